@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.24)
+project(ingot VERSION 0.1.0 LANGUAGES C CXX)
+
+option(INGOT_BUILD_TESTS "Build the lit, unit and end-to-end tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(MLIR 21.1 REQUIRED CONFIG)
+find_package(LLD REQUIRED CONFIG)
+find_package(CLI11 REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl_threadpool.h REQUIRED)
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+
+include(cmake/Ingot.cmake)
+
+add_subdirectory(ops)
+add_subdirectory(passes)
+add_subdirectory(runtime)
+add_subdirectory(compiler)
+add_subdirectory(tools)
+if(INGOT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

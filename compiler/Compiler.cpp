@@ -1,0 +1,204 @@
+#include "compiler/Compiler.h"
+
+#include "compiler/artifact/Artifact.h"
+#include "compiler/artifact/Descriptor.h"
+#include "compiler/codegen/cpu/Lowering.h"
+#include "compiler/codegen/cpu/Select.h"
+#include "passes/Passes.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/IR/LLVMContext.h"
+#include "llvm/IR/Module.h"
+
+namespace ingot {
+namespace {
+
+constexpr StringRef allSteps[] = {"import", "infer", "differentiate", "simplify", "select", "hoist",
+                                  "place",  "fuse",  "plan",          "loops",    "llvm",   "asm"};
+const ArrayRef<StringRef> graphSteps = ArrayRef(allSteps).slice(0, 3);
+const ArrayRef<StringRef> loweringSteps = ArrayRef(allSteps).slice(3, 6);
+
+SmallVector<std::string> toList(ArrayRef<std::string> items) {
+  return {items.begin(), items.end()};
+}
+
+void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &options) {
+  auto add = [&](std::unique_ptr<mlir::Pass> pass) {
+    passes.addNestedPass<func::FuncOp>(std::move(pass));
+  };
+  if (step == "infer") {
+    add(createAssignDevicesPass({toList(options.devices)}));
+    add(createInferPass());
+  } else if (step == "differentiate") {
+    add(createDifferentiatePass({toList(options.grad), toList(options.gradAdd)}));
+  } else if (step == "simplify") {
+    add(createFoldBatchNormPass());
+    add(createDecomposePass());
+    add(createSinkTransposesPass());
+    add(createSimplifyPass());
+  } else if (step == "select") {
+    add(cpu::createSelectPass({options.backend, options.cpu, options.strictMath}));
+    add(createSimplifyPass());
+  } else if (step == "hoist") {
+    passes.addPass(createHoistPass());
+  } else if (step == "place") {
+    add(createPlacePass());
+  } else if (step == "fuse") {
+    add(createFusePass({options.fuse}));
+  } else if (step == "plan") {
+    passes.addPass(createPlanPass({options.reuse}));
+    passes.addPass(createVerifyPlanPass());
+  }
+}
+
+void printModule(llvm::raw_ostream &out, ModuleOp module) {
+  module.print(out, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());
+  out << "\n";
+}
+
+std::string describeDiagnostic(mlir::Diagnostic &diagnostic) {
+  SmallVector<StringRef> nodes = getNodeNames(diagnostic.getLocation());
+  return (nodes.empty() ? "" : "node '" + nodes[0].str() + "': ") + diagnostic.str();
+}
+
+mlir::DialectRegistry makeRegistry() {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  return registry;
+}
+
+} // namespace
+
+void registerDialects(mlir::DialectRegistry &registry) {
+  registry.insert<IngotDialect, plan::PlanDialect, func::FuncDialect>();
+  registerFrontends(registry);
+}
+
+void registerPasses() {
+  registerIngotPasses();
+  cpu::registerCpuPasses();
+}
+
+ArrayRef<StringRef> Compiler::stepNames() { return allSteps; }
+
+Compiler::Compiler(std::string source, CompileOptions options)
+    : source(std::move(source)), options(std::move(options)),
+      context(makeRegistry(), MLIRContext::Threading::DISABLED) {
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
+    diagnostics += (diagnostics.empty() ? "" : "\n") + describeDiagnostic(diagnostic);
+    for (mlir::Diagnostic &note : diagnostic.getNotes())
+      diagnostics += "\n  note: " + describeDiagnostic(note);
+  });
+}
+
+Compiler::~Compiler() = default;
+
+Error Compiler::takeError() {
+  return makeError("{0}: {1}", source, std::exchange(diagnostics, ""));
+}
+
+void Compiler::begin(StringRef step) {
+  if (onStep)
+    onStep(step);
+}
+
+bool Compiler::stopsAfter(StringRef step, function_ref<void(llvm::raw_ostream &)> print) {
+  stopped = step == emitAfter;
+  if (stopped)
+    print(*emitted);
+  return stopped;
+}
+
+LogicalResult Compiler::runSteps(ModuleOp module, ArrayRef<StringRef> steps) {
+  for (StringRef step : steps) {
+    begin(step);
+    mlir::PassManager passes(&context);
+    addPasses(passes, step, options);
+    if (failed(passes.run(module)))
+      return failure();
+    if (stopsAfter(step, [&](llvm::raw_ostream &out) { printModule(out, module); }))
+      break;
+  }
+  return success();
+}
+
+Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, ImportOptions import) {
+  import.differentiated = options.grad;
+  llvm::append_range(import.differentiated, options.gradAdd);
+  mlir::OwningOpRef<ModuleOp> module = importMxnetGraph(&context, text, import);
+  if (!module || failed(runSteps(*module, graphSteps)))
+    return takeError();
+  return module;
+}
+
+Expected<mlir::OwningOpRef<ModuleOp>> Compiler::parseGraph(StringRef text) {
+  auto module = mlir::parseSourceString<ModuleOp>(text.str(), &context);
+  if (!module)
+    return takeError();
+  auto main = module->lookupSymbol<func::FuncOp>(mainName);
+  if (!main || main.isDeclaration())
+    return makeError("{0}: there is no function @main", source);
+  return module;
+}
+
+Error Compiler::compile(ModuleOp graph, const NamedTensors &weights, StringRef directory) {
+  if (Error error = checkArtifactName(options.name))
+    return error;
+  std::string graphText;
+  llvm::raw_string_ostream out(graphText);
+  printModule(out, graph);
+  mlir::OwningOpRef<ModuleOp> module = graph.clone();
+  if (failed(runSteps(*module, loweringSteps)))
+    return takeError();
+  return stopped ? Error::success() : emitArtifact(*module, weights, graphText, directory);
+}
+
+Error Compiler::emitArtifact(ModuleOp planned, const NamedTensors &weights, StringRef graph,
+                             StringRef directory) {
+  Expected<cpu::Target> target = cpu::Target::lookUp(options.cpu);
+  if (!target)
+    return target.takeError();
+
+  begin("loops");
+  cpu::loadKernelDialects(context);
+  mlir::OwningOpRef<ModuleOp> kernels = ModuleOp::create(planned.getLoc());
+  llvm::StringMap<cpu::Workload> workloads;
+  for (func::FuncOp kernel : planned.getOps<func::FuncOp>())
+    if (kernel.isPrivate() && !kernel.isDeclaration() && !findLibraryOp(kernel))
+      workloads[kernel.getName()] = cpu::emitKernel(kernel, *kernels, *target);
+  if (stopsAfter("loops", [&](llvm::raw_ostream &out) { out << *kernels << "\n"; }))
+    return Error::success();
+
+  begin("weights");
+  FailureOr<WeightsFile> weightsFile = WeightsFile::prepare(planned, weights);
+  if (failed(weightsFile))
+    return takeError();
+  Program program = Program::build(planned, options.name, *target, *weightsFile, workloads);
+
+  begin("llvm");
+  llvm::LLVMContext llvmContext;
+  std::unique_ptr<llvm::Module> module = cpu::translateKernels(*kernels, llvmContext);
+  if (!module)
+    return takeError();
+  addDescriptor(*module, program);
+  if (Error error = cpu::optimize(*module, *target))
+    return error;
+  if (stopsAfter("llvm", [&](llvm::raw_ostream &out) { out << *module; }))
+    return Error::success();
+
+  begin("asm");
+  Expected<std::string> code = cpu::emitMachineCode(
+      *module, *target, emitAfter == "asm" ? cpu::CodeFormat::Assembly : cpu::CodeFormat::Object);
+  if (!code)
+    return code.takeError();
+  if (stopsAfter("asm", [&](llvm::raw_ostream &out) { out << *code; }))
+    return Error::success();
+
+  begin("link");
+  return writeArtifact(directory, program, *code, *weightsFile, graph);
+}
+
+} // namespace ingot

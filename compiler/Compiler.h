@@ -1,0 +1,68 @@
+// The pipeline, from a graph file to an artifact.
+
+#ifndef INGOT_COMPILER_COMPILER_H
+#define INGOT_COMPILER_COMPILER_H
+
+#include "compiler/frontend/Import.h"
+
+namespace ingot {
+
+struct CompileOptions {
+  /// The prefix of symbols and the stem of files.
+  std::string name = "model";
+  /// `GROUP=DEVICE`, or `DEVICE` for the default.
+  std::vector<std::string> devices;
+  std::vector<std::string> grad, gradAdd;
+  std::string backend = "auto", cpu = "native";
+  bool fuse = true, reuse = true, strictMath = false;
+};
+
+/// Registers the dialects and frontends that the passes need.
+void registerDialects(mlir::DialectRegistry &registry);
+void registerPasses();
+
+/// Compiles one graph. Every error names the source, and the node where there is one.
+class Compiler {
+public:
+  /// The steps after which there is IR to print, in order.
+  static ArrayRef<StringRef> stepNames();
+
+  /// `source` names the graph in errors.
+  Compiler(std::string source, CompileOptions options);
+  ~Compiler();
+
+  /// Imports, infers and differentiates: the graph as the reference interpreter runs it.
+  Expected<mlir::OwningOpRef<ModuleOp>> importGraph(StringRef text, ImportOptions import);
+  /// Reads such a graph back from an artifact.
+  Expected<mlir::OwningOpRef<ModuleOp>> parseGraph(StringRef text);
+  /// Runs the remaining steps on a copy of `graph`.
+  Error compile(ModuleOp graph, const NamedTensors &weights, StringRef directory);
+
+  /// Turns the diagnostics so far into an error.
+  Error takeError();
+
+  /// If set, the compiler prints the IR after this step to `emitted`, and goes no further.
+  std::string emitAfter;
+  llvm::raw_ostream *emitted = nullptr;
+  bool hasEmitted() const { return stopped; }
+  /// Told of each step as it begins.
+  std::function<void(StringRef step)> onStep;
+
+private:
+  LogicalResult runSteps(ModuleOp module, ArrayRef<StringRef> steps);
+  Error emitArtifact(ModuleOp planned, const NamedTensors &weights, StringRef graph,
+                     StringRef directory);
+  void begin(StringRef step);
+  /// Whether to stop, having printed.
+  bool stopsAfter(StringRef step, function_ref<void(llvm::raw_ostream &)> print);
+
+  std::string source;
+  CompileOptions options;
+  MLIRContext context;
+  std::string diagnostics;
+  bool stopped = false;
+};
+
+} // namespace ingot
+
+#endif

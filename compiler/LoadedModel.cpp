@@ -1,0 +1,135 @@
+#include "compiler/LoadedModel.h"
+
+#include "compiler/Files.h"
+#include "compiler/artifact/Artifact.h"
+#include "compiler/artifact/Manifest.h"
+
+#include <cstring>
+#include <dlfcn.h>
+
+namespace ingot {
+
+static Tensor makeZeros(const ingot_tensor_info &info) {
+  return {static_cast<DType>(info.dtype), ArrayRef(info.shape, info.rank)};
+}
+
+Expected<std::unique_ptr<LoadedModel>> LoadedModel::load(StringRef directory, int threads) {
+  std::unique_ptr<LoadedModel> loaded(new LoadedModel);
+  if (Error error = loaded->open(directory, threads))
+    return error;
+  return loaded;
+}
+
+Error LoadedModel::check(ingot_status status) const {
+  return status == INGOT_OK ? Error::success() : makeError("{0}", api.ingot_last_error());
+}
+
+Error LoadedModel::open(StringRef directory, int threads) {
+  Expected<Json> manifest = readManifest(directory);
+  if (!manifest)
+    return manifest.takeError();
+  std::string name = (*manifest)["name"], path = joinPath(directory, sharedLibraryName(name));
+  library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    return makeError("cannot load {0}", dlerror());
+#define INGOT_RESOLVE(function)                                                                    \
+  api.function = reinterpret_cast<decltype(api.function)>(dlsym(library, #function));              \
+  if (!api.function)                                                                               \
+    return makeError("{0} has no {1}", path, #function);
+  INGOT_RUNTIME_FUNCTIONS(INGOT_RESOLVE)
+#undef INGOT_RESOLVE
+  void *entry = dlsym(library, (name + "_program").c_str());
+  if (!entry)
+    return makeError("{0} has no {1}_program", path, name);
+  program = reinterpret_cast<const ingot_program *(*)()>(entry)();
+
+  ingot_load_options loadOptions{.size = sizeof(loadOptions), .threads = threads};
+  if (Error error = check(api.ingot_load(program, &loadOptions, &model)))
+    return error;
+  arena = Tensor(DType::U8, static_cast<int64_t>(api.ingot_arena_bytes(program)));
+  ingot_context_options contextOptions{sizeof(contextOptions), arena.data(),
+                                       api.ingot_arena_bytes(program)};
+  if (Error error = check(api.ingot_context_create(model, &contextOptions, &context)))
+    return error;
+
+  for (; const ingot_tensor_info *info = api.ingot_input(program, inputCount); ++inputCount)
+    slots.push_back({info, true, makeZeros(*info)});
+  for (size_t i = 0; const ingot_tensor_info *info = api.ingot_output(program, i); ++i)
+    slots.push_back({info, false, makeZeros(*info)});
+  for (const Slot &slot : slots)
+    pointers.push_back(slot.tensor.data());
+  return Error::success();
+}
+
+LoadedModel::~LoadedModel() {
+  if (model) {
+    api.ingot_context_destroy(context);
+    api.ingot_unload(model);
+  }
+  if (library)
+    dlclose(library);
+}
+
+NamedTensors LoadedModel::requiredInputs() const {
+  NamedTensors required;
+  for (const Slot &slot : slots)
+    if (slot.isRead() && !(slot.info->flags & INGOT_TENSOR_STORED))
+      required[slot.info->name] = makeZeros(*slot.info);
+  return required;
+}
+
+Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
+  for (Slot &slot : slots) {
+    if (!slot.isRead())
+      continue;
+    StringRef name = slot.info->name;
+    if (!slot.isInput && !given.contains(name.str()))
+      name.consume_front("state.");
+    const void *data = api.ingot_stored_value(model, slot.info);
+    Tensor value;
+    std::string expected =
+        (nameOf(slot.tensor.dtype()) + " " + formatShape(slot.tensor.shape())).str();
+    if (const auto *found = given.find(name.str()); found != given.end()) {
+      value = found->second;
+      if (value.shape() != slot.tensor.shape() ||
+          (isFloat(value.dtype()) && !isFloat(slot.tensor.dtype())))
+        return makeError("{0}: '{1}' is {2} {3}, but the model needs {4}", source, name,
+                         nameOf(value.dtype()), formatShape(value.shape()), expected);
+      Tensor converted = value.converted(slot.tensor.dtype());
+      if (!isFloat(converted.dtype()) && converted.dtype() != value.dtype() &&
+          converted.reals() != value.reals())
+        return makeError("{0}: '{1}' has values that {2} cannot hold", source, name,
+                         nameOf(converted.dtype()));
+      value = converted;
+      data = value.data();
+    }
+    if (!data)
+      return makeError("{0}: there is no array '{1}'; the model needs it as {2}", source, name,
+                       expected);
+    std::memcpy(slot.tensor.data(), data, slot.info->bytes);
+  }
+  return Error::success();
+}
+
+void LoadedModel::poison(uint8_t byte) {
+  std::memset(arena.data(), byte, arena.byteSize());
+  for (const Slot &slot : slots)
+    if (!slot.isRead())
+      std::memset(slot.tensor.data(), byte, slot.info->bytes);
+}
+
+Error LoadedModel::run(ingot_run_options options) {
+  options.size = sizeof(options);
+  return check(api.ingot_run(context, pointers.data(), pointers.data() + inputCount, &options));
+}
+
+NamedTensors LoadedModel::results() const {
+  NamedTensors results;
+  for (bool statistics : {false, true})
+    for (const Slot &slot : llvm::drop_begin(slots, inputCount))
+      if ((slot.isRead() && !(slot.info->flags & INGOT_TENSOR_BACKWARD)) == statistics)
+        results[slot.info->name] = slot.tensor;
+  return results;
+}
+
+} // namespace ingot

@@ -1,0 +1,101 @@
+#include "compiler/artifact/Descriptor.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+
+namespace ingot {
+namespace {
+
+using llvm::Constant;
+
+/// Writes the structs of runtime/Abi.h as constants, field by field.
+class DescriptorWriter {
+public:
+  explicit DescriptorWriter(llvm::Module &module) : module(module), b(module.getContext()) {}
+
+  void write(const Program &program) {
+    for (llvm::Function &kernel : module)
+      if (!kernel.isDeclaration())
+        kernel.setLinkage(llvm::GlobalValue::InternalLinkage);
+
+    std::vector<Constant *> tensors, steps;
+    for (const ProgramTensor &tensor :
+         llvm::concat<const ProgramTensor>(program.inputs, program.outputs))
+      tensors.push_back(describe(tensor));
+    for (const ProgramStep &step : program.steps)
+      steps.push_back(describe(step));
+    Constant *bridge = program.usesLibrary()
+                           ? module.getOrInsertGlobal(abi::oneDnnBridgeSymbol, b.getInt64Ty())
+                           : null();
+    Constant *descriptor = pointerTo(record<ingot_program>(
+        abi::version, text(program.name), program.target.features, text(program.weightsFileName()),
+        program.weightsBytes, program.fingerprint, pointerTo(list(tensors)), program.inputs.size(),
+        program.outputs.size(), program.arenaBytes(), program.scratchBytes(),
+        pointerTo(list(steps)), program.steps.size(), program.forwardStepCount, bridge));
+
+    auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),
+                                         llvm::GlobalValue::ExternalLinkage,
+                                         program.name + "_program", module);
+    b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry));
+    b.CreateRet(descriptor);
+  }
+
+private:
+  Constant *field(Constant *pointer) { return pointer; }
+  Constant *field(uint64_t number) { return b.getInt64(number); }
+  Constant *null() { return llvm::ConstantPointerNull::get(b.getPtrTy()); }
+  Constant *list(ArrayRef<Constant *> items) {
+    return llvm::ConstantStruct::getAnon(module.getContext(), items);
+  }
+
+  template <typename Struct, typename... Fields>
+  Constant *record(Fields... fields) {
+    static_assert(sizeof(Struct) == sizeof(int64_t) * sizeof...(Fields), "the ABI has changed");
+    return list({field(fields)...});
+  }
+
+  Constant *pointerTo(Constant *value) {
+    auto *global = new llvm::GlobalVariable(module, value->getType(), /*isConstant=*/true,
+                                            llvm::GlobalValue::PrivateLinkage, value);
+    global->setAlignment(llvm::Align(alignof(int64_t)));
+    return global;
+  }
+
+  Constant *text(StringRef string) {
+    return pointerTo(llvm::ConstantDataArray::getString(module.getContext(), string));
+  }
+
+  /// For structs that hold only numbers.
+  template <typename Plain>
+  Constant *numbers(ArrayRef<Plain> items) {
+    static_assert(std::has_unique_object_representations_v<Plain>);
+    ArrayRef words(reinterpret_cast<const uint64_t *>(items.data()),
+                   items.size() * (sizeof(Plain) / sizeof(uint64_t)));
+    return pointerTo(llvm::ConstantDataArray::get(module.getContext(), words));
+  }
+
+  Constant *describe(const ProgramTensor &tensor) {
+    static_assert(llvm::to_underlying(DType::I64) == INGOT_I64, "the two enums must agree");
+    return record<abi::Tensor>(text(tensor.name), llvm::to_underlying(tensor.dtype),
+                               tensor.shape.size(), numbers<int64_t>(tensor.shape), tensor.bytes(),
+                               tensor.flags, tensor.storedOffset);
+  }
+
+  Constant *describe(const ProgramStep &step) {
+    Constant *kernel = step.isCopy() || step.call ? null() : module.getFunction(step.kernel);
+    return record<abi::Step>(kernel, step.call ? numbers<abi::LibraryCall>(*step.call) : null(),
+                             step.workload.units, step.workload.grain,
+                             numbers<abi::Operand>(step.operands), step.operands.size());
+  }
+
+  llvm::Module &module;
+  llvm::IRBuilder<> b;
+};
+
+} // namespace
+
+void addDescriptor(llvm::Module &module, const Program &program) {
+  DescriptorWriter(module).write(program);
+}
+
+} // namespace ingot

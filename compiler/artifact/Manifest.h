@@ -1,0 +1,20 @@
+// `manifest.json`: what an artifact holds, for people, tools and bindings.
+
+#ifndef INGOT_COMPILER_ARTIFACT_MANIFEST_H
+#define INGOT_COMPILER_ARTIFACT_MANIFEST_H
+
+#include "compiler/frontend/Json.h"
+
+namespace ingot {
+
+struct Program;
+
+constexpr llvm::StringLiteral manifestFileName = "manifest.json";
+
+Json makeManifest(const Program &program);
+/// Fails unless `directory` holds an artifact whose manifest has all that tools read.
+Expected<Json> readManifest(StringRef directory);
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,39 @@
+#ifndef INGOT_COMPILER_ARTIFACT_WEIGHTS_H
+#define INGOT_COMPILER_ARTIFACT_WEIGHTS_H
+
+#include "ops/Dialect.h"
+#include "ops/Tensor.h"
+
+namespace ingot {
+
+/// The stored value of an argument, in the type that inference gave the argument.
+FailureOr<Tensor> getStoredValue(func::FuncOp function, unsigned argument,
+                                 const NamedTensors &source);
+
+/// What the runtime maps: the prepared weights, and the first values of trained weights and state.
+class WeightsFile {
+public:
+  /// Evaluates @prepare on the `source` weights.
+  static FailureOr<WeightsFile> prepare(ModuleOp planned, const NamedTensors &source);
+
+  /// For an argument of @main that is a weight or has a stored value.
+  int64_t offsetOf(unsigned argument) const { return entries.at(argument).offset; }
+  int64_t bytes() const { return size; }
+  /// A hash of the weights and of the code that reads them.
+  uint64_t fingerprint() const { return hash; }
+  void write(llvm::raw_ostream &out) const;
+
+private:
+  struct Entry {
+    Tensor tensor;
+    int64_t offset;
+  };
+
+  std::map<unsigned, Entry> entries;
+  int64_t size = 0;
+  uint64_t hash = 0;
+};
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,65 @@
+#include "compiler/codegen/cpu/Schedule.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace ingot::cpu {
+
+/// Lanes for each step of the vector loop. More than one register gives independent chains of
+/// instructions, which a reduction needs most and a long body least.
+static int64_t chooseWidth(const KernelFrame &frame) {
+  constexpr size_t longBody = 24;
+  Block *body = Value(frame.results[0]).getParentBlock();
+  bool reduces = llvm::any_of(*body, [](Operation &op) { return op.hasTrait<IsReduction>(); });
+  int64_t registers = reduces ? 4 : 1 + (body->getOperations().size() < longBody);
+  return registers * frame.b.target.lanes(dtypeOf(frame.results[0]));
+}
+
+/// A unit is one step of the vector loop, with the loops inside it. The loops outside it make up
+/// a row, so that a position is divided into indices once a row.
+Workload scheduleElements(const KernelFrame &frame) {
+  LoopBuilder &b = frame.b;
+  ArrayRef<int64_t> shape = shapeOf(frame.results[0]);
+  LoopNest nest = b.plan(shape, dtypeOf(frame.results[0]),
+                         [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
+  if (nest.extents.empty())
+    nest.extents.push_back(1);
+  size_t stepped = nest.vectorLoop.value_or(nest.extents.size() - 1);
+  ArrayRef<int64_t> outer = ArrayRef(nest.extents).take_front(stepped);
+  ArrayRef<int64_t> inner = ArrayRef(nest.extents).drop_front(stepped + 1);
+  int64_t extent = nest.extents[stepped];
+  int64_t width = nest.vectorLoop ? std::min(chooseWidth(frame), extent) : 1;
+  int64_t steps = ceilDiv(extent, width), fullSteps = extent / width;
+
+  auto emitStep = [&](ArrayRef<Index> row, const Index &first, int64_t count) {
+    b.onLanes(count, [&](const Index &lane) {
+      b.loops(inner, {}, [&](ArrayRef<Index> rest, ValueRange) {
+        Indices at(row);
+        at.push_back(first + lane);
+        llvm::append_range(at, rest);
+        frame.storeResults(at, nest.extents);
+        return Values();
+      });
+    });
+  };
+
+  Value perRow = b.number(steps);
+  Value firstRow = arith::DivUIOp::create(b, frame.begin, perRow);
+  Value endRow =
+      arith::DivUIOp::create(b, arith::AddIOp::create(b, frame.end, b.number(steps - 1)), perRow);
+  b.loop(firstRow, endRow, product(outer), [&](const Index &row) {
+    Indices at = b.materialize(delinearize(row, outer), outer);
+    Value start = b.scalarOf(row * steps);
+    Value from =
+        arith::MaxSIOp::create(b, arith::SubIOp::create(b, frame.begin, start), b.number(0));
+    Value to = arith::SubIOp::create(b, frame.end, start);
+    b.loop(from, arith::MinSIOp::create(b, to, b.number(fullSteps)), fullSteps,
+           [&](const Index &step) { emitStep(at, step * width, width); });
+    if (fullSteps < steps)
+      b.branch(b.compare(Predicate::Ge, DType::I64, to, perRow),
+               [&] { emitStep(at, fullSteps * width, extent % width); });
+  });
+  return Workload::of(product(outer) * steps,
+                      nest.cost * static_cast<double>(width * product(inner)));
+}
+
+} // namespace ingot::cpu

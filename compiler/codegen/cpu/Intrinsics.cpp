@@ -1,0 +1,129 @@
+#include "compiler/codegen/cpu/Intrinsics.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace ingot::cpu {
+
+namespace LLVM = mlir::LLVM;
+using mlir::VectorType;
+
+static Type pointerType(Builder &b) { return LLVM::LLVMPointerType::get(b.getContext()); }
+static int64_t lanesOf(Value vector) { return cast<VectorType>(vector.getType()).getNumElements(); }
+static Value number(Builder &b, int64_t value) {
+  return LLVM::ConstantOp::create(b, b.getI64Type(), value);
+}
+
+/// Callers' tensors, and the parts of a concat, are only aligned to their elements.
+static unsigned alignmentOf(Type type) {
+  return mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+}
+
+static Value allLanes(Builder &b, int64_t lanes) {
+  auto type = VectorType::get(lanes, b.getI1Type());
+  return LLVM::ConstantOp::create(b, type, mlir::DenseElementsAttr::get(type, true));
+}
+
+Block *createKernelFunction(Builder &b, StringRef name) {
+  Type pointer = pointerType(b), index = b.getI64Type();
+  auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
+                                          {pointer, index, index, pointer});
+  Block *body = LLVM::LLVMFuncOp::create(b, name, type).addEntryBlock(b);
+  OpBuilder atEnd = OpBuilder::atBlockEnd(body);
+  LLVM::ReturnOp::create(atEnd, b.getLoc(), ValueRange());
+  return body;
+}
+
+Value loadOperandPointer(Builder &b, Value operands, int64_t operand) {
+  return LLVM::LoadOp::create(b, pointerType(b),
+                              offsetPointer(b, operands, pointerType(b), number(b, operand)));
+}
+
+Value offsetPointer(Builder &b, Value pointer, Type element, Value offset) {
+  Type type = pointerType(b);
+  if (isa<VectorType>(offset.getType()))
+    type = VectorType::get(lanesOf(offset), type);
+  return LLVM::GEPOp::create(b, type, element, pointer, ValueRange(offset));
+}
+
+Value loadFrom(Builder &b, Type type, Value address, Value mask) {
+  bool isGather = isa<VectorType>(address.getType());
+  if (!isGather && !mask)
+    return LLVM::LoadOp::create(b, type, address, alignmentOf(type));
+  Value zeros = LLVM::ZeroOp::create(b, type);
+  if (!isGather)
+    return LLVM::MaskedLoadOp::create(b, type, address, mask, zeros, alignmentOf(type));
+  return LLVM::masked_gather::create(b, type, address, mask ? mask : allLanes(b, lanesOf(address)),
+                                     ValueRange(zeros), alignmentOf(type));
+}
+
+void storeTo(Builder &b, Value value, Value address) {
+  unsigned alignment = alignmentOf(value.getType());
+  if (isa<VectorType>(address.getType()))
+    LLVM::masked_scatter::create(b, value, address, allLanes(b, lanesOf(address)), alignment);
+  else
+    LLVM::StoreOp::create(b, value, address, alignment);
+}
+
+void prefetch(Builder &b, Value address) {
+  LLVM::Prefetch::create(b, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+}
+
+static Value insertLane(Builder &b, Value vector, Value scalar, int64_t lane) {
+  return LLVM::InsertElementOp::create(b, vector, scalar, number(b, lane));
+}
+
+Value splat(Builder &b, Value scalar, int64_t lanes) {
+  if (lanes == 1)
+    return scalar;
+  Value empty = LLVM::PoisonOp::create(b, VectorType::get(lanes, scalar.getType()));
+  return LLVM::ShuffleVectorOp::create(b, insertLane(b, empty, scalar, 0), empty,
+                                       SmallVector<int32_t>(lanes, 0));
+}
+
+Value extractLane(Builder &b, Value vector, int64_t lane) {
+  return LLVM::ExtractElementOp::create(b, vector, number(b, lane));
+}
+
+Value extractLanes(Builder &b, Value vector, int64_t first, int64_t count) {
+  if (count == 1)
+    return extractLane(b, vector, first);
+  return LLVM::ShuffleVectorOp::create(b, vector, vector,
+                                       llvm::to_vector_of<int32_t>(sequence(first, first + count)));
+}
+
+Value replaceLeadingLanes(Builder &b, Value whole, Value part) {
+  if (!isa<VectorType>(part.getType()))
+    return insertLane(b, whole, part, 0);
+  SmallVector<int32_t> stretch, blend;
+  for (int64_t lane = 0; lane < lanesOf(whole); ++lane) {
+    bool isPart = lane < lanesOf(part);
+    stretch.push_back(static_cast<int32_t>(isPart ? lane : 0));
+    blend.push_back(static_cast<int32_t>(isPart ? lanesOf(whole) + lane : lane));
+  }
+  Value stretched = LLVM::ShuffleVectorOp::create(b, part, part, stretch);
+  return LLVM::ShuffleVectorOp::create(b, whole, stretched, blend);
+}
+
+Value anyLane(Builder &b, Value mask) {
+  return LLVM::vector_reduce_or::create(b, b.getI1Type(), mask);
+}
+
+Value callPerLane(Builder &b, StringRef function, Value x) {
+  Type scalar = mlir::getElementTypeOrSelf(x);
+  auto module = b.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(function);
+  if (!callee) {
+    OpBuilder atStart = OpBuilder::atBlockBegin(module.getBody());
+    callee = LLVM::LLVMFuncOp::create(atStart, b.getLoc(), function,
+                                      LLVM::LLVMFunctionType::get(scalar, scalar));
+  }
+  auto call = [&](Value argument) { return LLVM::CallOp::create(b, callee, argument).getResult(); };
+  if (x.getType() == scalar)
+    return call(x);
+  for (int64_t lane = 0; lane < lanesOf(x); ++lane)
+    x = insertLane(b, x, call(extractLane(b, x, lane)), lane);
+  return x;
+}
+
+} // namespace ingot::cpu

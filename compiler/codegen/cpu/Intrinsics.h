@@ -1,0 +1,37 @@
+// The few LLVM-dialect ops that kernels are built from, beside `arith`, `math` and `scf`.
+
+#ifndef INGOT_COMPILER_CODEGEN_CPU_INTRINSICS_H
+#define INGOT_COMPILER_CODEGEN_CPU_INTRINSICS_H
+
+#include "ops/Support.h"
+
+namespace ingot::cpu {
+
+using Builder = mlir::ImplicitLocOpBuilder;
+
+/// A function with the signature of `abi::Kernel`; returns its body, with the terminator in place.
+Block *createKernelFunction(Builder &b, StringRef name);
+Value loadOperandPointer(Builder &b, Value operands, int64_t number);
+
+/// `offset` counts elements. A vector of offsets gives a vector of addresses.
+Value offsetPointer(Builder &b, Value pointer, Type element, Value offset);
+/// Reads neighbouring elements, or gathers from a vector of addresses. `mask` may be null.
+Value loadFrom(Builder &b, Type type, Value address, Value mask = {});
+void storeTo(Builder &b, Value value, Value address);
+/// Asks for a cache line that will be read soon. Any address is safe.
+void prefetch(Builder &b, Value address);
+
+Value splat(Builder &b, Value scalar, int64_t lanes);
+Value extractLane(Builder &b, Value vector, int64_t lane);
+/// Lanes `first` to `first + count`; a scalar if `count` is 1.
+Value extractLanes(Builder &b, Value vector, int64_t first, int64_t count);
+/// `whole` with its leading lanes replaced by `part`, a scalar or a narrower vector.
+Value replaceLeadingLanes(Builder &b, Value whole, Value part);
+Value anyLane(Builder &b, Value mask);
+
+/// Calls a function of the C library on each lane.
+Value callPerLane(Builder &b, StringRef function, Value x);
+
+} // namespace ingot::cpu
+
+#endif

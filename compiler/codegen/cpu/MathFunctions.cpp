@@ -1,0 +1,187 @@
+// The coefficients are minimax fits, lowest degree first, over the ranges that are named.
+
+#include "compiler/codegen/cpu/MathFunctions.h"
+
+#include "compiler/codegen/cpu/Intrinsics.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cfloat>
+#include <cmath>
+#include <numbers>
+
+namespace ingot::cpu {
+namespace {
+
+using Compare = arith::CmpFPredicate;
+
+// ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
+constexpr double ln2High = 0.693359375, ln2Low = std::numbers::ln2 - ln2High;
+constexpr int fractionBits = 23, exponentBias = 127;
+
+/// Builds functions of one f32 scalar or vector.
+class Float32Math {
+public:
+  Float32Math(Builder &b, Type reals) : b(b), reals(reals), integers(b.getI32Type()) {
+    if (auto vector = dyn_cast<ShapedType>(reals))
+      integers = vector.clone(integers);
+  }
+
+  Value exp(Value x) {
+    auto [n, fraction] = reduceExponent(clamp(x, -104, 89));
+    // Two factors reach the subnormal numbers and infinity, where one could not.
+    Value half = arith::ShRSIOp::create(b, n, integer(1));
+    Value scaled = mul(add(fraction, real(1)), powerOfTwo(half));
+    return mul(scaled, powerOfTwo(arith::SubIOp::create(b, n, half)));
+  }
+
+  Value expm1(Value x) {
+    auto [n, fraction] = reduceExponent(clamp(x, -20, 89));
+    // 2^n * (fraction + 1) - 1, halved so that 2^128 is never formed.
+    Value scale = powerOfTwo(arith::SubIOp::create(b, n, integer(1)));
+    Value result = mul(add(mul(scale, fraction), sub(scale, real(0.5))), real(2));
+    return select(holds(Compare::OLT, math::AbsFOp::create(b, x), FLT_EPSILON / 2), x, result);
+  }
+
+  Value log(Value x) {
+    Value isSubnormal = holds(Compare::OLT, x, FLT_MIN);
+    Value bits = bitsOf(select(isSubnormal, mul(x, real(1 << fractionBits)), x));
+    // x = 2^n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+    Value shifted = arith::SubIOp::create(b, bits, bitsOf(real(1 / std::numbers::sqrt2)));
+    Value exponent = arith::ShRSIOp::create(b, shifted, integer(fractionBits));
+    Value f = sub(fromBits(arith::SubIOp::create(b, bits, toExponentField(exponent))), real(1));
+    Value n = sub(arith::SIToFPOp::create(b, reals, exponent),
+                  select(isSubnormal, real(fractionBits), real(0)));
+
+    Value curve = polynomial(f, {-0.499999892, 0.333333083, -0.25001522, 0.200030156, -0.166111503,
+                                 0.141634692, -0.132087955, 0.130048319, -0.0782337753});
+    Value small = add(mul(mul(f, f), curve), mul(n, real(ln2Low)));
+    Value result = add(mul(n, real(ln2High)), add(f, small));
+    result = select(holds(Compare::OEQ, x, HUGE_VAL), x, result);
+    result = select(holds(Compare::OEQ, x, 0), real(-HUGE_VAL), result);
+    return select(holds(Compare::ULT, x, 0), real(NAN), result);
+  }
+
+  Value log1p(Value x) {
+    // The first-order term restores what rounding `1 + x` lost.
+    Value sum = add(x, real(1)), lost = sub(x, sub(sum, real(1)));
+    Value correction = arith::DivFOp::create(b, lost, sum);
+    correction = select(holds(Compare::UNO, correction, 0), real(0), correction);
+    return select(holds(Compare::OEQ, sum, 1), x, add(log(sum), correction));
+  }
+
+  Value tanh(Value x) {
+    // A ratio of even polynomials for tanh(x) / x on [0, 9], past which tanh rounds to 1.
+    Value inner = clamp(x, -9, 9), square = mul(inner, inner);
+    Value above =
+        polynomial(square, {1, 0.133839807, 0.00349899658, 2.06612709e-05, 1.34198337e-08});
+    Value below = polynomial(square, {1, 0.467173022, 0.0258902083, 0.00032910392, 7.80473415e-07});
+    Value ratio = arith::DivFOp::create(b, mul(inner, above), below);
+    // Rounding must neither pass 1 nor stop short of it.
+    Value saturates = holds(Compare::OGE, square, 81);
+    return clamp(select(saturates, inner, ratio), -1, 1);
+  }
+
+  Value erf(Value x) {
+    // erf(x) / x as a polynomial in x^2 on [0, 1], and log(1 - erf(x)) in x - 1 on [1, 4].
+    Value near = mul(x, polynomial(mul(x, x), {1.12837917, -0.376126258, 0.112835851, -0.0268538119,
+                                               0.00518832767, -0.000801019351, 7.85386097e-05}));
+    Value magnitude = math::AbsFOp::create(b, x);
+    Value decay = polynomial(sub(clamp(magnitude, 1, 4), real(1)),
+                             {-1.84960552, -2.63896682, -0.843118336, -0.0415006884, 0.00989089223,
+                              -0.00182616346, 0.000185574071});
+    auto [n, fraction] = reduceExponent(decay);
+    Value far = sub(real(1), mul(add(fraction, real(1)), powerOfTwo(n)));
+    far = select(holds(Compare::OGE, magnitude, 4), real(1), far);
+    return select(holds(Compare::OGT, magnitude, 1), math::CopySignOp::create(b, far, x), near);
+  }
+
+private:
+  Value constant(Type type, mlir::TypedAttr scalar) {
+    if (auto vector = dyn_cast<ShapedType>(type))
+      return arith::ConstantOp::create(b, mlir::DenseElementsAttr::get(vector, scalar));
+    return arith::ConstantOp::create(b, scalar);
+  }
+  Value real(double value) { return constant(reals, b.getF32FloatAttr(static_cast<float>(value))); }
+  Value integer(int32_t value) { return constant(integers, b.getI32IntegerAttr(value)); }
+  Value add(Value x, Value y) { return arith::AddFOp::create(b, x, y); }
+  Value sub(Value x, Value y) { return arith::SubFOp::create(b, x, y); }
+  Value mul(Value x, Value y) { return arith::MulFOp::create(b, x, y); }
+  Value holds(Compare predicate, Value x, double y) {
+    return arith::CmpFOp::create(b, predicate, x, real(y));
+  }
+  Value select(Value condition, Value x, Value y) {
+    return arith::SelectOp::create(b, condition, x, y);
+  }
+  Value bitsOf(Value x) { return arith::BitcastOp::create(b, integers, x); }
+  Value fromBits(Value bits) { return arith::BitcastOp::create(b, reals, bits); }
+  Value toExponentField(Value n) { return arith::ShLIOp::create(b, n, integer(fractionBits)); }
+  Value powerOfTwo(Value n) {
+    return fromBits(toExponentField(arith::AddIOp::create(b, n, integer(exponentBias))));
+  }
+
+  /// Keeps NaN.
+  Value clamp(Value x, double least, double most) {
+    x = select(holds(Compare::OLT, x, least), real(least), x);
+    return select(holds(Compare::OGT, x, most), real(most), x);
+  }
+
+  Value polynomial(Value x, ArrayRef<double> coefficients) {
+    Value sum = real(coefficients.back());
+    for (double coefficient : llvm::reverse(coefficients.drop_back()))
+      sum = add(mul(sum, x), real(coefficient));
+    return sum;
+  }
+
+  /// The integer n and the `fraction` with exp(x) = 2^n * (1 + fraction).
+  std::pair<Value, Value> reduceExponent(Value x) {
+    // Adding this leaves the nearest integer in the low bits.
+    Value shifter = real(1.5 * (1 << fractionBits));
+    Value shifted = add(mul(x, real(std::numbers::log2e)), shifter), n = sub(shifted, shifter);
+    Value r = add(mul(n, real(-ln2Low)), add(mul(n, real(-ln2High)), x));
+    // (exp(r) - 1 - r) / r^2 for |r| up to ln(2) / 2.
+    Value curve =
+        polynomial(r, {0.500000007, 0.16666538, 0.0416662665, 0.00836724679, 0.00139475981});
+    return {arith::SubIOp::create(b, bitsOf(shifted), bitsOf(shifter)),
+            add(mul(mul(r, r), curve), r)};
+  }
+
+  Builder &b;
+  Type reals, integers;
+};
+
+using Function = Value (Float32Math::*)(Value);
+
+Function findFunction(Operation *op) {
+  return llvm::TypeSwitch<Operation *, Function>(op)
+      .Case([](math::ExpOp) { return &Float32Math::exp; })
+      .Case([](math::ExpM1Op) { return &Float32Math::expm1; })
+      .Case([](math::LogOp) { return &Float32Math::log; })
+      .Case([](math::Log1pOp) { return &Float32Math::log1p; })
+      .Case([](math::TanhOp) { return &Float32Math::tanh; })
+      .Case([](math::ErfOp) { return &Float32Math::erf; })
+      .Default(Function());
+}
+
+} // namespace
+
+void expandMathFunctions(ModuleOp module) {
+  module.walk([](Operation *op) {
+    Function function = findFunction(op);
+    if (!function)
+      return;
+    Builder b(op->getLoc(), op);
+    Value x = op->getOperand(0);
+    Float32Math inlined(b, x.getType());
+    // These ops are named as their functions are in C.
+    op->getResult(0).replaceAllUsesWith(mlir::getElementTypeOrSelf(x).isF32()
+                                            ? (inlined.*function)(x)
+                                            : callPerLane(b, op->getName().stripDialect(), x));
+    op->erase();
+  });
+}
+
+} // namespace ingot::cpu

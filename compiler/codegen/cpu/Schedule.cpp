@@ -1,0 +1,48 @@
+#include "compiler/codegen/cpu/Schedule.h"
+
+#include "compiler/codegen/cpu/Intrinsics.h"
+
+#include <cmath>
+
+namespace ingot::cpu {
+
+Workload Workload::of(int64_t units, double cycles) {
+  // Handing work to another core, and fetching its results back, takes some microseconds.
+  constexpr double cyclesWorthSharing = 12'000;
+  return {units, static_cast<int64_t>(std::ceil(cyclesWorthSharing / std::max(cycles, 1.0)))};
+}
+
+void KernelFrame::storeResults(ArrayRef<Index> at, ArrayRef<int64_t> shape) const {
+  auto elements = llvm::map_to_vector(results, [&](Value result) {
+    return b.read(result, reshapeIndex(at, shape, shapeOf(result)));
+  });
+  for (auto [result, pointer, element] : llvm::zip(results, resultPointers, elements))
+    b.store(pointer, dtypeOf(result), linearize(at, shape), element);
+}
+
+Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) {
+  LoopBuilder b(mlir::UnknownLoc::get(module.getContext()), target);
+  b.setInsertionPointToEnd(module.getBody());
+  Block *body = createKernelFunction(b, kernel.getName());
+  b.setInsertionPointToStart(body);
+
+  KernelFrame frame{b,
+                    kernel.front().getTerminator()->getOperands(),
+                    {},
+                    body->getArgument(1),
+                    body->getArgument(2),
+                    body->getArgument(3)};
+  int64_t operand = 0;
+  for (Value input : kernel.getArguments())
+    b.setPointer(input, loadOperandPointer(b, body->getArgument(0), operand++));
+  while (frame.resultPointers.size() < frame.results.size())
+    frame.resultPointers.push_back(loadOperandPointer(b, body->getArgument(0), operand++));
+
+  if (product(shapeOf(frame.results[0])) == 0)
+    return {};
+  if (auto scatter = frame.results[0].getDefiningOp<ScatterAddOp>())
+    return scheduleScatter(frame, scatter);
+  return scheduleElements(frame);
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,41 @@
+// The ways to turn a kernel's body into loops.
+
+#ifndef INGOT_COMPILER_CODEGEN_CPU_SCHEDULE_H
+#define INGOT_COMPILER_CODEGEN_CPU_SCHEDULE_H
+
+#include "compiler/codegen/cpu/LoopBuilder.h"
+#include "ops/Ops.h"
+
+namespace ingot::cpu {
+
+/// How a kernel's work divides between threads, as in `abi::Step`.
+struct Workload {
+  /// For `units` that take about `cycles` each.
+  static Workload of(int64_t units, double cycles);
+
+  int64_t units = 0, grain = 1;
+  int64_t scratchBytes = 0;
+};
+
+/// The function being built for a kernel. Its operands' pointers are already known to `b`.
+struct KernelFrame {
+  /// Computes every result at one position, and then stores them all: a result may share its
+  /// memory with an operand. `at` indexes `shape`.
+  void storeResults(ArrayRef<Index> at, ArrayRef<int64_t> shape) const;
+
+  LoopBuilder &b;
+  SmallVector<Value> results, resultPointers;
+  /// The units that this call does, and the thread's scratch memory.
+  Value begin, end, scratch;
+};
+
+/// Any body of fusable ops, element by element.
+Workload scheduleElements(const KernelFrame &frame);
+Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op);
+
+/// Adds a function for `kernel` to `module`.
+Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target);
+
+} // namespace ingot::cpu
+
+#endif

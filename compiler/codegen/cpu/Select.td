@@ -1,0 +1,10 @@
+include "mlir/Pass/PassBase.td"
+
+def SelectPass : Pass<"ingot-select", "::mlir::func::FuncOp"> {
+  let summary = "Choose an implementation for each convolution and matrix product";
+  let options = [
+    Option<"backend", "backend", "std::string", [{"auto"}], "auto, generated or onednn">,
+    Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to generate code for">,
+    Option<"strictMath", "strict-math", "bool", "false", "Never use Winograd's algorithm">,
+  ];
+}

@@ -1,0 +1,28 @@
+// Files of named arrays: weights, inputs and outputs.
+
+#ifndef INGOT_COMPILER_FRONTEND_ARRAYS_ARRAYFILE_H
+#define INGOT_COMPILER_FRONTEND_ARRAYS_ARRAYFILE_H
+
+#include "ops/Tensor.h"
+
+namespace ingot {
+
+/// Reads MXNet `.params`, safetensors or `.npz`, whichever the content is.
+Expected<NamedTensors> readArrayFile(StringRef path);
+Expected<NamedTensors> parseArrayFile(StringRef bytes);
+
+Expected<NamedTensors> parseMxnetParams(StringRef bytes);
+Expected<NamedTensors> parseSafetensors(StringRef bytes);
+Expected<NamedTensors> parseNpz(StringRef bytes);
+
+/// Replaces `path` only once the whole file is written. NumPy has no bf16, so that becomes f32.
+Error writeNpz(StringRef path, const NamedTensors &arrays);
+
+/// A tensor with a copy of `data`, which must be exactly as long as the shape says.
+Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data);
+/// Fails if the name is taken.
+Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor);
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,50 @@
+#include "compiler/frontend/Json.h"
+#include "compiler/frontend/arrays/ArrayFile.h"
+
+#include "llvm/Support/Endian.h"
+
+namespace ingot {
+
+static std::optional<Shape> readSizes(const Json &list) {
+  if (!list.is_array())
+    return std::nullopt;
+  Shape sizes;
+  for (const Json &entry : list) {
+    sizes.push_back(asInteger(entry).value_or(-1));
+    if (sizes.back() < 0)
+      return std::nullopt;
+  }
+  return sizes;
+}
+
+static Expected<Tensor> readEntry(const Json &entry, StringRef data) {
+  const Json &type = member(entry, "dtype");
+  std::optional<Shape> shape = readSizes(member(entry, "shape"));
+  std::optional<Shape> range = readSizes(member(entry, "data_offsets"));
+  if (!type.is_string() || !shape || !range || range->size() != 2 || range->front() > range->back())
+    return makeError("it needs a dtype, a shape and two data_offsets");
+  std::optional<DType> dtype = parseDType(StringRef(type.get<std::string>()).lower());
+  if (!dtype)
+    return makeError("element type {0} is not supported", type.get<std::string>());
+  if (range->back() > std::ssize(data))
+    return makeError("the file is truncated");
+  return makeTensor(*dtype, *shape, data.slice(range->front(), range->back()));
+}
+
+Expected<NamedTensors> parseSafetensors(StringRef bytes) {
+  if (bytes.size() < 8 || llvm::support::endian::read64le(bytes.data()) > bytes.size() - 8)
+    return makeError("the safetensors header is truncated");
+  StringRef text = bytes.substr(8, llvm::support::endian::read64le(bytes.data()));
+  Expected<Json> header = parseJson(text);
+  if (!header)
+    return header.takeError();
+  NamedTensors arrays;
+  for (const auto &entry : header->items())
+    if (entry.key() != "__metadata__")
+      if (Error error = addArray(arrays, entry.key(),
+                                 readEntry(entry.value(), bytes.substr(8 + text.size()))))
+        return error;
+  return arrays;
+}
+
+} // namespace ingot

@@ -1,0 +1,141 @@
+// Loss heads: their forward value is a prediction, and their gradient is that of a loss which is
+// never computed.
+
+#include "compiler/frontend/mxnet/Operator.h"
+
+namespace ingot::mxnet {
+namespace {
+
+Expr attachGradient(Node &n, Expr output, Expr gradient, bool scaled = false) {
+  return n.b.create<LossOp>(n[0], output, gradient.reshape(n[0].shape()), scaled);
+}
+
+/// `x` divided by how many of `flags` hold, or by 1 if none does.
+Expr divideByCount(Expr x, Expr flags) {
+  Expr count = flags.cast(DType::I64).reshape(flags.size()).sum(0);
+  return x / apply<MaxOp>(count, 1).cast(x.dtype());
+}
+
+/// Which axes of a SoftmaxOutput's data are the classes: those from `first` up to `last`.
+struct ClassAxes {
+  ClassAxes(Settings &s, int64_t rank) : isMultiple(s.flag("multi_output", false)) {
+    s.require(rank >= 1 + isMultiple, "the data has too few axes");
+    first = !isMultiple && s.flag("preserve_shape", false) ? rank - 1 : 1;
+    last = isMultiple ? 2 : rank;
+  }
+
+  bool isMultiple;
+  int64_t first, last;
+};
+
+/// Gives the label its usual shape, unless the user chose another.
+void suggestLabel(PendingNode &n, function_ref<void(Shape &)> fromDataShape) {
+  n.sameShapes({n.input(0), n.output()});
+  n.sameDTypes({n.input(0), n.output()});
+  if (n.inputCount() < 2 || !isStaticTensor(n.input(0).getType()) || n.knownShape(n.input(1)))
+    return;
+  Shape shape(shapeOf(n.input(0)));
+  fromDataShape(shape);
+  n.expectShape(n.input(1), shape);
+}
+
+void constrainSoftmaxOutput(PendingNode &n) {
+  suggestLabel(n, [&](Shape &shape) {
+    ClassAxes classes(n, std::ssize(shape));
+    if (n.ok())
+      shape.erase(shape.begin() + classes.first, shape.begin() + classes.last);
+  });
+}
+
+/// `p` is [samples, classes, positions].
+Expr classGradient(Node &n, Expr p, const ClassAxes &axes) {
+  int64_t samples = p.shape()[0], classes = p.shape()[1], positions = p.shape()[2];
+  if (!n.require(n[1].size() == samples * positions,
+                 "the label has shape " + formatShape(n[1].shape()) + ", but the data needs " +
+                     Twine(samples * positions) + " labels"))
+    return p;
+  Expr label = n[1].reshape({samples, 1, positions}).cast(DType::I64);
+  Expr isTarget = compare(Predicate::Eq, n.b.iota({1, classes, 1}), label);
+  double smoothing = axes.isMultiple ? 0 : n.real("smooth_alpha", 0);
+  double elsewhere = smoothing == 0 ? 0 : smoothing / static_cast<double>(classes - 1);
+  Expr gradient = p - select(isTarget, p.filled(1 - smoothing), elsewhere);
+
+  Expr isValid = compare(Predicate::Ne, label, n.real("ignore_label", -1));
+  if (n.flag("use_ignore", false))
+    gradient = select(isValid, gradient, 0);
+  StringRef normalization = n.choice("normalization", {"null", "batch", "valid"});
+  if (normalization == "valid")
+    return divideByCount(gradient, isValid);
+  return gradient / static_cast<double>(positions * (normalization == "batch" ? samples : 1));
+}
+
+Results expandSoftmaxOutput(Node &n) {
+  ClassAxes axes(n, n[0].rank());
+  if (!n.ok())
+    return {};
+  Expr p = n.b.create<SoftmaxOp>(n[0], sequence(axes.first, axes.last), /*logarithm=*/false);
+  if (n.inputCount() < 2 || n.b.failed())
+    return p;
+
+  ArrayRef<int64_t> shape = p.shape();
+  Shape grouped{product(shape.take_front(axes.first)),
+                product(shape.slice(axes.first, axes.last - axes.first)),
+                product(shape.drop_front(axes.last))};
+  Expr wide = p.widened();
+  bool isDistribution = n[1].shape() == shape;
+  Expr gradient = isDistribution ? wide - n[1].cast(wide.dtype())
+                                 : classGradient(n, wide.reshape(grouped), axes);
+  return attachGradient(n, p, (gradient * n.real("grad_scale", 1)).cast(p.dtype()),
+                        n.flag("out_grad", false));
+}
+
+void constrainRegression(PendingNode &n) {
+  suggestLabel(n, [](Shape &shape) {
+    if (shape.size() == 2 && shape[1] == 1)
+      shape.pop_back();
+  });
+}
+
+Results expandRegression(Node &n, Expr output, bool usesSign) {
+  if (n.inputCount() < 2)
+    return output;
+  if (!n.require(n[1].size() == n[0].size() && n[0].rank() > 0,
+                 "the label has shape " + formatShape(n[1].shape()) + ", but the data " +
+                     formatShape(n[0].shape())))
+    return {};
+  Expr error = output - n[1].reshape(output.shape()).cast(output.dtype());
+  if (usesSign)
+    error = select(compare(Predicate::Gt, error, 0), error.filled(1), -1);
+  auto perSample = static_cast<double>(product(n[0].shape().drop_front()));
+  return attachGradient(n, output, error * (n.real("grad_scale", 1) / perSample));
+}
+
+Results expandMakeLoss(Node &n) {
+  Expr x = n[0];
+  if (!isFloat(x.dtype()))
+    return x;
+  Expr gradient = x.filled(n.real("grad_scale", 1));
+  StringRef normalization = n.choice("normalization", {"null", "batch", "valid"});
+  if (normalization == "valid")
+    gradient = divideByCount(gradient, compare(Predicate::Gt, x, n.real("valid_thresh", 0)));
+  else if (normalization == "batch" && x.rank() > 0)
+    gradient = gradient / static_cast<double>(x.shape()[0]);
+  return attachGradient(n, x, gradient);
+}
+
+} // namespace
+
+void addLossOperators(OperatorTable &table) {
+  InputNames labelled{"data", labelInput};
+  table.add({"SoftmaxOutput", "Softmax"}, {expandSoftmaxOutput, labelled, constrainSoftmaxOutput});
+  table.add({"LinearRegressionOutput"}, {[](Node &n) { return expandRegression(n, n[0], false); },
+                                         labelled, constrainRegression});
+  table.add({"MAERegressionOutput"}, {[](Node &n) { return expandRegression(n, n[0], true); },
+                                      labelled, constrainRegression});
+  table.add({"LogisticRegressionOutput"},
+            {[](Node &n) { return expandRegression(n, apply<SigmoidOp>(n[0]), false); }, labelled,
+             constrainRegression});
+  table.add({"MakeLoss", "make_loss"}, {.expand = expandMakeLoss, .constrain = sameShapeAndDType});
+}
+
+} // namespace ingot::mxnet

@@ -1,0 +1,132 @@
+// MXNet's operators: table entries that expand into `ingot` ops.
+
+#ifndef INGOT_COMPILER_FRONTEND_MXNET_OPERATOR_H
+#define INGOT_COMPILER_FRONTEND_MXNET_OPERATOR_H
+
+#include "compiler/frontend/mxnet/Settings.h"
+#include "ops/Frontend.h"
+
+#include <deque>
+
+namespace ingot::mxnet {
+
+constexpr llvm::StringLiteral frontendName = "mxnet";
+constexpr int64_t unknown = ShapedType::kDynamic;
+
+using InputNames = SmallVector<StringRef>;
+
+/// A node whose types are still being found.
+class PendingNode : public Settings {
+public:
+  PendingNode(ForeignOp op, InferenceState &state, InputNames names)
+      : Settings(op.getSettings()), op(op), state(state), names(std::move(names)) {}
+
+  size_t inputCount() { return op.getNumOperands(); }
+  Value input(size_t i) { return op.getOperand(i); }
+  ValueRange inputs() { return op.getOperands(); }
+  Value output() { return op.getResult(0); }
+  ValueRange outputs() { return op.getResults(); }
+  /// Some sizes may be `unknown`; none if even the rank is.
+  static std::optional<Shape> knownShape(Value value);
+
+  /// Each of these learns what it is told, or records the contradiction.
+  void expectShape(Value value, ArrayRef<int64_t> shape);
+  void expectDType(Value value, DType dtype);
+  void sameShapes(ArrayRef<Value> values);
+  void sameDTypes(ArrayRef<Value> values);
+  /// All inputs and outputs.
+  SmallVector<Value> all() { return llvm::to_vector(llvm::concat<Value>(inputs(), outputs())); }
+
+private:
+  std::string describe(Value value);
+
+  ForeignOp op;
+  InferenceState &state;
+  InputNames names;
+};
+
+/// A node whose inputs are static, being expanded.
+class Node : public Settings {
+public:
+  Node(ForeignOp op, ExprBuilder &b, InferenceState &state)
+      : Settings(op.getSettings()), b(b), state(state), op(op) {}
+
+  size_t inputCount() { return op.getNumOperands(); }
+  Expr operator[](size_t i) { return b(op.getOperand(i)); }
+  SmallVector<Expr> inputs();
+  /// What the readers of the output have revealed about it.
+  Type outputType() { return op.getType(0); }
+  /// A result without axes has shape (1), unless shapes follow NumPy.
+  Expr reshapeResult(Expr x, ArrayRef<int64_t> shape);
+
+  ExprBuilder &b;
+  InferenceState &state;
+
+private:
+  ForeignOp op;
+};
+
+/// What an expansion gives: nothing after a problem, otherwise the outputs.
+struct Results : SmallVector<Expr> {
+  Results() = default;
+  Results(Expr only) { push_back(only); }
+};
+
+void sameDType(PendingNode &node);
+void sameShapeAndDType(PendingNode &node);
+/// For operators whose other inputs give only indices or a shape.
+void dtypeOfFirstInput(PendingNode &node);
+
+struct Operator {
+  std::function<Results(Node &)> expand;
+  InputNames inputs{"data"};
+  void (*constrain)(PendingNode &) = sameDType;
+  /// Where the attributes decide the inputs, in place of `inputs`.
+  InputNames (*listInputs)(Settings &) = nullptr;
+  int64_t (*countOutputs)(Settings &) = nullptr;
+
+  InputNames inputsFor(Settings &settings) const {
+    return listInputs ? listInputs(settings) : inputs;
+  }
+};
+
+/// For operators with `num_args` inputs.
+InputNames variadicInputs(Settings &settings);
+/// The input that only gradients read. Without them it is left out, so nobody is asked for it.
+constexpr llvm::StringLiteral labelInput = "label";
+
+class OperatorTable final : public Frontend {
+public:
+  static const OperatorTable &get();
+
+  void add(ArrayRef<StringRef> names, Operator definition);
+  const Operator *find(StringRef name) const { return byName.lookup(name); }
+  /// Sorted, with aliases.
+  std::vector<StringRef> names() const;
+
+  LogicalResult constrain(ForeignOp op, InferenceState &state) const override;
+  SmallVector<Expr> expand(ForeignOp op, ExprBuilder &b, InferenceState &state) const override;
+
+private:
+  OperatorTable();
+
+  std::deque<Operator> operators;
+  llvm::StringMap<const Operator *> byName;
+};
+
+void addElementwiseOperators(OperatorTable &table);
+void addIndexingOperators(OperatorTable &table);
+void addLinearOperators(OperatorTable &table);
+void addLossOperators(OperatorTable &table);
+void addNormalizationOperators(OperatorTable &table);
+void addPoolingOperators(OperatorTable &table);
+void addReductionOperators(OperatorTable &table);
+void addReshapeOperators(OperatorTable &table);
+void addSlicingOperators(OperatorTable &table);
+
+/// The channel axis of a tensor with `spatialRank` spatial axes, by the `layout` attribute.
+int64_t channelAxis(Settings &settings, size_t spatialRank);
+
+} // namespace ingot::mxnet
+
+#endif

@@ -1,0 +1,156 @@
+// Operators on sliding windows.
+
+#include "compiler/frontend/mxnet/Operator.h"
+
+#include <cfloat>
+#include <cmath>
+
+namespace ingot::mxnet {
+namespace {
+
+/// Windows over a channels-last tensor; one entry for each of its axes.
+struct Window {
+  explicit Window(int64_t rank)
+      : sizes(rank, 1), strides(rank, 1), padding(rank, 0), overhang(rank, 0) {}
+
+  Expr reduce(Expr x, ReduceKind kind, double paddingFill, double overhangFill) const {
+    int64_t rank = std::ssize(sizes);
+    Expr windows = x.pad(padding, padding, paddingFill)
+                       .pad(Shape(rank, 0), overhang, overhangFill)
+                       .windows(sizes, strides);
+    if (x.builder().failed())
+      return x;
+    return x.builder()
+        .create<ReduceOp>(kind, windows, sequence(rank, 2 * rank), /*first_wins=*/true)
+        .reshape(windows.shape().take_front(rank));
+  }
+
+  Expr sum(Expr x) const { return reduce(x, ReduceKind::Sum, 0, 0); }
+
+  Shape sizes, strides, padding;
+  /// How far the last window of the `full` convention reaches beyond the padding.
+  Shape overhang;
+};
+
+Window readWindow(Node &n, ArrayRef<int64_t> shape) {
+  Window window(std::ssize(shape));
+  size_t spatialRank = shape.size() - 2;
+  if (n.flag("global_pool", false)) {
+    llvm::copy(shape.slice(1, spatialRank), window.sizes.begin() + 1);
+    return window;
+  }
+  n.require(!n.integers("kernel").empty(), "the attribute kernel is missing");
+  llvm::copy(n.sizes("kernel", spatialRank, 1), window.sizes.begin() + 1);
+  llvm::copy(n.sizes("stride", spatialRank, 1), window.strides.begin() + 1);
+  llvm::copy(n.sizes("pad", spatialRank, 0), window.padding.begin() + 1);
+  StringRef convention = n.choice("pooling_convention", {"valid", "full", "same"});
+  for (size_t axis = 1; axis <= spatialRank; ++axis) {
+    int64_t size = window.sizes[axis], stride = window.strides[axis];
+    int64_t padded = shape[axis] + 2 * window.padding[axis];
+    n.require(size <= padded || convention == "same",
+              "kernel " + Twine(size) + " is larger than the padded size " + Twine(padded));
+    int64_t lastStart =
+        convention == "same" ? roundUp(padded, stride) - stride : roundUp(padded - size, stride);
+    if (convention != "valid")
+      window.overhang[axis] = std::max<int64_t>(lastStart + size - padded, 0);
+  }
+  return window;
+}
+
+double lowestOf(DType dtype) {
+  if (isFloat(dtype))
+    return dtype == DType::F16 ? -65504 : (dtype == DType::F64 ? -DBL_MAX : -FLT_MAX);
+  return isUnsigned(dtype) ? 0 : -std::ldexp(1, static_cast<int>(8 * byteSizeOf(dtype) - 1));
+}
+
+Expr maxPool(Expr x, const Window &window) {
+  // Padding must never win, but a window with nothing else gives the lowest finite number.
+  bool hasEmptyWindows = false;
+  for (auto [size, padding, overhang] : llvm::zip(window.sizes, window.padding, window.overhang))
+    hasEmptyWindows |= padding + overhang >= size;
+  double fill = isFloat(x.dtype()) && !hasEmptyWindows ? -HUGE_VAL : lowestOf(x.dtype());
+  return window.reduce(x, ReduceKind::Max, fill, fill);
+}
+
+Expr averagePool(Expr x, const Window &window, bool countsPadding) {
+  auto isZero = [](int64_t width) { return width == 0; };
+  Expr total = window.sum(x);
+  if (x.builder().failed())
+    return total;
+  if (llvm::all_of(window.overhang, isZero) &&
+      (countsPadding || llvm::all_of(window.padding, isZero)))
+    return total / static_cast<double>(product(window.sizes));
+  Shape plane(x.shape());
+  plane.front() = plane.back() = 1;
+  Expr ones = x.builder().constant(x.dtype(), plane, 1);
+  return total / window.reduce(ones, ReduceKind::Sum, countsPadding ? 1 : 0, 0);
+}
+
+Results expandPooling(Node &n) {
+  int64_t rank = n[0].rank();
+  if (!n.require(rank >= 3 && rank <= 5,
+                 "the data must have 3 to 5 axes, but has shape " + formatShape(n[0].shape())))
+    return {};
+  int64_t channels = channelAxis(n, rank - 2);
+  Expr x = n[0].moveAxis(channels, rank - 1);
+  StringRef kind = n.choice("pool_type", {"max", "avg", "sum", "lp"});
+  Window window = readWindow(n, x.shape());
+  if (!n.require(kind == "max" || isFloat(x.dtype()), kind + " pooling needs floats"))
+    return {};
+
+  Expr y;
+  if (kind == "max") {
+    y = maxPool(x, window);
+  } else if (kind == "avg") {
+    y = averagePool(x.widened(), window, n.flag("count_include_pad", true));
+  } else if (auto p = static_cast<double>(kind == "lp" ? n.positive("p_value") : 1); p == 1) {
+    y = window.sum(kind == "lp" ? apply<AbsOp>(x) : x);
+  } else {
+    y = apply<PowOp>(window.sum(apply<PowOp>(apply<AbsOp>(x.widened()), p)), 1 / p);
+  }
+  return y.cast(x.dtype()).moveAxis(rank - 1, channels);
+}
+
+Results expandAdaptiveAveragePooling(Node &n) {
+  Shape size = n.integers("output_size");
+  size.resize(std::max<size_t>(size.size(), 2), size.empty() ? 1 : size[0]);
+  if (!n.require(n[0].rank() == 4 && size.size() == 2 && size[0] > 0 && size[1] > 0,
+                 "it needs data of 4 axes and a positive output_size"))
+    return {};
+  Expr x = n[0].moveAxis(1, 3);
+  Window window(4);
+  for (size_t axis : {1, 2}) {
+    n.require(x.shape()[axis] % size[axis - 1] == 0,
+              "an output_size that does not divide the data's size is not supported");
+    window.sizes[axis] = window.strides[axis] = x.shape()[axis] / size[axis - 1];
+  }
+  if (!n.ok())
+    return {};
+  return averagePool(x.widened(), window, true).cast(x.dtype()).moveAxis(3, 1);
+}
+
+Results expandLocalResponseNorm(Node &n) {
+  int64_t rank = n[0].rank(), size = n.positive("nsize");
+  double alpha = n.real("alpha", 1e-4), beta = n.real("beta", 0.75), k = n.real("knorm", 2);
+  if (!n.require(rank >= 2 && size % 2 == 1, "it needs data with channels and an odd nsize"))
+    return {};
+  Expr x = n[0].moveAxis(1, rank - 1);
+  Window window(rank);
+  window.sizes.back() = size;
+  window.padding.back() = size / 2;
+  Expr base = window.sum(x * x) * (alpha / static_cast<double>(size)) + k;
+  // With a positive base, exp and log do what pow does, and they are vectorised.
+  Expr scale = k > 0 && alpha >= 0 && beta != 0 ? apply<ExpOp>(apply<LogOp>(base) * -beta)
+                                                : apply<PowOp>(base, -beta);
+  return (x * scale).moveAxis(rank - 1, 1);
+}
+
+} // namespace
+
+void addPoolingOperators(OperatorTable &table) {
+  table.add({"Pooling", "Pooling_v1"}, {expandPooling});
+  table.add({"_contrib_AdaptiveAvgPooling2D"}, {expandAdaptiveAveragePooling});
+  table.add({"LRN"}, {.expand = expandLocalResponseNorm, .constrain = sameShapeAndDType});
+}
+
+} // namespace ingot::mxnet

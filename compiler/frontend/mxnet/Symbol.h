@@ -1,0 +1,40 @@
+// MXNet's symbol JSON, of every era, as plain data.
+
+#ifndef INGOT_COMPILER_FRONTEND_MXNET_SYMBOL_H
+#define INGOT_COMPILER_FRONTEND_MXNET_SYMBOL_H
+
+#include "ops/Support.h"
+
+#include <map>
+
+namespace ingot::mxnet {
+
+struct Entry {
+  size_t node;
+  size_t output;
+};
+
+struct SymbolNode {
+  std::string op, name;
+  std::vector<Entry> inputs;
+  /// `param`, `attr` and `attrs` together.
+  std::map<std::string, std::string, std::less<>> attributes;
+
+  bool isVariable() const { return op == "null"; }
+};
+
+/// Every entry names an earlier node.
+struct Symbol {
+  std::vector<SymbolNode> nodes;
+  std::vector<Entry> heads;
+  /// major * 10000 + minor * 100 + patch.
+  int64_t version = 800;
+  /// Whether sizes follow NumPy: 0 is a size, -1 is unknown, and scalars have no axes.
+  bool numpyShapes = false;
+};
+
+Expected<Symbol> parseSymbol(StringRef text);
+
+} // namespace ingot::mxnet
+
+#endif

@@ -1,0 +1,31 @@
+# The toolchain. `./dev` installs it into `.toolchain/`.
+name: ingot
+channels:
+  - conda-forge
+dependencies:
+  - mlir=21.1
+  - llvmdev=21.1
+  - llvm-tools=21.1
+  - lld=21.1
+  - clangxx=21.1
+  - clang-tools=21.1
+  - compiler-rt=21.1
+  - sysroot_linux-64=2.28
+  - onednn=3.13=*threadpool*
+  - catch2=3
+  - nlohmann_json=3.12
+  - cli11=2
+  - dlpack=1
+  - libzip=1.11
+  - zlib=1.3
+  - zstd=1.5
+  - libxml2-devel=2
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  - python=3.11 # The last that MXNet, the tests' oracle, can run on.
+  - lit=22
+  - numpy=2
+  - ruff=0.16
+  - mypy=1.20
+  - shellcheck=0.11

@@ -1,0 +1,39 @@
+def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction]> {
+  let summary = "Product of [batch..., m, k] and [batch..., k, n]; never broadcasts";
+  let description = "A transposed operand is stored with its last two axes exchanged.";
+  let arguments = (ins Ingot_Tensor:$lhs, Ingot_Tensor:$rhs, UnitAttr:$transpose_lhs,
+                       UnitAttr:$transpose_rhs);
+  let extraClassDeclaration = [{
+    /// The length `k` of each sum.
+    int64_t getDepth();
+  }];
+}
+
+// The three ops relate the same three tensors, and each computes one from the other two:
+//   image    [batch, size..., channels]
+//   filter   [taps..., channels / groups, features]
+//   features [batch, size..., features]
+class Ingot_ConvolutionOp<string mnemonic, dag tensors>
+    : Ingot_PrimitiveOp<mnemonic, [IsReduction, IsContraction]> {
+  let arguments = !con(tensors, (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+                                     DenseI64ArrayAttr:$pad_before, DenseI64ArrayAttr:$pad_after,
+                                     I64Attr:$groups));
+  let extraClassDeclaration = "ConvGeometry getGeometry();";
+  let extraClassDefinition = [{
+    Reads $cppClass::getReads(unsigned) { return Reads::Repeatedly; }
+  }];
+}
+
+def Ingot_ConvOp : Ingot_ConvolutionOp<"conv", (ins Ingot_Tensor:$image, Ingot_Tensor:$filter)> {
+  let summary = "Channels-last cross-correlation with zero padding";
+}
+
+def Ingot_ConvTransposeOp
+    : Ingot_ConvolutionOp<"conv_transpose", (ins Ingot_Tensor:$features, Ingot_Tensor:$filter)> {
+  let summary = "Transposed convolution: the gradient of `ingot.conv` for its image";
+}
+
+def Ingot_ConvFilterOp
+    : Ingot_ConvolutionOp<"conv_filter", (ins Ingot_Tensor:$image, Ingot_Tensor:$features)> {
+  let summary = "The gradient of `ingot.conv` for its filter";
+}

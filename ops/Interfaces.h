@@ -1,0 +1,37 @@
+// What passes and back ends may ask of an op.
+
+#ifndef INGOT_OPS_INTERFACES_H
+#define INGOT_OPS_INTERFACES_H
+
+#include "ops/ElementBuilder.h"
+#include "ops/Expr.h"
+#include "ops/Tensor.h"
+
+namespace ingot {
+
+/// How computing all of a result reads an operand, from the most to the least orderly.
+enum class Reads : uint8_t {
+  /// Each element of the result reads the element at its own row-major position, and no other.
+  SamePosition,
+  /// No element is read twice.
+  AtMostOnce,
+  Repeatedly,
+};
+
+// Interfaces.td says what these traits promise.
+template <typename Op>
+class IsElementwise : public mlir::OpTrait::TraitBase<Op, IsElementwise> {};
+template <typename Op>
+class IsFree : public mlir::OpTrait::TraitBase<Op, IsFree> {};
+template <typename Op>
+class IsReduction : public mlir::OpTrait::TraitBase<Op, IsReduction> {};
+template <typename Op>
+class IsContraction : public mlir::OpTrait::TraitBase<Op, IsContraction> {};
+
+LogicalResult verifyInferredType(Operation *op);
+
+} // namespace ingot
+
+#include "ops/Interfaces.h.inc"
+
+#endif

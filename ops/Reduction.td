@@ -1,0 +1,15 @@
+def Ingot_ReduceOp : Ingot_PrimitiveOp<"reduce", [IsReduction, Permutes]> {
+  let summary = "Reduces `axes` (ascending) to size 1; max and min propagate NaN";
+  let description = [{
+    The gradient of max and min goes in full to every element that ties, or with `first_wins` to
+    the first in row-major order.
+  }];
+  let arguments = (ins Ingot_ReduceKind:$kind, Ingot_Tensor:$input, DenseI64ArrayAttr:$axes,
+                       UnitAttr:$first_wins);
+  let assemblyFormat = "$kind $input attr-dict `:` functional-type(operands, results)";
+}
+
+def Ingot_OverlapAddOp : Ingot_PrimitiveOp<"overlap_add", [IsReduction]> {
+  let summary = "Adds each window back where `ingot.windows` took it from";
+  let arguments = (ins Ingot_Tensor:$windows, DenseI64ArrayAttr:$strides);
+}

@@ -1,0 +1,102 @@
+// What the arguments and results of a graph's function stand for.
+
+#ifndef INGOT_OPS_SIGNATURE_H
+#define INGOT_OPS_SIGNATURE_H
+
+#include "ops/Dialect.h"
+
+namespace ingot {
+
+constexpr llvm::StringLiteral mainName = "main";
+/// The steps that run `main`, which is only a declaration from then on.
+constexpr llvm::StringLiteral planName = "plan";
+/// The function from the source's weights to those that `main` reads.
+constexpr llvm::StringLiteral prepareName = "prepare";
+
+namespace attr {
+/// On arguments and results: the name that users know it by.
+constexpr llvm::StringLiteral name = "ingot.name";
+/// On arguments and results: a `Role`; input or output if absent.
+constexpr llvm::StringLiteral role = "ingot.role";
+/// On arguments: the weights file has a value for it.
+constexpr llvm::StringLiteral stored = "ingot.stored";
+/// On arguments: a weight that is a statistic, and so not one of the trainable "params".
+constexpr llvm::StringLiteral auxiliary = "ingot.auxiliary";
+/// On arguments: a tensor type to fall back on where inference finds no better.
+constexpr llvm::StringLiteral hint = "ingot.hint";
+/// On results: the name of the state argument that it overwrites.
+constexpr llvm::StringLiteral updates = "ingot.updates";
+/// On arguments and foreign ops: the device group that the graph puts it in.
+constexpr llvm::StringLiteral group = "ingot.group";
+/// On ops, arguments and results: where it runs or lives; `cpu:0` if absent.
+constexpr llvm::StringLiteral device = "ingot.device";
+/// On contractions: the library that computes it, if generated code does not.
+constexpr llvm::StringLiteral library = "ingot.library";
+/// On the function: operators behave as in training.
+constexpr llvm::StringLiteral training = "ingot.training";
+} // namespace attr
+
+enum class Role : uint8_t {
+  Input,
+  /// An argument that is the same in every run.
+  Weight,
+  /// An argument that a result overwrites.
+  State,
+  /// The argument that random ops draw from.
+  Seed,
+  /// An argument of the backward pass only.
+  HeadGradient,
+  Output,
+  /// A result of the backward pass.
+  Gradient,
+};
+
+StringRef nameOf(Role role);
+
+/// The attributes of one argument or result.
+class Port {
+public:
+  static Port ofArgument(BlockArgument argument);
+  static Port ofArgument(func::FuncOp function, unsigned index);
+  static Port ofResult(func::FuncOp function, unsigned index);
+
+  StringRef name() const { return text(attr::name); }
+  Role role() const;
+  /// Empty unless this is a result that overwrites state.
+  StringRef updates() const { return text(attr::updates); }
+  bool isStored() const { return attributes.contains(attr::stored); }
+  DeviceAttr device() const;
+  /// Whether only the backward call has it.
+  bool isBackward() const { return role() == Role::HeadGradient || role() == Role::Gradient; }
+
+  mlir::DictionaryAttr attributes;
+  Type type;
+
+private:
+  Port(mlir::DictionaryAttr attributes, Type type, Role usual);
+  StringRef text(StringRef key) const;
+
+  Role usualRole;
+};
+
+mlir::NamedAttrList makePortAttributes(MLIRContext *context, const Twine &name, Role role);
+BlockArgument appendArgument(func::FuncOp function, Type type, mlir::NamedAttrList attributes,
+                             Location loc);
+void appendResult(func::FuncOp function, Value value, mlir::NamedAttrList attributes);
+void eraseUnusedArguments(func::FuncOp function, function_ref<bool(BlockArgument)> mayGo);
+/// Gives the function the types that its block arguments and returned values have now.
+void updateFunctionType(func::FuncOp function);
+/// The number of the argument that each result overwrites, for those that do.
+SmallVector<std::optional<unsigned>> getUpdatedArguments(func::FuncOp function);
+
+/// The ops that the results of the forward call depend on. All others belong to the backward call.
+DenseSet<Operation *> findForwardOps(func::FuncOp function);
+bool hasBackward(func::FuncOp function);
+
+/// Where an op runs or a value lives, once `ingot-place` has run.
+DeviceAttr getDevice(Operation *op);
+DeviceAttr getDevice(Value value);
+
+} // namespace ingot
+
+#endif

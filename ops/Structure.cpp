@@ -1,0 +1,32 @@
+#include "ops/Ops.h"
+
+namespace ingot {
+
+RankedTensorType StopGradientOp::inferType() { return getInput().getType(); }
+Expr StopGradientOp::decompose(ExprBuilder &b) { return b(getInput()); }
+Gradients StopGradientOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
+RankedTensorType LossOp::inferType() { return inferUniformType(*this, /*takesIntegers=*/false); }
+Expr LossOp::decompose(ExprBuilder &b) { return b(getOutput()); }
+Gradients LossOp::buildGradients(ExprBuilder &b, Expr dy) {
+  return {getScaled() ? b(getGradient()) * dy : b(getGradient())};
+}
+
+RankedTensorType CopyOp::inferType() { return getInput().getType(); }
+Tensor CopyOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }
+
+LogicalResult KernelOp::verifyRegions() {
+  auto yield = dyn_cast<YieldOp>(getBody()->getTerminator());
+  if (!yield || !llvm::equal(yield.getOperandTypes(), getResultTypes()))
+    return emitOpError("must yield its results' types");
+  if (!llvm::equal(getBody()->getArgumentTypes(), getOperandTypes()))
+    return emitOpError("must have a block argument for each operand");
+  auto count = [](Value value) { return product(shapeOf(value)); };
+  if (getOutputs().empty() || !llvm::all_equal(llvm::map_range(getOutputs(), count)))
+    return emitOpError("needs results with one number of elements");
+  if (!getOps<CopyOp>().empty())
+    return emitOpError("cannot hold a copy between devices");
+  return success();
+}
+
+} // namespace ingot

@@ -1,0 +1,46 @@
+def Ingot_ForeignOp : Op<Ingot_Dialect, "foreign"> {
+  let summary = "A frontend's operator, waiting for `ingot-infer` to expand it";
+  let arguments = (ins StrAttr:$frontend, StrAttr:$kind, Variadic<AnyTensor>:$inputs,
+                       DictionaryAttr:$settings);
+  let results = (outs Variadic<AnyTensor>:$outputs);
+  let assemblyFormat = [{
+    $frontend $kind `(` $inputs `)` $settings attr-dict `:` functional-type($inputs, $outputs)
+  }];
+}
+
+def Ingot_StopGradientOp : Ingot_TensorOp<"stop_gradient", [Decomposes, Differentiates]> {
+  let summary = "The identity, with a gradient of zero";
+  let arguments = (ins Ingot_Tensor:$input);
+}
+
+def Ingot_LossOp : Ingot_TensorOp<"loss", [Decomposes, Differentiates]> {
+  let summary = "Gives `output`, and hands `gradient` to `input` in the backward pass";
+  let description = [{
+    The result's own gradient is ignored, or with `scaled` multiplied in.
+  }];
+  let arguments = (ins Ingot_Tensor:$input, Ingot_Tensor:$output, Ingot_Tensor:$gradient,
+                       UnitAttr:$scaled);
+}
+
+def Ingot_CopyOp : Ingot_TensorOp<"copy", [Evaluates, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The same value on another device";
+  let arguments = (ins Ingot_Tensor:$input, Ingot_DeviceAttr:$destination);
+  let assemblyFormat = "$input `:` type($result) `to` qualified($destination) attr-dict";
+}
+
+def Ingot_KernelOp : Op<Ingot_Dialect, "kernel", [Pure, IsolatedFromAbove, SingleBlock]> {
+  let summary = "Ops that run as one loop nest; every result has the same number of elements";
+  let arguments = (ins Variadic<Ingot_Tensor>:$inputs);
+  let results = (outs Variadic<Ingot_Tensor>:$outputs);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs) $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Ingot_YieldOp : Op<Ingot_Dialect, "yield", [Pure, Terminator, HasParent<"KernelOp">]> {
+  let summary = "The values that a kernel stores; one value may be stored several times";
+  let arguments = (ins Variadic<Ingot_Tensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}

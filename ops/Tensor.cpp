@@ -1,0 +1,189 @@
+#include "ops/Tensor.h"
+
+#include "llvm/Support/Alignment.h"
+#include "llvm/Support/MemAlloc.h"
+
+#include <bit>
+#include <cmath>
+
+namespace ingot {
+namespace {
+
+class BFloat16 {
+public:
+  explicit BFloat16(double value) {
+    auto wide = std::bit_cast<uint32_t>(static_cast<float>(value));
+    uint32_t nearestEven = wide + 0x7FFF + ((wide >> 16) & 1);
+    bits = std::isnan(value) ? 0x7FC0 : nearestEven >> 16;
+  }
+  explicit operator double() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+private:
+  uint16_t bits;
+};
+
+/// Calls `visit` with `data` as a pointer to the C++ type of `dtype`.
+template <typename Visitor>
+auto withElements(DType dtype, void *data, Visitor visit) {
+  switch (dtype) {
+  case DType::F16:
+    return visit(static_cast<_Float16 *>(data));
+  case DType::BF16:
+    return visit(static_cast<BFloat16 *>(data));
+  case DType::F32:
+    return visit(static_cast<float *>(data));
+  case DType::F64:
+    return visit(static_cast<double *>(data));
+  case DType::I8:
+    return visit(static_cast<int8_t *>(data));
+  case DType::Bool:
+  case DType::U8:
+    return visit(static_cast<uint8_t *>(data));
+  case DType::I16:
+    return visit(static_cast<int16_t *>(data));
+  case DType::U16:
+    return visit(static_cast<uint16_t *>(data));
+  case DType::I32:
+    return visit(static_cast<int32_t *>(data));
+  case DType::U32:
+    return visit(static_cast<uint32_t *>(data));
+  case DType::I64:
+    return visit(static_cast<int64_t *>(data));
+  }
+  llvm_unreachable("unknown element type");
+}
+
+int64_t saturate(double value, int bits) {
+  if (std::isnan(value))
+    return 0;
+  if (std::abs(value) >= std::ldexp(1.0, bits - 1))
+    return value > 0 ? llvm::maxIntN(bits) : llvm::minIntN(bits);
+  return static_cast<int64_t>(value);
+}
+
+} // namespace
+
+Tensor::Tensor(DType dtype, ArrayRef<int64_t> shape) : elementType(dtype), sizes(shape) {
+  // Starting on a cache line lets a tensor serve as an arena, and keeps timings fair.
+  constexpr size_t alignment = 64;
+  std::shared_ptr<void> block(llvm::safe_calloc(byteSize() + alignment, 1), std::free);
+  size_t padding = llvm::offsetToAlignedAddr(block.get(), llvm::Align(alignment));
+  storage = {block, static_cast<char *>(block.get()) + padding};
+}
+
+Tensor Tensor::fromReals(Type type, ArrayRef<double> values) {
+  Tensor tensor(type);
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i)
+    tensor.setReal(i, values[i]);
+  return tensor;
+}
+
+RankedTensorType Tensor::type(MLIRContext *context) const {
+  return RankedTensorType::get(sizes, toType(elementType, context));
+}
+
+double Tensor::real(int64_t position) const {
+  return withElements(elementType, data(),
+                      [&](auto *elements) { return static_cast<double>(elements[position]); });
+}
+
+int64_t Tensor::integer(int64_t position) const {
+  if (elementType == DType::I64)
+    return reinterpret_cast<int64_t *>(data())[position];
+  return saturate(real(position), 64);
+}
+
+void Tensor::setReal(int64_t position, double value) {
+  if (elementType == DType::Bool)
+    return setInteger(position, value != 0);
+  bool needs64Bits = elementType == DType::I64 || elementType == DType::U32;
+  withElements(elementType, data(), [&]<typename T>(T *elements) {
+    if constexpr (std::is_integral_v<T>)
+      elements[position] = static_cast<T>(saturate(value, needs64Bits ? 64 : 32));
+    else
+      elements[position] = static_cast<T>(value);
+  });
+}
+
+void Tensor::setInteger(int64_t position, int64_t value) {
+  if (elementType == DType::Bool)
+    value = value != 0;
+  withElements(elementType, data(),
+               [&]<typename T>(T *elements) { elements[position] = static_cast<T>(value); });
+}
+
+void Tensor::setFrom(int64_t position, const Tensor &source, int64_t sourcePosition) {
+  withElements(elementType, data(), [&]<typename T>(T *elements) {
+    elements[position] = reinterpret_cast<const T *>(source.data())[sourcePosition];
+  });
+}
+
+std::vector<double> Tensor::reals() const {
+  std::vector<double> values(size());
+  for (auto [i, value] : llvm::enumerate(values))
+    value = real(static_cast<int64_t>(i));
+  return values;
+}
+
+Tensor Tensor::reshaped(ArrayRef<int64_t> shape) const {
+  Tensor result = *this;
+  result.sizes = Shape(shape);
+  return result;
+}
+
+Tensor Tensor::converted(DType dtype) const {
+  if (dtype == elementType)
+    return *this;
+  Tensor result(dtype, sizes);
+  for (int64_t i = 0, count = size(); i < count; ++i) {
+    if (isFloat(elementType))
+      result.setReal(i, real(i));
+    else
+      result.setInteger(i, integer(i));
+  }
+  return result;
+}
+
+Tensor Tensor::strided(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, int64_t offset) const {
+  Tensor result(elementType, shape);
+  withElements(elementType, result.data(), [&]<typename T>(T *to) {
+    const auto *from = reinterpret_cast<const T *>(data());
+    forEachOffset(shape, strides, offset, [&](int64_t i, int64_t j) { to[i] = from[j]; });
+  });
+  return result;
+}
+
+Shape rowMajorStrides(ArrayRef<int64_t> shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;)
+    strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double),
+                   int64_t (*onIntegers)(int64_t)) {
+  const Tensor &x = operands[0];
+  Tensor result(x.dtype(), x.shape());
+  for (int64_t i = 0, count = x.size(); i < count; ++i) {
+    if (isFloat(x.dtype()))
+      result.setReal(i, onReals(x.real(i)));
+    else
+      result.setInteger(i, onIntegers(x.integer(i)));
+  }
+  return result;
+}
+
+Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double, double),
+                   int64_t (*onIntegers)(int64_t, int64_t)) {
+  const Tensor &lhs = operands[0], &rhs = operands[1];
+  Tensor result(lhs.dtype(), lhs.shape());
+  for (int64_t i = 0, count = lhs.size(); i < count; ++i) {
+    if (isFloat(lhs.dtype()))
+      result.setReal(i, onReals(lhs.real(i), rhs.real(i)));
+    else
+      result.setInteger(i, onIntegers(lhs.integer(i), rhs.integer(i)));
+  }
+  return result;
+}
+
+} // namespace ingot

@@ -1,0 +1,27 @@
+// The `plan` dialect: what is left of a graph once every value has an address.
+
+#ifndef INGOT_OPS_PLAN_PLAN_H
+#define INGOT_OPS_PLAN_PLAN_H
+
+#include "ops/Dialect.h"
+
+#include "ops/plan/Dialect.h.inc"
+
+#define GET_OP_CLASSES
+#include "ops/plan/Ops.h.inc"
+
+namespace ingot::plan {
+
+/// Where a buffer or view lies: `offset` bytes into `root`.
+struct Extent {
+  BufferOp root;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+};
+
+/// `root` is null if `buffer` does not come from a `plan.buffer`.
+Extent getExtent(Value buffer);
+
+} // namespace ingot::plan
+
+#endif

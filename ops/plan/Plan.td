@@ -1,0 +1,59 @@
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "ops/Dialect.td"
+
+def Plan_Dialect : Dialect {
+  let name = "plan";
+  let cppNamespace = "::ingot::plan";
+  let summary = "Buffers at fixed addresses, and the steps that fill them";
+  let description = [{
+    A buffer stands for one value and is written once. Reuse of memory, in place or not, shows
+    only as buffers whose addresses overlap, so the verifier can tell what each read expects.
+  }];
+  let dependentDialects = ["::ingot::IngotDialect"];
+}
+
+def Plan_BufferOp : Op<Plan_Dialect, "buffer"> {
+  let summary = "Memory for one value";
+  let description = [{
+    `at` is a byte offset in the device's arena, or else the number of a weight, input or output.
+  }];
+  let arguments = (ins Ingot_Space:$space, I64Attr:$at, Ingot_DeviceAttr:$device);
+  let results = (outs AnyStaticShapeMemRef:$result);
+  let assemblyFormat = "$space `[` $at `]` `:` type($result) `on` qualified($device) attr-dict";
+}
+
+def Plan_ViewOp : Op<Plan_Dialect, "view"> {
+  let summary = "An unbroken part of another buffer, `offset` bytes from its start";
+  let arguments = (ins AnyStaticShapeMemRef:$parent, I64Attr:$offset);
+  let results = (outs AnyStaticShapeMemRef:$result);
+  let assemblyFormat = "$parent `[` $offset `]` attr-dict `:` type($parent) `to` type($result)";
+}
+
+def Plan_LaunchOp : Op<Plan_Dialect, "launch", [AttrSizedOperandSegments]> {
+  let summary = "Runs a kernel function, storing its results to `outputs`";
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Ingot_DeviceAttr:$device,
+                       Variadic<AnyStaticShapeMemRef>:$inputs,
+                       Variadic<AnyStaticShapeMemRef>:$outputs);
+  let assemblyFormat = [{
+    $kernel `on` qualified($device) (`reads` `(` $inputs^ `:` type($inputs) `)`)?
+    `writes` `(` $outputs `:` type($outputs) `)` attr-dict
+  }];
+}
+
+def Plan_CopyOp : Op<Plan_Dialect, "copy", [AllTypesMatch<["source", "target"]>]> {
+  let summary = "Copies a buffer; the only step that may span two devices";
+  let arguments = (ins AnyStaticShapeMemRef:$source, AnyStaticShapeMemRef:$target);
+  let assemblyFormat = "$source `to` $target attr-dict `:` type($source)";
+}
+
+def Plan_BackwardOp : Op<Plan_Dialect, "backward"> {
+  let summary = "Where the forward call ends and the backward call begins";
+  let assemblyFormat = "attr-dict";
+}
+
+def Plan_ArenaOp : Op<Plan_Dialect, "arena"> {
+  let summary = "The size of a device's arena, and the least that any layout could need";
+  let arguments = (ins Ingot_DeviceAttr:$device, I64Attr:$bytes, I64Attr:$peak_live_bytes);
+  let assemblyFormat = "qualified($device) `bytes` $bytes `live` $peak_live_bytes attr-dict";
+}

@@ -1,0 +1,22 @@
+ingot_tablegen(generated Passes.td Passes.h.inc -gen-pass-decls -name Ingot)
+
+ingot_library(IngotPasses
+  ArenaLayout.cpp
+  AssignDevices.cpp
+  Decompose.cpp
+  Destinations.cpp
+  Differentiate.cpp
+  FoldBatchNorm.cpp
+  Fuse.cpp
+  Hoist.cpp
+  Infer.cpp
+  KernelOutliner.cpp
+  MemoryPlan.cpp
+  Place.cpp
+  Plan.cpp
+  Simplify.cpp
+  SinkTransposes.cpp
+  VerifyPlan.cpp
+  WeightAnalysis.cpp
+  GENERATED ${generated}
+  LINK IngotOps)

@@ -1,0 +1,270 @@
+// Fusion walks the graph backward. An op may only join the kernel of its earliest reader, or a
+// kernel that runs before all its readers, so the kernels stay in a valid order by construction.
+
+#include "ops/Ops.h"
+#include "passes/Destinations.h"
+#include "passes/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+
+#include <deque>
+
+namespace ingot {
+
+#define GEN_PASS_DEF_FUSEPASS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// Bounds the code of one kernel, and the streams of memory that it keeps open.
+constexpr size_t maxComputingOps = 48, maxOps = 256;
+
+/// At which positions a kernel evaluates one of its ops.
+struct Access {
+  /// The use whose index map was the last to change the position; null if it is the kernel's own.
+  OpOperand *through = nullptr;
+  bool repeats = false;
+
+  bool operator==(const Access &) const = default;
+};
+
+/// The ops of one future kernel.
+struct Group {
+  /// The last op; the kernel takes its place.
+  Operation *root;
+  size_t time;
+  bool isForward;
+  /// Latest first.
+  SmallVector<Operation *> ops;
+  size_t computingOps = 0;
+  bool hasReduction = false;
+};
+
+class Grouping {
+public:
+  Grouping(func::FuncOp function, bool merge) : destinations(function), merge(merge) {
+    auto ops = llvm::to_vector(llvm::make_pointer_range(function.front()));
+    for (auto [time, op] : llvm::enumerate(ops))
+      times[op] = time;
+    for (Operation *op : llvm::drop_begin(llvm::reverse(ops)))
+      visit(op);
+  }
+
+  void outline() {
+    for (Group &group : groups)
+      outline(group);
+    for (Operation *op : spent)
+      op->erase();
+  }
+
+private:
+  struct Member {
+    Group *group = nullptr;
+    Access access;
+  };
+
+  Group *groupOf(Operation *op) const { return members.lookup(op).group; }
+  size_t timeOf(Operation *op) const {
+    Group *group = groupOf(op);
+    return group ? group->time : times.at(op);
+  }
+
+  /// Whether the reader is in a kernel that could compute the operand instead of loading it.
+  bool takesProducer(OpOperand &use) const {
+    Operation *reader = use.getOwner();
+    return groupOf(reader) && isFusable(reader) && !reader->hasTrait<IsContraction>();
+  }
+
+  Access accessOf(OpOperand &use) const {
+    Access reader = members.at(use.getOwner()).access;
+    Reads reads = cast<Fusable>(use.getOwner()).getReads(use.getOperandNumber());
+    if (reads == Reads::SamePosition)
+      return reader;
+    return {&use, reader.repeats || reads == Reads::Repeatedly};
+  }
+
+  /// How `group` would evaluate `op`; none if it needs it in memory.
+  std::optional<Access> accessIn(Group *group, Operation *op) const {
+    std::optional<Access> access;
+    for (OpOperand &use : op->getUses()) {
+      if (groupOf(use.getOwner()) != group)
+        continue;
+      if (!takesProducer(use))
+        return std::nullopt;
+      access = !access || access == accessOf(use) ? accessOf(use) : Access{&use, true};
+    }
+    return access;
+  }
+
+  void join(Group &group, Operation *op, Access access) {
+    members[op] = {&group, access};
+    group.ops.push_back(op);
+    group.computingOps += !op->hasTrait<IsFree>();
+    group.hasReduction |= op->hasTrait<IsReduction>();
+  }
+
+  bool hasRoomFor(const Group &group, Operation *op) const {
+    return merge && group.computingOps < maxComputingOps && group.ops.size() < maxOps &&
+           group.isForward == destinations.isForward(op) &&
+           !(group.hasReduction && op->hasTrait<IsReduction>());
+  }
+
+  void copyIntoReaders(Operation *op) {
+    llvm::MapVector<Group *, SmallVector<OpOperand *>> readers;
+    for (OpOperand &use : op->getUses())
+      if (takesProducer(use))
+        readers[groupOf(use.getOwner())].push_back(&use);
+    for (auto &[group, uses] : readers) {
+      if (group->ops.size() >= maxOps && op->getNumOperands() > 0)
+        continue;
+      Operation *copy = OpBuilder(op).clone(*op);
+      for (OpOperand *use : uses)
+        use->set(copy->getResult(0));
+      join(*group, copy, accessIn(group, copy).value_or(Access()));
+    }
+  }
+
+  /// Whether `op` is a view that is just an address in its operand.
+  bool isAlias(Operation *op) const {
+    auto slice = dyn_cast<SliceOp>(op);
+    return (isa<ReshapeOp>(op) || (slice && slice.getContiguousOffset())) &&
+           llvm::none_of(op->getUses(), [&](OpOperand &use) { return destinations.contains(use); });
+  }
+
+  bool joinReader(Operation *op, Operation *reader) {
+    Group *group = groupOf(reader);
+    if (!group || !hasRoomFor(*group, op))
+      return false;
+    std::optional<Access> access = accessIn(group, op);
+    if (!access || access->repeats)
+      return false;
+    // A stored value must be computed at every position, and a contraction drives the loops.
+    bool isStored =
+        llvm::any_of(op->getUsers(), [&](Operation *user) { return groupOf(user) != group; });
+    if (access->through && (isStored || op->hasTrait<IsContraction>()))
+      return false;
+    join(*group, op, *access);
+    return true;
+  }
+
+  /// Joins a kernel that reads one of the same operands in step, so that it is loaded once.
+  bool joinSibling(Operation *op, size_t deadline) {
+    constexpr size_t maxCandidates = 256;
+    for (OpOperand &operand : op->getOpOperands()) {
+      if (cast<Fusable>(op).getReads(operand.getOperandNumber()) != Reads::SamePosition)
+        continue;
+      for (auto [count, use] : llvm::enumerate(operand.get().getUses())) {
+        if (count == maxCandidates)
+          break;
+        Group *group = groupOf(use.getOwner());
+        if (takesProducer(use) && group->time < deadline && hasRoomFor(*group, op) &&
+            accessOf(use) == Access()) {
+          join(*group, op, Access());
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  void visit(Operation *op) {
+    if (destinations.isBookkeeping(op) || isa<CopyOp, KernelOp>(op))
+      return;
+    if (op->hasTrait<IsFree>())
+      copyIntoReaders(op);
+    if (op->use_empty()) {
+      spent.push_back(op);
+      op->dropAllReferences();
+      return;
+    }
+    if (isAlias(op))
+      return;
+
+    auto users = op->getUsers();
+    Operation *first = *std::min_element(users.begin(), users.end(),
+                                         [&](auto *a, auto *b) { return timeOf(a) < timeOf(b); });
+    if (isFusable(op) && (joinReader(op, first) || joinSibling(op, timeOf(first))))
+      return;
+    join(groups.emplace_back(Group{op, times.at(op), destinations.isForward(op)}), op, Access());
+  }
+
+  /// Splits the outside uses of `value` into sets that can share one stored copy.
+  void addResults(Value value, const Group &group, SmallVector<SmallVector<OpOperand *>> &results) {
+    SmallVector<OpOperand *> readers, stores;
+    for (OpOperand &use : value.getUses())
+      if (groupOf(use.getOwner()) != &group)
+        (destinations.contains(use) ? stores : readers).push_back(&use);
+    // Use lists have no stable order.
+    llvm::sort(stores, [](OpOperand *a, OpOperand *b) {
+      return a->getOwner() == b->getOwner() ? a->getOperandNumber() < b->getOperandNumber()
+                                            : a->getOwner()->isBeforeInBlock(b->getOwner());
+    });
+    for (OpOperand *store : stores) {
+      results.push_back({store});
+      if (destinations.isReadable(*store))
+        results.back().append(std::exchange(readers, {}));
+    }
+    if (!readers.empty())
+      results.push_back(readers);
+  }
+
+  void outline(Group &group) {
+    llvm::SetVector<Value> inputs;
+    SmallVector<SmallVector<OpOperand *>> results;
+    SmallVector<Location> locations;
+    for (Operation *op : llvm::reverse(group.ops)) {
+      for (Value operand : op->getOperands())
+        if (groupOf(operand.getDefiningOp()) != &group)
+          inputs.insert(operand);
+      addResults(op->getResult(0), group, results);
+      if (!op->hasTrait<IsFree>() || op == group.root)
+        locations.push_back(op->getLoc());
+    }
+    auto stored = llvm::map_to_vector(results, [](auto &uses) { return uses[0]->get(); });
+
+    OpBuilder b(group.root);
+    Location loc = b.getFusedLoc(locations);
+    auto kernel = KernelOp::create(b, loc, ValueRange(stored).getTypes(), inputs.getArrayRef());
+    if (Attribute device = group.root->getAttr(attr::device))
+      kernel->setAttr(attr::device, device);
+    Block *body = b.createBlock(&kernel.getRegion());
+    mlir::IRMapping inside;
+    for (Value input : inputs)
+      inside.map(input, body->addArgument(input.getType(), loc));
+    for (Operation *op : llvm::reverse(group.ops))
+      b.clone(*op, inside)->removeAttr(attr::device);
+    YieldOp::create(b, loc, llvm::map_to_vector(stored, [&](Value v) { return inside.lookup(v); }));
+
+    for (auto [uses, result] : llvm::zip(results, kernel.getResults()))
+      for (OpOperand *use : uses)
+        use->set(result);
+    for (Operation *op : group.ops) {
+      spent.push_back(op);
+      op->dropAllReferences();
+    }
+  }
+
+  Destinations destinations;
+  bool merge;
+  DenseMap<Operation *, size_t> times;
+  DenseMap<Operation *, Member> members;
+  std::deque<Group> groups;
+  /// Replaced ops are erased last, so that no new op takes an address that the tables still hold.
+  SmallVector<Operation *> spent;
+};
+
+/// Needs: no composite op, and every op placed.
+/// Leaves: kernels, copies, and the reshapes, slices and concats that are only addresses. Each
+/// destination has a value of its own.
+struct FusePass final : impl::FusePassBase<FusePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (getOperation().getName() == prepareName)
+      return;
+    Grouping(getOperation(), merge).outline();
+  }
+};
+
+} // namespace
+} // namespace ingot

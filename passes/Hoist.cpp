@@ -1,0 +1,113 @@
+#include "ops/Ops.h"
+#include "passes/Passes.h"
+#include "passes/WeightAnalysis.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace ingot {
+
+#define GEN_PASS_DEF_HOISTPASS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// The weight-only values that are better stored than computed.
+///
+/// Broadcasts and constants hold less than their size suggests, and so does whatever follows from
+/// them alone. Storing those would only make the weights larger and the kernels slower.
+DenseSet<Value> findStorableValues(func::FuncOp function) {
+  constexpr int64_t smallEnough = 1 << 16;
+  DenseSet<Value> storable = findWeightOnlyValues(function), inflated;
+  auto isInflated = [&](Value value) { return inflated.contains(value); };
+  for (Operation &op : function.front().without_terminator()) {
+    if (op.getNumResults() != 1 || !storable.contains(op.getResult(0)))
+      continue;
+    Value result = op.getResult(0);
+    bool isLarge = product(shapeOf(result)) > smallEnough;
+    if (isa<BroadcastOp, WindowsOp>(op) ||
+        (llvm::all_of(op.getOperands(), isInflated) && (op.hasTrait<IsFree>() || isLarge))) {
+      inflated.insert(result);
+      storable.erase(result);
+    }
+  }
+  return storable;
+}
+
+/// The storable values that the results depend on directly or through unstorable ones.
+llvm::SetVector<Value> findFrontier(func::FuncOp function) {
+  DenseSet<Value> storable = findStorableValues(function), needed;
+  SmallVector<Operation *> remaining;
+  for (Operation &op : llvm::reverse(function.front())) {
+    auto isComputed = [&](Value value) {
+      return needed.contains(value) && !storable.contains(value);
+    };
+    if (isa<func::ReturnOp>(op) || llvm::any_of(op.getResults(), isComputed)) {
+      needed.insert_range(op.getOperands());
+      remaining.push_back(&op);
+    }
+  }
+  // In order of first use, so that a run reads the weights file from front to back.
+  llvm::SetVector<Value> frontier;
+  for (Operation *op : llvm::reverse(remaining))
+    for (Value operand : op->getOperands())
+      if (storable.contains(operand))
+        frontier.insert(operand);
+  return frontier;
+}
+
+void eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (mlir::isOpTriviallyDead(&op))
+      op.erase();
+}
+
+void buildPrepare(func::FuncOp main, ArrayRef<Value> frontier) {
+  OpBuilder builder(main);
+  mlir::IRMapping mapping;
+  auto prepare = cast<func::FuncOp>(builder.clone(*main, mapping));
+  prepare.setName(prepareName);
+  prepare.removeResAttrsAttr();
+  prepare.front().getTerminator()->setOperands(
+      llvm::map_to_vector(frontier, [&](Value value) { return mapping.lookup(value); }));
+  updateFunctionType(prepare);
+  eraseDeadOps(prepare.front());
+  eraseUnusedArguments(prepare, [](BlockArgument) { return true; });
+}
+
+void readPreparedWeights(func::FuncOp main, ArrayRef<Value> frontier) {
+  MLIRContext *context = main.getContext();
+  SmallVector<mlir::DictionaryAttr> attributes;
+  main.getAllArgAttrs(attributes);
+  unsigned firstPrepared = main.getNumArguments();
+  for (auto [number, value] : llvm::enumerate(frontier)) {
+    mlir::NamedAttrList weight =
+        makePortAttributes(context, "prepared." + Twine(number), Role::Weight);
+    if (DeviceAttr device = getRequestedDevice(value.getLoc()); device.getOrdinal() != 0)
+      weight.set(attr::device, device);
+    attributes.push_back(weight.getDictionary(context));
+    Value(value).replaceAllUsesWith(main.front().addArgument(value.getType(), value.getLoc()));
+  }
+  updateFunctionType(main);
+  main.setAllArgAttrs(attributes);
+  eraseDeadOps(main.front());
+  eraseUnusedArguments(main, [&](BlockArgument argument) {
+    return argument.getArgNumber() < firstPrepared &&
+           Port::ofArgument(argument).role() == Role::Weight;
+  });
+}
+
+/// Needs: a function @main.
+/// Leaves: @prepare, whose results are, in order, the weight arguments of @main.
+struct HoistPass final : impl::HoistPassBase<HoistPass> {
+  void runOnOperation() override {
+    auto main = getOperation().lookupSymbol<func::FuncOp>(mainName);
+    if (!main)
+      return;
+    llvm::SetVector<Value> frontier = findFrontier(main);
+    buildPrepare(main, frontier.getArrayRef());
+    readPreparedWeights(main, frontier.getArrayRef());
+  }
+};
+
+} // namespace
+} // namespace ingot

@@ -1,0 +1,61 @@
+#include "ops/Ops.h"
+#include "passes/Passes.h"
+
+namespace ingot {
+
+#define GEN_PASS_DEF_PLACEPASS
+#include "passes/Passes.h.inc"
+
+namespace {
+
+/// Needs: gradients already built, so that they are placed like any other op.
+/// Leaves: only `ingot.copy` reads across devices, and each value goes to each device at most
+/// once. A result ends on the device that its attribute names.
+struct PlacePass final : impl::PlacePassBase<PlacePass> {
+  static void setDevice(Operation *op, DeviceAttr device) {
+    op->removeAttr(attr::device);
+    if (getDevice(op) != device)
+      op->setAttr(attr::device, device);
+  }
+
+  /// A constant is built again where it is needed; anything else is copied.
+  static Value bring(Value value, DeviceAttr device, Operation *reader) {
+    OpBuilder b(reader);
+    Operation *producer = value.getDefiningOp();
+    // A result is copied at once, so that its source can die.
+    if (producer && isa<func::ReturnOp>(reader))
+      b.setInsertionPointAfter(producer);
+    if (!producer || producer->getNumOperands() > 0)
+      return CopyOp::create(b, value.getLoc(), value.getType(), value, device);
+    Operation *constant = b.clone(*producer);
+    setDevice(constant, device);
+    return constant->getResult(0);
+  }
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function.getName() == prepareName)
+      return;
+    DenseMap<std::pair<Value, DeviceAttr>, Value> copies;
+    for (Operation &reader : function.front()) {
+      if (isa<CopyOp>(reader))
+        continue;
+      bool isReturn = isa<func::ReturnOp>(reader);
+      if (!isReturn && !reader.hasAttr(attr::device))
+        setDevice(&reader, getRequestedDevice(reader.getLoc()));
+      for (OpOperand &use : reader.getOpOperands()) {
+        DeviceAttr wanted = isReturn ? Port::ofResult(function, use.getOperandNumber()).device()
+                                     : getDevice(&reader);
+        if (getDevice(use.get()) == wanted)
+          continue;
+        Value &copy = copies[{use.get(), wanted}];
+        if (!copy)
+          copy = bring(use.get(), wanted, &reader);
+        use.set(copy);
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace ingot

@@ -1,0 +1,13 @@
+#ifndef INGOT_PASSES_WEIGHTANALYSIS_H
+#define INGOT_PASSES_WEIGHTANALYSIS_H
+
+#include "ops/Dialect.h"
+
+namespace ingot {
+
+/// The values that are the same in every run: weights, constants and all that follows from them.
+DenseSet<Value> findWeightOnlyValues(func::FuncOp function);
+
+} // namespace ingot
+
+#endif

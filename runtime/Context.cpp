@@ -1,0 +1,174 @@
+#include "runtime/Context.h"
+
+#include "runtime/Pool.h"
+
+#include <ctime>
+
+using namespace ingot;
+using namespace ingot::runtime;
+
+ingot_status ingot_context::initialize(const ingot_model *loaded,
+                                       const ingot_context_options *given) {
+  if (!loaded)
+    return fail(INGOT_ERROR_ARGUMENT, "the model is null");
+  model = loaded;
+  ingot_context_options options;
+  if (ingot_status status = readOptions(given, options))
+    return status;
+  size_t arenaBytes = program().arenaBytes;
+  if (options.arena && options.arena_bytes < arenaBytes)
+    return fail(INGOT_ERROR_ARGUMENT, "the arena has %zu bytes, but %s needs %zu",
+                options.arena_bytes, program().name, arenaBytes);
+  if (reinterpret_cast<uintptr_t>(options.arena) % INGOT_ARENA_ALIGNMENT != 0)
+    return fail(INGOT_ERROR_ARGUMENT, "the arena is not aligned to %d bytes",
+                INGOT_ARENA_ALIGNMENT);
+  pool = options.pool ? options.pool : model->pool;
+
+  int64_t mostOperands = 0;
+  for (const abi::Step &step : stepsOf(program()))
+    mostOperands = std::max(mostOperands, step.operandCount);
+  if (!bases.allocate(abi::FirstTensor + program().inputCount + program().outputCount) ||
+      !operands.allocate(mostOperands) || !shares.allocate(model->threads) ||
+      !scratch.allocate(model->threads * program().scratchBytes) ||
+      (!options.arena && !ownArena.allocate(arenaBytes)))
+    return outOfMemory();
+  bases[abi::Arena] = options.arena ? options.arena : ownArena.begin();
+  bases[abi::Weights] = model->weights;
+  bases[abi::Seed] = &seed;
+  return model->library ? program().bridge->createContext(*model->library, pool, &library)
+                        : INGOT_OK;
+}
+
+ingot_context::~ingot_context() {
+  if (library)
+    program().bridge->destroyContext(library);
+}
+
+static bool overlap(const void *a, int64_t aBytes, const void *b, int64_t bBytes) {
+  auto first = reinterpret_cast<uintptr_t>(a), second = reinterpret_cast<uintptr_t>(b);
+  return a && b && std::max(first, second) < std::min(first + aBytes, second + bBytes);
+}
+
+ingot_status ingot_context::checkTensors(ingot_pass pass) {
+  static constexpr uint8_t alignments[] = {2, 2, 4, 8, 1, 1, 1, 2, 2, 4, 4, 8}; // By ingot_dtype.
+  const abi::Tensor *all = program().tensors;
+  for (int64_t i = 0; i < program().inputCount + program().outputCount; ++i) {
+    const ingot_tensor_info &info = all[i].info;
+    bool isInput = i < program().inputCount;
+    void *&data = tensors()[i];
+    bool isIdle = info.flags & INGOT_TENSOR_BACKWARD ? pass == INGOT_PASS_FORWARD
+                                                     : pass == INGOT_PASS_BACKWARD && !isInput &&
+                                                           !(info.flags & INGOT_TENSOR_STATE);
+    if (isIdle || info.bytes == 0) {
+      data = nullptr;
+      continue;
+    }
+    if (!data && isInput)
+      data = const_cast<void *>(ingot_stored_value(model, &info));
+    const char *kind = isInput ? "input" : "output";
+    if (!data)
+      return fail(INGOT_ERROR_ARGUMENT, "%s '%s' is missing", kind, info.name);
+    if (reinterpret_cast<uintptr_t>(data) & (alignments[info.dtype] - 1))
+      return fail(INGOT_ERROR_ARGUMENT, "%s '%s' is not aligned for its type", kind, info.name);
+    for (int64_t j = 0; !isInput && j < i; ++j)
+      if (overlap(data, info.bytes, tensors()[j], all[j].info.bytes))
+        return fail(INGOT_ERROR_ARGUMENT, "output '%s' overlaps '%s'", info.name, all[j].info.name);
+  }
+  return INGOT_OK;
+}
+
+/// Each thread starts on the same part of every kernel, which keeps its data in its cache, and
+/// then helps the others. Which thread does a unit never changes the result.
+void ingot_context::launch(const abi::Step &step) {
+  constexpr int64_t chunksPerThread = 16;
+  int threads = static_cast<int>(std::min<int64_t>(model->threads, step.units / step.grain));
+  if (!pool || threads < 2)
+    return step.kernel(operands.begin(), 0, step.units, scratch.begin());
+
+  for (int i = 0; i < threads; ++i) {
+    shares[i].next.store(step.units * i / threads, std::memory_order_relaxed);
+    shares[i].end = step.units * (i + 1) / threads;
+  }
+  int64_t chunk = std::max(step.grain, step.units / (threads * chunksPerThread));
+  runOn(pool, threads, [&](int thread) {
+    void *own = scratch.begin() + thread * program().scratchBytes;
+    for (int i = 0; i < threads; ++i) {
+      Share &share = shares[(thread + i) % threads];
+      for (int64_t at; (at = share.next.fetch_add(chunk, std::memory_order_relaxed)) < share.end;)
+        step.kernel(operands.begin(), at, std::min(at + chunk, share.end), own);
+    }
+  });
+}
+
+ingot_status ingot_context::runStep(int64_t number) {
+  const abi::Step &step = program().steps[number];
+  for (int64_t i = 0; i < step.operandCount; ++i)
+    operands[i] = static_cast<char *>(bases[step.operands[i].base]) + step.operands[i].offset;
+  if (step.call)
+    return program().bridge->run(*library, number, operands.begin());
+  if (step.kernel)
+    launch(step);
+  else if (step.units > 0)
+    std::memcpy(operands[1], operands[0], step.units);
+  return INGOT_OK;
+}
+
+static double now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+ingot_status ingot_context::run(const ingot_run_options *given) {
+  ingot_run_options options;
+  if (ingot_status status = readOptions(given, options))
+    return status;
+  ingot_pass pass = options.pass;
+  if (pass != INGOT_PASS_ALL && pass != INGOT_PASS_FORWARD && pass != INGOT_PASS_BACKWARD)
+    return fail(INGOT_ERROR_ARGUMENT, "there is no pass %d", static_cast<int>(pass));
+  // The backward pass reuses the memory of the saved values as it goes.
+  if (pass == INGOT_PASS_BACKWARD && !holdsForwardPass)
+    return fail(INGOT_ERROR_ORDER, "each backward call needs a forward call on its context first");
+  if (ingot_status status = checkTensors(pass))
+    return status;
+
+  holdsForwardPass = false;
+  if (pass != INGOT_PASS_BACKWARD)
+    seed = options.seed;
+  int64_t begin = pass == INGOT_PASS_BACKWARD ? program().forwardStepCount : 0;
+  int64_t end = pass == INGOT_PASS_FORWARD ? program().forwardStepCount : program().stepCount;
+  for (int64_t number = begin; number < end; ++number) {
+    double start = options.step_seconds ? now() : 0;
+    if (ingot_status status = runStep(number))
+      return status;
+    if (options.step_seconds)
+      options.step_seconds[number] = now() - start;
+  }
+  holdsForwardPass = pass == INGOT_PASS_FORWARD;
+  return INGOT_OK;
+}
+
+ingot_status ingot_context_create(const ingot_model *model, const ingot_context_options *options,
+                                  ingot_context **context) {
+  return create<ingot_context>(context, model, options);
+}
+
+void ingot_context_destroy(ingot_context *context) { destroy(context); }
+
+ingot_status ingot_check_context(const ingot_context *context, const ingot_program *program) {
+  if (context && &context->program() == program)
+    return INGOT_OK;
+  return fail(INGOT_ERROR_ARGUMENT, "the context is null or belongs to another model");
+}
+
+ingot_status ingot_run(ingot_context *context, const void *const *inputs, void *const *outputs,
+                       const ingot_run_options *options) {
+  if (!context)
+    return fail(INGOT_ERROR_ARGUMENT, "the context is null");
+  const ingot_program &program = context->program();
+  for (int64_t i = 0; i < program.inputCount; ++i)
+    context->tensors()[i] = inputs ? const_cast<void *>(inputs[i]) : nullptr;
+  for (int64_t i = 0; i < program.outputCount; ++i)
+    context->tensors()[program.inputCount + i] = outputs ? outputs[i] : nullptr;
+  return context->run(options);
+}

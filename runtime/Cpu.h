@@ -1,0 +1,17 @@
+// What this machine offers.
+
+#ifndef INGOT_RUNTIME_CPU_H
+#define INGOT_RUNTIME_CPU_H
+
+#include "runtime/Abi.h"
+
+namespace ingot::runtime {
+
+ingot_status checkCpuFeatures(const ingot_program &program);
+
+/// The threads that can run at once, given affinity and the container's quota.
+int availableThreads();
+
+} // namespace ingot::runtime
+
+#endif

@@ -1,0 +1,78 @@
+#include "runtime/include/ingot_dlpack.h"
+
+#include "runtime/Context.h"
+
+#include <cinttypes>
+
+using namespace ingot::runtime;
+
+namespace {
+
+struct DTypeCode {
+  const char *name;
+  uint8_t code, bits;
+};
+
+// Indexed by ingot_dtype.
+constexpr DTypeCode dtypeCodes[] = {
+    {"f16", kDLFloat, 16}, {"bf16", kDLBfloat, 16}, {"f32", kDLFloat, 32}, {"f64", kDLFloat, 64},
+    {"bool", kDLBool, 8},  {"i8", kDLInt, 8},       {"u8", kDLUInt, 8},    {"i16", kDLInt, 16},
+    {"u16", kDLUInt, 16},  {"i32", kDLInt, 32},     {"u32", kDLUInt, 32},  {"i64", kDLInt, 64},
+};
+
+ingot_status checkTensor(const ingot_tensor_info &info, const DLTensor *tensor) {
+  if (!tensor || tensor->device.device_type != kDLCPU)
+    return fail(INGOT_ERROR_ARGUMENT, "'%s' must be a tensor in CPU memory", info.name);
+  const DTypeCode &expected = dtypeCodes[info.dtype];
+  if (tensor->dtype.code != expected.code || tensor->dtype.bits != expected.bits ||
+      tensor->dtype.lanes != 1)
+    return fail(INGOT_ERROR_ARGUMENT, "'%s' must have type %s", info.name, expected.name);
+  if (tensor->ndim != info.rank)
+    return fail(INGOT_ERROR_ARGUMENT, "'%s' must have %" PRId64 " axes, not %d", info.name,
+                info.rank, tensor->ndim);
+  int64_t stride = 1;
+  for (int axis = tensor->ndim - 1; axis >= 0; stride *= info.shape[axis--]) {
+    if (tensor->shape[axis] != info.shape[axis])
+      return fail(INGOT_ERROR_ARGUMENT, "axis %d of '%s' must have size %" PRId64 ", not %" PRId64,
+                  axis, info.name, info.shape[axis], tensor->shape[axis]);
+    if (tensor->strides && info.bytes > 0 && info.shape[axis] > 1 &&
+        tensor->strides[axis] != stride)
+      return fail(INGOT_ERROR_ARGUMENT, "'%s' must be dense and row-major", info.name);
+  }
+  return INGOT_OK;
+}
+
+ingot_status bind(ingot_context &context, std::span<const ingot_named_tensor> given,
+                  bool areInputs) {
+  const ingot_program &program = context.program();
+  for (const auto &[name, tensor] : given) {
+    ptrdiff_t index = (areInputs ? ingot_find_input : ingot_find_output)(&program, name);
+    if (index < 0)
+      return fail(INGOT_ERROR_ARGUMENT, "%s has no %s '%s'", program.name,
+                  areInputs ? "input" : "output", name ? name : "");
+    index += areInputs ? 0 : program.inputCount;
+    if (ingot_status status = checkTensor(program.tensors[index].info, tensor))
+      return status;
+    if (context.tensors()[index])
+      return fail(INGOT_ERROR_ARGUMENT, "'%s' is given twice", name);
+    if (tensor->data)
+      context.tensors()[index] = static_cast<char *>(tensor->data) + tensor->byte_offset;
+  }
+  return INGOT_OK;
+}
+
+} // namespace
+
+ingot_status ingot_run_dlpack(ingot_context *context, const ingot_named_tensor *inputs,
+                              size_t inputCount, const ingot_named_tensor *outputs,
+                              size_t outputCount, const ingot_run_options *options) {
+  if (!context || (inputCount > 0 && !inputs) || (outputCount > 0 && !outputs))
+    return fail(INGOT_ERROR_ARGUMENT, "the context or a list of tensors is null");
+  std::fill_n(context->tensors(), context->program().inputCount + context->program().outputCount,
+              nullptr);
+  if (ingot_status status = bind(*context, {inputs, inputCount}, /*areInputs=*/true))
+    return status;
+  if (ingot_status status = bind(*context, {outputs, outputCount}, /*areInputs=*/false))
+    return status;
+  return context->run(options);
+}

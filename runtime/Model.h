@@ -1,0 +1,27 @@
+#ifndef INGOT_RUNTIME_MODEL_H
+#define INGOT_RUNTIME_MODEL_H
+
+#include "runtime/Bridge.h"
+
+struct ingot_model {
+  ingot_model() = default;
+  ingot_model(const ingot_model &) = delete;
+  ingot_model &operator=(const ingot_model &) = delete;
+  ~ingot_model();
+  ingot_status initialize(const ingot_program *compiled, const ingot_load_options *given);
+
+  const ingot_program *program = nullptr;
+  /// The mapped weights file.
+  char *weights = nullptr;
+  int threads = 1;
+  /// Null if no step needs more than one thread.
+  ingot_pool *pool = nullptr;
+  ingot::runtime::BridgeModel *library = nullptr;
+
+private:
+  ingot_status mapWeights(const char *directory);
+
+  ingot_pool *ownPool = nullptr;
+};
+
+#endif

@@ -1,0 +1,34 @@
+// Questions about a compiled program, answered from its tables.
+
+#include "runtime/Abi.h"
+
+#include <cstring>
+
+size_t ingot_input_count(const ingot_program *program) { return program->inputCount; }
+size_t ingot_output_count(const ingot_program *program) { return program->outputCount; }
+size_t ingot_arena_bytes(const ingot_program *program) { return program->arenaBytes; }
+size_t ingot_step_count(const ingot_program *program) { return program->stepCount; }
+
+const ingot_tensor_info *ingot_input(const ingot_program *program, size_t index) {
+  return index < ingot_input_count(program) ? &program->tensors[index].info : nullptr;
+}
+
+const ingot_tensor_info *ingot_output(const ingot_program *program, size_t index) {
+  return index < ingot_output_count(program) ? &program->tensors[program->inputCount + index].info
+                                             : nullptr;
+}
+
+static ptrdiff_t find(const ingot::abi::Tensor *tensors, int64_t count, const char *name) {
+  for (int64_t i = 0; name && i < count; ++i)
+    if (std::strcmp(tensors[i].info.name, name) == 0)
+      return i;
+  return -1;
+}
+
+ptrdiff_t ingot_find_input(const ingot_program *program, const char *name) {
+  return find(program->tensors, program->inputCount, name);
+}
+
+ptrdiff_t ingot_find_output(const ingot_program *program, const char *name) {
+  return find(program->tensors + program->inputCount, program->outputCount, name);
+}

@@ -1,0 +1,164 @@
+/* The Ingot runtime: load a compiled model, make a context for each thread, and run.
+ *
+ * Every artifact holds this runtime, and its generated header adds typed run functions.
+ * Option structs begin with their own size, so they can grow: set `size` to `sizeof` the struct
+ * and leave unused fields zero. A null pointer selects all defaults. */
+
+#ifndef INGOT_H
+#define INGOT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define INGOT_API __attribute__((visibility("default")))
+
+typedef enum ingot_status {
+  INGOT_OK = 0,
+  INGOT_ERROR_ARGUMENT = 1, /* a pointer, name, shape or option is wrong */
+  INGOT_ERROR_RESOURCE = 2, /* memory or threads ran out */
+  INGOT_ERROR_CPU = 3,      /* this CPU lacks an instruction set that the model uses */
+  INGOT_ERROR_WEIGHTS = 4,  /* the weights file is missing, truncated or from another compile */
+  INGOT_ERROR_VERSION = 5,  /* the model needs a newer runtime than the one linked first */
+  INGOT_ERROR_LIBRARY = 6,  /* oneDNN could not be loaded, or failed */
+  INGOT_ERROR_ORDER = 7     /* a backward call does not follow a forward call */
+} ingot_status;
+
+/* The cause of this thread's latest failure. */
+INGOT_API const char *ingot_last_error(void);
+
+/* ---- Programs: what was compiled. `<name>_program()` in the generated header gives one. ---- */
+
+typedef struct ingot_program ingot_program;
+
+typedef enum ingot_dtype {
+  INGOT_F16 = 0,
+  INGOT_BF16 = 1,
+  INGOT_F32 = 2,
+  INGOT_F64 = 3,
+  INGOT_BOOL = 4, /* one byte, 0 or 1 */
+  INGOT_I8 = 5,
+  INGOT_U8 = 6,
+  INGOT_I16 = 7,
+  INGOT_U16 = 8,
+  INGOT_I32 = 9,
+  INGOT_U32 = 10,
+  INGOT_I64 = 11
+} ingot_dtype;
+
+enum {
+  INGOT_TENSOR_STATE = 1,    /* an output that is read before it is written */
+  INGOT_TENSOR_BACKWARD = 2, /* only the backward pass touches it */
+  INGOT_TENSOR_STORED = 4    /* the weights file has a value for it: see ingot_stored_value */
+};
+
+/* A dense, row-major input or output. */
+typedef struct ingot_tensor_info {
+  const char *name;
+  int64_t dtype; /* an ingot_dtype */
+  int64_t rank;
+  const int64_t *shape;
+  int64_t bytes;
+  int64_t flags;
+} ingot_tensor_info;
+
+INGOT_API size_t ingot_input_count(const ingot_program *program);
+INGOT_API size_t ingot_output_count(const ingot_program *program);
+/* Null past the last. */
+INGOT_API const ingot_tensor_info *ingot_input(const ingot_program *program, size_t index);
+INGOT_API const ingot_tensor_info *ingot_output(const ingot_program *program, size_t index);
+/* The index of the tensor with this name, or -1. */
+INGOT_API ptrdiff_t ingot_find_input(const ingot_program *program, const char *name);
+INGOT_API ptrdiff_t ingot_find_output(const ingot_program *program, const char *name);
+/* The memory that one context needs for intermediate values. */
+INGOT_API size_t ingot_arena_bytes(const ingot_program *program);
+#define INGOT_ARENA_ALIGNMENT 64
+/* The number of kernels and copies in a run. */
+INGOT_API size_t ingot_step_count(const ingot_program *program);
+
+/* ---- Thread pools. Any contexts, of any models, may share one. ---- */
+
+/* To supply your own threads, embed this struct in yours. `run` calls `task(argument, i)` once
+ * for each i below `count`, on any threads, and returns when all have. Tasks never wait for one
+ * another, so running them in turn is correct. */
+typedef struct ingot_pool {
+  void (*run)(struct ingot_pool *pool, int count, void (*task)(void *, int), void *argument);
+} ingot_pool;
+
+/* `threads` includes the caller's; 0 means all that affinity and the container's quota allow. */
+INGOT_API ingot_status ingot_pool_create(int threads, ingot_pool **pool);
+/* Only for pools from ingot_pool_create. */
+INGOT_API void ingot_pool_destroy(ingot_pool *pool);
+
+/* ---- Models: a program with its weights. Read-only, and safe to share between threads. ---- */
+
+typedef struct ingot_model ingot_model;
+
+typedef struct ingot_load_options {
+  size_t size;
+  /* The artifact's folder. By default, that of the library or program that holds the model. */
+  const char *directory;
+  /* How many threads each run uses; 0 as for ingot_pool_create. */
+  int threads;
+  /* The pool for this model's contexts. By default the model makes its own. */
+  ingot_pool *pool;
+} ingot_load_options;
+
+INGOT_API ingot_status ingot_load(const ingot_program *program, const ingot_load_options *options,
+                                  ingot_model **model);
+/* Destroy the model's contexts first. */
+INGOT_API void ingot_unload(ingot_model *model);
+/* The value that a trained weight or a piece of state had when compiled; null for others. */
+INGOT_API const void *ingot_stored_value(const ingot_model *model, const ingot_tensor_info *tensor);
+
+/* ---- Contexts: the memory of one run at a time. ---- */
+
+typedef struct ingot_context ingot_context;
+
+typedef struct ingot_context_options {
+  size_t size;
+  /* Memory to use as the arena, aligned to INGOT_ARENA_ALIGNMENT. By default it is allocated. */
+  void *arena;
+  size_t arena_bytes;
+  /* In place of the model's pool. */
+  ingot_pool *pool;
+} ingot_context_options;
+
+INGOT_API ingot_status ingot_context_create(const ingot_model *model,
+                                            const ingot_context_options *options,
+                                            ingot_context **context);
+INGOT_API void ingot_context_destroy(ingot_context *context);
+/* Fails unless the context belongs to a model of this program. */
+INGOT_API ingot_status ingot_check_context(const ingot_context *context,
+                                           const ingot_program *program);
+
+typedef enum ingot_pass {
+  INGOT_PASS_ALL = 0,
+  /* Tensors with INGOT_TENSOR_BACKWARD may be null. */
+  INGOT_PASS_FORWARD = 1,
+  /* Once after each forward call, with its inputs unchanged. Its outputs may be null. */
+  INGOT_PASS_BACKWARD = 2
+} ingot_pass;
+
+typedef struct ingot_run_options {
+  size_t size;
+  ingot_pass pass;
+  /* Decides every random number of the run. A backward call uses its forward call's. */
+  uint64_t seed;
+  /* If set, receives the time of each step that runs: ingot_step_count entries. */
+  double *step_seconds;
+} ingot_run_options;
+
+/* Takes one pointer for each input and output, in order. A null input with a stored value takes
+ * that value. No output may overlap another tensor. */
+INGOT_API ingot_status ingot_run(ingot_context *context, const void *const *inputs,
+                                 void *const *outputs, const ingot_run_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,21 @@
+add_executable(ingot
+  ingot/Bench.cpp
+  ingot/Check.cpp
+  ingot/Commands.cpp
+  ingot/Inspect.cpp
+  ingot/Job.cpp
+  ingot/Main.cpp)
+ingot_use_mlir(ingot)
+target_link_libraries(ingot PRIVATE IngotCompiler CLI11::CLI11)
+
+add_executable(ingot-opt ingot-opt/Main.cpp)
+ingot_use_mlir(ingot-opt)
+target_link_libraries(ingot-opt PRIVATE IngotCompiler)
+
+add_executable(adapt-onednn adapt-onednn/Main.cpp)
+set_target_properties(adapt-onednn PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(adapt-onednn PRIVATE IngotMLIR)
+add_custom_command(OUTPUT ${INGOT_RESOURCE_DIR}/libingot_dnnl.so.3
+  COMMAND adapt-onednn ${DNNL_LIBRARY} ${INGOT_RESOURCE_DIR}/libingot_dnnl.so.3
+  DEPENDS adapt-onednn ${DNNL_LIBRARY})
+add_custom_target(ingot_onednn DEPENDS ${INGOT_RESOURCE_DIR}/libingot_dnnl.so.3)

@@ -1,0 +1,40 @@
+// The subcommands of `ingot`.
+
+#ifndef INGOT_TOOLS_INGOT_COMMANDS_H
+#define INGOT_TOOLS_INGOT_COMMANDS_H
+
+#include "compiler/Compiler.h"
+
+namespace ingot {
+
+struct Arguments {
+  /// A graph file or an artifact's folder.
+  std::string source;
+  std::string params, inputs;
+  /// The artifact's folder for `compile`, and the arrays' file for `run`.
+  std::string output;
+  ImportOptions import;
+  CompileOptions compile;
+  /// A flag that was given and only makes sense on a graph; empty if none.
+  std::string graphOnlyFlag;
+  std::string emit;
+  int threads = 0;
+  uint64_t seed = 0;
+  bool json = false;
+
+  double tolerance = 0, leastScale = 0;
+
+  double seconds = 2;
+  bool profile = false;
+  std::string trace;
+};
+
+Error compileCommand(const Arguments &arguments);
+Error runCommand(const Arguments &arguments);
+Error checkCommand(const Arguments &arguments);
+Error inspectCommand(const Arguments &arguments);
+Error benchCommand(const Arguments &arguments);
+
+} // namespace ingot
+
+#endif

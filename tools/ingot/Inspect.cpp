@@ -1,0 +1,65 @@
+#include "compiler/artifact/Manifest.h"
+#include "tools/ingot/Job.h"
+
+namespace ingot {
+namespace {
+
+std::string formatBytes(const Json &count) {
+  auto bytes = count.get<double>();
+  if (bytes < 1024)
+    return llvm::formatv("{0:f0} B", bytes);
+  return bytes < 1024 * 1024 ? llvm::formatv("{0:f1} KiB", bytes / 1024).str()
+                             : llvm::formatv("{0:f1} MiB", bytes / (1024 * 1024)).str();
+}
+
+std::string text(const Json &value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+void printSummary(llvm::raw_ostream &out, const Json &manifest) {
+  out << llvm::formatv("{0}, for {1}\n", text(manifest["name"]), text(manifest["cpu"]));
+  for (const char *kind : {"inputs", "outputs"}) {
+    out << "\n" << kind << "\n";
+    for (const Json &tensor : manifest[kind])
+      out << llvm::formatv(
+          "  {0,-32} {1,-5} {2,-24} {3}\n", text(tensor["name"]), text(tensor["dtype"]),
+          formatShape(tensor["shape"].get<std::vector<int64_t>>()), text(tensor["device"]));
+  }
+  out << llvm::formatv("\nkernels      {0}\n", text(manifest["kernels"]))
+      << llvm::formatv("copies       {0} ({1})\n", text(manifest["copies"]),
+                       formatBytes(manifest["copied_bytes"]))
+      << llvm::formatv("bytes moved  {0}\n", formatBytes(manifest["bytes_moved"]))
+      << llvm::formatv("weights      {0}\n", formatBytes(manifest["weights_bytes"]));
+  for (const Json &device : manifest["devices"])
+    out << llvm::formatv("arena {0,-6} {1} (peak live {2})\n", text(device["device"]),
+                         formatBytes(device["arena_bytes"]),
+                         formatBytes(device["peak_live_bytes"]));
+
+  out << "\nsteps\n";
+  for (const Json &step : manifest["steps"]) {
+    std::string device = text(step["device"]);
+    if (step.contains("from"))
+      device = text(step["from"]) + " -> " + device;
+    out << llvm::formatv("  {0,-20} {1,-10} {2,-6} {3,10}  {4}\n", text(step["name"]),
+                         text(step["implementation"]), device, formatBytes(step["bytes"]),
+                         llvm::join(step["nodes"].get<std::vector<std::string>>(), ", "));
+  }
+}
+
+} // namespace
+
+Error inspectCommand(const Arguments &arguments) {
+  Job job(arguments);
+  if (Error error = job.prepare())
+    return error;
+  Expected<Json> manifest = readManifest(job.directory);
+  if (!manifest)
+    return manifest.takeError();
+  if (arguments.json)
+    llvm::outs() << manifest->dump(1) << "\n";
+  else
+    printSummary(llvm::outs(), *manifest);
+  return Error::success();
+}
+
+} // namespace ingot

@@ -1,0 +1,87 @@
+#include "tools/ingot/Job.h"
+
+#include "compiler/Reference.h"
+#include "compiler/frontend/arrays/ArrayFile.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <chrono>
+
+namespace ingot {
+
+Job::Job(const Arguments &arguments)
+    : compiler(arguments.source, arguments.compile), arguments(arguments) {
+  compiler.emitAfter = arguments.emit;
+  compiler.emitted = &llvm::outs();
+}
+
+Error Job::prepare(StringRef output) {
+  if (!arguments.params.empty())
+    if (Error error = readWeights(arguments.params).moveInto(weights))
+      return error;
+  if (!arguments.inputs.empty())
+    if (Error error = readArrayFile(arguments.inputs).moveInto(inputs))
+      return error;
+
+  if (llvm::sys::fs::is_directory(arguments.source) && output.empty() && arguments.emit.empty()) {
+    directory = arguments.source;
+    if (!arguments.graphOnlyFlag.empty())
+      return makeError("{0} is compiled already, so {1} cannot change it", directory,
+                       arguments.graphOnlyFlag);
+    return Error::success();
+  }
+  directory = output;
+  if (output.empty()) {
+    Expected<TemporaryDirectory> created = TemporaryDirectory::create();
+    if (!created)
+      return created.takeError();
+    directory = temporary.emplace(std::move(*created)).path();
+  }
+  return compileGraph();
+}
+
+Error Job::compileGraph() {
+  // Progress shows on a terminal, once the compile has taken long enough to wonder about.
+  constexpr std::chrono::milliseconds patience(300);
+  constexpr llvm::StringLiteral clearLine = "\r\033[K";
+  auto start = std::chrono::steady_clock::now();
+  bool isShown = false;
+  compiler.onStep = [&](StringRef step) {
+    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    isShown = elapsed > patience && llvm::errs().is_displayed() && arguments.emit.empty();
+    if (isShown)
+      llvm::errs() << clearLine
+                   << llvm::formatv("compiling: {0} ({1:f1} s)", step, elapsed.count());
+  };
+  auto finish = llvm::make_scope_exit([&] {
+    compiler.onStep = nullptr;
+    if (isShown)
+      llvm::errs() << clearLine;
+  });
+
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(arguments.source);
+  if (!file)
+    return file.takeError();
+  ImportOptions import = arguments.import;
+  import.samples = &inputs;
+  import.weights = arguments.params.empty() ? nullptr : &weights;
+  if (Error error = compiler.importGraph((*file)->getBuffer(), import).moveInto(graph))
+    return error;
+  return compiler.hasEmitted() ? Error::success() : compiler.compile(*graph, weights, directory);
+}
+
+Expected<std::unique_ptr<LoadedModel>> Job::load() {
+  Expected<std::unique_ptr<LoadedModel>> model = LoadedModel::load(directory, arguments.threads);
+  if (!model)
+    return model;
+  if (arguments.inputs.empty()) {
+    inputs = (*model)->requiredInputs();
+    fillRandomly(inputs, arguments.seed);
+  }
+  if (Error error = (*model)->bind(inputs, arguments.inputs))
+    return error;
+  return model;
+}
+
+} // namespace ingot
