@@ -41,11 +41,16 @@ ingot_library(IngotCompiler
   codegen/cpu/Lowering.cpp
   codegen/cpu/MachineCode.cpp
   codegen/cpu/MathFunctions.cpp
+  codegen/cpu/MatmulSchedule.cpp
   codegen/cpu/OneDnn.cpp
+  codegen/cpu/RegisterTile.cpp
   codegen/cpu/ScatterSchedule.cpp
   codegen/cpu/Schedule.cpp
   codegen/cpu/Select.cpp
   codegen/cpu/Target.cpp
+  codegen/cpu/TiledProducts.cpp
+  codegen/cpu/Winograd.cpp
+  codegen/cpu/WinogradSchedule.cpp
   GENERATED ${generated}
   LINK IngotFrontend IngotPasses lldELF lldCommon ${CMAKE_DL_LIBS})
 add_dependencies(IngotCompiler ingot_runtime ingot_onednn)

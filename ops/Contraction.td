@@ -37,3 +37,14 @@ def Ingot_ConvFilterOp
     : Ingot_ConvolutionOp<"conv_filter", (ins Ingot_Tensor:$image, Ingot_Tensor:$features)> {
   let summary = "The gradient of `ingot.conv` for its filter";
 }
+
+def Ingot_WinogradOp : Ingot_TensorOp<"winograd", [IsReduction, IsContraction, IsInternal]> {
+  let summary = "A 3x3 `ingot.conv` of stride 1, computed in square tiles by Winograd's algorithm";
+  let description = [{
+    `filter` is already transformed and packed: [(tile + 2)^2, panels, channels, panel width].
+    The padding after each axis follows from the result's shape. A non-finite input spreads over
+    its tile.
+  }];
+  let arguments = (ins Ingot_Tensor:$image, Ingot_Tensor:$filter, I64Attr:$tile,
+                       DenseI64ArrayAttr:$pad_before);
+}

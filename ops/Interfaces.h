@@ -27,6 +27,8 @@ template <typename Op>
 class IsReduction : public mlir::OpTrait::TraitBase<Op, IsReduction> {};
 template <typename Op>
 class IsContraction : public mlir::OpTrait::TraitBase<Op, IsContraction> {};
+template <typename Op>
+class IsInternal : public mlir::OpTrait::TraitBase<Op, IsInternal> {};
 
 LogicalResult verifyInferredType(Operation *op);
 

@@ -73,7 +73,9 @@ def IsElementwise : NativeOpTrait<"IsElementwise"> { let cppNamespace = "::ingot
 def IsFree : NativeOpTrait<"IsFree"> { let cppNamespace = "::ingot"; }
 // Each element takes a loop. A kernel holds at most one such op.
 def IsReduction : NativeOpTrait<"IsReduction"> { let cppNamespace = "::ingot"; }
-// A reduction of products. It takes an epilogue, and reads its operands from memory.
+// A reduction of products. It drives the loops of its kernel, and the other ops are its epilogue.
 def IsContraction : NativeOpTrait<"IsContraction"> { let cppNamespace = "::ingot"; }
+// Made by passes that run after differentiation, so it needs no gradient.
+def IsInternal : NativeOpTrait<"IsInternal"> { let cppNamespace = "::ingot"; }
 
 #endif

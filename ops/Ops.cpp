@@ -28,7 +28,7 @@ LogicalResult verifyInferredType(Operation *op) {
 std::string describeInvalidShape(ArrayRef<int64_t> shape) {
   bool isNegative = llvm::any_of(shape, [](int64_t size) { return size < 0; });
   return "a tensor of shape " + formatShape(shape) +
-         (isNegative ? " has a negative size" : " is too large: the limit is 2^40 elements");
+         (isNegative ? " has a negative size" : " is too large: the limit is 2^48 elements");
 }
 
 bool areValidAxes(ArrayRef<int64_t> axes, int64_t rank) {

@@ -32,6 +32,8 @@ constexpr llvm::StringLiteral group = "ingot.group";
 constexpr llvm::StringLiteral device = "ingot.device";
 /// On contractions: the library that computes it, if generated code does not.
 constexpr llvm::StringLiteral library = "ingot.library";
+/// On generated contractions: the rows and columns that are held in registers at a time.
+constexpr llvm::StringLiteral registerTile = "ingot.register_tile";
 /// On the function: operators behave as in training.
 constexpr llvm::StringLiteral training = "ingot.training";
 } // namespace attr

@@ -12,6 +12,9 @@ Gradients LossOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {getScaled() ? b(getGradient()) * dy : b(getGradient())};
 }
 
+RankedTensorType InMemoryOp::inferType() { return getInput().getType(); }
+Tensor InMemoryOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }
+
 RankedTensorType CopyOp::inferType() { return getInput().getType(); }
 Tensor CopyOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }
 

@@ -22,7 +22,17 @@ def Ingot_LossOp : Ingot_TensorOp<"loss", [Decomposes, Differentiates]> {
                        UnitAttr:$scaled);
 }
 
-def Ingot_CopyOp : Ingot_TensorOp<"copy", [Evaluates, AllTypesMatch<["input", "result"]>]> {
+def Ingot_InMemoryOp : Ingot_TensorOp<"in_memory", [Evaluates, IsInternal]> {
+  let summary = "The identity, with its operand stored in exactly this shape";
+  let description = [{
+    Views do not merge across it. So views before it choose a layout, such as packed weights, and
+    views after it describe that layout to the kernel that reads it.
+  }];
+  let arguments = (ins Ingot_Tensor:$input);
+}
+
+def Ingot_CopyOp
+    : Ingot_TensorOp<"copy", [Evaluates, IsInternal, AllTypesMatch<["input", "result"]>]> {
   let summary = "The same value on another device";
   let arguments = (ins Ingot_Tensor:$input, Ingot_DeviceAttr:$destination);
   let assemblyFormat = "$input `:` type($result) `to` qualified($destination) attr-dict";

@@ -36,7 +36,7 @@ using mlir::RankedTensorType, mlir::ShapedType, mlir::Type, mlir::Value, mlir::V
 using Shape = SmallVector<int64_t, 4>;
 
 /// No tensor is larger, which keeps every size and offset far from overflow.
-constexpr int64_t maxElements = int64_t{1} << 40;
+constexpr int64_t maxElements = int64_t{1} << 48;
 /// The most axes that a tensor of the source graph may have.
 constexpr size_t maxRank = 32;
 

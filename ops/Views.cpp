@@ -110,9 +110,10 @@ RankedTensorType SliceOp::inferType() {
 Tensor SliceOp::evaluate(ArrayRef<Tensor> operands) {
   Shape strides = rowMajorStrides(shapeOf(getInput()));
   int64_t offset = 0;
-  for (auto [stride, start, step] : llvm::zip(strides, getStarts(), getSteps())) {
+  for (auto [stride, start, size, step] : llvm::zip(strides, getStarts(), getSizes(), getSteps())) {
     offset += start * stride;
-    stride *= step;
+    // The step of an axis with one element is never taken, and may be any number.
+    stride = size > 1 ? stride * step : 0;
   }
   return operands[0].strided(getSizes(), strides, offset);
 }

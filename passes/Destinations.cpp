@@ -5,7 +5,9 @@
 
 namespace ingot {
 
-bool isFusable(Operation *op) { return isa<Fusable>(op) && !op->hasAttr(attr::library); }
+bool isFusable(Operation *op) {
+  return (isa<Fusable>(op) || op->hasTrait<IsContraction>()) && !op->hasAttr(attr::library);
+}
 
 static ReshapeOp buildReshape(OpBuilder &b, Value value, Type type) {
   auto reshape = ReshapeOp::create(b, value.getLoc(), type, value);
@@ -14,8 +16,16 @@ static ReshapeOp buildReshape(OpBuilder &b, Value value, Type type) {
   return reshape;
 }
 
-Destinations::Destinations(func::FuncOp function) : forward(findForwardOps(function)) {
+Destinations::Destinations(func::FuncOp function) {
   Block &body = function.front();
+  for (InMemoryOp stored : llvm::to_vector(function.getOps<InMemoryOp>())) {
+    OpBuilder b(stored);
+    ReshapeOp alias = buildReshape(b, stored.getInput(), stored.getType());
+    stored.replaceAllUsesWith(alias.getResult());
+    stored.erase();
+    bookkeeping.insert(alias);
+  }
+  forward = findForwardOps(function);
   bool twoCalls = hasBackward(function);
   for (OpOperand &result : body.getTerminator()->getOpOperands()) {
     Port port = Port::ofResult(function, result.getOperandNumber());
@@ -24,6 +34,7 @@ Destinations::Destinations(func::FuncOp function) : forward(findForwardOps(funct
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(body)))) {
     if (mlir::isOpTriviallyDead(op)) {
       forward.erase(op);
+      bookkeeping.erase(op);
       op->erase();
     } else if (assemblesInPlace(op)) {
       bookkeeping.insert(op);

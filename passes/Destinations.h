@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-/// Whether generated code can compute `op` element by element, together with other ops.
+/// Whether generated code can compute `op` in one kernel with other ops.
 bool isFusable(Operation *op);
 
 /// The uses that need a value stored at an address of their choosing: the function's results, and
@@ -15,6 +15,7 @@ bool isFusable(Operation *op);
 ///  - A reshape before a destination becomes that destination's own, and is only a change of type.
 ///  - Where the producer cannot store to all destinations (an argument, a copy, a library call) or
 ///    belongs to the other call, they all read one identity op instead, which becomes one kernel.
+///  - `ingot.in_memory` becomes a reshape that no kernel absorbs.
 ///  - All forward ops come before all backward ops.
 class Destinations {
 public:

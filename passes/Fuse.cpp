@@ -72,7 +72,7 @@ private:
   /// Whether the reader is in a kernel that could compute the operand instead of loading it.
   bool takesProducer(OpOperand &use) const {
     Operation *reader = use.getOwner();
-    return groupOf(reader) && isFusable(reader) && !reader->hasTrait<IsContraction>();
+    return groupOf(reader) && isFusable(reader) && isa<Fusable>(reader);
   }
 
   Access accessOf(OpOperand &use) const {
@@ -104,7 +104,7 @@ private:
   }
 
   bool hasRoomFor(const Group &group, Operation *op) const {
-    return merge && group.computingOps < maxComputingOps && group.ops.size() < maxOps &&
+    return merge && group.computingOps < maxComputingOps && group.ops.size() < maxOps / 2 &&
            group.isForward == destinations.isForward(op) &&
            !(group.hasReduction && op->hasTrait<IsReduction>());
   }
@@ -150,8 +150,9 @@ private:
   /// Joins a kernel that reads one of the same operands in step, so that it is loaded once.
   bool joinSibling(Operation *op, size_t deadline) {
     constexpr size_t maxCandidates = 256;
+    auto fusable = dyn_cast<Fusable>(op);
     for (OpOperand &operand : op->getOpOperands()) {
-      if (cast<Fusable>(op).getReads(operand.getOperandNumber()) != Reads::SamePosition)
+      if (!fusable || fusable.getReads(operand.getOperandNumber()) != Reads::SamePosition)
         continue;
       for (auto [count, use] : llvm::enumerate(operand.get().getUses())) {
         if (count == maxCandidates)

@@ -109,6 +109,12 @@ FailureOr<MemoryPlan> MemoryPlan::compute(func::FuncOp function, bool reuse) {
   MemoryPlan plan;
   if (failed(plan.placeResults(function)) || failed(plan.placeTheRest(function)))
     return failure();
+  // Then no sum of sizes can overflow.
+  uint64_t bytes = 0;
+  for (const Storage &storage : plan.storages)
+    bytes = llvm::SaturatingAdd<uint64_t>(bytes, byteSizeOf(storage.value.getType()));
+  if (!llvm::isUInt<60>(bytes))
+    return mlir::emitError(function.getLoc(), "the graph's tensors are too large to address");
   plan.findLifetimes();
   if (reuse)
     plan.takeOverOperands();

@@ -158,8 +158,10 @@ Value absorbTransposes(MatmulOp op, ExprBuilder &b) {
   Value lhs = unwrap(op.getLhs()), rhs = unwrap(op.getRhs());
   if (lhs == op.getLhs() && rhs == op.getRhs())
     return {};
-  return matmul(b(lhs), b(rhs), op.getTransposeLhs() != (lhs != op.getLhs()),
-                op.getTransposeRhs() != (rhs != op.getRhs()));
+  Value product = matmul(b(lhs), b(rhs), op.getTransposeLhs() != (lhs != op.getLhs()),
+                         op.getTransposeRhs() != (rhs != op.getRhs()));
+  product.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  return product;
 }
 
 template <typename Op>

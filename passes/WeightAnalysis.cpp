@@ -1,5 +1,6 @@
 #include "passes/WeightAnalysis.h"
 
+#include "ops/Ops.h"
 #include "ops/Signature.h"
 
 namespace ingot {
@@ -10,7 +11,8 @@ DenseSet<Value> findWeightOnlyValues(func::FuncOp function) {
     if (Port::ofArgument(argument).role() == Role::Weight)
       values.insert(argument);
   for (Operation &op : function.front().without_terminator())
-    if (llvm::all_of(op.getOperands(), [&](Value operand) { return values.contains(operand); }))
+    if (!isa<InMemoryOp>(op) &&
+        llvm::all_of(op.getOperands(), [&](Value operand) { return values.contains(operand); }))
       values.insert_range(op.getResults());
   return values;
 }

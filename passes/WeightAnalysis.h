@@ -5,7 +5,8 @@
 
 namespace ingot {
 
-/// The values that are the same in every run: weights, constants and all that follows from them.
+/// The values that are the same in every run: weights, constants and all that follows from them,
+/// up to an `ingot.in_memory`.
 DenseSet<Value> findWeightOnlyValues(func::FuncOp function);
 
 } // namespace ingot

@@ -89,13 +89,15 @@ void ingot_context::launch(const abi::Step &step) {
     shares[i].next.store(step.units * i / threads, std::memory_order_relaxed);
     shares[i].end = step.units * (i + 1) / threads;
   }
-  int64_t chunk = std::max(step.grain, step.units / (threads * chunksPerThread));
+  // A few large units go to a thread at once, since neighbours may share their set-up.
+  int64_t share = (step.units + threads - 1) / threads;
+  int64_t chunk = share < chunksPerThread ? share : std::max(step.grain, share / chunksPerThread);
   runOn(pool, threads, [&](int thread) {
     void *own = scratch.begin() + thread * program().scratchBytes;
     for (int i = 0; i < threads; ++i) {
-      Share &share = shares[(thread + i) % threads];
-      for (int64_t at; (at = share.next.fetch_add(chunk, std::memory_order_relaxed)) < share.end;)
-        step.kernel(operands.begin(), at, std::min(at + chunk, share.end), own);
+      auto &[next, end] = shares[(thread + i) % threads];
+      for (int64_t at; (at = next.fetch_add(chunk, std::memory_order_relaxed)) < end;)
+        step.kernel(operands.begin(), at, std::min(at + chunk, end), own);
     }
   });
 }

@@ -1,0 +1,26 @@
+find_package(Catch2 3 REQUIRED CONFIG)
+find_program(INGOT_LIT lit REQUIRED)
+find_program(INGOT_FILECHECK FileCheck REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR}/../libexec/llvm)
+find_program(INGOT_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, NumPy and MXNet")
+
+configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
+add_test(NAME lit COMMAND ${INGOT_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}/lit)
+
+add_executable(ingot-unit-tests
+  unit/ArenaLayoutTest.cpp
+  unit/IndexTest.cpp
+  unit/OpSamplesTest.cpp)
+ingot_use_mlir(ingot-unit-tests)
+target_link_libraries(ingot-unit-tests PRIVATE IngotCompiler Catch2::Catch2WithMain)
+add_test(NAME unit COMMAND ingot-unit-tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/unit)
+
+file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(suite ${suites})
+  get_filename_component(name ${suite} NAME_WE)
+  string(REPLACE test_ e2e- name ${name})
+  add_test(NAME ${name} COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${suite}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "INGOT=$<TARGET_FILE:ingot>;OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1"
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+endforeach()

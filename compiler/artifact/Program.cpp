@@ -22,6 +22,11 @@ double countFlops(func::FuncOp kernel) {
                       return static_cast<double>(matmul.getType().getNumElements()) *
                              static_cast<double>(matmul.getDepth());
                     })
+                    // Counted as the direct algorithm would do them.
+                    .Case([](WinogradOp winograd) {
+                      return static_cast<double>(winograd.getType().getNumElements()) *
+                             static_cast<double>(9 * shapeOf(winograd.getImage()).back());
+                    })
                     .Default(0.0);
   return 2 * products;
 }

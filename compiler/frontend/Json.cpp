@@ -1,6 +1,7 @@
 #include "compiler/frontend/Json.h"
 
 #include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/JSON.h"
 
 namespace ingot {
 
@@ -16,8 +17,10 @@ Expected<Json> parseJson(StringRef text) {
     return Json::parse(text.begin(), text.end());
   } catch (const Json::exception &error) {
     constexpr size_t longestMessage = 300;
-    StringRef message = StringRef(error.what()).split("] ").second;
-    return makeError("invalid JSON: {0}", message.take_front(longestMessage));
+    StringRef message = StringRef(error.what()).split("] ").second.take_front(longestMessage);
+    // It quotes the file, which may not be text.
+    return makeError("invalid JSON: {0}",
+                     llvm::json::isUTF8(message) ? message.str() : llvm::json::fixUTF8(message));
   }
 }
 

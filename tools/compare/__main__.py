@@ -16,9 +16,9 @@ from tools.compare.models import find_models
 from tools.compare.oracle import IngotError
 
 
-def parse_shape(text: str) -> tuple[str, list[int]]:
+def parse_shape(text: str) -> tuple[str, tuple[int, ...]]:
     name, _, sizes = text.rpartition("=")
-    return name, [int(size) for size in sizes.split(",")]
+    return name, tuple(int(size) for size in sizes.split(","))
 
 
 def main() -> int:

@@ -75,7 +75,7 @@ def find_models(folder: Path, shapes: Shapes) -> list[Model]:
                 entry["name"],
                 folder / entry["name"] / entry["symbol"],
                 folder / entry["name"] / entry["params"] if entry.get("params") else None,
-                shapes or entry["inputs"],
+                shapes or {name: tuple(shape) for name, shape in entry["inputs"].items()},
             )
             for entry in json.loads(manifest.read_text())
         ]

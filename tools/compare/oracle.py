@@ -12,9 +12,12 @@ import mxnet as mx
 import numpy as np
 from numpy.typing import NDArray
 
+# MXNet's fusion is on by default, and changes the answers of some networks with residual sums.
+os.environ.setdefault("MXNET_SUBGRAPH_BACKEND", "NONE")
+
 Array = NDArray[Any]
 Arrays = dict[str, Array]
-Shapes = Mapping[str, Sequence[int]]
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass
@@ -61,7 +64,8 @@ def bind(symbol: Any, arrays: Arrays, differentiated: Sequence[str] = ()) -> Any
         mx.cpu(),
         grad_req={
             name: "write" if name in differentiated else "null" for name in symbol.list_arguments()
-        },
+        }
+        or "null",
         type_dict={name: array.dtype for name, array in known.items()},
         **{name: array.shape for name, array in known.items()},
     )

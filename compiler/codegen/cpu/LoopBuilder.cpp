@@ -251,17 +251,20 @@ void LoopBuilder::loop(int64_t extent, function_ref<void(const Index &)> body) {
 }
 
 Values LoopBuilder::loops(ArrayRef<int64_t> extents, ValueRange initial,
-                          function_ref<Values(ArrayRef<Index>, ValueRange)> body) {
+                          function_ref<Values(ArrayRef<Index>, ValueRange)> body,
+                          int64_t mostWrittenOut) {
   if (extents.empty())
     return body({}, initial);
   auto inner = [&](const Index &outer, ValueRange carried) {
-    return loops(extents.drop_front(), carried, [&](ArrayRef<Index> rest, ValueRange values) {
-      Indices all{outer};
-      llvm::append_range(all, rest);
-      return body(all, values);
-    });
+    return loops(
+        extents.drop_front(), carried,
+        [&](ArrayRef<Index> rest, ValueRange values) {
+          Indices all{outer};
+          llvm::append_range(all, rest);
+          return body(all, values);
+        },
+        mostWrittenOut);
   };
-  constexpr int64_t mostWrittenOut = 9;
   if (extents[0] > 1 && (product(extents) > mostWrittenOut || initial.empty()))
     return loop(number(0), number(extents[0]), extents[0], initial, inner);
   Values carried = initial;

@@ -53,9 +53,10 @@ public:
               function_ref<Values(const Index &, ValueRange)> body);
   void loop(Value begin, Value end, int64_t extent, function_ref<void(const Index &)> body);
   void loop(int64_t extent, function_ref<void(const Index &)> body);
-  /// Nested loops over `extents`, of which a few iterations are written out instead.
+  /// Nested loops over `extents`. Inner loops that carry values and have few iterations in all are
+  /// written out instead.
   Values loops(ArrayRef<int64_t> extents, ValueRange initial,
-               function_ref<Values(ArrayRef<Index>, ValueRange)> body);
+               function_ref<Values(ArrayRef<Index>, ValueRange)> body, int64_t mostWrittenOut = 9);
   void branch(Value condition, function_ref<void()> then, function_ref<void()> otherwise = {});
   /// Runs `body` on block number `block` of `extent` items cut into blocks of `size`. A shorter
   /// last block gets code of its own, so `count` is always a constant.

@@ -1,6 +1,7 @@
 #include "compiler/codegen/cpu/Schedule.h"
 
 #include "compiler/codegen/cpu/Intrinsics.h"
+#include "ops/Signature.h"
 
 #include <cmath>
 
@@ -42,6 +43,12 @@ Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) 
     return {};
   if (auto scatter = frame.results[0].getDefiningOp<ScatterAddOp>())
     return scheduleScatter(frame, scatter);
+  for (Operation &op : kernel.front()) {
+    if (auto matmul = dyn_cast<MatmulOp>(op); matmul && op.hasAttr(attr::registerTile))
+      return scheduleMatmul(frame, matmul);
+    if (auto winograd = dyn_cast<WinogradOp>(op))
+      return scheduleWinograd(frame, winograd);
+  }
   return scheduleElements(frame);
 }
 

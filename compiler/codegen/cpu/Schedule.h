@@ -31,6 +31,9 @@ struct KernelFrame {
 
 /// Any body of fusable ops, element by element.
 Workload scheduleElements(const KernelFrame &frame);
+/// Both need an `attr::registerTile`.
+Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
+Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
 Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op);
 
 /// Adds a function for `kernel` to `module`.

@@ -1,9 +1,13 @@
 #include "compiler/codegen/cpu/Select.h"
 
 #include "compiler/codegen/cpu/OneDnn.h"
+#include "compiler/codegen/cpu/TiledProducts.h"
+#include "compiler/codegen/cpu/Winograd.h"
 #include "ops/Ops.h"
 #include "ops/Signature.h"
 #include "passes/WeightAnalysis.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace ingot::cpu {
 
@@ -12,16 +16,116 @@ namespace ingot::cpu {
 
 namespace {
 
+/// Builds the generated form of one contraction. Each method gives null where the op is best left
+/// to the element-by-element schedule.
+class GeneratedForm {
+public:
+  GeneratedForm(ExprBuilder &b, const Target &target, bool hasFixedWeights, bool allowsWinograd)
+      : b(b), target(target), hasFixedWeights(hasFixedWeights), allowsWinograd(allowsWinograd) {}
+
+  Expr operator()(MatmulOp op) {
+    // Packing pays if it is done once, or if several tiles of rows then read the panels.
+    constexpr int64_t manyRows = 16, fewRows = 4;
+    int64_t rank = op.getType().getRank(), rows = shapeOf(op)[rank - 2];
+    // Few columns leave most lanes idle, where dot products fill them.
+    bool suitsDots = !op.getTransposeLhs() && (op.getTransposeRhs() || shapeOf(op).back() == 1) &&
+                     op.getDepth() >= 4 * target.lanes(dtypeOf(op.getType()));
+    if (suitsDots && (shapeOf(op).back() <= 2 || (rows <= fewRows && !hasFixedWeights)))
+      return {};
+    bool packs = hasFixedWeights || rows >= manyRows || op.getTransposeRhs();
+    auto oriented = [&](Expr x, bool transposed) {
+      return transposed ? x.moveAxis(rank - 1, rank - 2) : x;
+    };
+    Expr lhs = oriented(inMemory(b(op.getLhs())), op.getTransposeLhs());
+    Expr rhs = packs ? oriented(b(op.getRhs()), op.getTransposeRhs()) : inMemory(b(op.getRhs()));
+    return tiledMatmul(lhs, rhs, packs, target);
+  }
+
+  Expr operator()(ConvOp op) {
+    return convolve(b(op.getImage()), b(op.getFilter()), op.getGeometry());
+  }
+
+  Expr operator()(ConvTransposeOp op) {
+    ConvGeometry g = op.getGeometry();
+    if (std::optional<ConvGeometry> forward = asForwardConv(g)) {
+      Expr filter = mirrorFilter(b(op.getFilter()), g);
+      Expr tiled = convolve(b(op.getFeatures()), filter, *forward);
+      return tiled ? tiled : conv(b(op.getFeatures()), inMemory(filter), *forward);
+    }
+    return isDepthwise(g) ? Expr()
+                          : tiledConvTranspose(b(op.getFeatures()), b(op.getFilter()), g, target);
+  }
+
+  Expr operator()(ConvFilterOp op) {
+    ConvGeometry g = op.getGeometry();
+    return isDepthwise(g) ? Expr()
+                          : tiledConvFilter(b(op.getImage()), b(op.getFeatures()), g, target);
+  }
+
+private:
+  /// Then neighbouring features read neighbouring channels, and share no product.
+  static bool isDepthwise(const ConvGeometry &g) {
+    return g.groups > 1 && g.channelsPerGroup() == 1 && g.featuresPerGroup() == 1;
+  }
+
+  Expr convolve(Expr image, Expr filter, const ConvGeometry &g) {
+    if (isDepthwise(g))
+      return {};
+    int64_t best = 0;
+    if (allowsWinograd && suitsWinograd(g) && image.dtype() == DType::F32)
+      for (int64_t tile : {2, 4})
+        if (estimateConvCycles(g, tile, hasFixedWeights, target) <
+            estimateConvCycles(g, best, hasFixedWeights, target))
+          best = tile;
+    return best == 0 ? tiledConv(image, filter, g, target)
+                     : winogradConv(image, filter, g, best, target);
+  }
+
+  ExprBuilder &b;
+  const Target &target;
+  bool hasFixedWeights, allowsWinograd;
+};
+
 /// Needs: simplified, channels-last ops.
-/// Leaves: `ingot.library` on each contraction that a library computes.
+/// Leaves: each contraction marked for a library, rewritten for register tiles with its operands
+/// laid out to suit, or as it was, to be computed element by element.
 struct SelectPass final : impl::SelectPassBase<SelectPass> {
   using Base::Base;
 
+  LogicalResult select(Operation *op, const Target &target, bool hasFixedWeights) {
+    if (backend == oneDnnName && describeForOneDnn(op)) {
+      op->setAttr(attr::library, mlir::StringAttr::get(&getContext(), oneDnnName));
+      return success();
+    }
+    OpBuilder builder(op);
+    ExprBuilder b(builder, op->getLoc());
+    Expr generated = llvm::TypeSwitch<Operation *, Expr>(op)
+                         .Case<MatmulOp, ConvOp, ConvTransposeOp, ConvFilterOp>(
+                             GeneratedForm(b, target, hasFixedWeights, !strictMath))
+                         .Default(Expr());
+    if (generated && !b.failed()) {
+      op->getResult(0).replaceAllUsesWith(generated);
+      op->erase();
+    }
+    return failure(b.failed());
+  }
+
   void runOnOperation() override {
+    Expected<Target> target = Target::lookUp(cpu);
+    if (!target) {
+      mlir::emitError(getOperation().getLoc(), llvm::toString(target.takeError()));
+      return signalPassFailure();
+    }
     DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
+    SmallVector<std::pair<Operation *, bool>> contractions;
+    auto isEmpty = [](Value value) { return product(shapeOf(value)) == 0; };
     for (Operation &op : getOperation().front())
-      if (backend != "generated" && describeForOneDnn(&op) && !weightOnly.contains(op.getResult(0)))
-        op.setAttr(attr::library, mlir::StringAttr::get(&getContext(), oneDnnName));
+      if (op.hasTrait<IsContraction>() && !weightOnly.contains(op.getResult(0)) &&
+          llvm::none_of(op.getOperands(), isEmpty) && !isEmpty(op.getResult(0)))
+        contractions.emplace_back(&op, weightOnly.contains(op.getOperand(1)));
+    for (auto [op, hasFixedWeights] : contractions)
+      if (failed(select(op, *target, hasFixedWeights)))
+        return signalPassFailure();
   }
 };
 

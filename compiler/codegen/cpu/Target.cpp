@@ -26,9 +26,11 @@ Expected<Target> Target::lookUp(StringRef cpu) {
   for (auto [bit, feature] : llvm::enumerate(abi::cpuFeatures))
     target.features |= static_cast<uint64_t>(has.lookup(feature.name)) << bit;
 
+  target.hasFma = has.lookup("fma") || has.lookup("fma4");
   if (has.lookup("avx512f")) {
     target.vectorBytes = 64;
     target.vectorRegisters = 32;
+    target.cacheBytes = 1 << 20;
   } else if (has.lookup("avx")) {
     target.vectorBytes = 32;
   }

@@ -20,6 +20,10 @@ struct Target {
   uint64_t features = 0;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
+  /// Without fused multiply-add each product needs a register of its own.
+  bool hasFma = false;
+  /// A core's own cache; the least that CPUs with this vector width have.
+  int64_t cacheBytes = 256 << 10;
 };
 
 } // namespace ingot::cpu
