@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.support import attempt, refusal, run
-from tests.graphs import Graph
+from tools.graphs import Graph
 
 WEIGHT = np.float32([[1, 0, -2.5], [0, 0, 0], [4, 0.125, 0]])
 TYPE_FLAGS = {"float32": 0, "float64": 1, "float16": 2, "int64": 6}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.support import HERE, build_and_run, ingot, normal, refusal, run, save
-from tests.graphs import Graph
+from tools.graphs import Graph
 
 DATA = (np.arange(16 * 32 * 32) % 7 - 3).astype(np.float32).reshape(1, 16, 32, 32)
 

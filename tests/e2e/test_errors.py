@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.support import HERE, attempt, ingot, normal, refusal, run, save, shape_flags
-from tests.graphs import Graph
+from tools.graphs import Graph
 
 BAD_GRAPHS = json.loads((HERE / "bad-graphs" / "index.json").read_text())
 

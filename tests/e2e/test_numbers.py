@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.support import ingot, normal, run, save
-from tests.graphs import Graph
+from tools.graphs import Graph
 
 FUNCTIONS = {
     "exp": np.exp,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.support import normal
-from tests.graphs import Graph
+from tools.graphs import Graph
 
 mx = pytest.importorskip("mxnet")
 oracle = pytest.importorskip("tools.compare.oracle")

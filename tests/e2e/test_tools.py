@@ -1,14 +1,14 @@
 """check, inspect, bench and --emit."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
-import os
 import pytest
 
 from tests.e2e.support import HERE, ingot, inspect, normal, refusal, save, shape_flags
-from tests.graphs import Graph
+from tools.graphs import Graph
 
 STEPS = ["import", "infer", "differentiate", "simplify", "select", "hoist", "place", "fuse", "plan"]
 

@@ -1,6 +1,7 @@
 """MXNet models on disk, with seeded values for whatever they do not store."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ def seeded_weight(name: str, shape: tuple[int, ...], random: np.random.Generator
         return random.uniform(0.8, 1.2, shape)
     if len(shape) == 1:
         return random.normal(0, 0.1, shape)
-    return random.standard_normal(shape, np.float32) * np.sqrt(2 / np.prod(shape[1:]))
+    return random.standard_normal(shape, np.float32) * math.sqrt(2 / math.prod(shape[1:]))
 
 
 def find_models(folder: Path, shapes: Shapes) -> list[Model]:

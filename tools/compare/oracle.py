@@ -43,11 +43,11 @@ def ingot(*arguments: object) -> str:
 def run_ingot(graph: Path, inputs: Arrays, weights: Path | Arrays, flags: Sequence[str]) -> Results:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        np.savez(scratch / "in.npz", **inputs)
+        np.savez(scratch / "in.npz", **inputs)  # type: ignore[arg-type]
         if isinstance(weights, Path):
             flags = [*flags, "--params", str(weights)]
         elif weights:
-            np.savez(scratch / "weights.npz", **weights)
+            np.savez(scratch / "weights.npz", **weights)  # type: ignore[arg-type]
             flags = [*flags, "--params", str(scratch / "weights.npz")]
         ingot(
             "run", graph, *flags, "--inputs", scratch / "in.npz", "--outputs", scratch / "out.npz"

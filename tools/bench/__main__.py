@@ -1,0 +1,77 @@
+"""Times Ingot beside other runtimes, on the same graphs and weights in float32.
+
+Outputs are compared before anything is timed. "Of peak" counts a convolution as the direct
+algorithm does it, so Winograd's can pass 100%.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tools.bench import report, workloads
+from tools.bench.measure import MXNET_PYTHON, measure
+from tools.bench.runtimes import RUNTIMES
+
+
+def measure_peak() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        source, program = Path(__file__).with_name("peak.c"), Path(folder) / "peak"
+        subprocess.run(["clang", "-O3", "-march=native", source, "-o", program], check=True)
+        return float(subprocess.check_output([program]))
+
+
+def convert_params(source: Path, target: Path) -> None:
+    command = [MXNET_PYTHON, "-m", "tools.bench.worker", "convert", source, target]
+    subprocess.run(list(map(str, command)), check=True)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=", ".join(workloads.available()))
+    parser.add_argument("--peers", default=",".join(list(RUNTIMES)[1:]), help="%(default)s")
+    parser.add_argument("--threads", default="1,2", help="%(default)s")
+    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each runtime in a round")
+    parser.add_argument("--output", type=Path, default=Path("build/bench"), help="%(default)s")
+    options = parser.parse_args()
+    options.peers = [peer for peer in options.peers.split(",") if peer]
+    if unknown := {*options.workloads, *options.peers} - {*workloads.available(), *RUNTIMES}:
+        parser.error(f"there is no workload or peer {', '.join(sorted(unknown))}")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    options.output.mkdir(parents=True, exist_ok=True)
+    peak = measure_peak()
+    print(f"peak: {peak:.1f} GFLOP/s on one core\n{report.HEADING}")
+    rows: list[report.Row] = []
+    for name in options.workloads or workloads.available():
+        with tempfile.TemporaryDirectory() as folder:
+            workload = workloads.write(name, Path(folder), convert_params)
+            artifact, start = workload.folder / "artifact", time.perf_counter()
+            command = [os.environ["INGOT"], "compile", *workload.ingot_arguments()]
+            subprocess.run([*command, "-o", artifact], check=True)
+            facts = {"workload": name, "compile_seconds": time.perf_counter() - start}
+            steps = json.loads((artifact / "manifest.json").read_text())["steps"]
+            facts["flops"] = sum(step["flops"] for step in steps)
+            for threads in map(int, options.threads.split(",")):
+                results = measure(workload, options.peers, threads, options.rounds, options.seconds)
+                rows.append(facts | {"threads": threads, "runtimes": results})
+                print(report.format_row(rows[-1], peak), flush=True)
+        (options.output / "results.json").write_text(
+            json.dumps({"peak_gflops": peak, "rows": rows}, indent=1)
+        )
+    report.draw_chart(rows, options.output / "chart.png")
+    print(f"results.json and chart.png are in {options.output}")
+    results_of_all = [result for row in rows for result in row["runtimes"].values()]
+    return int(any("difference" in result and "problem" in result for result in results_of_all))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

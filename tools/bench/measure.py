@@ -1,0 +1,128 @@
+"""Times the runtimes on one workload, in interleaved rounds."""
+
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tools.bench.workloads import Workload
+
+ROOT = Path(__file__).resolve().parents[2]
+MXNET_PYTHON = ROOT / ".peers" / "mxnet" / "bin" / "python"
+TOLERANCE = 1e-4
+#: Shorter runs of Ingot are timed from C, as a service makes them; Python's call would dominate.
+SHORTEST_FROM_PYTHON_MS = 0.02
+
+
+def pinned(threads: int) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))]
+
+
+class Worker:
+    """Stopped between its turns, so that its spinning threads cannot slow the others."""
+
+    def __init__(self, runtime: str, workload: Workload, threads: int) -> None:
+        python = MXNET_PYTHON if runtime == "mxnet" else sys.executable
+        self.log = workload.folder / f"{runtime}.log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [
+                    *pinned(threads),
+                    python,
+                    "-m",
+                    "tools.bench.worker",
+                    runtime,
+                    workload.folder,
+                    str(threads),
+                ],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=os.environ | {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)},
+            )
+
+    def answer(self) -> list[float]:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            raise RuntimeError(" ".join(self.log.read_text().strip().splitlines()[-1:]))
+        self.process.send_signal(signal.SIGSTOP)
+        return list(json.loads(line))
+
+    def time(self, seconds: float) -> list[float]:
+        self.process.send_signal(signal.SIGCONT)
+        print(seconds, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+def difference(workload: Workload, runtime: str) -> float:
+    """From Ingot's outputs, as a share of each one's largest value."""
+    ours, theirs = (
+        np.load(workload.folder / f"{name}.npz").values() for name in ("ingot", runtime)
+    )
+    return float(
+        np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in zip(ours, theirs, strict=True)])
+    )
+
+
+def time_from_c(workload: Workload, threads: int, seconds: float) -> list[float]:
+    command = [os.environ["INGOT"], "bench", str(workload.folder / "artifact"), "--json"]
+    command += [
+        f"--inputs={workload.folder}/inputs.npz",
+        f"--threads={threads}",
+        f"--seconds={seconds}",
+    ]
+    report = json.loads(subprocess.check_output(pinned(threads) + command))
+    return [report["min_ms"], report["median_ms"], report["median_ms"]]
+
+
+def measure(
+    workload: Workload, peers: list[str], threads: int, rounds: int, seconds: float
+) -> dict[str, dict[str, Any]]:
+    """By runtime, `min_ms` and `median_ms`, or a `problem`. A peer that disagrees is not timed."""
+    results: dict[str, dict[str, Any]] = {}
+    workers: dict[str, Worker] = {}
+    with ExitStack() as cleanup:
+        for runtime in ["ingot", *peers]:
+            worker = Worker(runtime, workload, threads)
+            cleanup.callback(worker.close)
+            try:
+                worker.answer()
+            except RuntimeError as problem:
+                if runtime == "ingot":
+                    raise
+                results[runtime] = {"problem": str(problem)}
+                continue
+            results[runtime] = {"difference": difference(workload, runtime)}
+            if results[runtime]["difference"] <= TOLERANCE:
+                workers[runtime] = worker
+            else:
+                results[runtime]["problem"] = (
+                    f"differs from Ingot by {results[runtime]['difference']:.1e}"
+                )
+
+        is_short = min(workers["ingot"].time(0.01)) < SHORTEST_FROM_PYTHON_MS
+        samples: dict[str, list[float]] = {runtime: [] for runtime in workers}
+        for _ in range(rounds):
+            best = min((min(times) for times in samples.values() if times), default=np.inf)
+            for runtime, times in samples.items():
+                if runtime == "ingot" and is_short:
+                    times += time_from_c(workload, threads, seconds)
+                # A long run that is far behind cannot become the best.
+                elif not times or min(times) < max(5 * best, seconds * 1e3):
+                    times += workers[runtime].time(seconds)
+    for runtime, times in samples.items():
+        results[runtime] |= {"min_ms": min(times), "median_ms": statistics.median(times)}
+    return results

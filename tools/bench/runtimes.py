@@ -1,0 +1,251 @@
+"""Each runtime at its best float32 settings. A loader gives a function that runs it once."""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tools.bench.translation import Translation, apply_jax, apply_torch
+from tools.bench.workloads import Workload
+
+Run = Callable[[], Sequence[Any]]
+
+
+def fastest(*candidates: Run) -> Run:
+    """For settings whose best value depends on the workload."""
+
+    def least_time(run: Run) -> float:
+        times: list[float] = []
+        while len(times) < 2 or sum(times) < 0.1:
+            start = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - start)
+        return min(times)
+
+    return min(candidates, key=least_time)
+
+
+def load_ingot(workload: Workload, threads: int) -> Run:
+    class LoadOptions(ctypes.Structure):
+        _fields_ = (
+            ("size", ctypes.c_size_t),
+            ("directory", ctypes.c_char_p),
+            ("threads", ctypes.c_int),
+        )
+
+    artifact = workload.folder / "artifact"
+    library = ctypes.CDLL(str(artifact / "libmodel.so"))
+    library.model_program.restype = ctypes.c_void_p
+    library.ingot_last_error.restype = ctypes.c_char_p
+
+    def check(status: int) -> None:
+        if status != 0:
+            raise RuntimeError(library.ingot_last_error())
+
+    model, context = ctypes.c_void_p(), ctypes.c_void_p()
+    options = LoadOptions(ctypes.sizeof(LoadOptions), None, threads)
+    check(
+        library.ingot_load(
+            ctypes.c_void_p(library.model_program()), ctypes.byref(options), ctypes.byref(model)
+        )
+    )
+    check(library.ingot_context_create(model, None, ctypes.byref(context)))
+    outputs = json.loads((artifact / "manifest.json").read_text())["outputs"]
+    arrays = [workload.data(), *(np.empty(output["shape"], np.float32) for output in outputs)]
+    inputs, results = (
+        (ctypes.c_void_p * len(part))(*(a.ctypes.data for a in part))
+        for part in (arrays[:1], arrays[1:])
+    )
+
+    def run() -> Sequence[Any]:
+        check(library.ingot_run(context, inputs, results, None))
+        return arrays[1:]
+
+    return run
+
+
+def torch_module(workload: Workload, channels_last: bool) -> tuple[Any, Any]:
+    import torch
+
+    def to_tensor(array: Any) -> Any:
+        tensor = torch.from_numpy(array)
+        return (
+            tensor.to(memory_format=torch.channels_last)
+            if channels_last and array.ndim == 4
+            else tensor
+        )
+
+    translation = Translation(workload)
+
+    class Module(torch.nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            for name, array in translation.weights.items():
+                self.register_parameter(name, torch.nn.Parameter(to_tensor(array), False))
+
+        def forward(self, data: Any) -> tuple[Any, ...]:
+            return tuple(translation.run(apply_torch, dict(self.named_parameters()), data))
+
+    torch.set_grad_enabled(False)
+    data = to_tensor(workload.data())
+    # Tracing takes this file's own walk over the graph out of the timings.
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(Module().eval(), pre_dispatch=True)(data), data
+
+
+def export_onnx(workload: Workload) -> None:
+    import torch
+
+    if not workload.onnx.exists():
+        module, data = torch_module(workload, channels_last=False)
+        torch.onnx.export(
+            module, (data,), workload.onnx, input_names=["data"], opset_version=17, dynamo=False
+        )
+
+
+def load_onnxruntime(workload: Workload, threads: int) -> Run:
+    import onnxruntime
+
+    export_onnx(workload)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    session = onnxruntime.InferenceSession(workload.onnx, options, ["CPUExecutionProvider"])
+    feed = {"data": workload.data()}
+    outputs, binding = session.run(None, feed), session.io_binding()
+    binding.bind_cpu_input("data", feed["data"])
+    for output, array in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_output(output.name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+    return fastest(
+        lambda: session.run(None, feed), lambda: session.run_with_iobinding(binding) or outputs
+    )
+
+
+def load_openvino(workload: Workload, threads: int) -> Run:
+    export_onnx(workload)
+    # Its Python package reports usage over the network when this one can be imported.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
+    model = openvino.Core().compile_model(workload.onnx, "CPU", settings)
+    assert model.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32
+    request, data = model.create_infer_request(), workload.data()
+    return lambda: request.infer(data, share_inputs=True, share_outputs=True).to_tuple()
+
+
+def load_torch(workload: Workload, threads: int) -> Run:
+    import torch
+
+    torch.set_num_threads(threads)
+
+    def eager(channels_last: bool) -> Run:
+        module, data = torch_module(workload, channels_last)
+        return lambda: module(data)
+
+    return fastest(eager(False), eager(True))
+
+
+def load_torch_compile(workload: Workload, threads: int) -> Run:
+    import torch
+    from torch._inductor import cpu_vec_isa
+
+    torch.set_num_threads(threads)
+    assert cpu_vec_isa.pick_vec_isa(), "torch.compile would generate scalar code"
+    module, data = torch_module(workload, channels_last=True)
+    compiled = torch.compile(module, fullgraph=True, options={"freezing": True})
+    return lambda: compiled(data)
+
+
+def load_jax(workload: Workload, threads: int) -> Run:
+    """XLA takes its thread count from the process's affinity."""
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    import jax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    translation = Translation(workload)
+    weights = jax.device_put(
+        {
+            name: w.transpose(2, 3, 1, 0) if w.ndim == 4 else w
+            for name, w in translation.weights.items()
+        }
+    )
+    data = jax.device_put(workload.data())
+    function = jax.jit(lambda weights, data: translation.run(apply_jax, weights, data))
+    return lambda: jax.block_until_ready(function(weights, data))
+
+
+def load_iree(workload: Workload, threads: int) -> Run:
+    import iree.runtime
+
+    export_onnx(workload)
+    tools = Path(sys.executable).parent
+    source, binary = workload.folder / "model.mlir", workload.folder / "model.vmfb"
+    if not binary.exists():
+        subprocess.run([tools / "iree-import-onnx", workload.onnx, "-o", source], check=True)
+        flags = [
+            "--iree-hal-target-device=local",
+            "--iree-hal-local-target-device-backends=llvm-cpu",
+            "--iree-llvmcpu-target-cpu=host",
+            "--iree-opt-level=O3",
+            "--iree-opt-data-tiling",
+        ]
+        subprocess.run([tools / "iree-compile", source, *flags, "-o", binary], check=True)
+    driver = "local-sync" if threads == 1 else "local-task"
+    module = iree.runtime.load_vm_flatbuffer_file(str(binary), driver=driver)
+    function = module[
+        next(name for name in module.vm_module.function_names if name[0] != "_" and "$" not in name)
+    ]
+    data = iree.runtime.asdevicearray(module._context.config.device, workload.data())
+
+    def run() -> Sequence[Any]:
+        results = function(data)
+        return results if isinstance(results, tuple | list) else [results]
+
+    return run
+
+
+def load_mxnet(workload: Workload, threads: int) -> Run:
+    """With its MKLDNN fusion, unless that changes the answers."""
+    import mxnet as mx
+
+    from tools.compare import oracle
+    from tools.compare.models import Model
+
+    arrays = {"data": workload.data(), **np.load(workload.weights)}
+    symbol = Model("", workload.graph, None, {"data": arrays["data"].shape}).symbol()
+
+    def bind(backend: str) -> Run:
+        mx.util.setenv("MXNET_SUBGRAPH_BACKEND", backend)
+        executor = oracle.bind(symbol, arrays)
+        return lambda: [output.asnumpy() for output in executor.forward(is_train=False)]
+
+    plain, fused = bind("NONE"), bind("MKLDNN")
+    is_right = (
+        oracle.largest_error(oracle.Results(list(fused())), oracle.Results(list(plain()))) <= 1e-4
+    )
+    return fastest(plain, fused) if is_right else plain
+
+
+RUNTIMES: dict[str, Callable[[Workload, int], Run]] = {
+    "ingot": load_ingot,
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino,
+    "torch": load_torch,
+    "torch.compile": load_torch_compile,
+    "jax": load_jax,
+    "mxnet": load_mxnet,
+    "iree": load_iree,
+}
