@@ -34,6 +34,7 @@ ingot_library(IngotCompiler
   artifact/Manifest.cpp
   artifact/Program.cpp
   artifact/Weights.cpp
+  codegen/cpu/DepthwiseSchedule.cpp
   codegen/cpu/ElementSchedule.cpp
   codegen/cpu/Intrinsics.cpp
   codegen/cpu/LoopBuilder.cpp

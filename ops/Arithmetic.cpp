@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 
@@ -111,6 +112,12 @@ Gradients ModOp::buildGradients(ExprBuilder &b, Expr dy) {
 }
 
 static Value buildExtreme(ElementBuilder &b, Predicate wins, DType type, Value lhs, Value rhs) {
+  // Against a number, as in a clip, one comparison will do. Only zeros can tie and yet differ.
+  if (llvm::APFloat bound(0.0);
+      mlir::matchPattern(rhs, mlir::m_ConstantFloat(&bound)) && !bound.isNaN()) {
+    Predicate winsOrTies = wins == Predicate::Gt ? Predicate::Ge : Predicate::Le;
+    return b.select(b.compare(bound.isZero() ? winsOrTies : wins, type, rhs, lhs), rhs, lhs);
+  }
   // Any comparison with NaN picks `rhs`, so only a NaN on the left needs a second look.
   Value result = b.select(b.compare(wins, type, lhs, rhs), lhs, rhs);
   return isFloat(type) ? b.select(b.compare(Predicate::Ne, type, lhs, lhs), lhs, result) : result;

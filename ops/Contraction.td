@@ -39,12 +39,12 @@ def Ingot_ConvFilterOp
 }
 
 def Ingot_WinogradOp : Ingot_TensorOp<"winograd", [IsReduction, IsContraction, IsInternal]> {
-  let summary = "A 3x3 `ingot.conv` of stride 1, computed in square tiles by Winograd's algorithm";
+  let summary = "An `ingot.conv` of stride 1, computed in square tiles by Winograd's algorithm";
   let description = [{
-    `filter` is already transformed and packed: [(tile + 2)^2, panels, channels, panel width].
-    The padding after each axis follows from the result's shape. A non-finite input spreads over
-    its tile.
+    `filter` is already transformed and packed: [side^2, panels, channels, panel width], where
+    `side`, 4 or 6, is `tile + taps - 1`. The padding after each axis follows from the result's
+    shape. A non-finite input spreads over its tile.
   }];
   let arguments = (ins Ingot_Tensor:$image, Ingot_Tensor:$filter, I64Attr:$tile,
-                       DenseI64ArrayAttr:$pad_before);
+                       I64Attr:$side, DenseI64ArrayAttr:$pad_before);
 }

@@ -224,14 +224,14 @@ Gradients ConvFilterOp::buildGradients(ExprBuilder &b, Expr dy) {
 RankedTensorType WinogradOp::inferType() {
   ArrayRef<int64_t> image = shapeOf(getImage()), filter = shapeOf(getFilter());
   ArrayRef<int64_t> result = getType().getShape();
-  int64_t side = getTileAttr().getInt() + 2;
+  int64_t side = getSideAttr().getInt();
   auto suits = [](Value value) {
     return shapeOf(value).size() == 4 && dtypeOf(value) == DType::F32;
   };
   if (!suits(getImage()) || !suits(getFilter()) || !suits(getResult()) ||
-      (side != 4 && side != 6) || !areValidSizes(getPadBefore(), 2, 0) ||
-      filter[0] != side * side || filter[2] != image[3] || result[0] != image[0] ||
-      filter[1] * filter[3] < result[3])
+      (side != 4 && side != 6) || getTile() < 2 || getTile() >= getSide() ||
+      !areValidSizes(getPadBefore(), 2, 0) || filter[0] != side * side || filter[2] != image[3] ||
+      result[0] != image[0] || filter[1] * filter[3] < result[3])
     return invalid(*this, "in tiles of {0} cannot turn image {1} and filter {2} into {3}",
                    getTile(), formatShape(image), formatShape(filter), formatShape(result));
   return getType();

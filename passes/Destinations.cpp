@@ -9,6 +9,13 @@ bool isFusable(Operation *op) {
   return (isa<Fusable>(op) || op->hasTrait<IsContraction>()) && !op->hasAttr(attr::library);
 }
 
+void runForwardFirst(func::FuncOp function, const DenseSet<Operation *> &forward) {
+  Block &body = function.front();
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(body.without_terminator())))
+    if (!forward.contains(op))
+      op->moveBefore(body.getTerminator());
+}
+
 static ReshapeOp buildReshape(OpBuilder &b, Value value, Type type) {
   auto reshape = ReshapeOp::create(b, value.getLoc(), type, value);
   if (DeviceAttr device = getDevice(value); device != getDevice(reshape.getOperation()))
@@ -49,9 +56,7 @@ Destinations::Destinations(func::FuncOp function) {
   for (Value value : values)
     insertIdentities(value);
 
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(body.without_terminator())))
-    if (!isForward(op))
-      op->moveBefore(body.getTerminator());
+  runForwardFirst(function, forward);
 }
 
 void Destinations::add(OpOperand &use, bool isForwardUse, bool isCallerOwned) {

@@ -8,6 +8,9 @@ namespace ingot {
 /// Whether generated code can compute `op` in one kernel with other ops.
 bool isFusable(Operation *op);
 
+/// Moves the ops that are not `forward` after those that are, and keeps the order otherwise.
+void runForwardFirst(func::FuncOp function, const DenseSet<Operation *> &forward);
+
 /// The uses that need a value stored at an address of their choosing: the function's results, and
 /// the parts of a concat that is assembled in place. One value may have many.
 ///

@@ -2,6 +2,7 @@
 
 #include "ops/Ops.h"
 #include "ops/Signature.h"
+#include "passes/Destinations.h"
 
 namespace ingot {
 namespace {
@@ -106,6 +107,8 @@ LogicalResult reportUnfused(Location loc) {
 } // namespace
 
 FailureOr<MemoryPlan> MemoryPlan::compute(func::FuncOp function, bool reuse) {
+  // A view that both calls read may have become a kernel for the backward call alone.
+  runForwardFirst(function, findForwardOps(function));
   MemoryPlan plan;
   if (failed(plan.placeResults(function)) || failed(plan.placeTheRest(function)))
     return failure();

@@ -24,8 +24,9 @@ double countFlops(func::FuncOp kernel) {
                     })
                     // Counted as the direct algorithm would do them.
                     .Case([](WinogradOp winograd) {
+                      uint64_t taps = winograd.getSide() - winograd.getTile() + 1;
                       return static_cast<double>(winograd.getType().getNumElements()) *
-                             static_cast<double>(9 * shapeOf(winograd.getImage()).back());
+                             static_cast<double>(taps * taps * shapeOf(winograd.getImage()).back());
                     })
                     .Default(0.0);
   return 2 * products;

@@ -1,5 +1,5 @@
-// oneDNN, loaded from the artifact's folder. Loading it by path means that a program needs no
-// linker flags for it, and that it cannot be confused with a oneDNN that the host has loaded.
+// oneDNN, loaded by path from the artifact's folder, so that a program needs no linker flags for
+// it.
 
 #ifndef INGOT_RUNTIME_ONEDNN_API_H
 #define INGOT_RUNTIME_ONEDNN_API_H

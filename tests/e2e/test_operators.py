@@ -108,7 +108,16 @@ SAMPLES = [
     convolution("Convolution", (1, 2, 5, 4, 6), (3, 2, 2, 3, 2), pad=(1, 1, 0)),
     convolution("Deconvolution", IMAGE, (4, 3, 3, 3), stride=(2, 2), pad=(1, 1), adj=(1, 1)),
     convolution("Deconvolution", IMAGE, (4, 1, 4, 4), stride=(2, 2), pad=(1, 1), num_group=4),
-    convolution("Deconvolution", IMAGE, (4, 3, 3, 3), stride=(2, 2), target_shape=(13, 17)),
+    # In float64, because MXNet's MKLDNN path refuses target_shape.
+    sample(
+        "Deconvolution",
+        np.float64(normal(*IMAGE)),
+        np.float64(normal(4, 3, 3, 3)),
+        kernel=(3, 3),
+        num_filter=3,
+        stride=(2, 2),
+        target_shape=(14, 17),
+    ),
     sample("Pooling", IMAGE, kernel=(3, 3), stride=(2, 2), pad=(1, 1)),
     sample("Pooling", IMAGE, kernel=(2, 2), stride=(2, 2), pooling_convention="full"),
     sample("Pooling", np.zeros(IMAGE, np.float32), kernel=(2, 3)),
@@ -116,9 +125,7 @@ SAMPLES = [
     sample("Pooling", IMAGE, kernel=(3, 2), stride=(2, 2), pool_type="sum", layout="NHWC"),
     sample("Pooling", IMAGE, kernel=(2, 2), pool_type="lp", p_value=2),
     sample("Pooling", IMAGE, kernel=(1, 1), pool_type="avg", global_pool=True),
-    sample(
-        "Pooling", (2, 3, 10), kernel=(3,), stride=(3,), pooling_convention="same", gradient=False
-    ),
+    sample("Pooling", (2, 3, 10), kernel=(3,), stride=(3,), pooling_convention="full"),
     sample("_contrib_AdaptiveAvgPooling2D", IMAGE, output_size=(1, 3)),
     sample("LRN", IMAGE, nsize=3, alpha=0.5),
     batch_norm(IMAGE, 4, gradient=False),

@@ -214,7 +214,8 @@ class Generator:
         groups = self.random.choice([1, 1, 1, channels, 2 if channels % 2 == 0 else 1])
         features = groups * (self.size() if groups < 3 else self.random.choice([1, 1, 2]))
         is_plain = self.chance(0.4)
-        kernel = [3 if is_plain else self.random.randint(1, 4) for _ in size]
+        plain_taps = self.random.choice([3, 3, 5])
+        kernel = [plain_taps if is_plain else self.random.randint(1, 4) for _ in size]
         stride = [1 if is_plain else self.random.choice([1, 1, 2, 3]) for _ in size]
         dilate = [1 if is_plain else self.random.choice([1, 1, 2]) for _ in size]
         pad = [self.random.choice([0, 1, 1, 2]) for _ in size]

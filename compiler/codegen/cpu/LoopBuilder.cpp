@@ -309,6 +309,16 @@ void LoopBuilder::onLanes(int64_t width, function_ref<void(const Index &)> body)
             width));
 }
 
+void LoopBuilder::forVectors(DType type, int64_t extent, function_ref<void(const Index &)> body) {
+  int64_t width = target.lanes(type);
+  auto onVector = [&](const Index &first, int64_t count) {
+    onLanes(count, [&](const Index &lane) { body(first + lane); });
+  };
+  loop(extent / width, [&](const Index &vector) { onVector(vector * width, width); });
+  if (extent % width != 0)
+    onVector(extent - extent % width, extent % width);
+}
+
 LoopNest LoopBuilder::plan(ArrayRef<int64_t> shape, DType type,
                            function_ref<void(ArrayRef<Index>)> body) {
   return planLoops(shape, target.lanes(type), [&](ArrayRef<int64_t> extents) {

@@ -64,6 +64,8 @@ public:
                 function_ref<void(const Index &first, int64_t count)> body);
   /// Runs `body` once on vectors of `width` elements, or on scalars if that is 1.
   void onLanes(int64_t width, function_ref<void(const Index &lane)> body);
+  /// Runs `body` on the positions below `extent`, one register of `type` at a time.
+  void forVectors(DType type, int64_t extent, function_ref<void(const Index &)> body);
 
   /// Plans loops over `shape` by running `body` on trial. The body takes an index into `shape`.
   LoopNest plan(ArrayRef<int64_t> shape, DType type, function_ref<void(ArrayRef<Index>)> body);

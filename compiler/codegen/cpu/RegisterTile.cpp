@@ -106,19 +106,17 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> 
     });
 }
 
-void prefetchNextPanel(LoopBuilder &b, Value panels, DType type, const Index &panelStart,
-                       int64_t depth, int64_t width, const Index &pass, int64_t passes,
-                       const Index &k) {
-  constexpr int64_t lineBytes = 64;
+void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
+                   int64_t width, const Index &pass, int64_t passes, const Index &k) {
   int64_t stepBytes = ceilDiv(width * byteSizeOf(type), passes);
   // Neighbouring steps would ask for the same line.
   int64_t spacing = llvm::bit_floor<uint64_t>(
-      std::clamp<int64_t>(lineBytes / stepBytes, 1, mostStepsPerIteration));
+      std::clamp<int64_t>(cacheLineBytes / stepBytes, 1, mostStepsPerIteration));
   if (k.constant() % spacing != 0)
     return;
-  Index position = (panelStart + depth * width) * byteSizeOf(type) + (pass * depth + k) * stepBytes;
-  for (int64_t byte = 0; byte < stepBytes; byte += lineBytes)
-    prefetch(b, b.addressOf(panels, DType::U8, position + byte));
+  Index position = start * byteSizeOf(type) + (pass * depth + k) * stepBytes;
+  for (int64_t byte = 0; byte < stepBytes; byte += cacheLineBytes)
+    prefetch(b, b.addressOf(memory, DType::U8, position + byte));
 }
 
 } // namespace ingot::cpu

@@ -33,12 +33,12 @@ struct TileAccess {
 void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> depth,
                const TileAccess &access);
 
-/// Asks for the cache lines of the panel that follows the one at element `panelStart`, a little
-/// at each step `k` of each of the `passes` over this one. Weights that do not fit the caches
-/// then arrive while the arithmetic runs.
-void prefetchNextPanel(LoopBuilder &b, Value panels, DType type, const Index &panelStart,
-                       int64_t depth, int64_t width, const Index &pass, int64_t passes,
-                       const Index &k);
+constexpr int64_t cacheLineBytes = 64;
+
+/// Asks for the `depth * width` elements from `start`, a little at each step `k` of each of
+/// `passes` sums. What the next tiles need then arrives while the arithmetic runs.
+void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
+                   int64_t width, const Index &pass, int64_t passes, const Index &k);
 
 } // namespace ingot::cpu
 

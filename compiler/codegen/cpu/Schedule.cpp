@@ -44,7 +44,11 @@ Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) 
   if (auto scatter = frame.results[0].getDefiningOp<ScatterAddOp>())
     return scheduleScatter(frame, scatter);
   for (Operation &op : kernel.front()) {
-    if (auto matmul = dyn_cast<MatmulOp>(op); matmul && op.hasAttr(attr::registerTile))
+    if (!op.hasAttr(attr::registerTile))
+      continue;
+    if (auto conv = dyn_cast<ConvOp>(op))
+      return scheduleDepthwise(frame, conv);
+    if (auto matmul = dyn_cast<MatmulOp>(op))
       return scheduleMatmul(frame, matmul);
     if (auto winograd = dyn_cast<WinogradOp>(op))
       return scheduleWinograd(frame, winograd);

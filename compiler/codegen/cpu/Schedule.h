@@ -31,7 +31,8 @@ struct KernelFrame {
 
 /// Any body of fusable ops, element by element.
 Workload scheduleElements(const KernelFrame &frame);
-/// Both need an `attr::registerTile`.
+/// These three need an `attr::registerTile`.
+Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
 Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
 Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op);

@@ -47,11 +47,8 @@ public:
 
   Expr operator()(ConvTransposeOp op) {
     ConvGeometry g = op.getGeometry();
-    if (std::optional<ConvGeometry> forward = asForwardConv(g)) {
-      Expr filter = mirrorFilter(b(op.getFilter()), g);
-      Expr tiled = convolve(b(op.getFeatures()), filter, *forward);
-      return tiled ? tiled : conv(b(op.getFeatures()), inMemory(filter), *forward);
-    }
+    if (std::optional<ConvGeometry> forward = asForwardConv(g))
+      return convolve(b(op.getFeatures()), mirrorFilter(b(op.getFilter()), g), *forward);
     return isDepthwise(g) ? Expr()
                           : tiledConvTranspose(b(op.getFeatures()), b(op.getFilter()), g, target);
   }
@@ -70,15 +67,11 @@ private:
 
   Expr convolve(Expr image, Expr filter, const ConvGeometry &g) {
     if (isDepthwise(g))
-      return {};
-    int64_t best = 0;
-    if (allowsWinograd && suitsWinograd(g) && image.dtype() == DType::F32)
-      for (int64_t tile : {2, 4})
-        if (estimateConvCycles(g, tile, hasFixedWeights, target) <
-            estimateConvCycles(g, best, hasFixedWeights, target))
-          best = tile;
-    return best == 0 ? tiledConv(image, filter, g, target)
-                     : winogradConv(image, filter, g, best, target);
+      return depthwiseConv(image, filter, g, target);
+    if (allowsWinograd && image.dtype() == DType::F32)
+      if (std::optional<int64_t> tile = chooseWinogradTile(g, hasFixedWeights, target))
+        return winogradConv(image, filter, g, *tile, target);
+    return tiledConv(image, filter, g, target);
   }
 
   ExprBuilder &b;

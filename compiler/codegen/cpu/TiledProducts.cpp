@@ -95,6 +95,18 @@ Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, const Target &tar
                      g.features);
 }
 
+Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target) {
+  // A row of taps is written out for each pixel, and each block at a border has its own code.
+  constexpr int64_t mostTaps = 7, mostPixels = 8;
+  Expr stored = inMemory(image), result = conv(stored, inMemory(filter), g);
+  if (g.spatialRank() == 2 && g.taps()[1] <= mostTaps &&
+      std::max(g.padBefore[1], g.padAfter[1]) <= mostPixels) {
+    int64_t width = g.featureSize()[1], pixels = ceilDiv(width, ceilDiv(width, mostPixels));
+    RegisterTile{pixels, target.lanes(image.dtype())}.attachTo(result.value().getDefiningOp());
+  }
+  return result;
+}
+
 /// Multiplies first, and then adds each window's contribution where it came from. Unlike a
 /// convolution of features spread apart by zeros, that does no needless product.
 Expr tiledConvTranspose(Expr features, Expr filter, const ConvGeometry &g, const Target &target) {

@@ -19,6 +19,8 @@ Expr packPanels(Expr matrices, int64_t width);
 Expr tiledMatmul(Expr lhs, Expr rhs, bool packsRhs, const Target &target);
 
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target);
+/// Stays a convolution, with a register tile of neighbouring pixels if it is two-dimensional.
+Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target);
 Expr tiledConvTranspose(Expr features, Expr filter, const ConvGeometry &g, const Target &target);
 Expr tiledConvFilter(Expr image, Expr features, const ConvGeometry &g, const Target &target);
 

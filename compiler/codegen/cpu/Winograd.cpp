@@ -39,10 +39,10 @@ Value everySecond(LoopBuilder &b, ArrayRef<Value> x, size_t first, const Polynom
 
 } // namespace
 
-// 5/8 and 3/2 give about a third of the error of the textbook's 1 and 2.
-WinogradTransforms::WinogradTransforms(int64_t tile)
+// Points on both sides of 1 keep the powers, and so the rounding errors, small.
+WinogradTransforms::WinogradTransforms(int64_t tile, int64_t side)
     : tile(tile),
-      points(tile == 2 ? SmallVector<double, 2>{1} : SmallVector<double, 2>{0.625, 1.5}) {}
+      points(side == 4 ? SmallVector<double, 2>{1} : SmallVector<double, 2>{0.625, 1.5}) {}
 
 SmallVector<Expr> WinogradTransforms::filter(ArrayRef<Expr> taps) const {
   SmallVector<Expr> result{taps[0] / vanishingAt(points)[0]};
@@ -50,12 +50,14 @@ SmallVector<Expr> WinogradTransforms::filter(ArrayRef<Expr> taps) const {
     double norm = 2 * point * point;
     for (double other : points)
       norm *= other == point ? 1 : point * point - other * other;
-    Expr even = taps[2] * (point * point);
-    even = (taps[0] + even) / norm;
-    Expr odd = taps[1] * (point / norm);
-    result.append({even + odd, even - odd});
+    std::array<Expr, 2> parts; // The even and the odd powers.
+    for (auto [power, tap] : llvm::enumerate(taps)) {
+      Expr term = tap * (std::pow(point, power) / norm), &part = parts[power % 2];
+      part = part ? part + term : term;
+    }
+    result.append({parts[0] + parts[1], parts[0] - parts[1]});
   }
-  result.push_back(taps[2]);
+  result.push_back(taps.back());
   return result;
 }
 
@@ -87,12 +89,11 @@ Values WinogradTransforms::output(LoopBuilder &b, ArrayRef<Value> products) cons
 }
 
 WinogradBlocking::WinogradBlocking(ArrayRef<int64_t> features, int64_t channels, int64_t tile,
-                                   const Target &target)
+                                   int64_t side, const Target &target)
     : grid{features[0], ceilDiv(features[1], tile), ceilDiv(features[2], tile)},
       tiles(product(grid)) {
   // Every block reads all the weights. The further away those are, the more tiles must share them.
-  int64_t weightBytes =
-      (tile + 2) * (tile + 2) * channels * features.back() * byteSizeOf(DType::F32);
+  int64_t weightBytes = side * side * channels * features.back() * byteSizeOf(DType::F32);
   constexpr int64_t sharedCacheBytes = 12 << 20;
   int64_t wanted =
       weightBytes > sharedCacheBytes ? 96 : (weightBytes > 4 * target.cacheBytes ? 36 : 12);
@@ -103,23 +104,20 @@ WinogradBlocking::WinogradBlocking(ArrayRef<int64_t> features, int64_t channels,
   blocks = ceilDiv(tiles, blockSize);
 }
 
-bool suitsWinograd(const ConvGeometry &g) {
-  Shape ones{1, 1};
-  return g.taps() == ArrayRef<int64_t>{3, 3} && g.strides == ones && g.dilations == ones &&
-         g.groups == 1;
-}
-
-double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFixedFilter,
-                          const Target &target) {
+/// `tile` is 0 for the direct algorithm.
+static double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFixedFilter,
+                                 const Target &target) {
   constexpr double weightBytesPerCycle = 5, cyclesPerTransformedVector = 4.5, cyclesPerTile = 12;
   int64_t channels = g.image.back(), features = g.features.back();
-  int64_t rows = product(ArrayRef(g.features).drop_back()), passes = 1, products = 9;
+  int64_t rows = product(ArrayRef(g.features).drop_back()), passes = 1,
+          products = product(g.taps());
   double transforms = 0;
   if (tile != 0) {
-    WinogradBlocking blocking(g.features, channels, tile, target);
+    int64_t side = tile + g.taps()[0] - 1;
+    WinogradBlocking blocking(g.features, channels, tile, side, target);
     rows = blocking.blockSize;
     passes = blocking.blocks;
-    products = (tile + 2) * (tile + 2);
+    products = side * side;
     int64_t lanes = target.lanes(DType::F32);
     int64_t vectors = blocking.tiles * (ceilDiv(channels, lanes) + ceilDiv(features, lanes) + 2);
     if (!hasFixedFilter)
@@ -135,21 +133,36 @@ double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFixedFilt
   return std::max(arithmetic, weightBytes / weightBytesPerCycle) + transforms;
 }
 
+std::optional<int64_t> chooseWinogradTile(const ConvGeometry &g, bool hasFixedFilter,
+                                          const Target &target) {
+  Shape ones{1, 1};
+  if (g.strides != ones || g.dilations != ones || g.groups != 1 || g.taps()[0] != g.taps()[1] ||
+      (g.taps()[0] != 3 && g.taps()[0] != 5))
+    return std::nullopt;
+  int64_t best = 0;
+  for (int64_t side : {4, 6})
+    if (int64_t tile = side + 1 - g.taps()[0]; estimateConvCycles(g, tile, hasFixedFilter, target) <
+                                               estimateConvCycles(g, best, hasFixedFilter, target))
+      best = tile;
+  return best == 0 ? std::nullopt : std::optional(best);
+}
+
 Expr winogradConv(Expr image, Expr filter, const ConvGeometry &g, int64_t tile,
                   const Target &target) {
   ExprBuilder &b = image.builder();
+  int64_t side = tile + g.taps()[0] - 1;
   int64_t channels = g.image.back(), features = g.features.back();
   for (int64_t axis : {1, 0}) {
     SmallVector<Expr> taps;
-    for (int64_t i = 0; i < 3; ++i)
+    for (int64_t i = 0; i < g.taps()[axis]; ++i)
       taps.push_back(filter.sliceAxis(axis, i, 1));
-    filter = b.concat(WinogradTransforms(tile).filter(taps), axis);
+    filter = b.concat(WinogradTransforms(tile, side).filter(taps), axis);
   }
-  int64_t rows = WinogradBlocking(g.features, channels, tile, target).blockSize;
+  int64_t rows = WinogradBlocking(g.features, channels, tile, side, target).blockSize;
   RegisterTile registers = RegisterTile::choose(rows, features, DType::F32, target);
-  Expr packed =
-      packPanels(filter.reshape({(tile + 2) * (tile + 2), channels, features}), registers.columns);
-  Expr result = b.createAs<WinogradOp>(DType::F32, g.features, image, packed, tile, g.padBefore);
+  Expr packed = packPanels(filter.reshape({side * side, channels, features}), registers.columns);
+  Expr result =
+      b.createAs<WinogradOp>(DType::F32, g.features, image, packed, tile, side, g.padBefore);
   registers.attachTo(result.value().getDefiningOp());
   return result;
 }

@@ -1,4 +1,4 @@
-// Winograd's minimal filtering, F(2x2, 3x3) and F(4x4, 3x3) (Lavin and Gray, 2016).
+// Winograd's minimal filtering, F(2x2, 3x3), F(4x4, 3x3) and F(2x2, 5x5) (Lavin and Gray, 2016).
 
 #ifndef INGOT_COMPILER_CODEGEN_CPU_WINOGRAD_H
 #define INGOT_COMPILER_CODEGEN_CPU_WINOGRAD_H
@@ -8,13 +8,13 @@
 
 namespace ingot::cpu {
 
-/// The transforms along one axis, for `tile` outputs from `tile + 2` inputs.
+/// The transforms along one axis, for `tile` outputs from `side` inputs.
 ///
 /// They evaluate polynomials at 0, at pairs of points +p and -p, and at infinity, in that order.
 /// Both points of a pair share their even and odd terms.
 class WinogradTransforms {
 public:
-  explicit WinogradTransforms(int64_t tile);
+  WinogradTransforms(int64_t tile, int64_t side);
 
   SmallVector<Expr> filter(ArrayRef<Expr> taps) const;
   Values input(LoopBuilder &b, ArrayRef<Value> x) const;
@@ -28,7 +28,7 @@ private:
 /// How a convolution's tiles are cut into blocks, each transformed, multiplied and transformed
 /// back while it is in the cache.
 struct WinogradBlocking {
-  WinogradBlocking(ArrayRef<int64_t> features, int64_t channels, int64_t tile,
+  WinogradBlocking(ArrayRef<int64_t> features, int64_t channels, int64_t tile, int64_t side,
                    const Target &target);
 
   /// Images, rows and columns of tiles.
@@ -36,10 +36,9 @@ struct WinogradBlocking {
   int64_t tiles, blockSize, blocks;
 };
 
-bool suitsWinograd(const ConvGeometry &g);
-/// Estimated cycles. `tile` is 2 or 4, or 0 for the direct algorithm.
-double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFixedFilter,
-                          const Target &target);
+/// The tile that is estimated to be fastest; none if the direct algorithm is, or if none applies.
+std::optional<int64_t> chooseWinogradTile(const ConvGeometry &g, bool hasFixedFilter,
+                                          const Target &target);
 Expr winogradConv(Expr image, Expr filter, const ConvGeometry &g, int64_t tile,
                   const Target &target);
 

@@ -16,8 +16,9 @@ class WinogradSchedule {
 public:
   WinogradSchedule(const KernelFrame &frame, WinogradOp op)
       : frame(frame), b(frame.b), op(op), image(shapeOf(op.getImage())), result(shapeOf(op)),
-        tile(op.getTileAttr().getInt()), side(tile + 2), channels(image.back()), transforms(tile),
-        registers(RegisterTile::of(op)), blocking(result, channels, tile, b.target) {
+        tile(op.getTileAttr().getInt()), side(op.getSideAttr().getInt()), channels(image.back()),
+        transforms(tile, side), registers(RegisterTile::of(op)),
+        blocking(result, channels, tile, side, b.target) {
     // With few blocks, threads share one by its features, and each transforms the inputs.
     constexpr int64_t fewestUnits = 16;
     int64_t panels = shapeOf(op.getFilter())[1];
@@ -32,7 +33,7 @@ public:
     int64_t productsStart = inputsStart + blocking.blockSize * tileStride(channels);
     inputs = b.addressOf(zeros, f32, inputsStart);
     products = b.addressOf(zeros, f32, productsStart);
-    forVectors(channels, [&](const Index &c) { b.store(zeros, f32, c, b.real(f32, 0)); });
+    b.forVectors(f32, channels, [&](const Index &c) { b.store(zeros, f32, c, b.real(f32, 0)); });
 
     b.loop(frame.begin, frame.end, blocking.blocks * groups, [&](const Index &unit) {
       Index firstTile = unit / groups * blocking.blockSize;
@@ -77,16 +78,6 @@ private:
     return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, b.scalarOf(index), b.number(extent));
   }
 
-  void forVectors(int64_t extent, function_ref<void(const Index &)> body) {
-    int64_t width = b.target.lanes(f32);
-    auto onLanes = [&](const Index &first, int64_t count) {
-      b.onLanes(count, [&](const Index &lane) { body(first + lane); });
-    };
-    b.loop(extent / width, [&](const Index &vector) { onLanes(vector * width, width); });
-    if (extent % width != 0)
-      onLanes(extent - extent % width, extent % width);
-  }
-
   void forTiles(const Index &first, Value count,
                 function_ref<void(const Index &, ArrayRef<Index>)> body) {
     b.loop(b.number(0), count, blocking.blockSize, [&](const Index &slot) {
@@ -122,13 +113,13 @@ private:
             b.addressOf(b.getPointer(op.getImage()), f32, linearize({at[0], y, x, 0}, image));
         pixels.push_back(b.select(isInside, pixel, zeros));
       }
-      forVectors(channels, [&](const Index &c) {
+      b.forVectors(f32, channels, [&](const Index &c) {
         auto row = llvm::map_to_vector(pixels, [&](Value pixel) { return b.load(pixel, f32, c); });
         storeLine(inputs, slot, i * side, 1, channels, c, transforms.input(b, row));
       });
     });
     b.loop(side, [&](const Index &j) {
-      forVectors(channels, [&](const Index &c) {
+      b.forVectors(f32, channels, [&](const Index &c) {
         storeLine(inputs, slot, j, side, channels, c,
                   transforms.input(b, loadLine(inputs, slot, j, side, channels, c)));
       });
@@ -151,7 +142,7 @@ private:
           return linearize({atPoint, firstFeature / registers.columns + atPanel, 0, 0}, filter);
         };
         Index start = startOf(point, panel);
-        Index beforeNext = startOf(point + (panel + 1) / panels, (panel + 1) % panels - 1);
+        Index next = startOf(point + (panel + 1) / panels, (panel + 1) % panels);
         b.forBlock(panel, width, registers.columns, [&](const Index &firstColumn, int64_t columns) {
           b.loop(b.number(0), rowTiles, passes, [&](const Index &pass) {
             b.forBlock(
@@ -164,8 +155,8 @@ private:
                     return b.load(weights, f32, start + c * registers.columns + column);
                   };
                   auto prefetch = [&](const Index &c) {
-                    prefetchNextPanel(b, weights, f32, beforeNext, channels, registers.columns,
-                                      pass, passes, c);
+                    prefetchShare(b, weights, f32, next, channels, registers.columns, pass, passes,
+                                  c);
                   };
                   auto finish = [&](int64_t row, const Index &column, Value sum) {
                     b.store(products, f32,
@@ -184,7 +175,7 @@ private:
   void transformOutput(const Index &slot, ArrayRef<Index> at, const Index &firstFeature,
                        int64_t width) {
     b.loop(side, [&](const Index &j) {
-      forVectors(width, [&](const Index &f) {
+      b.forVectors(f32, width, [&](const Index &f) {
         storeLine(products, slot, j, side, groupWidth, f,
                   transforms.output(b, loadLine(products, slot, j, side, groupWidth, f)));
       });
@@ -194,7 +185,7 @@ private:
     b.loop(b.number(0), rows, tile, [&](const Index &i) {
       Index y = b.bind(b.scalarOf(at[1] * tile + i), result[1]);
       b.forBlock(at[2], result[2], tile, [&](const Index &firstX, int64_t pixels) {
-        forVectors(width, [&](const Index &f) {
+        b.forVectors(f32, width, [&](const Index &f) {
           Values row = transforms.output(b, loadLine(products, slot, i * side, 1, groupWidth, f));
           for (int64_t j = 0; j < pixels; ++j) {
             Indices element{at[0], y, firstX + j, firstFeature + f};

@@ -97,16 +97,6 @@ void OperatorTable::add(ArrayRef<StringRef> names, Operator definition) {
     byName[name] = &stored;
 }
 
-std::vector<StringRef> OperatorTable::names() const {
-  std::vector<StringRef> sorted;
-  for (const auto &entry : byName)
-    sorted.push_back(entry.getKey());
-  llvm::sort(sorted, [](StringRef a, StringRef b) {
-    return std::pair(a.ltrim('_').lower(), a) < std::pair(b.ltrim('_').lower(), b);
-  });
-  return sorted;
-}
-
 LogicalResult OperatorTable::constrain(ForeignOp op, InferenceState &state) const {
   const Operator *definition = find(op.getKind());
   if (!definition)

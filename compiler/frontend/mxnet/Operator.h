@@ -101,8 +101,6 @@ public:
 
   void add(ArrayRef<StringRef> names, Operator definition);
   const Operator *find(StringRef name) const { return byName.lookup(name); }
-  /// Sorted, with aliases.
-  std::vector<StringRef> names() const;
 
   LogicalResult constrain(ForeignOp op, InferenceState &state) const override;
   SmallVector<Expr> expand(ForeignOp op, ExprBuilder &b, InferenceState &state) const override;

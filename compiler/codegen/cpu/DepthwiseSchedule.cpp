@@ -1,0 +1,100 @@
+// Depthwise convolution: channels across the lanes, and a few neighbouring pixels in registers so
+// that they share their loads.
+
+#include "compiler/codegen/cpu/RegisterTile.h"
+#include "compiler/codegen/cpu/Schedule.h"
+
+namespace ingot::cpu {
+namespace {
+
+class DepthwiseSchedule {
+public:
+  DepthwiseSchedule(const KernelFrame &frame, ConvOp op)
+      : frame(frame), b(frame.b), op(op), g(op.getGeometry()), type(dtypeOf(op.getType())) {}
+
+  /// A unit is one row of the result.
+  Workload build() {
+    int64_t width = g.featureSize()[1], pixels = RegisterTile::of(op).rows;
+    auto isInterior = [&](int64_t x) {
+      return x + pixels <= width && g.imagePosition<int64_t>(1, x, 0) >= 0 &&
+             g.imagePosition(1, x + pixels - 1, g.taps()[1] - 1) < g.imageSize()[1];
+    };
+    ArrayRef<int64_t> rows = ArrayRef(g.features).take_front(2);
+    b.loop(frame.begin, frame.end, product(rows), [&](const Index &unit) {
+      Row row = describeRow(b.materialize(delinearize(unit, rows), rows));
+      for (int64_t x = 0; x < width;) {
+        int64_t blocks = 0;
+        while (isInterior(x + blocks * pixels))
+          ++blocks;
+        // At a border the position is a constant, and the taps in the padding drop out.
+        blocks = std::max<int64_t>(blocks, 1);
+        b.loop(blocks, [&](const Index &block) {
+          buildPixels(row, block * pixels + x, std::min(pixels, width - x));
+        });
+        x += blocks * pixels;
+      }
+    });
+    int64_t vectors = width * ceilDiv(g.features.back(), b.target.lanes(type));
+    return Workload::of(product(rows), static_cast<double>(vectors * product(g.taps())));
+  }
+
+private:
+  struct Row {
+    Index image, y;
+    /// The rows of the filter that do not lie in the padding.
+    Value firstTap, endTap;
+  };
+
+  Row describeRow(ArrayRef<Index> at) {
+    auto firstTapAtOrAfter = [&](int64_t y) {
+      int64_t dilation = g.dilations[0];
+      Value tap = b.scalarOf((y + dilation - 1 - g.imagePosition(0, at[1], Index(0))) / dilation);
+      return b.combine(ReduceKind::Min, DType::I64,
+                       b.combine(ReduceKind::Max, DType::I64, tap, b.number(0)),
+                       b.number(g.taps()[0]));
+    };
+    return {at[0], at[1], firstTapAtOrAfter(0), firstTapAtOrAfter(g.imageSize()[0])};
+  }
+
+  void buildPixels(const Row &row, const Index &first, int64_t count) {
+    b.forVectors(type, g.features.back(), [&](const Index &channel) {
+      auto addTapRow = [&](const Index &i, ValueRange carried) {
+        Values sums = carried;
+        for (int64_t pixel = 0; pixel < count; ++pixel) {
+          for (int64_t j = 0; j < g.taps()[1]; ++j) {
+            Index x = g.imagePosition(1, first + pixel, Index(j));
+            if (x.max() < 0 || x.min() >= g.imageSize()[1])
+              continue;
+            Value input =
+                b.read(op.getImage(), {row.image, g.imagePosition(0, row.y, i), x, channel});
+            Value term = b.combine(ReduceKind::Product, type, input,
+                                   b.read(op.getFilter(), {i, j, 0, channel}));
+            sums[pixel] = b.combine(ReduceKind::Sum, type, sums[pixel], term);
+          }
+        }
+        return sums;
+      };
+      Values sums =
+          b.loop(row.firstTap, row.endTap, g.taps()[0], Values(count, b.real(type, 0)), addTapRow);
+      for (int64_t pixel = 0; pixel < count; ++pixel) {
+        Indices at{row.image, row.y, first + pixel, channel};
+        b.provide(op, at, b.round(sums[pixel], type));
+        frame.storeResults(at, g.features);
+      }
+    });
+  }
+
+  const KernelFrame &frame;
+  LoopBuilder &b;
+  ConvOp op;
+  ConvGeometry g;
+  DType type;
+};
+
+} // namespace
+
+Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op) {
+  return DepthwiseSchedule(frame, op).build();
+}
+
+} // namespace ingot::cpu

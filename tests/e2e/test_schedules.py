@@ -1,0 +1,64 @@
+"""The generated schedules at the sizes where tiles, panels and blocks have ragged edges."""
+
+import pytest
+
+from tests.e2e.support import ingot, inspect, normal, save, shape_flags
+from tools.graphs import Graph
+
+with open("/proc/cpuinfo") as file:
+    CPUS = ["x86-64", "native", *(["x86-64-v3"] if "avx512f" in file.read() else [])]
+
+# Data, weight, attributes, and the kernel that must compute it.
+CONVOLUTIONS = [
+    ((1, 64, 14, 14), (72, 64, 3, 3), {"pad": (1, 1)}, "winograd"),
+    ((3, 35, 29, 22), (43, 35, 3, 3), {}, "winograd"),
+    ((1, 200, 5, 6), (130, 200, 3, 3), {"pad": (2, 1)}, "winograd"),
+    ((1, 48, 13, 17), (50, 48, 5, 5), {"pad": (2, 2)}, "winograd"),
+    ((2, 3, 33, 31), (20, 3, 7, 7), {"pad": (3, 3), "stride": (2, 2)}, "matmul"),
+    ((1, 700, 7, 7), (300, 700, 1, 1), {}, "matmul"),
+    ((2, 24, 40, 39), (18, 8, 3, 3), {"num_group": 3, "dilate": (2, 3)}, "matmul"),
+    ((2, 19, 9, 43), (19, 1, 3, 3), {"num_group": 19, "pad": (1, 1)}, "conv"),
+    ((1, 32, 20, 37), (32, 1, 5, 5), {"num_group": 32, "pad": (5, 2), "stride": (2, 2)}, "conv"),
+    ((1, 8, 11, 30), (8, 1, 3, 3), {"num_group": 8, "pad": (3, 8), "dilate": (3, 4)}, "conv"),
+]
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("data, weight, attributes, kernel", CONVOLUTIONS)
+def test_convolution(tmp_path, data, weight, attributes, kernel, cpu):
+    g = Graph()
+    inputs = [g.variable(name) for name in "xwb"]
+    y = g.op(
+        "Convolution", *inputs, name="y", kernel=weight[2:], num_filter=weight[0], **attributes
+    )
+    # The epilogue has a second result, and one result may take the addend's memory.
+    total = g.op("elemwise_add", y, g.op("Pooling", g.variable("skip"), kernel=(1, 1)))
+    heads = [
+        g.op("Pooling", value, kernel=(2, 2), pool_type="avg")
+        for value in (total, g.op("softsign", total))
+    ]
+    weights = {"w": normal(*weight) / weight[1] ** 0.5, "b": normal(weight[0])}
+    alone = g.save(tmp_path / "alone.json", y)
+    flags = ["--params", save(tmp_path / "w.npz", weights), f"--shape=x={data}", f"--cpu={cpu}"]
+    manifest = inspect(alone, *flags)
+    assert any(step["name"].startswith(kernel) and step["flops"] for step in manifest["steps"])
+
+    flags += [*shape_flags({"skip": manifest["outputs"][0]["shape"]}), "--threads=3"]
+    graph = g.save(tmp_path / "g.json", *heads)
+    assert "ok:" in ingot("check", graph, *flags, "--tolerance=2e-5")
+    assert "ok:" in ingot("check", graph, *flags, "--grad=x,w,b")
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(
+    "rows, depth, columns", [(1, 700, 333), (2, 64, 1), (13, 1, 7), (50, 2100, 97)]
+)
+def test_matmul(tmp_path, rows, depth, columns, cpu):
+    g = Graph()
+    y = g.op("FullyConnected", g.variable("x"), g.variable("w"), num_hidden=columns, no_bias=True)
+    graph = g.save(tmp_path / "g.json", g.op("softsign", y))
+    params = save(tmp_path / "w.npz", {"w": normal(columns, depth) / depth**0.5})
+    for flags in ([], ["--grad=x,w"]):
+        assert "ok:" in ingot(
+            "check", graph, "--params", params, f"--shape=x={rows},{depth}", f"--cpu={cpu}", *flags
+        )
