@@ -19,6 +19,9 @@ namespace {
 /// Bounds the code of one kernel, and the streams of memory that it keeps open.
 constexpr size_t maxComputingOps = 48, maxOps = 256;
 
+/// Each reshape of a rearranged index multiplies the size of its expression.
+constexpr unsigned maxNestedReshapes = 4;
+
 /// At which positions a kernel evaluates one of its ops.
 struct Access {
   /// The use whose index map was the last to change the position; null if it is the kernel's own.
@@ -61,6 +64,8 @@ private:
   struct Member {
     Group *group = nullptr;
     Access access;
+    /// Those on the way from the kernel's position to this op's operands.
+    unsigned reshapes = 0;
   };
 
   Group *groupOf(Operation *op) const { return members.lookup(op).group; }
@@ -96,8 +101,17 @@ private:
     return access;
   }
 
+  unsigned reshapesAbove(const Group *group, Operation *op) const {
+    unsigned most = 0;
+    for (Operation *user : op->getUsers())
+      if (Member reader = members.lookup(user); reader.group == group)
+        most = std::max(most, reader.reshapes);
+    return most;
+  }
+
   void join(Group &group, Operation *op, Access access) {
-    members[op] = {&group, access};
+    unsigned reshapes = reshapesAbove(&group, op) + (isa<ReshapeOp>(op) && access.through);
+    members[op] = {&group, access, reshapes};
     group.ops.push_back(op);
     group.computingOps += !op->hasTrait<IsFree>();
     group.hasReduction |= op->hasTrait<IsReduction>();
@@ -115,7 +129,8 @@ private:
       if (takesProducer(use))
         readers[groupOf(use.getOwner())].push_back(&use);
     for (auto &[group, uses] : readers) {
-      if (group->ops.size() >= maxOps && op->getNumOperands() > 0)
+      if ((group->ops.size() >= maxOps && op->getNumOperands() > 0) ||
+          (isa<ReshapeOp>(op) && reshapesAbove(group, op) >= maxNestedReshapes))
         continue;
       Operation *copy = OpBuilder(op).clone(*op);
       for (OpOperand *use : uses)
@@ -133,7 +148,8 @@ private:
 
   bool joinReader(Operation *op, Operation *reader) {
     Group *group = groupOf(reader);
-    if (!group || !hasRoomFor(*group, op))
+    // A view has been copied into every kernel that can take it.
+    if (!group || op->hasTrait<IsFree>() || !hasRoomFor(*group, op))
       return false;
     std::optional<Access> access = accessIn(group, op);
     if (!access || access->repeats)
