@@ -9,6 +9,8 @@
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_threadpool.h>
 
+#include <type_traits>
+
 #define INGOT_DNNL_FUNCTIONS(X)                                                                    \
   X(dnnl_convolution_backward_data_primitive_desc_create)                                          \
   X(dnnl_convolution_backward_weights_primitive_desc_create)                                       \
@@ -47,7 +49,7 @@ struct DnnlApi {
   /// Loads the library, and makes the engine and attributes that all primitives share.
   ingot_status load(const char *directory);
 
-#define INGOT_DECLARE(name) decltype(::name) *name = nullptr;
+#define INGOT_DECLARE(name) std::add_pointer_t<decltype(::name)> name = nullptr;
   INGOT_DNNL_FUNCTIONS(INGOT_DECLARE)
 #undef INGOT_DECLARE
 

@@ -42,7 +42,9 @@ def safetensors(dtype, data):
 def saved_by_mxnet(storage):
     def write(path):
         mx = pytest.importorskip("mxnet")
-        mx.nd.save(str(path), {"aux:w": mx.nd.array(WEIGHT).tostype(storage)})
+        array = mx.nd.array(WEIGHT).tostype(storage)
+        array.wait_to_read()  # Saving reads a sparse array's shape without waiting for it.
+        mx.nd.save(str(path), {"aux:w": array})
 
     return write
 

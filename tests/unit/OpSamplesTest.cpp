@@ -18,7 +18,10 @@ using namespace ingot;
 
 namespace {
 
-void require(Error error) { REQUIRE(llvm::toString(std::move(error)).empty()); }
+void require(Error error) {
+  if (error)
+    FAIL(llvm::toString(std::move(error)));
+}
 
 template <typename T>
 T require(Expected<T> value) {
