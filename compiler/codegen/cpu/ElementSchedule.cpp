@@ -4,14 +4,14 @@
 
 namespace ingot::cpu {
 
-/// Lanes for each step of the vector loop. More than one register gives independent chains of
-/// instructions, which a reduction needs most and a long body least.
+/// Lanes for each step of the vector loop. Several registers give independent chains of
+/// instructions, which hide each other's latency, until a long body runs out of registers.
 static int64_t chooseWidth(const KernelFrame &frame) {
-  constexpr size_t longBody = 24;
+  constexpr int64_t longBody = 24;
   Block *body = Value(frame.results[0]).getParentBlock();
-  bool reduces = llvm::any_of(*body, [](Operation &op) { return op.hasTrait<IsReduction>(); });
-  int64_t registers = reduces ? 4 : 1 + (body->getOperations().size() < longBody);
-  return registers * frame.b.target.lanes(dtypeOf(frame.results[0]));
+  bool isLong =
+      llvm::count_if(*body, [](Operation &op) { return !op.hasTrait<IsFree>(); }) > longBody;
+  return (isLong ? 2 : 4) * frame.b.target.lanes(dtypeOf(frame.results[0]));
 }
 
 /// A unit is one step of the vector loop, with the loops inside it. The loops outside it make up
