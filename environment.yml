@@ -8,10 +8,13 @@ dependencies:
   - llvm-tools=21.1
   - lld=21.1
   - clangxx=21.1
-  - clang-tools=21.1
+  - clang-format=21.1
   - compiler-rt=21.1
   - sysroot_linux-64=2.28
   - onednn=3.13=*threadpool*
+  - cuda-version=12.8 # Its cubins run on every driver of CUDA 12 and later.
+  - cuda-nvrtc-dev
+  - cuda-cudart-dev # For cuda.h.
   - catch2=3
   - nlohmann_json=3.12
   - cli11=2

@@ -41,7 +41,8 @@ def test_convolution(tmp_path, data, weight, attributes, kernel, cpu):
     alone = g.save(tmp_path / "alone.json", y)
     flags = ["--params", save(tmp_path / "w.npz", weights), f"--shape=x={data}", f"--cpu={cpu}"]
     manifest = inspect(alone, *flags)
-    assert any(step["name"].startswith(kernel) and step["flops"] for step in manifest["steps"])
+    if cpu != "native":  # The cost model's choice depends on the width of a vector.
+        assert any(step["name"].startswith(kernel) and step["flops"] for step in manifest["steps"])
 
     flags += [*shape_flags({"skip": manifest["outputs"][0]["shape"]}), "--threads=3"]
     graph = g.save(tmp_path / "g.json", *heads)

@@ -11,28 +11,37 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+SETTINGS = [".clang-tidy", "environment.yml", "tools/requirements/tidy.yml"]
 PRECOMPILED_HEADER = re.compile(r"-Xclang -include(-pch)? -Xclang \S+|-Winvalid-pch")
 
 
-def fingerprint(command: str, directory: str) -> str:
+def compiler_call(entry: dict[str, str]) -> list[str]:
+    """Without the output, and the precompiled header that only the compiler's version can read."""
+    return shlex.split(PRECOMPILED_HEADER.sub("", entry["command"]).partition(" -o ")[0])
+
+
+def fingerprint(entry: dict[str, str]) -> str:
     """Covers the checks, the toolchain, the flags and every included file of this project."""
-    compiler = shlex.split(command.partition(" -o ")[0])
-    source = shlex.split(command)[-1]
-    rule = subprocess.check_output([*compiler, "-M", source], cwd=directory, text=True)
+    call = compiler_call(entry)
+    rule = subprocess.check_output([*call, "-M", entry["file"]], cwd=entry["directory"], text=True)
     files = [Path(name).resolve() for name in shlex.split(rule.replace("\\\n", ""))[1:]]
-    digest = hashlib.sha256(command.replace(str(ROOT), "").encode())
-    for file in [ROOT / ".clang-tidy", ROOT / "environment.yml", *files]:
+    digest = hashlib.sha256(shlex.join(call).replace(str(ROOT), "").encode())
+    for file in [*(ROOT / name for name in SETTINGS), *files]:
         if file.is_relative_to(ROOT) and not file.is_relative_to(ROOT / ".toolchain"):
             digest.update(file.read_bytes())
     return digest.hexdigest()
 
 
-def check(entry: dict[str, str], build: Path, passed: Path) -> bool:
-    verdict = passed / fingerprint(PRECOMPILED_HEADER.sub("", entry["command"]), entry["directory"])
+def check(tidy: str, entry: dict[str, str], passed: Path) -> bool:
+    verdict = passed / fingerprint(entry)
     if verdict.exists():
         return True
+    compiler, *flags = compiler_call(entry)
+    # The compiler's own built-in and C++ headers, and not those beside clang-tidy.
+    resources = subprocess.check_output([compiler, "-print-resource-dir"], text=True).strip()
+    flags += [f"-resource-dir={resources}", "-ccc-install-dir", str(Path(compiler).parent)]
     result = subprocess.run(
-        ["clang-tidy", "--quiet", "-p", build, entry["file"]], capture_output=True, text=True
+        [tidy, "--quiet", entry["file"], "--", *flags], capture_output=True, text=True
     )
     if result.returncode == 0:
         verdict.touch()
@@ -42,12 +51,12 @@ def check(entry: dict[str, str], build: Path, passed: Path) -> bool:
 
 
 def main() -> int:
-    build, passed = Path(sys.argv[1]), Path(sys.argv[2])
+    tidy, build, passed = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
     passed.mkdir(parents=True, exist_ok=True)
     entries = json.loads((build / "compile_commands.json").read_text())
     entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(lambda entry: check(entry, build, passed), entries))
+        verdicts = list(pool.map(lambda entry: check(tidy, entry, passed), entries))
     print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} files are clean")
     return 0 if all(verdicts) else 1
 
