@@ -18,6 +18,10 @@ find_package(Threads REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl_threadpool.h REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
+# Not FindCUDAToolkit, which insists on nvcc.
+find_path(CUDA_INCLUDE_DIR nvrtc.h REQUIRED
+  PATHS /usr/local/cuda PATH_SUFFIXES targets/x86_64-linux/include)
+find_library(NVRTC_LIBRARY nvrtc REQUIRED PATHS /usr/local/cuda/lib64)
 find_library(ZIP_LIBRARY zip REQUIRED)
 
 include(cmake/Ingot.cmake)

@@ -22,6 +22,19 @@ ingot_library(IngotFrontend
   LINK IngotOps nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
 
 ingot_tablegen(generated codegen/cpu/Select.td codegen/cpu/Select.h.inc -gen-pass-decls -name Cpu)
+ingot_tablegen(generated codegen/cuda/Passes.td codegen/cuda/Passes.h.inc -gen-pass-decls -name Cuda)
+ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Dialect.h.inc -gen-dialect-decls)
+ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Dialect.cpp.inc -gen-dialect-defs)
+ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Ops.h.inc -gen-op-decls)
+ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Ops.cpp.inc -gen-op-defs)
+
+foreach(name Elements Teams Matmul)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codegen/cuda/device/${name}.cuh)
+  file(READ codegen/cuda/device/${name}.cuh text)
+  string(APPEND INGOT_DEVICE_CODE "\n${text}")
+endforeach()
+configure_file(codegen/cuda/DeviceCode.h.in
+               ${PROJECT_BINARY_DIR}/generated/compiler/codegen/cuda/DeviceCode.h @ONLY)
 
 ingot_library(IngotCompiler
   Compiler.cpp
@@ -34,16 +47,18 @@ ingot_library(IngotCompiler
   artifact/Manifest.cpp
   artifact/Program.cpp
   artifact/Weights.cpp
+  codegen/BodyBuilder.cpp
+  codegen/ConvViews.cpp
+  codegen/LibraryCall.cpp
+  codegen/LoopNest.cpp
   codegen/cpu/DepthwiseSchedule.cpp
   codegen/cpu/ElementSchedule.cpp
   codegen/cpu/Intrinsics.cpp
   codegen/cpu/LoopBuilder.cpp
-  codegen/cpu/LoopNest.cpp
   codegen/cpu/Lowering.cpp
   codegen/cpu/MachineCode.cpp
   codegen/cpu/MathFunctions.cpp
   codegen/cpu/MatmulSchedule.cpp
-  codegen/cpu/OneDnn.cpp
   codegen/cpu/RegisterTile.cpp
   codegen/cpu/ScatterSchedule.cpp
   codegen/cpu/Schedule.cpp
@@ -52,6 +67,21 @@ ingot_library(IngotCompiler
   codegen/cpu/TiledProducts.cpp
   codegen/cpu/Winograd.cpp
   codegen/cpu/WinogradSchedule.cpp
+  codegen/cuda/Dialect.cpp
+  codegen/cuda/ElementSchedule.cpp
+  codegen/cuda/Expressions.cpp
+  codegen/cuda/FallBack.cpp
+  codegen/cuda/MatmulSchedule.cpp
+  codegen/cuda/MatmulTile.cpp
+  codegen/cuda/Nvrtc.cpp
+  codegen/cuda/Printer.cpp
+  codegen/cuda/RowSchedule.cpp
+  codegen/cuda/ScatterSchedule.cpp
+  codegen/cuda/Schedule.cpp
+  codegen/cuda/Select.cpp
+  codegen/cuda/Source.cpp
+  codegen/cuda/ThreadBuilder.cpp
   GENERATED ${generated}
-  LINK IngotFrontend IngotPasses lldELF lldCommon ${CMAKE_DL_LIBS})
+  LINK IngotFrontend IngotPasses lldELF lldCommon ${NVRTC_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(IngotCompiler SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 add_dependencies(IngotCompiler ingot_runtime ingot_onednn)

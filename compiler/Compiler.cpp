@@ -2,8 +2,10 @@
 
 #include "compiler/artifact/Artifact.h"
 #include "compiler/artifact/Descriptor.h"
+#include "compiler/codegen/LibraryCall.h"
 #include "compiler/codegen/cpu/Lowering.h"
 #include "compiler/codegen/cpu/Select.h"
+#include "compiler/codegen/cuda/Passes.h"
 #include "passes/Passes.h"
 
 #include "mlir/IR/Verifier.h"
@@ -16,7 +18,8 @@ namespace ingot {
 namespace {
 
 constexpr StringRef allSteps[] = {"import", "infer", "differentiate", "simplify", "select", "hoist",
-                                  "place",  "fuse",  "plan",          "loops",    "llvm",   "asm"};
+                                  "place",  "fuse",  "plan",          "cuda",     "loops",  "llvm",
+                                  "asm"};
 const ArrayRef<StringRef> graphSteps = ArrayRef(allSteps).slice(0, 3);
 const ArrayRef<StringRef> loweringSteps = ArrayRef(allSteps).slice(3, 6);
 
@@ -40,6 +43,7 @@ void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &
     add(createSimplifyPass());
   } else if (step == "select") {
     add(cpu::createSelectPass({options.backend, options.cpu, options.strictMath}));
+    add(cuda::createSelectPass({options.backend}));
     add(createSimplifyPass());
   } else if (step == "hoist") {
     passes.addPass(createHoistPass());
@@ -47,8 +51,10 @@ void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &
     add(createPlacePass());
   } else if (step == "fuse") {
     add(createFusePass({options.fuse}));
+    add(cuda::createFallBackPass());
   } else if (step == "plan") {
     passes.addPass(createPlanPass({options.reuse}));
+    add(createInsertWaitsPass());
     passes.addPass(createVerifyPlanPass());
   }
 }
@@ -79,6 +85,7 @@ void registerDialects(mlir::DialectRegistry &registry) {
 void registerPasses() {
   registerIngotPasses();
   cpu::registerCpuPasses();
+  cuda::registerCudaPasses();
 }
 
 ArrayRef<StringRef> Compiler::stepNames() { return allSteps; }
@@ -88,6 +95,11 @@ Compiler::Compiler(std::string source, CompileOptions options)
       context(makeRegistry(), MLIRContext::Threading::DISABLED) {
   context.printOpOnDiagnostic(false);
   context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Remark) {
+      if (onNote)
+        onNote(this->source + ": " + describeDiagnostic(diagnostic));
+      return;
+    }
     diagnostics += (diagnostics.empty() ? "" : "\n") + describeDiagnostic(diagnostic);
     for (mlir::Diagnostic &note : diagnostic.getNotes())
       diagnostics += "\n  note: " + describeDiagnostic(note);
@@ -156,31 +168,52 @@ Error Compiler::compile(ModuleOp graph, const NamedTensors &weights, StringRef d
   return stopped ? Error::success() : emitArtifact(*module, weights, graphText, directory);
 }
 
+Error Compiler::emitCuda(ModuleOp planned, Kernels &kernels) {
+  begin("cuda");
+  FailureOr<cuda::Source> generated = cuda::generateSource(planned);
+  if (failed(generated))
+    return takeError();
+  kernels.cudaSource = std::move(*generated);
+  const std::string &text = kernels.cudaSource.text;
+  if (stopsAfter("cuda", [&](llvm::raw_ostream &out) { out << text; }) || text.empty())
+    return Error::success();
+  Expected<std::vector<int>> architectures = cuda::parseArchitectures(options.cudaArchitectures);
+  if (!architectures)
+    return architectures.takeError();
+  return cuda::compileWithNvrtc(text, *architectures).moveInto(kernels.cudaBinaries);
+}
+
 Error Compiler::emitArtifact(ModuleOp planned, const NamedTensors &weights, StringRef graph,
                              StringRef directory) {
   Expected<cpu::Target> target = cpu::Target::lookUp(options.cpu);
   if (!target)
     return target.takeError();
 
+  Kernels kernels{.target = *target, .allowsTf32 = options.tf32};
+  if (Error error = emitCuda(planned, kernels); error || stopped)
+    return error;
+
   begin("loops");
   cpu::loadKernelDialects(context);
-  mlir::OwningOpRef<ModuleOp> kernels = ModuleOp::create(planned.getLoc());
-  llvm::StringMap<cpu::Workload> workloads;
-  for (func::FuncOp kernel : planned.getOps<func::FuncOp>())
-    if (kernel.isPrivate() && !kernel.isDeclaration() && !findLibraryOp(kernel))
-      workloads[kernel.getName()] = cpu::emitKernel(kernel, *kernels, *target);
-  if (stopsAfter("loops", [&](llvm::raw_ostream &out) { out << *kernels << "\n"; }))
+  mlir::OwningOpRef<ModuleOp> loops = ModuleOp::create(planned.getLoc());
+  mlir::SymbolTable symbols(planned);
+  for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
+    if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
+        !launch.getDevice().isGpu() && !findLibraryOp(kernel) &&
+        !kernels.workloads.contains(kernel.getName()))
+      kernels.workloads[kernel.getName()] = cpu::emitKernel(kernel, *loops, *target);
+  if (stopsAfter("loops", [&](llvm::raw_ostream &out) { out << *loops << "\n"; }))
     return Error::success();
 
   begin("weights");
   FailureOr<WeightsFile> weightsFile = WeightsFile::prepare(planned, weights);
   if (failed(weightsFile))
     return takeError();
-  Program program = Program::build(planned, options.name, *target, *weightsFile, workloads);
+  Program program = Program::build(planned, options.name, std::move(kernels), *weightsFile);
 
   begin("llvm");
   llvm::LLVMContext llvmContext;
-  std::unique_ptr<llvm::Module> module = cpu::translateKernels(*kernels, llvmContext);
+  std::unique_ptr<llvm::Module> module = cpu::translateKernels(*loops, llvmContext);
   if (!module)
     return takeError();
   addDescriptor(*module, program);

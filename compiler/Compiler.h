@@ -7,6 +7,8 @@
 
 namespace ingot {
 
+struct Kernels;
+
 struct CompileOptions {
   /// The prefix of symbols and the stem of files.
   std::string name = "model";
@@ -14,7 +16,8 @@ struct CompileOptions {
   std::vector<std::string> devices;
   std::vector<std::string> grad, gradAdd;
   std::string backend = "auto", cpu = "native";
-  bool fuse = true, reuse = true, strictMath = false;
+  std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
+  bool fuse = true, reuse = true, strictMath = false, tf32 = false;
 };
 
 /// Registers the dialects and frontends that the passes need.
@@ -47,11 +50,14 @@ public:
   bool hasEmitted() const { return stopped; }
   /// Told of each step as it begins.
   std::function<void(StringRef step)> onStep;
+  /// Told of each decision that costs speed and is not what was asked for.
+  std::function<void(StringRef note)> onNote;
 
 private:
   LogicalResult runSteps(ModuleOp module, ArrayRef<StringRef> steps);
   Error emitArtifact(ModuleOp planned, const NamedTensors &weights, StringRef graph,
                      StringRef directory);
+  Error emitCuda(ModuleOp planned, Kernels &kernels);
   void begin(StringRef step);
   /// Whether to stop, having printed.
   bool stopsAfter(StringRef step, function_ref<void(llvm::raw_ostream &)> print);

@@ -46,7 +46,7 @@ private:
   X(ingot_step_count)                                                                              \
   X(ingot_stored_value)                                                                            \
   X(ingot_unload)
-#define INGOT_DECLARE(name) std::add_pointer_t<decltype(::name)> name = nullptr;
+#define INGOT_DECLARE(name) std::add_pointer_t<decltype(::name)>(name) = nullptr;
   struct {
     INGOT_RUNTIME_FUNCTIONS(INGOT_DECLARE)
   } api;

@@ -31,7 +31,7 @@ class Ingot_Enum<string name, string summary, list<string> spellings>
   let cppNamespace = "::ingot";
 }
 
-def Ingot_DeviceKind : Ingot_Enum<"DeviceKind", "kind of device", ["cpu"]>;
+def Ingot_DeviceKind : Ingot_Enum<"DeviceKind", "kind of device", ["cpu", "cuda"]>;
 def Ingot_Predicate : Ingot_Enum<"Predicate", "comparison", ["eq", "ne", "lt", "le", "gt", "ge"]>;
 def Ingot_ReduceKind : Ingot_Enum<"ReduceKind", "reduction", ["sum", "product", "max", "min"]>;
 
@@ -45,9 +45,14 @@ def Ingot_DeviceAttr : AttrDef<Ingot_Dialect, "Device"> {
   let parameters = (ins EnumParameter<Ingot_DeviceKind>:$kind, "unsigned":$ordinal);
   let assemblyFormat = "`<` $kind `,` $ordinal `>`";
   let extraClassDeclaration = [{
-    /// Reads `cpu` or `cpu:1`; null for anything else.
+    /// Reads `cpu`, `cpu:1` or `cuda:0`; null for anything else.
     static DeviceAttr fromString(mlir::MLIRContext *context, llvm::StringRef text);
     std::string str() const;
+    bool isGpu() const { return getKind() == DeviceKind::Cuda; }
+    /// CPUs first, and then by ordinal.
+    bool precedes(DeviceAttr other) const {
+      return std::pair(getKind(), getOrdinal()) < std::pair(other.getKind(), other.getOrdinal());
+    }
   }];
 }
 

@@ -129,4 +129,20 @@ DeviceAttr getDevice(Value value) {
   return getDevice(value.getDefiningOp());
 }
 
+DeviceAttr getIntendedDevice(Operation *op) {
+  return op->hasAttr(attr::device) ? getDevice(op) : getRequestedDevice(op->getLoc());
+}
+
+DeviceAttr getIntendedDevice(OpOperand &use) {
+  if (auto end = dyn_cast<func::ReturnOp>(use.getOwner()))
+    return Port::ofResult(end.getParentOp(), use.getOperandNumber()).device();
+  return getIntendedDevice(use.getOwner());
+}
+
+void setDevice(Operation *op, DeviceAttr device) {
+  op->removeAttr(attr::device);
+  if (getDevice(op) != device)
+    op->setAttr(attr::device, device);
+}
+
 } // namespace ingot

@@ -34,6 +34,8 @@ constexpr llvm::StringLiteral device = "ingot.device";
 constexpr llvm::StringLiteral library = "ingot.library";
 /// On generated contractions: the rows and columns that are held in registers at a time.
 constexpr llvm::StringLiteral registerTile = "ingot.register_tile";
+/// On reductions in a kernel: the kernel's results need it once for each of their `Rows`.
+constexpr llvm::StringLiteral perRow = "ingot.per_row";
 /// On the function: operators behave as in training.
 constexpr llvm::StringLiteral training = "ingot.training";
 } // namespace attr
@@ -98,6 +100,11 @@ bool hasBackward(func::FuncOp function);
 /// Where an op runs or a value lives, once `ingot-place` has run.
 DeviceAttr getDevice(Operation *op);
 DeviceAttr getDevice(Value value);
+/// Where an op runs, or will run once `ingot-place` has.
+DeviceAttr getIntendedDevice(Operation *op);
+/// Where the reader of `use` will need the value; for a result, where it must end.
+DeviceAttr getIntendedDevice(OpOperand &use);
+void setDevice(Operation *op, DeviceAttr device);
 
 } // namespace ingot
 

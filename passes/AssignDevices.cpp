@@ -22,7 +22,7 @@ struct AssignDevicesPass final : impl::AssignDevicesPassBase<AssignDevicesPass> 
       auto device = DeviceAttr::fromString(&getContext(), text);
       if (!device)
         return mlir::emitError(getOperation().getLoc())
-               << "'" << text << "' is not a device; write cpu:0, cpu:1, ...";
+               << "'" << text << "' is not a device; write cpu:0, cpu:1, cuda:0, ...";
       (entry.contains('=') ? groups[group] : fallback) = device;
     }
     return success();

@@ -10,10 +10,12 @@ ingot_library(IngotPasses
   Fuse.cpp
   Hoist.cpp
   Infer.cpp
+  InsertWaits.cpp
   KernelOutliner.cpp
   MemoryPlan.cpp
   Place.cpp
   Plan.cpp
+  Rows.cpp
   Simplify.cpp
   SinkTransposes.cpp
   VerifyPlan.cpp

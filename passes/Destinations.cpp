@@ -18,8 +18,7 @@ void runForwardFirst(func::FuncOp function, const DenseSet<Operation *> &forward
 
 static ReshapeOp buildReshape(OpBuilder &b, Value value, Type type) {
   auto reshape = ReshapeOp::create(b, value.getLoc(), type, value);
-  if (DeviceAttr device = getDevice(value); device != getDevice(reshape.getOperation()))
-    reshape->setAttr(attr::device, device);
+  setDevice(reshape, getDevice(value));
   return reshape;
 }
 

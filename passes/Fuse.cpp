@@ -4,6 +4,7 @@
 #include "ops/Ops.h"
 #include "passes/Destinations.h"
 #include "passes/Passes.h"
+#include "passes/Rows.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -27,6 +28,8 @@ struct Access {
   /// The use whose index map was the last to change the position; null if it is the kernel's own.
   OpOperand *through = nullptr;
   bool repeats = false;
+  /// Set if the op has one element for each of these rows of the kernel's own positions.
+  std::optional<Rows> rows;
 
   bool operator==(const Access &) const = default;
 };
@@ -41,6 +44,8 @@ struct Group {
   SmallVector<Operation *> ops;
   size_t computingOps = 0;
   bool hasReduction = false;
+  /// Set if the kernel goes row by row. It may then hold any number of reductions of its rows.
+  std::optional<Rows> rows;
 };
 
 class Grouping {
@@ -85,7 +90,15 @@ private:
     Reads reads = cast<Fusable>(use.getOwner()).getReads(use.getOperandNumber());
     if (reads == Reads::SamePosition)
       return reader;
-    return {&use, reader.repeats || reads == Reads::Repeatedly};
+    // A GPU keeps a row in its threads' registers, so it can reduce the row and then use it again.
+    if (!reader.through && getDevice(use.getOwner()).isGpu()) {
+      if (std::optional<Rows> stretched = findStretchedRows(use.getOwner());
+          stretched && !reader.rows)
+        return {.rows = stretched};
+      if (reader.rows && reader.rows == findReducedRows(use.getOwner()))
+        return {};
+    }
+    return {&use, reader.repeats || reader.rows || reads == Reads::Repeatedly};
   }
 
   /// How `group` would evaluate `op`; none if it needs it in memory.
@@ -115,12 +128,18 @@ private:
     group.ops.push_back(op);
     group.computingOps += !op->hasTrait<IsFree>();
     group.hasReduction |= op->hasTrait<IsReduction>();
+    if (access.rows && op->hasTrait<IsReduction>()) {
+      group.rows = access.rows;
+      op->setAttr(attr::perRow, mlir::UnitAttr::get(op->getContext()));
+    }
   }
 
-  bool hasRoomFor(const Group &group, Operation *op) const {
+  bool hasRoomFor(const Group &group, Operation *op, const Access &access = {}) const {
+    bool suitsLoops = access.rows ? (!group.hasReduction || group.rows == access.rows) &&
+                                        followsReduction(op, *access.rows)
+                                  : !(group.hasReduction && op->hasTrait<IsReduction>());
     return merge && group.computingOps < maxComputingOps && group.ops.size() < maxOps / 2 &&
-           group.isForward == destinations.isForward(op) &&
-           !(group.hasReduction && op->hasTrait<IsReduction>());
+           group.isForward == destinations.isForward(op) && suitsLoops;
   }
 
   void copyIntoReaders(Operation *op) {
@@ -149,15 +168,15 @@ private:
   bool joinReader(Operation *op, Operation *reader) {
     Group *group = groupOf(reader);
     // A view has been copied into every kernel that can take it.
-    if (!group || op->hasTrait<IsFree>() || !hasRoomFor(*group, op))
+    if (!group || op->hasTrait<IsFree>())
       return false;
     std::optional<Access> access = accessIn(group, op);
-    if (!access || access->repeats)
+    if (!access || access->repeats || !hasRoomFor(*group, op, *access))
       return false;
     // A stored value must be computed at every position, and a contraction drives the loops.
     bool isStored =
         llvm::any_of(op->getUsers(), [&](Operation *user) { return groupOf(user) != group; });
-    if (access->through && (isStored || op->hasTrait<IsContraction>()))
+    if (*access != Access() && (isStored || op->hasTrait<IsContraction>()))
       return false;
     join(*group, op, *access);
     return true;

@@ -33,8 +33,11 @@ DenseSet<Value> findStorableValues(func::FuncOp function) {
   return storable;
 }
 
+/// The uses of each value to store, by the device that needs it: weights are never copied in a run.
+using Frontier = llvm::MapVector<std::pair<Value, DeviceAttr>, SmallVector<OpOperand *, 1>>;
+
 /// The storable values that the results depend on directly or through unstorable ones.
-llvm::SetVector<Value> findFrontier(func::FuncOp function) {
+Frontier findFrontier(func::FuncOp function) {
   DenseSet<Value> storable = findStorableValues(function), needed;
   SmallVector<Operation *> remaining;
   for (Operation &op : llvm::reverse(function.front())) {
@@ -47,11 +50,11 @@ llvm::SetVector<Value> findFrontier(func::FuncOp function) {
     }
   }
   // In order of first use, so that a run reads the weights file from front to back.
-  llvm::SetVector<Value> frontier;
+  Frontier frontier;
   for (Operation *op : llvm::reverse(remaining))
-    for (Value operand : op->getOperands())
-      if (storable.contains(operand))
-        frontier.insert(operand);
+    for (OpOperand &use : op->getOpOperands())
+      if (storable.contains(use.get()))
+        frontier[{use.get(), getIntendedDevice(use)}].push_back(&use);
   return frontier;
 }
 
@@ -61,31 +64,34 @@ void eraseDeadOps(Block &block) {
       op.erase();
 }
 
-void buildPrepare(func::FuncOp main, ArrayRef<Value> frontier) {
+void buildPrepare(func::FuncOp main, const Frontier &frontier) {
   OpBuilder builder(main);
   mlir::IRMapping mapping;
   auto prepare = cast<func::FuncOp>(builder.clone(*main, mapping));
   prepare.setName(prepareName);
   prepare.removeResAttrsAttr();
-  prepare.front().getTerminator()->setOperands(
-      llvm::map_to_vector(frontier, [&](Value value) { return mapping.lookup(value); }));
+  prepare.front().getTerminator()->setOperands(llvm::map_to_vector(
+      frontier, [&](auto &entry) { return mapping.lookup(entry.first.first); }));
   updateFunctionType(prepare);
   eraseDeadOps(prepare.front());
   eraseUnusedArguments(prepare, [](BlockArgument) { return true; });
 }
 
-void readPreparedWeights(func::FuncOp main, ArrayRef<Value> frontier) {
+void readPreparedWeights(func::FuncOp main, const Frontier &frontier) {
   MLIRContext *context = main.getContext();
   SmallVector<mlir::DictionaryAttr> attributes;
   main.getAllArgAttrs(attributes);
   unsigned firstPrepared = main.getNumArguments();
-  for (auto [number, value] : llvm::enumerate(frontier)) {
+  for (auto [number, entry] : llvm::enumerate(frontier)) {
+    auto [value, device] = entry.first;
     mlir::NamedAttrList weight =
         makePortAttributes(context, "prepared." + Twine(number), Role::Weight);
-    if (DeviceAttr device = getRequestedDevice(value.getLoc()); device.getOrdinal() != 0)
+    if (device != DeviceAttr::get(context, DeviceKind::Cpu, 0))
       weight.set(attr::device, device);
     attributes.push_back(weight.getDictionary(context));
-    Value(value).replaceAllUsesWith(main.front().addArgument(value.getType(), value.getLoc()));
+    Value prepared = main.front().addArgument(value.getType(), value.getLoc());
+    for (OpOperand *use : entry.second)
+      use->set(prepared);
   }
   updateFunctionType(main);
   main.setAllArgAttrs(attributes);
@@ -103,9 +109,9 @@ struct HoistPass final : impl::HoistPassBase<HoistPass> {
     auto main = getOperation().lookupSymbol<func::FuncOp>(mainName);
     if (!main)
       return;
-    llvm::SetVector<Value> frontier = findFrontier(main);
-    buildPrepare(main, frontier.getArrayRef());
-    readPreparedWeights(main, frontier.getArrayRef());
+    Frontier frontier = findFrontier(main);
+    buildPrepare(main, frontier);
+    readPreparedWeights(main, frontier);
   }
 };
 

@@ -65,6 +65,11 @@ def PlanPass : ModulePass<"ingot-plan"> {
   ];
 }
 
+def InsertWaitsPass : FunctionPass<"ingot-insert-waits"> {
+  let summary = "Wait for a GPU wherever a step needs memory that it may still be using";
+  let dependentDialects = ["::ingot::plan::PlanDialect"];
+}
+
 def VerifyPlanPass : ModulePass<"ingot-verify-plan"> {
   let summary = "Prove that every step reads the values it was meant to";
 }

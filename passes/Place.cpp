@@ -12,12 +12,6 @@ namespace {
 /// Leaves: only `ingot.copy` reads across devices, and each value goes to each device at most
 /// once. A result ends on the device that its attribute names.
 struct PlacePass final : impl::PlacePassBase<PlacePass> {
-  static void setDevice(Operation *op, DeviceAttr device) {
-    op->removeAttr(attr::device);
-    if (getDevice(op) != device)
-      op->setAttr(attr::device, device);
-  }
-
   /// A constant is built again where it is needed; anything else is copied.
   static Value bring(Value value, DeviceAttr device, Operation *reader) {
     OpBuilder b(reader);
@@ -40,12 +34,11 @@ struct PlacePass final : impl::PlacePassBase<PlacePass> {
     for (Operation &reader : function.front()) {
       if (isa<CopyOp>(reader))
         continue;
-      bool isReturn = isa<func::ReturnOp>(reader);
-      if (!isReturn && !reader.hasAttr(attr::device))
-        setDevice(&reader, getRequestedDevice(reader.getLoc()));
+      if (!isa<func::ReturnOp>(reader))
+        setDevice(&reader, getIntendedDevice(&reader));
       for (OpOperand &use : reader.getOpOperands()) {
-        DeviceAttr wanted = isReturn ? Port::ofResult(function, use.getOperandNumber()).device()
-                                     : getDevice(&reader);
+        DeviceAttr wanted =
+            isa<func::ReturnOp>(reader) ? getIntendedDevice(use) : getDevice(&reader);
         if (getDevice(use.get()) == wanted)
           continue;
         Value &copy = copies[{use.get(), wanted}];

@@ -1,5 +1,5 @@
 // Replays the plan on a model of memory that records, for every byte, which buffer last wrote it.
-// It trusts no lifetime and no tie, and shares no code with the planner.
+// It trusts no lifetime, no tie and no wait, and shares no code with the planner.
 
 #include "ops/Ops.h"
 #include "passes/Passes.h"
@@ -94,6 +94,9 @@ private:
     Memory memory;
     int64_t bytes = 0;
   };
+  struct Work {
+    std::vector<Range> reads, writes;
+  };
 
   static mlir::InFlightDiagnostic reject(Operation *op) {
     return mlir::emitError(op->getLoc()) << "unsafe memory plan: ";
@@ -140,6 +143,32 @@ private:
     return {root, memory, offset, offset + bytes};
   }
 
+  /// The replay goes in the plan's order. A GPU may lag behind that, so nothing else may touch what
+  /// it has yet to write, or write what it has yet to read.
+  LogicalResult checkOrder(Operation *step, ValueRange reads, ValueRange writes) {
+    DeviceAttr worker;
+    for (Value buffer : llvm::reverse(step->getOperands()))
+      if (DeviceAttr device = rangeOf(buffer).root.getDevice(); device.isGpu())
+        worker = device;
+    auto touches = [&](ValueRange buffers, ArrayRef<Range> ranges) {
+      return llvm::any_of(buffers, [&](Value buffer) {
+        Range own = rangeOf(buffer);
+        return llvm::any_of(ranges, [&](const Range &range) { return range.overlaps(own); });
+      });
+    };
+    for (const auto &[gpu, work] : unfinished)
+      if (gpu != worker &&
+          (touches(step->getOperands(), work.writes) || touches(writes, work.reads)))
+        return reject(step) << gpu.str() << " may still be using this step's memory";
+    if (!worker)
+      return success();
+    for (Value buffer : reads)
+      unfinished[worker].reads.push_back(rangeOf(buffer));
+    for (Value buffer : writes)
+      unfinished[worker].writes.push_back(rangeOf(buffer));
+    return success();
+  }
+
   LogicalResult replay(Operation *op) {
     if (auto view = dyn_cast<plan::ViewOp>(op)) {
       int64_t offset = view.getOffsetAttr().getInt();
@@ -155,9 +184,14 @@ private:
         return reject(op) << "a copy overlaps its source";
       return replayAccesses(op, copy.getSource(), copy.getTarget());
     }
-    inBackward |= isa<plan::BackwardOp>(op);
-    if (!isa<plan::ArenaOp, plan::BufferOp, plan::BackwardOp>(op))
+    if (auto wait = dyn_cast<plan::WaitOp>(op)) {
+      unfinished.erase(wait.getDevice());
+    } else if (isa<plan::BackwardOp>(op)) {
+      inBackward = true;
+      unfinished.clear();
+    } else if (!isa<plan::ArenaOp, plan::BufferOp>(op)) {
       return reject(op) << op->getName() << " is not a step";
+    }
     return success();
   }
 
@@ -235,7 +269,7 @@ private:
       history.write(range.begin, range.end, range.root);
       range.memory->write(range.begin, range.end, range.root);
     }
-    return success();
+    return checkOrder(step, reads, writes);
   }
 
   LogicalResult checkOutputs(func::FuncOp function) {
@@ -254,6 +288,8 @@ private:
   std::vector<Memory> outputs;
   /// For each buffer, the bytes that have ever been written through it.
   DenseMap<Operation *, Memory> written;
+  /// What each GPU has been given since its last wait.
+  llvm::MapVector<DeviceAttr, Work> unfinished;
   bool inBackward = false;
 };
 

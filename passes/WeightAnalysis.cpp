@@ -17,4 +17,15 @@ DenseSet<Value> findWeightOnlyValues(func::FuncOp function) {
   return values;
 }
 
+SmallVector<Operation *> findRunTimeWork(func::FuncOp function, DeviceKind kind) {
+  DenseSet<Value> weightOnly = findWeightOnlyValues(function);
+  auto isEmpty = [](Value value) { return product(shapeOf(value)) == 0; };
+  SmallVector<Operation *> work;
+  for (Operation &op : function.front().without_terminator())
+    if (getIntendedDevice(&op).getKind() == kind && !weightOnly.contains(op.getResult(0)) &&
+        llvm::none_of(op.getOperands(), isEmpty) && !isEmpty(op.getResult(0)))
+      work.push_back(&op);
+  return work;
+}
+
 } // namespace ingot

@@ -9,6 +9,9 @@ namespace ingot {
 /// up to an `ingot.in_memory`.
 DenseSet<Value> findWeightOnlyValues(func::FuncOp function);
 
+/// The ops on devices of `kind` that have elements to read and to compute in every run.
+SmallVector<Operation *> findRunTimeWork(func::FuncOp function, DeviceKind kind);
+
 } // namespace ingot
 
 #endif

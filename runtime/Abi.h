@@ -22,8 +22,13 @@ struct Tensor {
   int64_t storedOffset;
 };
 
-/// What an operand's offset is counted from. The inputs follow `FirstTensor`, then the outputs.
+/// What an operand's offset is counted from. The inputs follow `FirstTensor`, then the outputs,
+/// and then an `Arena` and a `Weights` for each GPU.
 enum Base : uint8_t { Arena, Weights, Seed, FirstTensor };
+
+constexpr int64_t firstBaseOfGpu(int64_t tensors, int64_t gpu) {
+  return FirstTensor + tensors + 2 * gpu;
+}
 
 struct Operand {
   int64_t base, offset;
@@ -50,7 +55,19 @@ struct LibraryCall {
   std::array<int64_t, 3> strides, dilations, padBefore, padAfter;
 };
 
-/// A kernel, a library call or, if neither, a copy of `units` bytes.
+enum class GpuAction : int64_t { Launch, DeviceCopy, HostCopy, Wait };
+
+struct GpuStep {
+  /// Whose stream it goes to, as a place in `GpuProgram::gpus`.
+  int64_t gpu;
+  GpuAction action;
+  /// A launch has a kernel's name or a call of cuBLAS, unless its results are empty.
+  const char *kernel;
+  const LibraryCall *call;
+  int64_t blocks, threads;
+};
+
+/// A kernel, a library call or, if neither, a copy of `units` bytes; or whatever `onGpu` says.
 struct Step {
   Kernel kernel;
   const LibraryCall *call;
@@ -59,9 +76,33 @@ struct Step {
   int64_t grain;
   const Operand *operands;
   int64_t operandCount;
+  const GpuStep *onGpu;
+};
+
+struct Gpu {
+  int64_t ordinal, arenaBytes;
+  /// Its part of the weights file.
+  int64_t weightsOffset, weightsBytes;
+};
+
+struct GpuImage {
+  /// 80 for sm_80.
+  int64_t architecture, isPtx;
+  const char *bytes;
 };
 
 struct Bridge;
+struct GpuBridge;
+
+struct GpuProgram {
+  const GpuBridge *bridge;
+  const Gpu *gpus;
+  int64_t gpuCount;
+  /// Cubins in ascending order, and then PTX.
+  const GpuImage *images;
+  int64_t imageCount;
+  int64_t allowsTf32;
+};
 
 constexpr std::array<char, 8> weightsMagic{'I', 'N', 'G', 'O', 'T', 'W', 'T', 'S'};
 constexpr int64_t weightsVersion = 1;
@@ -75,7 +116,8 @@ struct WeightsHeader {
 };
 
 constexpr const char *oneDnnFile = "libingot_dnnl.so.3";
-constexpr const char *oneDnnBridgeSymbol = "ingot_onednn_bridge_v1";
+constexpr const char *oneDnnBridgeSymbol = "ingotOneDnnBridgeV1";
+constexpr const char *cudaBridgeSymbol = "ingotCudaBridgeV1";
 
 /// The x86 extensions that generated code may use, by LLVM's name and CPUID bit.
 struct CpuFeature {
@@ -118,14 +160,16 @@ struct ingot_program {
   /// The inputs, then the outputs.
   const ingot::abi::Tensor *tensors;
   int64_t inputCount, outputCount;
-  /// The arenas of all devices, end to end.
+  /// The arenas of all CPU devices, end to end.
   int64_t arenaBytes;
   /// For each thread.
   int64_t scratchBytes;
   const ingot::abi::Step *steps;
   int64_t stepCount, forwardStepCount;
-  /// Null unless a step is a library call.
+  /// Null unless a step is a call of oneDNN.
   const ingot::abi::Bridge *bridge;
+  /// Null unless a device is a GPU.
+  const ingot::abi::GpuProgram *gpu;
 };
 
 #endif

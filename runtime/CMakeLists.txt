@@ -7,11 +7,18 @@ add_library(ingot_runtime STATIC
   Pool.cpp
   Program.cpp
   Support.cpp
+  cuda/Blas.cpp
+  cuda/Bridge.cpp
+  cuda/Driver.cpp
+  cuda/Gpu.cpp
+  cuda/Queue.cpp
+  cuda/Staging.cpp
   onednn/Api.cpp
   onednn/Bridge.cpp
   onednn/Primitive.cpp)
 target_include_directories(ingot_runtime PUBLIC ${PROJECT_SOURCE_DIR} include)
-target_include_directories(ingot_runtime SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR} ${DNNL_INCLUDE_DIR})
+target_include_directories(ingot_runtime SYSTEM PRIVATE
+  ${CUDA_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR} ${DNNL_INCLUDE_DIR})
 # Unoptimised code would keep references to the C++ library that inlining removes.
 target_compile_options(ingot_runtime PRIVATE
   -O2 -g0 -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections)

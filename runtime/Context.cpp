@@ -24,17 +24,20 @@ ingot_status ingot_context::initialize(const ingot_model *loaded,
                 INGOT_ARENA_ALIGNMENT);
   pool = options.pool ? options.pool : model->pool;
 
-  int64_t mostOperands = 0;
-  for (const abi::Step &step : stepsOf(program()))
-    mostOperands = std::max(mostOperands, step.operandCount);
-  if (!bases.allocate(abi::FirstTensor + program().inputCount + program().outputCount) ||
-      !operands.allocate(mostOperands) || !shares.allocate(model->threads) ||
+  const abi::GpuProgram *gpu = program().gpu;
+  if (!bases.allocate(abi::firstBaseOfGpu(program().inputCount + program().outputCount,
+                                          gpu ? gpu->gpuCount : 0)) ||
+      !operands.allocate(mostOperandsOf(program())) || !shares.allocate(model->threads) ||
       !scratch.allocate(model->threads * program().scratchBytes) ||
-      (!options.arena && !ownArena.allocate(arenaBytes)))
+      (!options.arena && !gpu && !ownArena.allocate(arenaBytes)))
     return outOfMemory();
   bases[abi::Arena] = options.arena ? options.arena : ownArena.begin();
   bases[abi::Weights] = model->weights;
   bases[abi::Seed] = &seed;
+  if (gpu)
+    if (ingot_status status =
+            gpu->bridge->createContext(*model->gpus, options, bases.begin(), &gpus))
+      return status;
   return model->library ? program().bridge->createContext(*model->library, pool, &library)
                         : INGOT_OK;
 }
@@ -42,6 +45,8 @@ ingot_status ingot_context::initialize(const ingot_model *loaded,
 ingot_context::~ingot_context() {
   if (library)
     program().bridge->destroyContext(library);
+  if (gpus)
+    program().gpu->bridge->destroyContext(gpus);
 }
 
 static bool overlap(const void *a, int64_t aBytes, const void *b, int64_t bBytes) {
@@ -121,6 +126,20 @@ static double now() {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
+ingot_status ingot_context::runSteps(int64_t begin, int64_t end, double *seconds) {
+  ingot_status status = gpus ? program().gpu->bridge->begin(*gpus) : INGOT_OK;
+  for (int64_t next = begin; status == INGOT_OK && next < end;) {
+    int64_t number = next;
+    double start = seconds ? now() : 0;
+    status = program().steps[number].onGpu
+                 ? program().gpu->bridge->run(*gpus, next, /*alone=*/seconds != nullptr)
+                 : runStep(next++);
+    if (seconds)
+      seconds[number] = now() - start;
+  }
+  return gpus ? program().gpu->bridge->finish(*gpus, status) : status;
+}
+
 ingot_status ingot_context::run(const ingot_run_options *given) {
   ingot_run_options options;
   if (ingot_status status = readOptions(given, options))
@@ -139,13 +158,8 @@ ingot_status ingot_context::run(const ingot_run_options *given) {
     seed = options.seed;
   int64_t begin = pass == INGOT_PASS_BACKWARD ? program().forwardStepCount : 0;
   int64_t end = pass == INGOT_PASS_FORWARD ? program().forwardStepCount : program().stepCount;
-  for (int64_t number = begin; number < end; ++number) {
-    double start = options.step_seconds ? now() : 0;
-    if (ingot_status status = runStep(number))
-      return status;
-    if (options.step_seconds)
-      options.step_seconds[number] = now() - start;
-  }
+  if (ingot_status status = runSteps(begin, end, options.step_seconds))
+    return status;
   holdsForwardPass = pass == INGOT_PASS_FORWARD;
   return INGOT_OK;
 }

@@ -26,12 +26,14 @@ private:
   };
 
   ingot_status checkTensors(ingot_pass pass);
+  ingot_status runSteps(int64_t begin, int64_t end, double *seconds);
   ingot_status runStep(int64_t number);
   void launch(const ingot::abi::Step &step);
 
   const ingot_model *model = nullptr;
   ingot_pool *pool = nullptr;
   ingot::runtime::BridgeContext *library = nullptr;
+  ingot::runtime::GpuContext *gpus = nullptr;
   ingot::runtime::Array<char> ownArena, scratch;
   /// Indexed by `abi::Base`.
   ingot::runtime::Array<void *> bases;

@@ -21,8 +21,11 @@ constexpr DTypeCode dtypeCodes[] = {
 };
 
 ingot_status checkTensor(const ingot_tensor_info &info, const DLTensor *tensor) {
-  if (!tensor || tensor->device.device_type != kDLCPU)
-    return fail(INGOT_ERROR_ARGUMENT, "'%s' must be a tensor in CPU memory", info.name);
+  DLDeviceType place = tensor ? tensor->device.device_type : kDLExtDev;
+  if (place != kDLCPU && place != kDLCUDAHost && place != kDLCUDAManaged &&
+      (place != kDLCUDA || info.cuda_device < 0))
+    return fail(INGOT_ERROR_ARGUMENT, "'%s' must be a tensor in CPU%s memory", info.name,
+                info.cuda_device < 0 ? "" : " or CUDA");
   const DTypeCode &expected = dtypeCodes[info.dtype];
   if (tensor->dtype.code != expected.code || tensor->dtype.bits != expected.bits ||
       tensor->dtype.lanes != 1)

@@ -8,7 +8,6 @@
 #include <cinttypes>
 #include <climits>
 #include <cstdio>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -95,12 +94,16 @@ ingot_status ingot_model::initialize(const ingot_program *compiled,
     if (ingot_status status = ingot_pool_create(threads, &ownPool))
       return status;
   pool = options.pool ? options.pool : ownPool;
+  if (ingot_status status = program->gpu ? program->gpu->bridge->load(*this, &gpus) : INGOT_OK)
+    return status;
   return program->bridge ? program->bridge->load(*this, directory, &library) : INGOT_OK;
 }
 
 ingot_model::~ingot_model() {
   if (library)
     program->bridge->unload(library);
+  if (gpus)
+    program->gpu->bridge->unload(gpus);
   ingot_pool_destroy(ownPool);
   if (weights)
     munmap(weights, program->weightsBytes);

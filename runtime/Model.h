@@ -17,6 +17,7 @@ struct ingot_model {
   /// Null if no step needs more than one thread.
   ingot_pool *pool = nullptr;
   ingot::runtime::BridgeModel *library = nullptr;
+  ingot::runtime::GpuModel *gpus = nullptr;
 
 private:
   ingot_status mapWeights(const char *directory);

@@ -8,9 +8,18 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <dlfcn.h>
 #include <memory>
 #include <new>
 #include <span>
+
+// A pointer to a library's function, under the function's own name, and its look-up in `library`.
+#define INGOT_DECLARE_FUNCTION(name) std::add_pointer_t<decltype(::name)>(name) = nullptr;
+#define INGOT_QUOTE(text) #text
+#define INGOT_RESOLVE_FUNCTION(name)                                                               \
+  (name) = reinterpret_cast<decltype(name)>(dlsym(library, INGOT_QUOTE(name)));                    \
+  if (!(name))                                                                                     \
+    return fail(INGOT_ERROR_LIBRARY, "%s", dlerror());
 
 namespace ingot::runtime {
 
@@ -97,6 +106,13 @@ ingot_status readOptions(const Options *given, Options &options) {
 
 inline std::span<const abi::Step> stepsOf(const ingot_program &program) {
   return {program.steps, static_cast<size_t>(program.stepCount)};
+}
+
+inline int64_t mostOperandsOf(const ingot_program &program) {
+  int64_t most = 0;
+  for (const abi::Step &step : stepsOf(program))
+    most = std::max(most, step.operandCount);
+  return most;
 }
 
 } // namespace ingot::runtime

@@ -6,6 +6,9 @@ find_program(INGOT_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, NumPy
 configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${INGOT_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}/lit)
 
+add_subdirectory(cuda)
+set(emulated LD_LIBRARY_PATH=$<TARGET_FILE_DIR:StandInDriver>)
+
 add_executable(ingot-unit-tests
   unit/ArenaLayoutTest.cpp
   unit/IndexTest.cpp
@@ -13,6 +16,7 @@ add_executable(ingot-unit-tests
 ingot_use_mlir(ingot-unit-tests)
 target_link_libraries(ingot-unit-tests PRIVATE IngotCompiler Catch2::Catch2WithMain)
 add_test(NAME unit COMMAND ingot-unit-tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/unit)
+set_tests_properties(unit PROPERTIES ENVIRONMENT ${emulated})
 
 file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(suite ${suites})
@@ -21,6 +25,7 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${suite}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "INGOT=$<TARGET_FILE:ingot>;OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1"
+    ENVIRONMENT "INGOT=$<TARGET_FILE:ingot>;CUDA_INCLUDE_DIR=${CUDA_INCLUDE_DIR};${emulated};\
+OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()

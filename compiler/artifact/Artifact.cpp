@@ -34,7 +34,11 @@ Error writeFiles(StringRef directory, const Program &program, StringRef object,
   for (const char *header : {"ingot.h", "ingot_dlpack.h", "dlpack/dlpack.h"})
     if (Error error = copyFile(findResource(Twine("include/") + header), in(header)))
       return error;
-  if (!program.usesLibrary())
+  if (const std::string &source = program.kernels.cudaSource.text; !source.empty())
+    if (Error error =
+            writeFile(in(program.name + ".cu"), [&](llvm::raw_ostream &out) { out << source; }))
+      return error;
+  if (!program.usesOneDnn())
     return Error::success();
   // A second name for the file spares 75 MB where the file system allows it.
   std::error_code cannotLink;
@@ -51,7 +55,7 @@ std::vector<std::string> listOwnFiles(StringRef directory) {
     return {};
   return {sharedLibraryName(name), "lib" + name + ".a",    name + ".h", name + ".weights",
           graphFileName.str(),     manifestFileName.str(), "ingot.h",   "ingot_dlpack.h",
-          "dlpack/dlpack.h",       abi::oneDnnFile};
+          "dlpack/dlpack.h",       abi::oneDnnFile,        name + ".cu"};
 }
 
 std::vector<fs::path> listFiles(const fs::path &directory) {

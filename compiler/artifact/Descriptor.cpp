@@ -24,14 +24,16 @@ public:
       tensors.push_back(describe(tensor));
     for (const ProgramStep &step : program.steps)
       steps.push_back(describe(step));
-    Constant *bridge = program.usesLibrary()
+    Constant *bridge = program.usesOneDnn()
                            ? module.getOrInsertGlobal(abi::oneDnnBridgeSymbol, b.getInt64Ty())
                            : null();
     Constant *descriptor = pointerTo(record<ingot_program>(
-        abi::version, text(program.name), program.target.features, text(program.weightsFileName()),
-        program.weightsBytes, program.fingerprint, pointerTo(list(tensors)), program.inputs.size(),
-        program.outputs.size(), program.arenaBytes(), program.scratchBytes(),
-        pointerTo(list(steps)), program.steps.size(), program.forwardStepCount, bridge));
+        abi::version, text(program.name), program.kernels.target.features,
+        text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
+        pointerTo(list(tensors)), program.inputs.size(), program.outputs.size(),
+        program.hostArenaBytes(), program.scratchBytes(), pointerTo(list(steps)),
+        program.steps.size(), program.forwardStepCount, bridge,
+        program.gpus.empty() ? null() : describeGpus(program)));
 
     auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),
                                          llvm::GlobalValue::ExternalLinkage,
@@ -76,16 +78,41 @@ private:
 
   Constant *describe(const ProgramTensor &tensor) {
     static_assert(llvm::to_underlying(DType::I64) == INGOT_I64, "the two enums must agree");
-    return record<abi::Tensor>(text(tensor.name), llvm::to_underlying(tensor.dtype),
-                               tensor.shape.size(), numbers<int64_t>(tensor.shape), tensor.bytes(),
-                               tensor.flags, tensor.storedOffset);
+    return record<abi::Tensor>(
+        text(tensor.name), llvm::to_underlying(tensor.dtype), tensor.shape.size(),
+        numbers<int64_t>(tensor.shape), tensor.bytes(), tensor.flags,
+        tensor.device.isGpu() ? int64_t{tensor.device.getOrdinal()} : -1, tensor.storedOffset);
+  }
+
+  Constant *describeGpus(const Program &program) {
+    std::vector<Constant *> images;
+    for (const cuda::Image &image : program.kernels.cudaBinaries.images)
+      images.push_back(record<abi::GpuImage>(image.architecture, image.isPtx, text(image.bytes)));
+    return pointerTo(record<abi::GpuProgram>(
+        module.getOrInsertGlobal(abi::cudaBridgeSymbol, b.getInt64Ty()),
+        numbers<abi::Gpu>(program.gpus), program.gpus.size(), pointerTo(list(images)),
+        images.size(), program.kernels.allowsTf32));
+  }
+
+  static abi::GpuAction actionOf(const ProgramStep &step) {
+    using enum abi::GpuAction;
+    if (step.kind == StepKind::Copy)
+      return step.device.isGpu() && step.sourceDevice.isGpu() ? DeviceCopy : HostCopy;
+    return step.kind == StepKind::Wait ? Wait : Launch;
   }
 
   Constant *describe(const ProgramStep &step) {
-    Constant *kernel = step.isCopy() || step.call ? null() : module.getFunction(step.kernel);
-    return record<abi::Step>(kernel, step.call ? numbers<abi::LibraryCall>(*step.call) : null(),
-                             step.workload.units, step.workload.grain,
-                             numbers<abi::Operand>(step.operands), step.operands.size());
+    Constant *kernel = null(), *onGpu = null();
+    Constant *call = step.call ? numbers<abi::LibraryCall>(*step.call) : null();
+    if (step.gpu)
+      onGpu = pointerTo(record<abi::GpuStep>(*step.gpu, llvm::to_underlying(actionOf(step)),
+                                             step.launch.blocks > 0 ? text(step.kernel) : null(),
+                                             std::exchange(call, null()), step.launch.blocks,
+                                             step.launch.threads));
+    else if (step.kind == StepKind::Launch && !step.call)
+      kernel = module.getFunction(step.kernel);
+    return record<abi::Step>(kernel, call, step.workload.units, step.workload.grain,
+                             numbers<abi::Operand>(step.operands), step.operands.size(), onGpu);
   }
 
   llvm::Module &module;

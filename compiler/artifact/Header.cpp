@@ -59,7 +59,7 @@ extern "C" {{
 
 #define {1}_ARENA_BYTES {2}
 )",
-        program.name, prefix, program.arenaBytes());
+        program.name, prefix, program.hostArenaBytes());
     for (const Parameter &parameter : parameters)
       writeConstants(parameter);
     out << llvm::formatv(R"(
@@ -95,6 +95,8 @@ private:
     const ProgramTensor &tensor = *parameter.tensor;
     std::string macro = "#define " + prefix + "_" + StringRef(parameter.identifier).upper();
     out << "\n/* " << nameOf(tensor.dtype) << " " << formatShape(tensor.shape);
+    if (tensor.device.isGpu())
+      out << "; on " << tensor.device.str();
     if (tensor.flags & INGOT_TENSOR_STATE)
       out << "; read, then updated in place";
     if (tensor.flags & INGOT_TENSOR_STORED)

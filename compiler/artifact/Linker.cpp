@@ -47,7 +47,7 @@ Error linkSharedLibrary(StringRef object, StringRef output) {
                                      objectPath,
                                      findResource("libingot_runtime.a"),
                                      "--undefined-glob",
-                                     "ingot_[!o]*",
+                                     "ingot_*",
                                      "--as-needed"};
   for (const char *name : {"builtins.a", "libpthread.so.0", "libdl.so.2", "libm.so.6", "libc.so.6",
                            "libc_nonshared.a", "ld-linux-x86-64.so.2"})

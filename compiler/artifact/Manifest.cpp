@@ -3,7 +3,7 @@
 #include "Version.h"
 #include "compiler/Files.h"
 #include "compiler/artifact/Program.h"
-#include "compiler/codegen/cpu/OneDnn.h"
+#include "compiler/codegen/LibraryCall.h"
 
 namespace ingot {
 namespace {
@@ -25,25 +25,37 @@ Json describe(const ProgramArena &arena) {
           {"peak_live_bytes", arena.peakLiveBytes}};
 }
 
-Json describe(const ProgramStep &step) {
-  Json json{{"name", step.isCopy() ? "copy" : step.kernel},
-            {"implementation", step.call ? cpu::oneDnnName.str() : "generated"},
+Json describe(const ProgramStep &step, const Kernels &kernels) {
+  StringRef implementation = step.call ? (step.gpu ? cublasName : oneDnnName) : "generated";
+  if (step.kind != StepKind::Launch)
+    implementation = step.kind == StepKind::Copy ? "copy" : "wait";
+  Json json{{"name", step.kernel.empty() ? implementation.str() : step.kernel},
+            {"implementation", implementation},
             {"device", step.device.str()},
             {"nodes", std::vector<std::string>(step.nodes.begin(), step.nodes.end())},
             {"bytes", step.bytes},
             {"flops", step.flops}};
-  if (step.isCopy()) {
-    json["implementation"] = "copy";
+  if (step.kind == StepKind::Copy)
     json["from"] = step.sourceDevice.str();
+  if (step.launch.blocks > 0) {
+    cuda::KernelUsage usage = kernels.cudaBinaries.usage.lookup(step.kernel);
+    json.update(Json{{"blocks", step.launch.blocks},
+                     {"threads", step.launch.threads},
+                     {"registers", usage.registers},
+                     {"spilled_bytes", usage.spilledBytes}});
   }
   return json;
 }
 
-template <typename Range>
-Json describeAll(const Range &items) {
+Json describe(const cuda::Image &image) {
+  return (image.isPtx ? "compute_" : "sm_") + std::to_string(image.architecture);
+}
+
+template <typename Range, typename... Context>
+Json describeAll(const Range &items, const Context &...context) {
   Json list = Json::array();
   for (const auto &item : items)
-    list.push_back(describe(item));
+    list.push_back(describe(item, context...));
   return list;
 }
 
@@ -62,43 +74,40 @@ bool resembles(const Json &json, const Json &example) {
 } // namespace
 
 Json makeManifest(const Program &program) {
-  int64_t copies = 0, copiedBytes = 0, movedBytes = 0, peakLiveBytes = 0;
-  std::vector<ProgramArena> devices = program.arenas;
+  int64_t kernels = 0, copies = 0, copiedBytes = 0, movedBytes = 0;
   for (const ProgramStep &step : program.steps) {
-    copies += step.isCopy();
-    copiedBytes += step.isCopy() ? step.workload.units : 0;
+    kernels += step.kind == StepKind::Launch;
+    copies += step.kind == StepKind::Copy;
+    copiedBytes += step.kind == StepKind::Copy ? step.workload.units : 0;
     movedBytes += step.bytes;
-    for (DeviceAttr device : {step.device, step.sourceDevice})
-      if (device &&
-          llvm::none_of(devices, [&](const ProgramArena &a) { return a.device == device; }))
-        devices.push_back({device, 0, 0, 0});
   }
-  llvm::sort(devices, [](const ProgramArena &a, const ProgramArena &b) {
-    return a.device.getOrdinal() < b.device.getOrdinal();
-  });
-  for (const ProgramArena &arena : program.arenas)
+  int64_t arenaBytes = 0, peakLiveBytes = 0;
+  for (const ProgramArena &arena : program.arenas) {
+    arenaBytes += arena.bytes;
     peakLiveBytes += arena.peakLiveBytes;
-  SmallVector<StringRef> features = program.target.featureNames();
+  }
+  SmallVector<StringRef> features = program.kernels.target.featureNames();
 
   return {{"format", formatName},
           {"format_version", formatVersion},
           {"ingot_version", INGOT_VERSION},
           {"name", program.name},
-          {"cpu", program.target.name},
+          {"cpu", program.kernels.target.name},
           {"cpu_features", std::vector<std::string>(features.begin(), features.end())},
+          {"cuda_images", describeAll(program.kernels.cudaBinaries.images)},
           {"inputs", describeAll(program.inputs)},
           {"outputs", describeAll(program.outputs)},
-          {"kernels", std::ssize(program.steps) - copies},
+          {"kernels", kernels},
           {"copies", copies},
           {"copied_bytes", copiedBytes},
           {"bytes_moved", movedBytes},
-          {"arena_bytes", program.arenaBytes()},
+          {"arena_bytes", arenaBytes},
           {"peak_live_bytes", peakLiveBytes},
           {"scratch_bytes_per_thread", program.scratchBytes()},
           {"weights_bytes", program.weightsBytes},
-          {"devices", describeAll(devices)},
+          {"devices", describeAll(program.arenas)},
           {"forward_steps", program.forwardStepCount},
-          {"steps", describeAll(program.steps)}};
+          {"steps", describeAll(program.steps, program.kernels)}};
 }
 
 Expected<Json> readManifest(StringRef directory) {

@@ -1,6 +1,6 @@
 #include "compiler/artifact/Program.h"
 
-#include "compiler/codegen/cpu/OneDnn.h"
+#include "compiler/codegen/LibraryCall.h"
 #include "ops/plan/Plan.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -38,6 +38,31 @@ public:
       : program(program), symbols(planned), main(symbols.lookup<func::FuncOp>(mainName)),
         weights(weights) {}
 
+  void addDevices() {
+    llvm::SetVector<DeviceAttr> used;
+    for (auto buffer : steps().getOps<plan::BufferOp>())
+      used.insert(buffer.getDevice());
+    for (unsigned i = 0; i < main.getNumArguments(); ++i)
+      used.insert(Port::ofArgument(main, i).device());
+    SmallVector<DeviceAttr> devices = used.takeVector();
+    llvm::sort(devices, [](DeviceAttr a, DeviceAttr b) { return a.precedes(b); });
+    for (DeviceAttr device : devices) {
+      ProgramArena arena{device, device.isGpu() ? 0 : program.hostArenaBytes(), 0, 0};
+      for (auto planned : steps().getOps<plan::ArenaOp>()) {
+        if (planned.getDevice() != device)
+          continue;
+        arena.bytes = planned.getBytesAttr().getInt();
+        arena.peakLiveBytes = planned.getPeakLiveBytesAttr().getInt();
+      }
+      program.arenas.push_back(arena);
+      if (!device.isGpu())
+        continue;
+      gpuNumbers[device] = std::ssize(program.gpus);
+      auto [offset, bytes] = weights.partOf(device);
+      program.gpus.push_back({device.getOrdinal(), arena.bytes, offset, bytes});
+    }
+  }
+
   void addTensors() {
     for (unsigned i = 0; i < main.getNumArguments(); ++i) {
       Role role = Port::ofArgument(main, i).role();
@@ -56,16 +81,16 @@ public:
     }
   }
 
-  void addSteps(const llvm::StringMap<cpu::Workload> &workloads) {
-    for (Operation &op : symbols.lookup<func::FuncOp>(planName).front()) {
-      if (auto arena = dyn_cast<plan::ArenaOp>(op))
-        program.arenas.push_back({arena.getDevice(), program.arenaBytes(),
-                                  arena.getBytesAttr().getInt(),
-                                  arena.getPeakLiveBytesAttr().getInt()});
-      else if (auto launch = dyn_cast<plan::LaunchOp>(op))
-        addLaunch(launch, workloads.lookup(launch.getKernel()));
+  void addSteps() {
+    for (Operation &op : steps().front()) {
+      if (auto launch = dyn_cast<plan::LaunchOp>(op))
+        addLaunch(launch);
       else if (auto copy = dyn_cast<plan::CopyOp>(op))
         addCopy(copy);
+      else if (auto wait = dyn_cast<plan::WaitOp>(op))
+        program.steps.push_back({.kind = StepKind::Wait,
+                                 .gpu = gpuNumbers[wait.getDevice()],
+                                 .device = wait.getDevice()});
       program.hasBackward |= isa<plan::BackwardOp>(op);
       if (!program.hasBackward)
         program.forwardStepCount = program.steps.size();
@@ -73,6 +98,8 @@ public:
   }
 
 private:
+  func::FuncOp steps() { return symbols.lookup<func::FuncOp>(planName); }
+
   /// `argument` is the one whose stored value, if any, the tensor starts from.
   ProgramTensor describe(const Port &port, std::optional<unsigned> argument) {
     ProgramTensor tensor{port.name().str(), dtypeOf(port.type),
@@ -94,12 +121,19 @@ private:
     for (const ProgramArena &arena : program.arenas)
       if (extent.root.getSpace() == Space::Arena && arena.device == extent.root.getDevice())
         operand = {abi::Arena, arena.offset + at};
+    if (auto gpu = gpuNumbers.lookup(extent.root.getDevice());
+        gpu && operand.base <= abi::Weights) {
+      operand.offset -= operand.base == abi::Weights ? program.gpus[*gpu].weightsOffset : 0;
+      operand.base +=
+          abi::firstBaseOfGpu(std::ssize(program.inputs) + std::ssize(program.outputs), *gpu);
+    }
     operand.offset += extent.offset;
     return operand;
   }
 
-  ProgramStep &addStep(Operation *op, ValueRange buffers) {
-    ProgramStep &step = program.steps.emplace_back();
+  ProgramStep &addStep(StepKind kind, Operation *op, ValueRange buffers) {
+    ProgramStep &step = program.steps.emplace_back(kind);
+    step.gpu = gpuNumbers.lookup(plan::getQueue(op));
     step.nodes = getNodeNames(op->getLoc());
     step.device = plan::getExtent(buffers.back()).root.getDevice();
     for (Value buffer : buffers) {
@@ -109,7 +143,7 @@ private:
     return step;
   }
 
-  void addLaunch(plan::LaunchOp launch, cpu::Workload workload) {
+  void addLaunch(plan::LaunchOp launch) {
     auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
     SmallVector<Value> buffers = launch.getOperands();
     Operation *libraryOp = findLibraryOp(kernel);
@@ -120,15 +154,18 @@ private:
       };
       buffers = {input(0), input(1), launch.getOutputs()[0]};
     }
-    ProgramStep &step = addStep(launch, buffers);
+    ProgramStep &step = addStep(StepKind::Launch, launch, buffers);
     step.kernel = launch.getKernel();
-    step.call = libraryOp ? cpu::describeForOneDnn(libraryOp) : std::nullopt;
-    step.workload = workload;
+    step.call = libraryOp ? describeForLibrary(libraryOp) : std::nullopt;
+    if (step.gpu)
+      step.launch = program.kernels.cudaSource.launches.lookup(step.kernel);
+    else
+      step.workload = program.kernels.workloads.lookup(step.kernel);
     step.flops = countFlops(kernel);
   }
 
   void addCopy(plan::CopyOp copy) {
-    ProgramStep &step = addStep(copy, copy.getOperands());
+    ProgramStep &step = addStep(StepKind::Copy, copy, copy.getOperands());
     step.sourceDevice = plan::getExtent(copy.getSource()).root.getDevice();
     step.workload.units = step.workload.grain = byteSizeOf(copy.getSource().getType());
   }
@@ -139,26 +176,29 @@ private:
   const WeightsFile &weights;
   /// Where each argument of @main lies.
   std::vector<abi::Operand> arguments;
+  DenseMap<DeviceAttr, std::optional<int64_t>> gpuNumbers;
 };
 
 } // namespace
 
-Operation *findLibraryOp(func::FuncOp kernel) {
-  Operation &first = kernel.front().front();
-  return first.hasAttr(attr::library) ? &first : nullptr;
-}
-
-Program Program::build(ModuleOp planned, StringRef name, const cpu::Target &target,
-                       const WeightsFile &weights,
-                       const llvm::StringMap<cpu::Workload> &workloads) {
+Program Program::build(ModuleOp planned, StringRef name, Kernels kernels,
+                       const WeightsFile &weights) {
   Program program{.name = name.str(),
-                  .target = target,
+                  .kernels = std::move(kernels),
                   .weightsBytes = weights.bytes(),
                   .fingerprint = weights.fingerprint()};
   ProgramBuilder builder(program, planned, weights);
+  builder.addDevices();
   builder.addTensors();
-  builder.addSteps(workloads);
+  builder.addSteps();
   return program;
+}
+
+int64_t Program::hostArenaBytes() const {
+  int64_t bytes = 0;
+  for (const ProgramArena &arena : arenas)
+    bytes += arena.device.isGpu() ? 0 : arena.bytes;
+  return bytes;
 }
 
 int64_t Program::scratchBytes() const {
@@ -168,8 +208,8 @@ int64_t Program::scratchBytes() const {
   return roundUp(most, INGOT_ARENA_ALIGNMENT);
 }
 
-bool Program::usesLibrary() const {
-  return llvm::any_of(steps, [](const ProgramStep &step) { return step.call.has_value(); });
+bool Program::usesOneDnn() const {
+  return llvm::any_of(steps, [](const ProgramStep &step) { return step.call && !step.gpu; });
 }
 
 } // namespace ingot

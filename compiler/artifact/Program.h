@@ -5,6 +5,8 @@
 
 #include "compiler/artifact/Weights.h"
 #include "compiler/codegen/cpu/Schedule.h"
+#include "compiler/codegen/cuda/Nvrtc.h"
+#include "compiler/codegen/cuda/Source.h"
 #include "ops/Signature.h"
 #include "runtime/Abi.h"
 
@@ -24,12 +26,17 @@ struct ProgramTensor {
   int64_t bytes() const { return product(shape) * byteSizeOf(dtype); }
 };
 
+enum class StepKind : uint8_t { Launch, Copy, Wait };
+
 struct ProgramStep {
-  /// Empty for a copy.
+  StepKind kind;
   std::string kernel;
   /// Set if a library does the kernel's work.
   std::optional<abi::LibraryCall> call;
   cpu::Workload workload;
+  /// The GPU that does it, as a place in `Program::gpus`; none if the host does.
+  std::optional<int64_t> gpu;
+  cuda::Launch launch;
   /// Those read, then those written.
   std::vector<abi::Operand> operands;
 
@@ -40,40 +47,43 @@ struct ProgramStep {
   /// All that the step reads and writes, and its multiply-adds times two.
   int64_t bytes = 0;
   double flops = 0;
-
-  bool isCopy() const { return kernel.empty(); }
 };
 
 struct ProgramArena {
   DeviceAttr device;
+  /// The CPUs' arenas lie end to end, and each GPU's by itself.
   int64_t offset, bytes, peakLiveBytes;
 };
 
+/// What the back ends have made of a plan's kernels.
+struct Kernels {
+  cpu::Target target;
+  llvm::StringMap<cpu::Workload> workloads;
+  cuda::Source cudaSource;
+  cuda::Binaries cudaBinaries;
+  bool allowsTf32 = false;
+};
+
 struct Program {
-  /// `workloads` has an entry for each generated kernel.
-  static Program build(ModuleOp planned, StringRef name, const cpu::Target &target,
-                       const WeightsFile &weights, const llvm::StringMap<cpu::Workload> &workloads);
+  static Program build(ModuleOp planned, StringRef name, Kernels kernels,
+                       const WeightsFile &weights);
 
   std::string weightsFileName() const { return name + ".weights"; }
-  int64_t arenaBytes() const {
-    return arenas.empty() ? 0 : arenas.back().offset + arenas.back().bytes;
-  }
+  int64_t hostArenaBytes() const;
   int64_t scratchBytes() const;
-  bool usesLibrary() const;
+  bool usesOneDnn() const;
 
   std::string name;
-  cpu::Target target;
+  Kernels kernels;
   int64_t weightsBytes = 0;
   uint64_t fingerprint = 0;
   std::vector<ProgramTensor> inputs, outputs;
   std::vector<ProgramArena> arenas;
+  std::vector<abi::Gpu> gpus;
   std::vector<ProgramStep> steps;
   size_t forwardStepCount = 0;
   bool isRandom = false, hasBackward = false;
 };
-
-/// The op that a library computes for `kernel`; null if the kernel is generated.
-Operation *findLibraryOp(func::FuncOp kernel);
 
 } // namespace ingot
 

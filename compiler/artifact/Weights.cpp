@@ -59,6 +59,7 @@ FailureOr<WeightsFile> WeightsFile::prepare(ModuleOp planned, const NamedTensors
   file.size = sizeof(abi::WeightsHeader);
   auto main = planned.lookupSymbol<func::FuncOp>(mainName);
   ArrayRef<Tensor> remaining = *prepared;
+  std::vector<std::pair<unsigned, Entry>> entries;
   for (unsigned i = 0; i < main.getNumArguments(); ++i) {
     Port port = Port::ofArgument(main, i);
     if (port.role() != Role::Weight && !port.isStored())
@@ -67,13 +68,29 @@ FailureOr<WeightsFile> WeightsFile::prepare(ModuleOp planned, const NamedTensors
         port.role() == Role::Weight ? remaining.consume_front() : getStoredValue(main, i, source);
     if (failed(value))
       return failure();
-    int64_t offset = roundUp(file.size, INGOT_ARENA_ALIGNMENT);
-    file.entries[i] = {*value, offset};
-    file.size = offset + value->byteSize();
+    entries.push_back({i, {*value, port.device()}});
     hashes.push_back(hashBytes(value->data(), value->byteSize()));
+  }
+  llvm::stable_sort(entries,
+                    [](auto &a, auto &b) { return a.second.device.precedes(b.second.device); });
+  for (auto &[argument, entry] : entries) {
+    entry.offset = roundUp(file.size, INGOT_ARENA_ALIGNMENT);
+    file.size = entry.offset + entry.tensor.byteSize();
+    file.entries[argument] = entry;
   }
   file.hash = hashBytes(hashes.data(), hashes.size() * sizeof(uint64_t));
   return file;
+}
+
+std::pair<int64_t, int64_t> WeightsFile::partOf(DeviceAttr device) const {
+  int64_t begin = size, end = size;
+  for (const auto &[argument, entry] : entries) {
+    if (entry.device != device)
+      continue;
+    begin = std::min(begin, entry.offset);
+    end = entry.offset + entry.tensor.byteSize();
+  }
+  return {begin, end - begin};
 }
 
 void WeightsFile::write(llvm::raw_ostream &out) const {

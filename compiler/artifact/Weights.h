@@ -17,7 +17,9 @@ public:
   static FailureOr<WeightsFile> prepare(ModuleOp planned, const NamedTensors &source);
 
   /// For an argument of @main that is a weight or has a stored value.
-  int64_t offsetOf(unsigned argument) const { return entries.at(argument).offset; }
+  int64_t offsetOf(unsigned argument) const { return entries.find(argument)->second.offset; }
+  /// The offset and size of the part that holds all of one device's entries.
+  std::pair<int64_t, int64_t> partOf(DeviceAttr device) const;
   int64_t bytes() const { return size; }
   /// A hash of the weights and of the code that reads them.
   uint64_t fingerprint() const { return hash; }
@@ -26,10 +28,12 @@ public:
 private:
   struct Entry {
     Tensor tensor;
-    int64_t offset;
+    DeviceAttr device;
+    int64_t offset = 0;
   };
 
-  std::map<unsigned, Entry> entries;
+  /// By argument, in the order of the file.
+  llvm::MapVector<unsigned, Entry> entries;
   int64_t size = 0;
   uint64_t hash = 0;
 };

@@ -24,4 +24,25 @@ Extent getExtent(Value buffer) {
   return extent;
 }
 
+bool Extent::overlaps(Extent other) const {
+  auto isResult = [](BufferOp buffer) {
+    return buffer.getSpace() == Space::Output || buffer.getSpace() == Space::Previous;
+  };
+  BufferOp own = root;
+  int64_t distance = other.offset - offset;
+  if (own.getSpace() == Space::Arena && other.root.getSpace() == Space::Arena)
+    distance += other.root.getAtAttr().getInt() - own.getAtAttr().getInt();
+  else if (!isResult(own) || !isResult(other.root) || own.getAt() != other.root.getAt())
+    return false;
+  return own.getDevice() == other.root.getDevice() &&
+         std::max<int64_t>(distance, 0) < std::min(bytes, distance + other.bytes);
+}
+
+DeviceAttr getQueue(Operation *step) {
+  for (Value buffer : step->getOperands())
+    if (DeviceAttr device = getExtent(buffer).root.getDevice(); device.isGpu())
+      return device;
+  return {};
+}
+
 } // namespace ingot::plan

@@ -17,10 +17,16 @@ struct Extent {
   BufferOp root;
   int64_t offset = 0;
   int64_t bytes = 0;
+
+  /// Whether both may be the same memory, which some step writes.
+  bool overlaps(Extent other) const;
 };
 
 /// `root` is null if `buffer` does not come from a `plan.buffer`.
 Extent getExtent(Value buffer);
+
+/// The GPU that does a launch or a copy; null if the host does it, at once.
+DeviceAttr getQueue(Operation *step);
 
 } // namespace ingot::plan
 

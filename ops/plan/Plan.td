@@ -47,6 +47,17 @@ def Plan_CopyOp : Op<Plan_Dialect, "copy", [AllTypesMatch<["source", "target"]>]
   let assemblyFormat = "$source `to` $target attr-dict `:` type($source)";
 }
 
+def Plan_WaitOp : Op<Plan_Dialect, "wait"> {
+  let summary = "Blocks until a GPU has done all the steps that it was given";
+  let description = [{
+    A GPU does its steps in order, but at any time between their place in the plan and its next
+    wait. They are its kernels, the copies from it, and the copies from a CPU to it. The end of a
+    call counts as a wait for every GPU.
+  }];
+  let arguments = (ins Ingot_DeviceAttr:$device);
+  let assemblyFormat = "qualified($device) attr-dict";
+}
+
 def Plan_BackwardOp : Op<Plan_Dialect, "backward"> {
   let summary = "Where the forward call ends and the backward call begins";
   let assemblyFormat = "attr-dict";

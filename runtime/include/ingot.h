@@ -23,8 +23,15 @@ typedef enum ingot_status {
   INGOT_ERROR_CPU = 3,      /* this CPU lacks an instruction set that the model uses */
   INGOT_ERROR_WEIGHTS = 4,  /* the weights file is missing, truncated or from another compile */
   INGOT_ERROR_VERSION = 5,  /* the model needs a newer runtime than the one linked first */
-  INGOT_ERROR_LIBRARY = 6,  /* oneDNN could not be loaded, or failed */
-  INGOT_ERROR_ORDER = 7     /* a backward call does not follow a forward call */
+  INGOT_ERROR_LIBRARY = 6,  /* oneDNN or cuBLAS could not be loaded, or failed */
+  INGOT_ERROR_ORDER = 7,    /* a backward call does not follow a forward call */
+  /* For models that use CUDA: */
+  INGOT_ERROR_NO_DRIVER = 8,
+  INGOT_ERROR_OLD_DRIVER = 9,
+  INGOT_ERROR_NO_DEVICE = 10,
+  INGOT_ERROR_CHIP = 11,          /* the GPU is older than all that the model has code for */
+  INGOT_ERROR_DEVICE_MEMORY = 12, /* the GPU's memory ran out */
+  INGOT_ERROR_DEVICE = 13         /* any other failure of the driver or a kernel */
 } ingot_status;
 
 /* The cause of this thread's latest failure. */
@@ -63,6 +70,7 @@ typedef struct ingot_tensor_info {
   const int64_t *shape;
   int64_t bytes;
   int64_t flags;
+  int64_t cuda_device; /* N if it belongs to cuda:N, and -1 if to a CPU */
 } ingot_tensor_info;
 
 INGOT_API size_t ingot_input_count(const ingot_program *program);
@@ -73,10 +81,10 @@ INGOT_API const ingot_tensor_info *ingot_output(const ingot_program *program, si
 /* The index of the tensor with this name, or -1. */
 INGOT_API ptrdiff_t ingot_find_input(const ingot_program *program, const char *name);
 INGOT_API ptrdiff_t ingot_find_output(const ingot_program *program, const char *name);
-/* The memory that one context needs for intermediate values. */
+/* The host memory that one context needs for intermediate values. */
 INGOT_API size_t ingot_arena_bytes(const ingot_program *program);
 #define INGOT_ARENA_ALIGNMENT 64
-/* The number of kernels and copies in a run. */
+/* The number of kernels, copies and waits in a run. */
 INGOT_API size_t ingot_step_count(const ingot_program *program);
 
 /* ---- Thread pools. Any contexts, of any models, may share one. ---- */
@@ -125,6 +133,10 @@ typedef struct ingot_context_options {
   size_t arena_bytes;
   /* In place of the model's pool. */
   ingot_pool *pool;
+  /* Entry N is the CUstream or cudaStream_t for cuda:N; where null, the context makes its own.
+   * A run that needs nothing but one GPU's memory then returns once its work is on that stream. */
+  void *const *cuda_streams;
+  size_t cuda_stream_count;
 } ingot_context_options;
 
 INGOT_API ingot_status ingot_context_create(const ingot_model *model,
@@ -153,7 +165,8 @@ typedef struct ingot_run_options {
 } ingot_run_options;
 
 /* Takes one pointer for each input and output, in order. A null input with a stored value takes
- * that value. No output may overlap another tensor. */
+ * that value. No output may overlap another tensor. A GPU's tensor may be in host or CUDA memory.
+ */
 INGOT_API ingot_status ingot_run(ingot_context *context, const void *const *inputs,
                                  void *const *outputs, const ingot_run_options *options);
 

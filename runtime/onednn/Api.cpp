@@ -1,10 +1,7 @@
 #include "runtime/onednn/Api.h"
 
-#include "runtime/Support.h"
-
 #include <climits>
 #include <cstdio>
-#include <dlfcn.h>
 
 namespace ingot::runtime {
 
@@ -22,12 +19,7 @@ ingot_status DnnlApi::load(const char *directory) {
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library)
     return fail(INGOT_ERROR_LIBRARY, "cannot load oneDNN: %s", dlerror());
-#define INGOT_RESOLVE(name)                                                                        \
-  name = reinterpret_cast<decltype(name)>(dlsym(library, #name));                                  \
-  if (!(name))                                                                                     \
-    return fail(INGOT_ERROR_LIBRARY, "%s has no %s", path, #name);
-  INGOT_DNNL_FUNCTIONS(INGOT_RESOLVE)
-#undef INGOT_RESOLVE
+  INGOT_DNNL_FUNCTIONS(INGOT_RESOLVE_FUNCTION)
 
   dnnl_status_t status = dnnl_engine_create(&engine, dnnl_cpu, 0);
   if (status == dnnl_success)

@@ -4,12 +4,10 @@
 #ifndef INGOT_RUNTIME_ONEDNN_API_H
 #define INGOT_RUNTIME_ONEDNN_API_H
 
-#include "runtime/include/ingot.h"
+#include "runtime/Support.h"
 
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_threadpool.h>
-
-#include <type_traits>
 
 #define INGOT_DNNL_FUNCTIONS(X)                                                                    \
   X(dnnl_convolution_backward_data_primitive_desc_create)                                          \
@@ -49,9 +47,7 @@ struct DnnlApi {
   /// Loads the library, and makes the engine and attributes that all primitives share.
   ingot_status load(const char *directory);
 
-#define INGOT_DECLARE(name) std::add_pointer_t<decltype(::name)> name = nullptr;
-  INGOT_DNNL_FUNCTIONS(INGOT_DECLARE)
-#undef INGOT_DECLARE
+  INGOT_DNNL_FUNCTIONS(INGOT_DECLARE_FUNCTION)
 
   dnnl_engine_t engine = nullptr;
   dnnl_primitive_attr_t attributes = nullptr;

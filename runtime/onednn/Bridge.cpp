@@ -110,7 +110,7 @@ ingot_status BridgeModel::initialize(const ingot_model *model, const char *direc
 
 using namespace ingot::runtime;
 
-extern "C" const ingot::abi::Bridge ingot_onednn_bridge_v1 = {
+extern "C" const ingot::abi::Bridge ingotOneDnnBridgeV1 = {
     .load = [](const ingot_model &model, const char *directory,
                BridgeModel **loaded) { return create<BridgeModel>(loaded, &model, directory); },
     .unload = destroy<BridgeModel>,

@@ -12,7 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.fuzz.generator import generate
+from tests.fuzz.generator import PLACEMENTS, generate
 from tests.fuzz.runner import check, save_failure
 
 
@@ -21,6 +21,7 @@ def main():
     parser.add_argument("--count", type=int, help="how many graphs; 1000 without --seconds")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="for how long")
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
+    parser.add_argument("--placement", choices=PLACEMENTS, default="cpu", help="GPUs are emulated")
     parser.add_argument("--flags", default="", help="for ingot, as in --flags='--cpu x86-64'")
     parser.add_argument("--failures", type=Path, default=Path("build/fuzz"), help="where they go")
     options = parser.parse_args()
@@ -31,7 +32,7 @@ def main():
 
     def work(_):
         while time.monotonic() < deadline and (seed := next(seeds, None)) is not None:
-            case = generate(seed)
+            case = generate(seed, options.placement)
             case.flags += shlex.split(options.flags)
             verdicts.append(passed := check(case) is None)
             if not passed:

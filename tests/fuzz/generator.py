@@ -10,6 +10,12 @@ from tools.graphs import Graph
 SIZES = [1, 1, 2, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33]
 MOST_ELEMENTS = 20_000
 GROUPS = ["a", "b", "c"]
+#: The devices that a graph's groups may go to.
+PLACEMENTS = {
+    "cpu": ["cpu:0", "cpu:1", "cpu:2"],
+    "cuda": ["cuda:0"],
+    "split": ["cpu:0", "cuda:0", "cuda:1"],
+}
 
 
 @dataclass
@@ -31,13 +37,14 @@ class Case:
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, placement):
+        self.placement = placement
         self.random = random.Random(seed)
         self.graph = Graph()
         self.values = []
         self.shapes = {}
         self.roles = {}
-        self.has_devices = self.chance(0.3)
+        self.has_devices = self.chance(0.3) or placement == "split"
         self.has_gradients = self.chance(0.6)
 
     def chance(self, probability):
@@ -291,12 +298,26 @@ class Generator:
         heads = [self.values[-1]] + [
             self.random.choice(self.values) for _ in range(self.random.randrange(5))
         ]
-        flags = [f"--backend={self.random.choice(['auto', 'generated', 'generated', 'onednn'])}"]
+        backends = [
+            "auto",
+            "generated",
+            "generated" if self.placement == "cpu" else "cublas",
+            "onednn",
+        ]
+        flags = [f"--backend={self.random.choice(backends)}"]
         flags += [f"--threads={self.random.choice([1, 2, 3])}"]
         flags += [flag for flag in ["--no-fuse", "--no-reuse"] if self.chance(0.05)]
         flags += ["--training"] * self.chance(0.4)
-        if self.has_devices:
-            flags += [f"--device={group}=cpu:{self.random.randrange(3)}" for group in GROUPS]
+        devices = PLACEMENTS[self.placement]
+        if self.placement == "split":
+            chosen = self.random.sample(devices, len(GROUPS))
+        else:
+            chosen = [self.random.choice(devices) for _ in GROUPS if self.has_devices]
+        flags += [
+            f"--device={group}={device}" for group, device in zip(GROUPS, chosen, strict=False)
+        ]
+        if self.placement != "cpu":
+            flags += [f"--device={self.random.choice(devices)}", "--cuda-arch=sm_90"]
         dtype = self.random.choice(["f32", "f32", "f64"])
         return Case(
             self.graph, [head.entry for head in heads], self.shapes, self.roles, dtype, flags
@@ -307,5 +328,5 @@ def with_size(shape, axis, size):
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
-def generate(seed):
-    return Generator(seed).generate()
+def generate(seed, placement="cpu"):
+    return Generator(seed, placement).generate()

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,6 +19,15 @@ PRECOMPILED_HEADER = re.compile(r"-Xclang -include(-pch)? -Xclang \S+|-Winvalid-
 def compiler_call(entry: dict[str, str]) -> list[str]:
     """Without the output, and the precompiled header that only the compiler's version can read."""
     return shlex.split(PRECOMPILED_HEADER.sub("", entry["command"]).partition(" -o ")[0])
+
+
+@cache
+def header_flags(compiler: str) -> list[str]:
+    """Makes clang-tidy search where the compiler does, and not beside itself."""
+    command = [compiler, "-E", "-v", "-x", "c++", os.devnull]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    folders = report.partition("<...> search starts here:")[2].partition("End of search")[0]
+    return ["-nostdinc", *(f"-isystem{line.strip()}" for line in folders.strip().splitlines())]
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -37,9 +47,7 @@ def check(tidy: str, entry: dict[str, str], passed: Path) -> bool:
     if verdict.exists():
         return True
     compiler, *flags = compiler_call(entry)
-    # The compiler's own built-in and C++ headers, and not those beside clang-tidy.
-    resources = subprocess.check_output([compiler, "-print-resource-dir"], text=True).strip()
-    flags += [f"-resource-dir={resources}", "-ccc-install-dir", str(Path(compiler).parent)]
+    flags += header_flags(compiler)
     result = subprocess.run(
         [tidy, "--quiet", entry["file"], "--", *flags], capture_output=True, text=True
     )

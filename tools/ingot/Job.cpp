@@ -14,6 +14,7 @@ Job::Job(const Arguments &arguments)
     : compiler(arguments.source, arguments.compile), arguments(arguments) {
   compiler.emitAfter = arguments.emit;
   compiler.emitted = &llvm::outs();
+  compiler.onNote = [](StringRef note) { llvm::errs() << "ingot: note: " << note << "\n"; };
 }
 
 Error Job::prepare(StringRef output) {

@@ -167,12 +167,14 @@ private:
         sub->add_flag("--training", arguments.import.training, "Use batch statistics and dropout"),
         sub->add_option("--device", options.devices,
                         "A group's device, or without GROUP= the default")
-            ->type_name("GROUP=cpu:1")
+            ->type_name("GROUP=cuda:0")
             ->allow_extra_args(false),
         sub->add_option("--backend", options.backend,
                         "What computes convolutions and matrix products")
-            ->check(CLI::IsMember({"auto", "generated", "onednn"})),
+            ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
         sub->add_option("--cpu", options.cpu, "The CPU to compile for: native, x86-64-v3, ..."),
+        names("--cuda-arch", options.cudaArchitectures, "The GPUs to compile for: sm_80,sm_90"),
+        sub->add_flag("--tf32", options.tf32, "Let cuBLAS round float32 operands to 10 bits"),
         sub->add_flag("--strict-math", options.strictMath, "Never use Winograd's algorithm"),
         sub->add_flag("!--no-fuse", options.fuse, "Give each op a kernel of its own"),
         sub->add_flag("!--no-reuse", options.reuse, "Give each value memory of its own"),

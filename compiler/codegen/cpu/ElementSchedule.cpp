@@ -19,7 +19,7 @@ static int64_t chooseWidth(const KernelFrame &frame) {
 Workload scheduleElements(const KernelFrame &frame) {
   LoopBuilder &b = frame.b;
   ArrayRef<int64_t> shape = shapeOf(frame.results[0]);
-  LoopNest nest = b.plan(shape, dtypeOf(frame.results[0]),
+  LoopNest nest = b.plan(shape, b.target.lanes(dtypeOf(frame.results[0])),
                          [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
   if (nest.extents.empty())
     nest.extents.push_back(1);

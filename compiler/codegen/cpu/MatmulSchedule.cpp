@@ -31,7 +31,8 @@ public:
 
   Workload build() {
     // Loops over the sum in which the left operand's address needs no division.
-    depthLoops = b.plan(depth, type, [&](ArrayRef<Index> k) { left(0, 0, k[0]); }).extents;
+    depthLoops =
+        b.plan(depth, b.target.lanes(type), [&](ArrayRef<Index> k) { left(0, 0, k[0]); }).extents;
     Shape units{batches, blocks.parts, groups.parts, blocks.size};
     b.loop(frame.begin, frame.end, product(units), [&](const Index &unit) {
       Indices at = b.materialize(delinearize(unit, units), units);

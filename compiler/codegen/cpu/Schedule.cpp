@@ -13,23 +13,14 @@ Workload Workload::of(int64_t units, double cycles) {
   return {units, static_cast<int64_t>(std::ceil(cyclesWorthSharing / std::max(cycles, 1.0)))};
 }
 
-void KernelFrame::storeResults(ArrayRef<Index> at, ArrayRef<int64_t> shape) const {
-  auto elements = llvm::map_to_vector(results, [&](Value result) {
-    return b.read(result, reshapeIndex(at, shape, shapeOf(result)));
-  });
-  for (auto [result, pointer, element] : llvm::zip(results, resultPointers, elements))
-    b.store(pointer, dtypeOf(result), linearize(at, shape), element);
-}
-
 Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) {
   LoopBuilder b(mlir::UnknownLoc::get(module.getContext()), target);
   b.setInsertionPointToEnd(module.getBody());
   Block *body = createKernelFunction(b, kernel.getName());
   b.setInsertionPointToStart(body);
 
-  KernelFrame frame{b,
-                    kernel.front().getTerminator()->getOperands(),
-                    {},
+  KernelFrame frame{{kernel.front().getTerminator()->getOperands()},
+                    b,
                     body->getArgument(1),
                     body->getArgument(2),
                     body->getArgument(3)};

@@ -18,13 +18,10 @@ struct Workload {
 };
 
 /// The function being built for a kernel. Its operands' pointers are already known to `b`.
-struct KernelFrame {
-  /// Computes every result at one position, and then stores them all: a result may share its
-  /// memory with an operand. `at` indexes `shape`.
-  void storeResults(ArrayRef<Index> at, ArrayRef<int64_t> shape) const;
+struct KernelFrame : KernelResults {
+  void storeResults(ArrayRef<Index> at, ArrayRef<int64_t> shape) const { store(b, at, shape); }
 
   LoopBuilder &b;
-  SmallVector<Value> results, resultPointers;
   /// The units that this call does, and the thread's scratch memory.
   Value begin, end, scratch;
 };

@@ -1,6 +1,6 @@
 #include "compiler/codegen/cpu/Select.h"
 
-#include "compiler/codegen/cpu/OneDnn.h"
+#include "compiler/codegen/LibraryCall.h"
 #include "compiler/codegen/cpu/TiledProducts.h"
 #include "compiler/codegen/cpu/Winograd.h"
 #include "ops/Ops.h"
@@ -80,13 +80,13 @@ private:
 };
 
 /// Needs: simplified, channels-last ops.
-/// Leaves: each contraction marked for a library, rewritten for register tiles with its operands
-/// laid out to suit, or as it was, to be computed element by element.
+/// Leaves: each contraction on a CPU marked for a library, rewritten for register tiles with its
+/// operands laid out to suit, or as it was, to be computed element by element.
 struct SelectPass final : impl::SelectPassBase<SelectPass> {
   using Base::Base;
 
   LogicalResult select(Operation *op, const Target &target, bool hasFixedWeights) {
-    if (backend == oneDnnName && describeForOneDnn(op)) {
+    if (backend == oneDnnName && describeForLibrary(op)) {
       op->setAttr(attr::library, mlir::StringAttr::get(&getContext(), oneDnnName));
       return success();
     }
@@ -111,11 +111,9 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
     }
     DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
     SmallVector<std::pair<Operation *, bool>> contractions;
-    auto isEmpty = [](Value value) { return product(shapeOf(value)) == 0; };
-    for (Operation &op : getOperation().front())
-      if (op.hasTrait<IsContraction>() && !weightOnly.contains(op.getResult(0)) &&
-          llvm::none_of(op.getOperands(), isEmpty) && !isEmpty(op.getResult(0)))
-        contractions.emplace_back(&op, weightOnly.contains(op.getOperand(1)));
+    for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu))
+      if (op->hasTrait<IsContraction>())
+        contractions.emplace_back(op, weightOnly.contains(op->getOperand(1)));
     for (auto [op, hasFixedWeights] : contractions)
       if (failed(select(op, *target, hasFixedWeights)))
         return signalPassFailure();

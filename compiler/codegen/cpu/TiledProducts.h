@@ -3,12 +3,10 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_TILEDPRODUCTS_H
 #define INGOT_COMPILER_CODEGEN_CPU_TILEDPRODUCTS_H
 
+#include "compiler/codegen/ConvViews.h"
 #include "compiler/codegen/cpu/Target.h"
-#include "ops/Expr.h"
 
 namespace ingot::cpu {
-
-Expr inMemory(Expr x);
 
 /// Cuts matrices [batch..., depth, columns] into zero-padded panels [batch..., panels, depth,
 /// width], so that a tile reads each from front to back.
@@ -23,11 +21,6 @@ Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, const Target &tar
 Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target);
 Expr tiledConvTranspose(Expr features, Expr filter, const ConvGeometry &g, const Target &target);
 Expr tiledConvFilter(Expr image, Expr features, const ConvGeometry &g, const Target &target);
-
-/// The convolution of `filter`, mirrored, that computes a transposed one of stride 1; none if it
-/// would need negative padding.
-std::optional<ConvGeometry> asForwardConv(const ConvGeometry &g);
-Expr mirrorFilter(Expr filter, const ConvGeometry &g);
 
 } // namespace ingot::cpu
 

@@ -1,6 +1,6 @@
-#include "compiler/codegen/cpu/LoopNest.h"
+#include "compiler/codegen/LoopNest.h"
 
-namespace ingot::cpu {
+namespace ingot {
 namespace {
 
 /// The factor of `variable` in `index` itself, whatever its quotients hold.
@@ -106,4 +106,4 @@ LoopNest planLoops(ArrayRef<int64_t> shape, int64_t lanes,
   return nest;
 }
 
-} // namespace ingot::cpu
+} // namespace ingot

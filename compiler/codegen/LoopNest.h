@@ -1,11 +1,11 @@
 // Chooses loops for a range of positions from the accesses that their body makes.
 
-#ifndef INGOT_COMPILER_CODEGEN_CPU_LOOPNEST_H
-#define INGOT_COMPILER_CODEGEN_CPU_LOOPNEST_H
+#ifndef INGOT_COMPILER_CODEGEN_LOOPNEST_H
+#define INGOT_COMPILER_CODEGEN_LOOPNEST_H
 
 #include "ops/Index.h"
 
-namespace ingot::cpu {
+namespace ingot {
 
 /// An index that a loop body computes.
 struct Access {
@@ -41,6 +41,6 @@ struct LoopNest {
 LoopNest planLoops(ArrayRef<int64_t> shape, int64_t lanes,
                    function_ref<BodyProfile(ArrayRef<int64_t> extents)> profile);
 
-} // namespace ingot::cpu
+} // namespace ingot
 
 #endif

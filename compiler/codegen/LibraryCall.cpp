@@ -1,10 +1,11 @@
-#include "compiler/codegen/cpu/OneDnn.h"
+#include "compiler/codegen/LibraryCall.h"
 
 #include "ops/Ops.h"
+#include "ops/Signature.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
-namespace ingot::cpu {
+namespace ingot {
 namespace {
 
 /// A row-major tensor of `shape`, seen with its axes in `order`.
@@ -54,8 +55,8 @@ std::optional<abi::LibraryCall> describeConvolution(abi::LibraryOp op, const Con
 
 } // namespace
 
-std::optional<abi::LibraryCall> describeForOneDnn(Operation *op) {
-  // Its kernels count bytes in 32 bits.
+std::optional<abi::LibraryCall> describeForLibrary(Operation *op) {
+  // Their kernels count bytes in 32 bits.
   auto suits = [](Value value) {
     int64_t bytes = byteSizeOf(value.getType());
     return dtypeOf(value) == DType::F32 && bytes > 0 && llvm::isInt<32>(bytes);
@@ -79,4 +80,9 @@ std::optional<abi::LibraryCall> describeForOneDnn(Operation *op) {
       .Default([](Operation *) { return std::nullopt; });
 }
 
-} // namespace ingot::cpu
+Operation *findLibraryOp(func::FuncOp kernel) {
+  Operation &first = kernel.front().front();
+  return first.hasAttr(attr::library) ? &first : nullptr;
+}
+
+} // namespace ingot

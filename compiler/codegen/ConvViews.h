@@ -1,0 +1,31 @@
+// Convolutions as matrix products of views, with one matrix for each group.
+
+#ifndef INGOT_COMPILER_CODEGEN_CONVVIEWS_H
+#define INGOT_COMPILER_CODEGEN_CONVVIEWS_H
+
+#include "ops/Expr.h"
+
+namespace ingot {
+
+Shape join(std::initializer_list<ArrayRef<int64_t>> parts);
+Expr inMemory(Expr x);
+
+Expr padImage(Expr image, const ConvGeometry &g);
+/// The windows of a padded image as the view [groups, windows, taps * channels of a group].
+Expr unfold(Expr padded, const ConvGeometry &g);
+/// The transpose of padding and `unfold`: adds each window back where it came from. Unlike a
+/// convolution of features spread apart by zeros, a product and this do no needless arithmetic.
+Expr fold(Expr unfolded, const ConvGeometry &g);
+
+/// A filter or features as [groups, all leading axes, features of a group].
+Expr splitGroups(Expr x, const ConvGeometry &g);
+Expr mergeGroups(Expr x, ArrayRef<int64_t> shape);
+
+/// The convolution of `filter`, mirrored, that computes a transposed one of stride 1; none if it
+/// would need negative padding.
+std::optional<ConvGeometry> asForwardConv(const ConvGeometry &g);
+Expr mirrorFilter(Expr filter, const ConvGeometry &g);
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,13 @@
+#ifndef INGOT_COMPILER_CODEGEN_CUDA_PRINTER_H
+#define INGOT_COMPILER_CODEGEN_CUDA_PRINTER_H
+
+#include "ops/Dialect.h"
+
+namespace ingot::cuda {
+
+/// Prints a function from `emitKernel` as CUDA C++ that follows the files in `device/`.
+LogicalResult printKernel(llvm::raw_ostream &out, func::FuncOp function);
+
+} // namespace ingot::cuda
+
+#endif

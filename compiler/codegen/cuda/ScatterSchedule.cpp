@@ -1,0 +1,47 @@
+#include "compiler/codegen/cuda/Schedule.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace ingot::cuda {
+
+/// A thread owns a few columns of a band of rows, and adds the updates that fall there in order.
+/// So repeated indices need no atomics, and give the same bits in every run.
+Launch scheduleScatter(ThreadBuilder &b, const KernelResults &results, ScatterAddOp op) {
+  constexpr int64_t wantedThreads = 1 << 15;
+  ArrayRef<int64_t> shape = shapeOf(op);
+  DType type = dtypeOf(op.getType());
+  Value table = results.resultPointers[0];
+  int64_t rows = shape[1], width = std::gcd(shape[2], 4), strips = shape[2] / width;
+  int64_t height = ceilDiv(rows, ceilDiv(wantedThreads, shape[0] * strips));
+  Shape items{shape[0], ceilDiv(rows, height), strips};
+
+  return b.forItems(product(items), {}, [&](const Index &item) {
+    Indices at = b.materialize(delinearize(item, items), items);
+    Index firstRow = at[1] * height;
+    auto update = [&](const Index &row, function_ref<Value(const Index &, const Index &)> value) {
+      b.onLanes(width, [&](const Index &lane) {
+        Index column = at[2] * width + lane, position = linearize({at[0], row, column}, shape);
+        b.store(table, type, position, value(column, position));
+      });
+    };
+    b.loop(height, [&](const Index &i) {
+      b.ifBelow(firstRow + i, rows, [&](const Index &row) {
+        update(row, [&](const Index &, const Index &) { return b.real(type, 0); });
+      });
+    });
+    b.loop(shapeOf(op.getIndices())[0], [&](const Index &j) {
+      Index row = b.readIndex(op.getIndices(), j, rows);
+      // An earlier row wraps to a large number.
+      Value isOwn = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, b.scalarOf(row - firstRow),
+                                          b.number(height));
+      b.branch(isOwn, [&] {
+        update(row, [&](const Index &column, const Index &position) {
+          Value addend = b.read(op.getUpdates(), {at[0], j, column});
+          return b.combine(ReduceKind::Sum, type, b.load(table, type, position), addend);
+        });
+      });
+    });
+  });
+}
+
+} // namespace ingot::cuda

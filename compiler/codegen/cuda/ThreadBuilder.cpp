@@ -1,0 +1,151 @@
+#include "compiler/codegen/cuda/ThreadBuilder.h"
+
+#include "compiler/codegen/cuda/Dialect.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+
+namespace ingot::cuda {
+
+Value ThreadBuilder::call(const Twine &callee, Type result, ValueRange arguments) {
+  return CallOp::create(*this, result, getStringAttr(callee), arguments).getResult();
+}
+
+Value ThreadBuilder::lambda(StringRef name, ArrayRef<Type> parameters,
+                            function_ref<Value(ValueRange)> body) {
+  auto op = LambdaOp::create(*this, getNoneType(), name);
+  Block &block = op.getBody().emplaceBlock();
+  for (Type type : parameters)
+    block.addArgument(type, getLoc());
+  inBlock(&block, [&] { ReturnOp::create(*this, body(block.getArguments())); });
+  return op;
+}
+
+Index ThreadBuilder::blockInGrid(int64_t blocks) {
+  return bind(call("blockInGrid", typeFor(indexType)), blocks);
+}
+
+Index ThreadBuilder::threadInBlock(int64_t threads) {
+  return bind(call("threadInBlock", typeFor(indexType)), threads);
+}
+
+void ThreadBuilder::ifBelow(const Index &index, int64_t extent,
+                            function_ref<void(const Index &)> body) {
+  Value value = scalarOf(index);
+  auto inside = [&] { body(bind(value, extent)); };
+  if (index.max() < extent)
+    return inside();
+  branch(arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, value, number(extent)), inside);
+}
+
+//===--- lanes and memory ---===//
+
+Index ThreadBuilder::makeLaneVariable(int64_t width) {
+  auto [known, isNew] = laneVariables.try_emplace(width);
+  if (isNew) {
+    InsertionGuard restore(*this);
+    setInsertionPointToStart(&getBlock()->getParent()->getParentOfType<func::FuncOp>().front());
+    known->second = BodyBuilder::makeLaneVariable(width);
+  }
+  return known->second;
+}
+
+Value ThreadBuilder::splat(Value scalar) {
+  if (lanes.width == 1)
+    return scalar;
+  auto type = cast<ShapedType>(widen(scalar.getType()));
+  if (Attribute constant; mlir::matchPattern(scalar, mlir::m_Constant(&constant)))
+    return arith::ConstantOp::create(*this, mlir::DenseElementsAttr::get(type, constant));
+  return SplatOp::create(*this, type, scalar);
+}
+
+Value ThreadBuilder::anyLane(Value mask) { return call("anyLane", getI1Type(), mask); }
+
+Value ThreadBuilder::buildPosition(Value pointer, DType type, const Index &position) {
+  int64_t bytes = std::min(lanes.width * byteSizeOf(type), widestAccessBytes);
+  auto isAligned = [&](int64_t elements) { return elements * byteSizeOf(type) % bytes == 0; };
+  std::optional<Index> first = findFirstOfRun(position);
+  bool isPacked =
+      first && !lanes.mask && llvm::isPowerOf2_64(lanes.width) &&
+      alignments.lookup(pointer) >= bytes && isAligned(first->constant()) &&
+      llvm::all_of(first->terms(), [&](const Index::Term &term) { return isAligned(term.factor); });
+  return isPacked ? scalarOf(*first) : build(position);
+}
+
+Value ThreadBuilder::loadStored(Value pointer, DType type, const Index &position) {
+  return LoadOp::create(*this, widen(storedType(type)), pointer,
+                        buildPosition(pointer, type, position), lanes.mask);
+}
+
+void ThreadBuilder::storeStored(Value pointer, DType type, const Index &position, Value stored) {
+  StoreOp::create(*this, pointer, buildPosition(pointer, type, position), stored);
+}
+
+//===--- teams ---===//
+
+Launch ThreadBuilder::forItems(int64_t count, Team wanted, function_ref<void(const Index &)> body) {
+  // Smaller blocks spread a small kernel over more of the chip.
+  constexpr int64_t manyThreads = 1 << 16;
+  team = wanted;
+  int64_t all = count * team.size;
+  int64_t threads = team.size > warpSize
+                        ? team.size
+                        : std::min<int64_t>(roundUp(all, warpSize), all < manyThreads ? 128 : 256);
+  int64_t teams = threads / team.size, blocks = ceilDiv(count, teams);
+  Index block = blockInGrid(blocks), thread = threadInBlock(threads);
+  member = bind(scalarOf(thread % team.size), team.size);
+  ifBelow(block * teams + thread / team.size, count, body);
+  return {blocks, threads};
+}
+
+Value ThreadBuilder::forShare(int64_t extent, function_ref<Value()> initial,
+                              function_ref<Value(const Index &, Value)> body) {
+  constexpr int64_t mostWrittenOut = 8;
+  int64_t width = std::gcd(team.width, extent), vectors = extent / width;
+  int64_t rounds = vectors / team.size, busyInLast = vectors % team.size;
+  auto step = [&](const Index &round, Value carried) {
+    onLanes(width, [&](const Index &lane) {
+      carried = body((round * team.size + member) * width + lane, carried);
+    });
+    return carried;
+  };
+
+  Value carried;
+  if (initial)
+    onLanes(width, [&](const Index &) { carried = initial(); });
+  if (rounds <= mostWrittenOut)
+    for (int64_t round = 0; round < rounds; ++round)
+      carried = step(round, carried);
+  else if (carried)
+    carried = loop(number(0), number(rounds), rounds, carried,
+                   [&](const Index &i, ValueRange v) { return Values{step(i, v[0])}; })[0];
+  else
+    loop(rounds, [&](const Index &round) { step(round, {}); });
+
+  if (carried)
+    return guard(Bound{member, busyInLast}, [&] { return step(rounds, carried); }, carried);
+  if (busyInLast > 0)
+    ifBelow(member, busyInLast, [&](const Index &) { step(rounds, {}); });
+  return {};
+}
+
+void ThreadBuilder::onFirstMember(function_ref<void()> body) {
+  ifBelow(member, 1, [&](const Index &) { body(); });
+}
+
+Value ThreadBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+                                    function_ref<Value(ArrayRef<Index>)> term) {
+  if (team.size == 1)
+    return reduceInOrder(kind, type, extents, term);
+  Value own = forShare(
+      product(extents), [&] { return identity(kind, type); },
+      [&](const Index &position, Value total) {
+        return combine(kind, type, total, term(delinearize(position, extents)));
+      });
+  Type scalar = typeFor(type);
+  Value combiner = lambda(stringifyEnum(kind), {scalar, scalar},
+                          [&](ValueRange pair) { return combine(kind, type, pair[0], pair[1]); });
+  return call("reduceInTeam<" + Twine(team.size) + ">", scalar, {own, combiner});
+}
+
+} // namespace ingot::cuda

@@ -1,0 +1,17 @@
+# Stand-ins for the driver and cuBLAS, under the real ones' names. Only tests ever load them.
+add_library(StandInDriver SHARED Contexts.cpp Memory.cpp Modules.cpp Streams.cpp Threads.cpp)
+set_target_properties(StandInDriver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_include_directories(StandInDriver PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(StandInDriver SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
+target_link_libraries(StandInDriver PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+
+find_program(INGOT_CLANGXX clang++ REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
+find_program(INGOT_LLD ld.lld REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
+target_compile_definitions(StandInDriver PRIVATE
+  STANDIN_COMPILER="${INGOT_CLANGXX}"
+  STANDIN_LINKER="${INGOT_LLD}"
+  STANDIN_BUILTINS="${CMAKE_CURRENT_SOURCE_DIR}/Builtins.h")
+
+add_library(StandInBlas SHARED Blas.cpp)
+set_target_properties(StandInBlas PROPERTIES OUTPUT_NAME cublas SOVERSION 12)
+target_link_libraries(StandInBlas PRIVATE StandInDriver)
