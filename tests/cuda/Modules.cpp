@@ -85,7 +85,7 @@ void *compileForHost(const std::string &source) {
 }
 
 CUresult load(CUmod_st &module, const fs::path &path) {
-  std::regex kernel(R"(extern "C" __global__ void __launch_bounds__\((\d+)\) (\w+)\()");
+  std::regex kernel(R"(extern "C" __global__ void __launch_bounds__\((\d+), 1\) (\w+)\()");
   std::string source, exports;
   std::ifstream file(path);
   for (std::string line; std::getline(file, line); source += line + "\n") {

@@ -5,44 +5,58 @@ import json
 import numpy as np
 import pytest
 
-from tests.e2e.support import HERE, run, save
+from tests.e2e.support import run, save
+from tools.cases import find_cases
 
-CASES = sorted(path.name for path in (HERE / "cases").iterdir())
 VARIANTS = {
     "generated": ["--backend=generated"],
     "onednn": ["--backend=onednn"],
     "baseline-cpu": ["--cpu=x86-64"],
     "unoptimised": ["--no-fuse", "--no-reuse"],
 }
+SPLIT = ["cuda:0", "cpu:0", "cuda:1"]
+each_case = pytest.mark.parametrize("case", find_cases(), ids=lambda case: case.name)
 
 
-def flags_for(case):
-    added = case.get("grad_add", [])
-    flags = [
-        f"--grad-add={name}" if name in added else f"--grad={name}" for name in case.get("grad", [])
-    ]
-    flags += [f"--device={group}={device}" for group, device in case.get("devices", {}).items()]
-    return flags + ["--training"] * case.get("train", False)
-
-
-@pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("name", CASES)
-def test_case(tmp_path, name, variant):
-    folder = HERE / "cases" / name
-    case = json.loads((folder / "case.json").read_text())
-    inputs = dict(np.load(folder / "inputs.npz"))
+def check(folder, case, graph, flags):
+    inputs = case.inputs()
     runs = [(inputs, [])]
-    if "grad" not in case and len(inputs) > 1:
+    if "grad" not in case.settings and len(inputs) > 1:
         first, *others = inputs
-        weights = save(tmp_path / "weights.npz", {other: inputs[other] for other in others})
+        weights = save(folder / "weights.npz", {other: inputs[other] for other in others})
         runs.append(({first: inputs[first]}, ["--params", weights]))
 
     for given, params in runs:
-        flags = [*flags_for(case), *VARIANTS[variant], *params]
-        outputs = run(tmp_path, folder / "graph.json", given, *flags)
+        outputs = run(folder, graph, given, *flags, *params)
         outputs |= {f"output.{i}": array for i, array in enumerate(outputs.values())}
-        for key, expected in np.load(folder / "expected.npz").items():
+        for key, expected in case.expected().items():
             assert (outputs[key].shape, outputs[key].dtype) == (expected.shape, expected.dtype)
-            np.testing.assert_allclose(
-                outputs[key], expected, case["rtol"], case["atol"], err_msg=key
-            )
+            np.testing.assert_allclose(outputs[key], expected, *case.tolerances(), err_msg=key)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@each_case
+def test_case(tmp_path, case, variant):
+    check(tmp_path, case, case.graph, [*case.flags(), *VARIANTS[variant]])
+
+
+@each_case
+def test_case_on_an_emulated_gpu(tmp_path, case):
+    check(tmp_path, case, case.graph, [*case.flags(has_groups=False), "--device=cuda:0"])
+
+
+@each_case
+def test_case_with_each_node_on_the_next_device(tmp_path, case):
+    graph = json.loads(case.graph.read_text())
+    for i, node in enumerate(graph["nodes"]):
+        attributes = node.setdefault("attr" if "attr" in node else "attrs", {})
+        attributes.pop("ctx_group", None)
+        attributes["__ctx_group__"] = f"g{i % len(SPLIT)}"
+    (tmp_path / "graph.json").write_text(json.dumps(graph))
+    devices = [f"--device=g{i}={device}" for i, device in enumerate(SPLIT)]
+    check(
+        tmp_path,
+        case,
+        tmp_path / "graph.json",
+        [*case.flags(has_groups=False), *devices, "--cuda-arch=sm_90"],
+    )

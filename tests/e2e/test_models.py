@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.support import SHARED_MODELS, inspect, needs_shared_models, shape_flags
+from tests.e2e.support import SHARED_MODELS, inspect, needs_shared_models, normal, run, shape_flags
 
 pytestmark = needs_shared_models
 comparison = pytest.importorskip("tools.compare.comparison")
@@ -36,6 +36,18 @@ def test_outputs(name, backend):
 @pytest.mark.parametrize("name", ["lenet-module", "cifar-resnet20-v1", "mxnet-save-000800"])
 def test_gradients(name, backend):
     assert comparison.compare(find(name), gradients=True, flags=[f"--backend={backend}"]) <= 1e-4
+
+
+@pytest.mark.parametrize("name", ["mtcnn-det1", "cifar-resnet20-v1"])
+def test_an_emulated_gpu_matches_the_cpu(tmp_path, name):
+    model = find(name)
+    inputs = {key: normal(*shape) for key, shape in model.shapes.items()}
+    cpu, gpu = (
+        run(tmp_path, model.graph, inputs, "--params", model.params, f"--device={device}")
+        for device in ["cpu:0", "cuda:0"]
+    )
+    for key, expected in cpu.items():
+        assert abs(gpu[key] - expected).max() <= 1e-4 * abs(expected).max()
 
 
 @pytest.mark.parametrize("name", TRAINED + SEEDED)

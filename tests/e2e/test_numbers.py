@@ -42,9 +42,9 @@ def test_inline_functions_over_the_whole_range(tmp_path, cpu):
         assert (np.signbit(outputs[name]) == np.signbit(rounded))[x == 0].all(), name
 
 
-@pytest.mark.parametrize("cpu", ["native", "x86-64"])
+@pytest.mark.parametrize("target", ["--cpu=native", "--cpu=x86-64", "--device=cuda:0"])
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_element_type(tmp_path, dtype, cpu):
+def test_element_type(tmp_path, dtype, target):
     g = Graph()
     x, y = (g.op("Cast", g.variable(name), dtype=dtype) for name in "xy")
     heads = [
@@ -58,9 +58,7 @@ def test_element_type(tmp_path, dtype, cpu):
         inputs["x"][0, :6] = [np.nan, np.inf, -np.inf, 3e9, -(2.0**31), -(2.0**63)]
         inputs["y"][0, 4:6] = -1
     graph = g.save(tmp_path / "g.json", *heads)
-    assert "ok:" in ingot(
-        "check", graph, "--inputs", save(tmp_path / "in.npz", inputs), f"--cpu={cpu}"
-    )
+    assert "ok:" in ingot("check", graph, "--inputs", save(tmp_path / "in.npz", inputs), target)
 
 
 def test_long_sums_do_not_stall(tmp_path):

@@ -6,10 +6,18 @@ from tests.fuzz.generator import generate
 from tests.fuzz.runner import check, live_nodes, save_failure, shrink
 
 
-@pytest.mark.parametrize("cpu, seeds", [("native", range(300)), ("x86-64", range(300, 400))])
-def test_random_graphs(tmp_path, cpu, seeds):
+@pytest.mark.parametrize(
+    "placement, cpu, seeds",
+    [
+        ("cpu", "native", range(300)),
+        ("cpu", "x86-64", range(300, 400)),
+        ("cuda", "native", range(400, 480)),
+        ("split", "native", range(480, 560)),
+    ],
+)
+def test_random_graphs(tmp_path, placement, cpu, seeds):
     for seed in seeds:
-        case = generate(seed)
+        case = generate(seed, placement)
         case.flags.append(f"--cpu={cpu}")
         assert check(case) is None, f"seed {seed}: {save_failure(case, tmp_path)}"
 

@@ -246,3 +246,42 @@ func.func @plan() {
   plan.launch @k on #cpu reads(%x : !m) writes(%y : !m)
   return
 }
+
+// -----
+// A missing wait: the host reads what a copy may not have written yet.
+!t = tensor<4xf32>
+!m = memref<4xf32>
+#cpu = #ingot.device<cpu, 0>
+#gpu = #ingot.device<cuda, 0>
+func.func private @main(!t {ingot.name = "x", ingot.device = #gpu}) -> (!t {ingot.name = "y"})
+func.func @plan() {
+  plan.arena #cpu bytes 64 live 64
+  %x = plan.buffer input[0] : !m on #gpu
+  %y = plan.buffer output[0] : !m on #cpu
+  %a = plan.buffer arena[0] : !m on #cpu
+  plan.copy %x to %a : !m
+  plan.wait #ingot.device<cuda, 1>
+  // expected-error @+1 {{cuda:0 may still be using this step's memory}}
+  plan.copy %a to %y : !m
+  return
+}
+
+// -----
+// A lifetime that ends too early: the host reuses the source of a copy that may not have run.
+!t = tensor<4xf32>
+!m = memref<4xf32>
+#cpu = #ingot.device<cpu, 0>
+#gpu = #ingot.device<cuda, 0>
+func.func private @main(!t {ingot.name = "x"}) -> (!t {ingot.name = "y", ingot.device = #gpu})
+func.func @plan() {
+  plan.arena #cpu bytes 64 live 64
+  %x = plan.buffer input[0] : !m on #cpu
+  %y = plan.buffer output[0] : !m on #gpu
+  %a = plan.buffer arena[0] : !m on #cpu
+  %b = plan.buffer arena[0] : !m on #cpu
+  plan.copy %x to %a : !m
+  plan.copy %a to %y : !m
+  // expected-error @+1 {{cuda:0 may still be using this step's memory}}
+  plan.copy %x to %b : !m
+  return
+}

@@ -33,12 +33,14 @@ T require(Expected<T> value) {
 /// The table, with `dtype` for its element type.
 class Samples {
 public:
-  Samples(StringRef dtype, const std::string &backend)
+  Samples(StringRef dtype, const std::string &backend, StringRef device = "cpu:0")
       : compiler("samples.mlir", {.backend = backend}) {
     std::string text = require(readFile("samples.mlir"))->getBuffer().str();
     text = std::regex_replace(text, std::regex("xf64"), "x" + dtype.str());
     table = require(compiler.parseGraph(text + "func.func @main() { return }"));
     table->lookupSymbol(mainName)->erase();
+    auto place = DeviceAttr::fromString(table->getContext(), device);
+    table->walk([&](Operation *op) { op->setLoc(withDevice(op->getLoc(), place)); });
   }
 
   auto functions() { return table->getOps<func::FuncOp>(); }
@@ -156,8 +158,9 @@ TEST_CASE("compiled gradients match finite differences") {
 }
 
 TEST_CASE("every back end matches the interpreter in float32") {
-  std::string backend = GENERATE("generated", "onednn");
-  Samples samples("f32", backend);
+  std::string backend = GENERATE("generated", "onednn", "cuda");
+  Samples samples =
+      backend == "cuda" ? Samples("f32", "generated", "cuda:0") : Samples("f32", backend);
   for (func::FuncOp sample : samples.functions()) {
     INFO(backend << ", " << sample.getName().str());
     mlir::OwningOpRef<ModuleOp> graph = Samples::differentiate(sample);

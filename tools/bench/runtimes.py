@@ -101,13 +101,19 @@ def torch_module(workload: Workload, channels_last: bool) -> tuple[Any, Any]:
     return make_fx(Module().eval(), pre_dispatch=True)(data), data
 
 
-def export_onnx(workload: Workload) -> None:
+def export_onnx(workload: Workload, sample: Any = None) -> None:
+    """`sample` is an input of another size than the workload's own."""
     import torch
 
     if not workload.onnx.exists():
         module, data = torch_module(workload, channels_last=False)
         torch.onnx.export(
-            module, (data,), workload.onnx, input_names=["data"], opset_version=17, dynamo=False
+            module,
+            (data if sample is None else sample,),
+            workload.onnx,
+            input_names=["data"],
+            opset_version=17,
+            dynamo=False,
         )
 
 

@@ -129,6 +129,8 @@ def apply_torch(layer: Layer, x: Any, *others: Any) -> Any:
             )
         case "softmax" | "SoftmaxActivation":
             return f.softmax(x, get("axis", 1))
+        case "LayerNorm":
+            return f.layer_norm(x, others[0].shape, *others)
         case "L2Normalization":
             return x / ((x * x).sum(1, keepdim=True) + get("eps", 1e-10)).sqrt()
         case "tanh":

@@ -144,7 +144,7 @@ private:
 Team chooseStridedTeam(int64_t count, int64_t length) {
   // A thread for each reduction reads best, as long as that fills the chip.
   constexpr int64_t enoughThreads = 16384, fewTeams = 512, termsEach = 4;
-  if (count >= enoughThreads || length < warpSize)
+  if (count >= enoughThreads || length <= warpSize)
     return {};
   if (count < fewTeams && length >= 2 * termsEach * blockTeam)
     return {blockTeam};

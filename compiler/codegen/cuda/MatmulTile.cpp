@@ -28,7 +28,8 @@ MatmulTile MatmulTile::choose(ArrayRef<int64_t> result, DType type) {
 }
 
 int64_t chooseSplit(ArrayRef<int64_t> result, int64_t depth) {
-  constexpr int64_t shortestPart = 128;
+  // Fewer parts would not repay the kernel that adds them.
+  constexpr int64_t shortestPart = 128, fewestParts = 3;
   int64_t blocks = mediumTile.countBlocks(result);
   if (blocks >= wantedBlocks / 2)
     return 1;
@@ -37,7 +38,7 @@ int64_t chooseSplit(ArrayRef<int64_t> result, int64_t depth) {
   int64_t parts = std::min(ceilDiv(wantedBlocks, blocks), depth / shortestPart);
   while (parts > 1 && units % parts != 0)
     --parts;
-  return std::max<int64_t>(parts, 1);
+  return parts < fewestParts ? 1 : parts;
 }
 
 } // namespace ingot::cuda

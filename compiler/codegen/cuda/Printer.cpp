@@ -17,7 +17,8 @@ public:
   explicit Printer(llvm::raw_ostream &out) : out(out) {}
 
   LogicalResult printFunction(func::FuncOp function) {
-    out << llvm::formatv("extern \"C\" __global__ void __launch_bounds__({0}) {1}(",
+    // Without the second bound the assembler may spill so that more blocks fit.
+    out << llvm::formatv("extern \"C\" __global__ void __launch_bounds__({0}, 1) {1}(",
                          function->getAttrOfType<mlir::IntegerAttr>(threadsAttr).getInt(),
                          function.getName());
     llvm::ListSeparator comma(",");
