@@ -136,7 +136,7 @@ private:
     // Fetches the next group of panels, and the next tile of rows.
     auto prefetch = [&](const Index &k) {
       Index ahead = (unit.batch * panels + panel + groups.size) * (depth * tile.columns);
-      // A single tile of rows reads the panels in one stream, which the CPU follows by itself.
+      // A single tile of rows reads each panel once, which the CPU follows by itself.
       if (packed && rowTiles > 1)
         prefetchShare(b, packed, type, ahead, depth, tile.columns, unit.tileInBlock, blocks.size,
                       k);

@@ -11,7 +11,8 @@ namespace ingot::cpu {
 /// one row of a panel of the right operand, and broadcasts one left element for each row.
 struct RegisterTile {
   /// The fastest tile for a result of this size, the short tiles at its edges included.
-  static RegisterTile choose(int64_t rows, int64_t columns, DType type, const Target &target);
+  static RegisterTile choose(int64_t rows, int64_t depth, int64_t columns, DType type,
+                             const Target &target);
   static RegisterTile of(Operation *op);
   void attachTo(Operation *op) const;
 

@@ -34,11 +34,17 @@ Expr packPanels(Expr matrices, int64_t width) {
 
 Expr tiledMatmul(Expr lhs, Expr rhs, bool packsRhs, const Target &target) {
   int64_t rank = rhs.rank(), columns = rhs.shape().back();
-  RegisterTile tile = RegisterTile::choose(lhs.shape()[rank - 2], columns, rhs.dtype(), target);
+  int64_t rows = lhs.shape()[rank - 2], depth = lhs.shape().back();
+  RegisterTile tile = RegisterTile::choose(rows, depth, columns, rhs.dtype(), target);
+  // A single tile of rows is as fast as its weights arrive, and a core fetches several streams
+  // faster than one. So each of its registers gets a panel of its own.
+  bool isStreamed = rows <= tile.rows && byteSizeOf(rhs.value().getType()) > target.cacheBytes;
+  int64_t width =
+      isStreamed ? std::min(tile.columns, cacheLineBytes / byteSizeOf(rhs.dtype())) : tile.columns;
   if (packsRhs)
-    rhs = packPanels(rhs, tile.columns)
+    rhs = packPanels(rhs, width)
               .moveAxis(rank - 2, rank - 1)
-              .reshape(join({rhs.shape().drop_back(), roundUp(columns, tile.columns)}))
+              .reshape(join({rhs.shape().drop_back(), roundUp(columns, width)}))
               .sliceAxis(rank - 1, 0, columns);
   Expr result = matmul(lhs, rhs);
   if (!result.builder().failed())

@@ -124,7 +124,7 @@ static double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFi
       vectors += 2 * channels * ceilDiv(features, lanes);
     transforms = cyclesPerTransformedVector * static_cast<double>(vectors * products);
   }
-  RegisterTile registers = RegisterTile::choose(rows, features, DType::F32, target);
+  RegisterTile registers = RegisterTile::choose(rows, channels, features, DType::F32, target);
   // Each of Winograd's short sums is stored, where the direct algorithm stores one long one.
   double steps = static_cast<double>(channels) + (tile != 0 ? cyclesPerTile / 6 : 0);
   double arithmetic = registers.cycles(rows, features, DType::F32, target) * steps *
@@ -159,7 +159,7 @@ Expr winogradConv(Expr image, Expr filter, const ConvGeometry &g, int64_t tile,
     filter = b.concat(WinogradTransforms(tile, side).filter(taps), axis);
   }
   int64_t rows = WinogradBlocking(g.features, channels, tile, side, target).blockSize;
-  RegisterTile registers = RegisterTile::choose(rows, features, DType::F32, target);
+  RegisterTile registers = RegisterTile::choose(rows, channels, features, DType::F32, target);
   Expr packed = packPanels(filter.reshape({side * side, channels, features}), registers.columns);
   Expr result =
       b.createAs<WinogradOp>(DType::F32, g.features, image, packed, tile, side, g.padBefore);
