@@ -35,8 +35,6 @@ struct InsertWaitsPass final : impl::InsertWaitsPassBase<InsertWaitsPass> {
       return;
     llvm::MapVector<DeviceAttr, std::vector<Touch>> pending;
     for (Operation &step : getOperation().front()) {
-      if (isa<plan::BackwardOp>(step))
-        pending.clear();
       if (!isa<plan::LaunchOp, plan::CopyOp>(step))
         continue;
       SmallVector<Touch> touches = findTouches(&step);

@@ -184,14 +184,11 @@ private:
         return reject(op) << "a copy overlaps its source";
       return replayAccesses(op, copy.getSource(), copy.getTarget());
     }
-    if (auto wait = dyn_cast<plan::WaitOp>(op)) {
+    inBackward |= isa<plan::BackwardOp>(op);
+    if (auto wait = dyn_cast<plan::WaitOp>(op))
       unfinished.erase(wait.getDevice());
-    } else if (isa<plan::BackwardOp>(op)) {
-      inBackward = true;
-      unfinished.clear();
-    } else if (!isa<plan::ArenaOp, plan::BufferOp>(op)) {
+    else if (!isa<plan::ArenaOp, plan::BufferOp, plan::BackwardOp>(op))
       return reject(op) << op->getName() << " is not a step";
-    }
     return success();
   }
 

@@ -51,8 +51,8 @@ def Plan_WaitOp : Op<Plan_Dialect, "wait"> {
   let summary = "Blocks until a GPU has done all the steps that it was given";
   let description = [{
     A GPU does its steps in order, but at any time between their place in the plan and its next
-    wait. They are its kernels, the copies from it, and the copies from a CPU to it. The end of a
-    call counts as a wait for every GPU.
+    wait. They are its kernels, the copies from it, and the copies from a CPU to it. The plan's end
+    waits for every GPU, but `plan.backward` does not, since one call may run on past it.
   }];
   let arguments = (ins Ingot_DeviceAttr:$device);
   let assemblyFormat = "qualified($device) attr-dict";

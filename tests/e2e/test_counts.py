@@ -10,14 +10,14 @@ from tools.bench import workloads
 
 # For x86-64-v3: kernels, then bytes moved and arena bytes in KiB.
 COUNTS = {
-    "resnet50": (60, 275_678, 6_272),
-    "resnet50-batch16": (60, 2_092_267, 100_352),
-    "resnet152": (162, 754_062, 6_272),
-    "resnet152-batch16": (162, 4_358_171, 100_352),
-    "vgg16": (22, 833_653, 25_088),
+    "resnet50": (60, 275_478, 6_272),
+    "resnet50-batch16": (60, 2_092_195, 100_352),
+    "resnet152": (162, 753_862, 6_272),
+    "resnet152-batch16": (162, 4_358_099, 100_352),
+    "vgg16": (22, 833_397, 25_088),
     "conv3x3": (3, 289_105, 93_200),
-    "mobilenet-v2": (55, 68_603, 5_880),
-    "alexnet": (12, 271_727, 1_365),
+    "mobilenet-v2": (55, 68_523, 5_880),
+    "alexnet": (12, 271_471, 1_365),
     "gelu-chain": (1, 32_776, 0),
     "mlp": (3, 107, 1),
 }

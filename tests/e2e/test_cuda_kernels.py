@@ -16,7 +16,7 @@ KERNELS = [
     ("sum", [(5, 100)], {"axis": 1}, "reduceInTeam<8>"),
     ("max", [(3, 5001)], {"axis": 1}, "reduceInTeam<256>"),
     ("mean", [(100_003,)], {}, "reduceInTeam<256>"),
-    ("min", [(1009, 6, 12)], {"axis": (0, 1)}, "loadPack<4>"),
+    ("min", [(1009, 6, 40)], {"axis": (0, 1)}, "loadPack<4>"),
     ("softmax", [(7, 1000)], {}, "reduceInTeam<64>"),
     ("log_softmax", [(2, 30_001)], {}, "reduceInTeam<512>"),
     ("softmax", [(3, 70, 5)], {"axis": 1}, "reduceInTeam<16>"),

@@ -268,6 +268,7 @@ func.func @plan() {
 
 // -----
 // A lifetime that ends too early: the host reuses the source of a copy that may not have run.
+// One call may do both passes, so the start of the backward one is no wait.
 !t = tensor<4xf32>
 !m = memref<4xf32>
 #cpu = #ingot.device<cpu, 0>
@@ -281,6 +282,7 @@ func.func @plan() {
   %b = plan.buffer arena[0] : !m on #cpu
   plan.copy %x to %a : !m
   plan.copy %a to %y : !m
+  plan.backward
   // expected-error @+1 {{cuda:0 may still be using this step's memory}}
   plan.copy %x to %b : !m
   return

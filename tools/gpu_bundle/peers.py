@@ -1,4 +1,4 @@
-"""Times PyTorch and ONNX Runtime on the bundle's workloads, in float32 and on the device's memory."""
+"""Times PyTorch and ONNX Runtime on the bundle's workloads, in float32 and on device memory."""
 
 import argparse
 import json

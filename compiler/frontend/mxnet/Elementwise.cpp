@@ -188,7 +188,8 @@ void constrainLeaky(PendingNode &n) {
   sameDType(n);
   n.sameShapes({n.input(0), n.output()});
   std::optional<Shape> data = n.knownShape(n.input(0));
-  if (n.inputCount() == 2 && data && !data->empty() && !n.knownShape(n.input(1)))
+  if (n.inputCount() == 2 && data && !data->empty() &&
+      n.knownShape(n.input(1)).value_or(Shape{unknown}) == Shape{unknown})
     n.expectShape(n.input(1), (*data)[data->size() > 1]);
 }
 

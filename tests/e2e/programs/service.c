@@ -61,7 +61,8 @@ static void runBackwards(ingot_pool *pool, int count, void (*task)(void *, int),
 static void checkCallersMemoryAndThreads(void) {
   ingot_pool pool = {runBackwards};
   char *arena = aligned_alloc(INGOT_ARENA_ALIGNMENT, NET_ARENA_BYTES);
-  ingot_context_options options = {sizeof options, arena, NET_ARENA_BYTES, &pool};
+  ingot_context_options options = {
+      .size = sizeof options, .arena = arena, .arena_bytes = NET_ARENA_BYTES, .pool = &pool};
   memset(arena, 0xFF, NET_ARENA_BYTES);
   serve(&options);
   CHECK(lentTasks > 0 && memchr(arena, 0, NET_ARENA_BYTES));
