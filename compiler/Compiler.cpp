@@ -20,8 +20,7 @@ namespace {
 constexpr StringRef allSteps[] = {"import", "infer", "differentiate", "simplify", "select", "hoist",
                                   "place",  "fuse",  "plan",          "cuda",     "loops",  "llvm",
                                   "asm"};
-const ArrayRef<StringRef> graphSteps = ArrayRef(allSteps).slice(0, 3);
-const ArrayRef<StringRef> loweringSteps = ArrayRef(allSteps).slice(3, 6);
+constexpr ArrayRef<StringRef> graphSteps(allSteps, 3), loweringSteps(allSteps + 3, 6);
 
 SmallVector<std::string> toList(ArrayRef<std::string> items) {
   return {items.begin(), items.end()};

@@ -74,11 +74,12 @@ void *compileForHost(const std::string &source) {
     return nullptr;
   std::string input = folder + "/kernels.cpp", output = folder + "/kernels.so";
   std::ofstream(input) << source;
-  bool isBuilt = succeeds({STANDIN_COMPILER, setting("FLAGS", "-O0"), "-std=c++17", "-w", "-shared",
-                           "-fPIC", "-march=native", "-nostdlib++", "-fuse-ld=" STANDIN_LINKER,
-                           "-fsanitize=alignment,array-bounds,shift,signed-integer-overflow",
-                           "-fsanitize-trap=all", "-include", STANDIN_BUILTINS, input, "-o", output,
-                           libraryOf(reinterpret_cast<void *>(&cuInit)), "-lm"});
+  bool isBuilt =
+      succeeds({STANDIN_COMPILER, setting("FLAGS", "-O0"), "-std=c++17", "-w", "-shared", "-fPIC",
+                "-march=native", "-nostdlib++", std::string("-fuse-ld=") + STANDIN_LINKER,
+                "-fsanitize=alignment,array-bounds,shift,signed-integer-overflow",
+                "-fsanitize-trap=all", "-include", STANDIN_BUILTINS, input, "-o", output,
+                libraryOf(reinterpret_cast<void *>(&cuInit)), "-lm"});
   void *library = isBuilt ? dlopen(output.c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
   fs::remove_all(folder);
   return library;

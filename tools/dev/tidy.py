@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SETTINGS = [".clang-tidy", "environment.yml", "tools/requirements/tidy.yml"]
+SETTINGS = [".clang-tidy", "tests/.clang-tidy", "environment.yml", "tools/requirements/tidy.yml"]
 PRECOMPILED_HEADER = re.compile(r"-Xclang -include(-pch)? -Xclang \S+|-Winvalid-pch")
 
 
