@@ -1,23 +1,39 @@
 ingot_library(IngotFrontend
   Files.cpp
+  frontend/Idioms.cpp
   frontend/Import.cpp
   frontend/Json.cpp
   frontend/arrays/ArrayFile.cpp
   frontend/arrays/MxnetParams.cpp
   frontend/arrays/Npz.cpp
   frontend/arrays/Safetensors.cpp
+  frontend/mxnet/Anchors.cpp
+  frontend/mxnet/Box.cpp
+  frontend/mxnet/ControlFlow.cpp
+  frontend/mxnet/Coverage.cpp
+  frontend/mxnet/Detection.cpp
   frontend/mxnet/Elementwise.cpp
+  frontend/mxnet/Functions.cpp
+  frontend/mxnet/Images.cpp
   frontend/mxnet/Importer.cpp
   frontend/mxnet/Indexing.cpp
   frontend/mxnet/Linear.cpp
   frontend/mxnet/Loss.cpp
   frontend/mxnet/Normalization.cpp
+  frontend/mxnet/Numpy.cpp
   frontend/mxnet/Operator.cpp
+  frontend/mxnet/Ordering.cpp
   frontend/mxnet/Pooling.cpp
+  frontend/mxnet/Products.cpp
+  frontend/mxnet/Recurrent.cpp
   frontend/mxnet/Reduction.cpp
+  frontend/mxnet/Regions.cpp
   frontend/mxnet/Reshape.cpp
+  frontend/mxnet/Sampling.cpp
+  frontend/mxnet/Sequences.cpp
   frontend/mxnet/Settings.cpp
   frontend/mxnet/Slicing.cpp
+  frontend/mxnet/Sources.cpp
   frontend/mxnet/Symbol.cpp
   LINK IngotOps nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
 
@@ -48,7 +64,6 @@ ingot_library(IngotCompiler
   artifact/Program.cpp
   artifact/Weights.cpp
   codegen/BodyBuilder.cpp
-  codegen/ConvViews.cpp
   codegen/LibraryCall.cpp
   codegen/LoopNest.cpp
   codegen/cpu/DepthwiseSchedule.cpp
@@ -59,6 +74,7 @@ ingot_library(IngotCompiler
   codegen/cpu/MachineCode.cpp
   codegen/cpu/MathFunctions.cpp
   codegen/cpu/MatmulSchedule.cpp
+  codegen/cpu/OrderingSchedule.cpp
   codegen/cpu/RegisterTile.cpp
   codegen/cpu/ScatterSchedule.cpp
   codegen/cpu/Schedule.cpp

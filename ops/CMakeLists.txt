@@ -18,6 +18,7 @@ ingot_tablegen(generated plan/Plan.td plan/Ops.cpp.inc -gen-op-defs)
 ingot_library(IngotOps
   Arithmetic.cpp
   Convolution.cpp
+  ConvViews.cpp
   Dialect.cpp
   DType.cpp
   ElementBuilder.cpp
@@ -30,6 +31,7 @@ ingot_library(IngotOps
   Matmul.cpp
   Normalization.cpp
   Ops.cpp
+  Ordering.cpp
   Reduction.cpp
   Signature.cpp
   Sources.cpp

@@ -1,4 +1,4 @@
-def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction]> {
+def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction, Separates]> {
   let summary = "Product of [batch..., m, k] and [batch..., k, n]; never broadcasts";
   let description = "A transposed operand is stored with its last two axes exchanged.";
   let arguments = (ins Ingot_Tensor:$lhs, Ingot_Tensor:$rhs, UnitAttr:$transpose_lhs,
@@ -14,7 +14,7 @@ def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction]> {
 //   filter   [taps..., channels / groups, features]
 //   features [batch, size..., features]
 class Ingot_ConvolutionOp<string mnemonic, dag tensors>
-    : Ingot_PrimitiveOp<mnemonic, [IsReduction, IsContraction]> {
+    : Ingot_PrimitiveOp<mnemonic, [IsReduction, IsContraction, Separates]> {
   let arguments = !con(tensors, (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
                                      DenseI64ArrayAttr:$pad_before, DenseI64ArrayAttr:$pad_after,
                                      I64Attr:$groups));

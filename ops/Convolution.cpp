@@ -133,6 +133,10 @@ Value ConvOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   });
 }
 
+SliceAxes ConvOp::getSliceAxes(int64_t axis) {
+  return axis == 0 ? Shape{0, wholeOperand} : SliceAxes();
+}
+
 Gradients ConvOp::buildGradients(ExprBuilder &b, Expr dy) {
   ConvGeometry g = getGeometry();
   return {convTranspose(dy, b(getFilter()), g, g.image),
@@ -181,6 +185,10 @@ Value ConvTransposeOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   });
 }
 
+SliceAxes ConvTransposeOp::getSliceAxes(int64_t axis) {
+  return axis == 0 ? Shape{0, wholeOperand} : SliceAxes();
+}
+
 Gradients ConvTransposeOp::buildGradients(ExprBuilder &b, Expr dy) {
   ConvGeometry g = getGeometry();
   return {conv(dy, b(getFilter()), g), convFilter(dy, b(getFeatures()), g, g.filter)};
@@ -213,6 +221,8 @@ Value ConvFilterOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
     return MulOp::onScalars(b, type, pixel, feature);
   });
 }
+
+SliceAxes ConvFilterOp::getSliceAxes(int64_t) { return std::nullopt; }
 
 Gradients ConvFilterOp::buildGradients(ExprBuilder &b, Expr dy) {
   ConvGeometry g = getGeometry();

@@ -65,6 +65,7 @@ def Ingot_LogOp : Ingot_UnaryOp<"log", "Natural logarithm">;
 def Ingot_Log1pOp : Ingot_UnaryOp<"log1p", "log(1 + x), accurate near 0">;
 def Ingot_SinOp : Ingot_UnaryOp<"sin", "Sine">;
 def Ingot_CosOp : Ingot_UnaryOp<"cos", "Cosine">;
+def Ingot_AtanOp : Ingot_UnaryOp<"atan", "Inverse tangent">;
 def Ingot_TanhOp : Ingot_UnaryOp<"tanh", "Hyperbolic tangent">;
 def Ingot_ErfOp : Ingot_UnaryOp<"erf", "Error function">;
 def Ingot_SigmoidOp : Ingot_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;

@@ -18,8 +18,12 @@ public:
   virtual bool refineDType(Value value, DType dtype) = 0;
 
   virtual bool isTraining() = 0;
+  /// The argument that random ops draw from.
+  virtual Value getSeed() = 0;
   /// Fresh random f32 numbers in [0, 1), decided by the seed that the caller passes.
   virtual Expr random(ExprBuilder &b, ArrayRef<int64_t> shape) = 0;
+  /// Accounts for `steps` more of a loop that is written out; false if the graph grows too large.
+  virtual bool mayUnroll(int64_t steps) = 0;
   /// Overwrites the variable `state` with `update` of its latest value at the end of the run.
   virtual void updateState(Expr state, function_ref<Expr(Expr)> update) = 0;
 };

@@ -55,6 +55,12 @@ Gradients CosOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {-(dy * apply<SinOp>(b(getX())))};
 }
 
+double AtanOp::onReals(double x) { return std::atan(x); }
+Value AtanOp::onScalars(ElementBuilder &b, DType, Value x) { return math::AtanOp::create(b, x); }
+Gradients AtanOp::buildGradients(ExprBuilder &b, Expr dy) {
+  return {dy / (b(getX()) * b(getX()) + 1)};
+}
+
 double TanhOp::onReals(double x) { return std::tanh(x); }
 Value TanhOp::onScalars(ElementBuilder &b, DType, Value x) { return math::TanhOp::create(b, x); }
 Gradients TanhOp::buildGradients(ExprBuilder &b, Expr dy) {

@@ -47,6 +47,10 @@ Value GatherOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 
 Reads GatherOp::getReads(unsigned) { return Reads::Repeatedly; }
 
+SliceAxes GatherOp::getSliceAxes(int64_t axis) {
+  return axis == 1 ? Shape{wholeOperand, 0} : Shape{axis, wholeOperand};
+}
+
 Gradients GatherOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {b.createAs<ScatterAddOp>(dy.dtype(), shapeOf(getTable()), dy, getIndices())};
 }

@@ -1,6 +1,6 @@
 // Indices are clamped to the axis, so no input can cause a wild access.
 
-def Ingot_GatherOp : Ingot_PrimitiveOp<"gather"> {
+def Ingot_GatherOp : Ingot_PrimitiveOp<"gather", [Separates]> {
   let summary = "Element [i, j, k] is `table[i, indices[j], k]`";
   let arguments = (ins Ingot_Tensor:$table, Ingot_Tensor:$indices);
 }

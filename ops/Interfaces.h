@@ -18,6 +18,9 @@ enum class Reads : uint8_t {
   Repeatedly,
 };
 
+using SliceAxes = std::optional<Shape>;
+constexpr int64_t wholeOperand = -1;
+
 // Interfaces.td says what these traits promise.
 template <typename Op>
 class IsElementwise : public mlir::OpTrait::TraitBase<Op, IsElementwise> {};

@@ -67,6 +67,16 @@ def Permutable : Ingot_Interface<"Permutable"> {
   ];
 }
 
+def Separable : Ingot_Interface<"Separable"> {
+  let description = "An op that may compute the slices of its result apart, and all alike.";
+  let methods = [
+    InterfaceMethod<[{
+      If each slice along `axis` follows from the matching slice of some operands and the whole of
+      the others: the axis of each operand's slices, or `wholeOperand`.
+    }], "::ingot::SliceAxes", "getSliceAxes", (ins "int64_t":$axis)>,
+  ];
+}
+
 // Same shape in and out; each element depends on the operands' elements at its position.
 def IsElementwise : NativeOpTrait<"IsElementwise"> { let cppNamespace = "::ingot"; }
 // Index arithmetic only, so every kernel that needs the op gets its own copy.

@@ -63,6 +63,14 @@ Value MatmulOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 
 Reads MatmulOp::getReads(unsigned) { return Reads::Repeatedly; }
 
+SliceAxes MatmulOp::getSliceAxes(int64_t axis) {
+  int64_t rows = getType().getRank() - 2;
+  if (axis < rows)
+    return Shape{axis, axis};
+  return axis == rows ? Shape{rows + getTransposeLhs(), wholeOperand}
+                      : Shape{wholeOperand, rows + !getTransposeRhs()};
+}
+
 Gradients MatmulOp::buildGradients(ExprBuilder &b, Expr dy) {
   Expr lhs = b(getLhs()), rhs = b(getRhs());
   bool lhsT = getTransposeLhs(), rhsT = getTransposeRhs();

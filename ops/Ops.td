@@ -19,6 +19,7 @@ defvar Evaluates = DeclareOpInterfaceMethods<Evaluable>;
 defvar Fuses = DeclareOpInterfaceMethods<Fusable>;
 defvar Differentiates = DeclareOpInterfaceMethods<Differentiable>;
 defvar Decomposes = DeclareOpInterfaceMethods<Composite>;
+defvar Separates = DeclareOpInterfaceMethods<Separable>;
 defvar Permutes = DeclareOpInterfaceMethods<Permutable, ["permuteAxes"]>;
 
 class Ingot_PrimitiveOp<string mnemonic, list<Trait> traits = []>
@@ -28,6 +29,7 @@ include "ops/Contraction.td"
 include "ops/Elementwise.td"
 include "ops/Indexing.td"
 include "ops/Normalization.td"
+include "ops/Ordering.td"
 include "ops/Reduction.td"
 include "ops/Sources.td"
 include "ops/Structure.td"

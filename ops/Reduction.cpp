@@ -78,6 +78,10 @@ Value ReduceOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 
 Reads ReduceOp::getReads(unsigned) { return Reads::AtMostOnce; }
 
+SliceAxes ReduceOp::getSliceAxes(int64_t axis) {
+  return llvm::is_contained(getAxes(), axis) ? SliceAxes() : Shape{axis};
+}
+
 /// The product of the other elements, without dividing by a zero.
 static Expr productOfOthers(Expr x, ArrayRef<int64_t> axes) {
   Expr isZero = compare(Predicate::Eq, x, 0);

@@ -1,4 +1,4 @@
-def Ingot_ReduceOp : Ingot_PrimitiveOp<"reduce", [IsReduction, Permutes]> {
+def Ingot_ReduceOp : Ingot_PrimitiveOp<"reduce", [IsReduction, Permutes, Separates]> {
   let summary = "Reduces `axes` (ascending) to size 1; max and min propagate NaN";
   let description = [{
     The gradient of max and min goes in full to every element that ties, or with `first_wins` to

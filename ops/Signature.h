@@ -36,6 +36,10 @@ constexpr llvm::StringLiteral library = "ingot.library";
 constexpr llvm::StringLiteral registerTile = "ingot.register_tile";
 /// On reductions in a kernel: the kernel's results need it once for each of their `Rows`.
 constexpr llvm::StringLiteral perRow = "ingot.per_row";
+/// On the function: the size of a batch whose rows are computed apart, and all alike.
+constexpr llvm::StringLiteral rows = "ingot.rows";
+/// On its arguments and results: the first axis holds the batch's rows, one after another.
+constexpr llvm::StringLiteral batched = "ingot.batched";
 /// On the function: operators behave as in training.
 constexpr llvm::StringLiteral training = "ingot.training";
 } // namespace attr

@@ -30,6 +30,7 @@ Value ConstantOp::buildElement(ElementBuilder &b, ArrayRef<Index>) {
 }
 
 Reads ConstantOp::getReads(unsigned) { llvm_unreachable("a constant has no operands"); }
+SliceAxes ConstantOp::getSliceAxes(int64_t) { return Shape(); }
 Gradients ConstantOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
 //===--- iota ---===//

@@ -1,4 +1,4 @@
-def Ingot_ConstantOp : Ingot_PrimitiveOp<"constant", [IsFree]> {
+def Ingot_ConstantOp : Ingot_PrimitiveOp<"constant", [IsFree, Separates]> {
   let summary = "A tensor filled with one number";
   let arguments = (ins AnyAttrOf<[F64Attr, I64Attr]>:$value);
   let assemblyFormat = "$value attr-dict `->` type($result)";

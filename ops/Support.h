@@ -65,6 +65,13 @@ inline Shape sequence(int64_t begin, int64_t end) {
   return numbers;
 }
 
+inline Shape join(std::initializer_list<ArrayRef<int64_t>> parts) {
+  Shape all;
+  for (ArrayRef<int64_t> part : parts)
+    llvm::append_range(all, part);
+  return all;
+}
+
 /// Element `i` of the result is `items[order[i]]`.
 template <typename Range>
 auto permute(const Range &items, ArrayRef<int64_t> order) {

@@ -51,6 +51,8 @@ Value TransposeOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 
 Reads TransposeOp::getReads(unsigned) { return Reads::AtMostOnce; }
 
+SliceAxes TransposeOp::getSliceAxes(int64_t axis) { return Shape{getOrder()[axis]}; }
+
 Gradients TransposeOp::buildGradients(ExprBuilder &, Expr dy) {
   return {dy.transpose(invert(getOrder()))};
 }
@@ -85,6 +87,10 @@ Value BroadcastOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 }
 
 Reads BroadcastOp::getReads(unsigned) { return Reads::Repeatedly; }
+
+SliceAxes BroadcastOp::getSliceAxes(int64_t axis) {
+  return Shape{llvm::is_contained(getStretchedAxes(*this), axis) ? wholeOperand : axis};
+}
 
 Gradients BroadcastOp::buildGradients(ExprBuilder &, Expr dy) {
   return {dy.sum(getStretchedAxes(*this))};
@@ -126,6 +132,11 @@ Value SliceOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 }
 
 Reads SliceOp::getReads(unsigned) { return Reads::AtMostOnce; }
+
+SliceAxes SliceOp::getSliceAxes(int64_t axis) {
+  bool isWhole = getSizes()[axis] == shapeOf(getInput())[axis] && getSteps()[axis] == 1;
+  return isWhole ? SliceAxes({axis}) : std::nullopt;
+}
 
 Gradients SliceOp::buildGradients(ExprBuilder &b, Expr dy) {
   if (dy.size() == 0)
@@ -210,6 +221,10 @@ Value PadOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 
 Reads PadOp::getReads(unsigned) { return Reads::AtMostOnce; }
 
+SliceAxes PadOp::getSliceAxes(int64_t axis) {
+  return shapeOf(*this)[axis] == shapeOf(getInput())[axis] ? SliceAxes({axis}) : std::nullopt;
+}
+
 Gradients PadOp::buildGradients(ExprBuilder &, Expr dy) {
   Shape steps = llvm::map_to_vector<4>(getBetween(), [](int64_t gap) { return gap + 1; });
   return {dy.slice(getBefore(), shapeOf(getInput()), steps)};
@@ -270,6 +285,10 @@ Value ConcatOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 
 Reads ConcatOp::getReads(unsigned) { return Reads::AtMostOnce; }
 
+SliceAxes ConcatOp::getSliceAxes(int64_t axis) {
+  return axis == getAxisAttr().getInt() ? SliceAxes() : Shape(getNumOperands(), axis);
+}
+
 Gradients ConcatOp::buildGradients(ExprBuilder &, Expr dy) {
   Gradients parts;
   int64_t axis = getAxisAttr().getInt(), start = 0;
@@ -318,6 +337,12 @@ Value WindowsOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 Reads WindowsOp::getReads(unsigned) {
   bool apart = std::ranges::equal(getSizes(), getStrides(), std::less_equal<>());
   return apart ? Reads::AtMostOnce : Reads::Repeatedly;
+}
+
+SliceAxes WindowsOp::getSliceAxes(int64_t axis) {
+  bool isUntouched =
+      axis < std::ssize(getSizes()) && getSizes()[axis] == 1 && getStrides()[axis] == 1;
+  return isUntouched ? SliceAxes({axis}) : std::nullopt;
 }
 
 Gradients WindowsOp::buildGradients(ExprBuilder &b, Expr dy) {

@@ -5,17 +5,17 @@ def Ingot_ReshapeOp : Ingot_PrimitiveOp<"reshape", [IsFree]> {
   let arguments = (ins Ingot_Tensor:$input);
 }
 
-def Ingot_TransposeOp : Ingot_PrimitiveOp<"transpose", [IsFree]> {
+def Ingot_TransposeOp : Ingot_PrimitiveOp<"transpose", [IsFree, Separates]> {
   let summary = "Axis `i` of the result is axis `order[i]` of the input";
   let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$order);
 }
 
-def Ingot_BroadcastOp : Ingot_PrimitiveOp<"broadcast", [IsFree]> {
+def Ingot_BroadcastOp : Ingot_PrimitiveOp<"broadcast", [IsFree, Separates]> {
   let summary = "Stretches axes of size 1 to the result's shape; the rank stays";
   let arguments = (ins Ingot_Tensor:$input);
 }
 
-def Ingot_SliceOp : Ingot_PrimitiveOp<"slice", [IsFree, Permutes]> {
+def Ingot_SliceOp : Ingot_PrimitiveOp<"slice", [IsFree, Permutes, Separates]> {
   let summary = "On each axis, `sizes` elements from `starts`, `steps` apart (which may be negative)";
   let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$starts, DenseI64ArrayAttr:$sizes,
                        DenseI64ArrayAttr:$steps);
@@ -25,13 +25,13 @@ def Ingot_SliceOp : Ingot_PrimitiveOp<"slice", [IsFree, Permutes]> {
   }];
 }
 
-def Ingot_PadOp : Ingot_PrimitiveOp<"pad", [IsFree, Permutes]> {
+def Ingot_PadOp : Ingot_PrimitiveOp<"pad", [IsFree, Permutes, Separates]> {
   let summary = "Puts `fill` before, after and between the elements of each axis";
   let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$before, DenseI64ArrayAttr:$after,
                        DenseI64ArrayAttr:$between, F64Attr:$fill);
 }
 
-def Ingot_ConcatOp : Ingot_PrimitiveOp<"concat", [Permutes]> {
+def Ingot_ConcatOp : Ingot_PrimitiveOp<"concat", [Permutes, Separates]> {
   let summary = "Joins tensors along `axis`";
   let arguments = (ins Variadic<Ingot_Tensor>:$inputs, I64Attr:$axis);
   let extraClassDeclaration = [{
@@ -40,7 +40,7 @@ def Ingot_ConcatOp : Ingot_PrimitiveOp<"concat", [Permutes]> {
   }];
 }
 
-def Ingot_WindowsOp : Ingot_PrimitiveOp<"windows", [IsFree]> {
+def Ingot_WindowsOp : Ingot_PrimitiveOp<"windows", [IsFree, Separates]> {
   let summary = "Sliding windows; pooling is a reduction of this view";
   let description = [{
     The result has twice the input's rank. Element `[p..., k...]` is input element

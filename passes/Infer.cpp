@@ -54,15 +54,26 @@ public:
 
   bool isTraining() override { return function->hasAttr(attr::training); }
 
-  Expr random(ExprBuilder &b, ArrayRef<int64_t> shape) override {
+  Value getSeed() override {
     if (!seed) {
       auto type = RankedTensorType::get({1}, builder.getI64Type());
       seed = appendArgument(function, type,
                             makePortAttributes(type.getContext(), "random.seed", Role::Seed),
                             function.getLoc());
     }
+    return seed;
+  }
+
+  Expr random(ExprBuilder &b, ArrayRef<int64_t> shape) override {
     // The node's number, so that a stream does not depend on the order of expansion.
-    return b.createAs<UniformRandomOp>(DType::F32, shape, seed, current);
+    uint64_t stream = current + (draws[current]++ << 32);
+    return b.createAs<UniformRandomOp>(DType::F32, shape, getSeed(), stream);
+  }
+
+  bool mayUnroll(int64_t steps) override {
+    constexpr int64_t mostSteps = 100'000;
+    unrolled += std::min(steps, mostSteps + 1);
+    return unrolled <= mostSteps;
   }
 
   void updateState(Expr state, function_ref<Expr(Expr)> update) override {
@@ -208,6 +219,9 @@ private:
   std::set<size_t> worklist;
   size_t current = 0;
   Value seed;
+  /// By node.
+  DenseMap<size_t, uint64_t> draws;
+  int64_t unrolled = 0;
   llvm::MapVector<Value, Value> latestState;
 };
 

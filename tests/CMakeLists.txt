@@ -18,7 +18,7 @@ target_link_libraries(ingot-unit-tests PRIVATE IngotCompiler Catch2::Catch2WithM
 add_test(NAME unit COMMAND ingot-unit-tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/unit)
 set_tests_properties(unit PROPERTIES ENVIRONMENT ${emulated})
 
-file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
   string(REPLACE test_ e2e- name ${name})

@@ -341,3 +341,27 @@ func.func @loss(%x: tensor<37xf64>) -> tensor<37xf64> {
       : (tensor<37xf64>, tensor<37xf64>, tensor<37xf64>) -> tensor<37xf64>
   return %y : tensor<37xf64>
 }
+
+func.func @atan(%x: tensor<37xf64>) -> tensor<37xf64> {
+  %y = ingot.atan %x : tensor<37xf64>
+  return %y : tensor<37xf64>
+}
+
+func.func @argsort(%x: tensor<3x37xf64>) -> tensor<3x37xf64> {
+  %up = ingot.argsort %x : (tensor<3x37xf64>) -> tensor<3x37xi64>
+  %down = ingot.argsort %up {descending} : (tensor<3x37xi64>) -> tensor<3x37xi64>
+  %ranks = ingot.cast %down : (tensor<3x37xi64>) -> tensor<3x37xf64>
+  %y = ingot.mul %x, %ranks : tensor<3x37xf64>
+  return %y : tensor<3x37xf64>
+}
+
+func.func @suppress(%corners: tensor<2x4x99xf64>, %x: tensor<2x99xf64>) -> tensor<2x99xf64> {
+  %classes = ingot.floor %x : tensor<2x99xf64>
+  %most = ingot.constant 0.8 -> tensor<2x99xf64>
+  %candidates = ingot.compare lt %x, %most : (tensor<2x99xf64>, tensor<2x99xf64>) -> tensor<2x99xi1>
+  %kept = ingot.suppress %corners, %classes, %candidates {threshold = 0.05}
+      : (tensor<2x4x99xf64>, tensor<2x99xf64>, tensor<2x99xi1>) -> tensor<2x99xi1>
+  %y = ingot.select %kept, %x, %most
+      : (tensor<2x99xi1>, tensor<2x99xf64>, tensor<2x99xf64>) -> tensor<2x99xf64>
+  return %y : tensor<2x99xf64>
+}

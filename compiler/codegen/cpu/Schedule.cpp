@@ -34,6 +34,10 @@ Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) 
     return {};
   if (auto scatter = frame.results[0].getDefiningOp<ScatterAddOp>())
     return scheduleScatter(frame, scatter);
+  if (auto argsort = frame.results[0].getDefiningOp<ArgsortOp>())
+    return scheduleArgsort(frame, argsort);
+  if (auto suppress = frame.results[0].getDefiningOp<SuppressOp>())
+    return scheduleSuppress(frame, suppress);
   for (Operation &op : kernel.front()) {
     if (!op.hasAttr(attr::registerTile))
       continue;

@@ -33,6 +33,8 @@ Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
 Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
 Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op);
+Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
+Workload scheduleSuppress(const KernelFrame &frame, SuppressOp op);
 
 /// Adds a function for `kernel` to `module`.
 Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target);

@@ -3,8 +3,8 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_TILEDPRODUCTS_H
 #define INGOT_COMPILER_CODEGEN_CPU_TILEDPRODUCTS_H
 
-#include "compiler/codegen/ConvViews.h"
 #include "compiler/codegen/cpu/Target.h"
+#include "ops/ConvViews.h"
 
 namespace ingot::cpu {
 

@@ -1,7 +1,7 @@
-#include "compiler/codegen/ConvViews.h"
 #include "compiler/codegen/LibraryCall.h"
 #include "compiler/codegen/cuda/MatmulTile.h"
 #include "compiler/codegen/cuda/Passes.h"
+#include "ops/ConvViews.h"
 #include "ops/Ops.h"
 #include "ops/Signature.h"
 #include "passes/WeightAnalysis.h"

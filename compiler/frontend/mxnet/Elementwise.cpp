@@ -22,27 +22,20 @@ Expr compared(Operand lhs, Operand rhs) {
   return compare(predicate, lhs, rhs).cast((lhs.tensor ? lhs : rhs).tensor.dtype());
 }
 
-Expr power(Operand lhs, Operand rhs) {
-  auto [base, exponent] = broadcastTogether(lhs, rhs);
-  if (isFloat(base.dtype()))
-    return apply<PowOp>(base, exponent);
-  Expr wide = base.cast(DType::F64);
-  return apply<PowOp>(wide, exponent.cast(DType::F64)).cast(base.dtype());
+template <Expr (*combine)(Expr, Expr)>
+Expr logical(Operand lhs, Operand rhs) {
+  auto [x, y] = broadcastTogether(lhs, rhs);
+  Expr first = x.cast(DType::Bool);
+  return combine(first, y.cast(DType::Bool)).cast(x.dtype());
 }
 
-Expr isPositive(Expr x) { return compare(Predicate::Gt, x, 0); }
-Expr ceiling(Expr x) { return -apply<FloorOp>(-x); }
-Expr truncated(Expr x) {
-  Expr up = ceiling(x);
-  return select(isPositive(x), apply<FloorOp>(x), up);
-}
-Expr sign(Expr x) {
-  Expr positive = compared<Predicate::Gt>(x, 0);
-  return positive - compared<Predicate::Lt>(x, 0);
-}
+Expr differ(Expr lhs, Expr rhs) { return compare(Predicate::Ne, lhs, rhs); }
 
-/// The bounds pass the gradient.
-Expr clip(Expr x, double least, double most) { return apply<MaxOp>(apply<MinOp>(x, most), least); }
+/// MXNet takes halves down, not to even.
+Expr roundedDown(Expr x) {
+  Expr below = apply<FloorOp>(x), above = below + 1;
+  return select(x - below > 0.5, above, below);
+}
 
 void addUnary(OperatorTable &table) {
   auto exact = [&](ArrayRef<StringRef> names, Unary function) {
@@ -68,6 +61,8 @@ void addUnary(OperatorTable &table) {
   rounding({"floor"}, apply<FloorOp>);
   rounding({"ceil"}, ceiling);
   rounding({"trunc", "fix"}, truncated);
+  rounding({"round"}, rounded);
+  rounding({"rint"}, roundedDown);
 
   auto real = [&](StringRef name, Unary function) {
     table.add(name, {.expand = [=](Node &n) { return throughFloats(n[0], function); },
@@ -144,12 +139,40 @@ void addBinary(OperatorTable &table) {
        {"_minimum", "_Minimum"},
        {"broadcast_minimum"},
        {"_minimum_scalar", "_MinimumScalar"}},
-      {compared<Eq>, {"_equal"}, {"broadcast_equal"}, {"_equal_scalar"}},
-      {compared<Ne>, {"_not_equal"}, {"broadcast_not_equal"}, {"_not_equal_scalar"}},
-      {compared<Lt>, {"_lesser"}, {"broadcast_lesser"}, {"_lesser_scalar"}},
-      {compared<Le>, {"_lesser_equal"}, {"broadcast_lesser_equal"}, {"_lesser_equal_scalar"}},
-      {compared<Gt>, {"_greater"}, {"broadcast_greater"}, {"_greater_scalar"}},
-      {compared<Ge>, {"_greater_equal"}, {"broadcast_greater_equal"}, {"_greater_equal_scalar"}},
+      {hypotenuse, {"_hypot", "_Hypot"}, {"broadcast_hypot"}, {"_hypot_scalar", "_HypotScalar"}},
+      {compared<Eq>, {"_equal", "_Equal"}, {"broadcast_equal"}, {"_equal_scalar", "_EqualScalar"}},
+      {compared<Ne>,
+       {"_not_equal", "_Not_Equal"},
+       {"broadcast_not_equal"},
+       {"_not_equal_scalar", "_NotEqualScalar"}},
+      {compared<Lt>,
+       {"_lesser", "_Lesser"},
+       {"broadcast_lesser"},
+       {"_lesser_scalar", "_LesserScalar"}},
+      {compared<Le>,
+       {"_lesser_equal", "_Lesser_Equal"},
+       {"broadcast_lesser_equal"},
+       {"_lesser_equal_scalar", "_LesserEqualScalar"}},
+      {compared<Gt>,
+       {"_greater", "_Greater"},
+       {"broadcast_greater"},
+       {"_greater_scalar", "_GreaterScalar"}},
+      {compared<Ge>,
+       {"_greater_equal", "_Greater_Equal"},
+       {"broadcast_greater_equal"},
+       {"_greater_equal_scalar", "_GreaterEqualScalar"}},
+      {logical<operator&>,
+       {"_logical_and", "_Logical_And"},
+       {"broadcast_logical_and"},
+       {"_logical_and_scalar", "_LogicalAndScalar"}},
+      {logical<operator| >,
+       {"_logical_or", "_Logical_Or"},
+       {"broadcast_logical_or"},
+       {"_logical_or_scalar", "_LogicalOrScalar"}},
+      {logical<differ>,
+       {"_logical_xor", "_Logical_Xor"},
+       {"broadcast_logical_xor"},
+       {"_logical_xor_scalar", "_LogicalXorScalar"}},
   };
   for (const BinaryFamily &family : families) {
     Binary f = family.function;
@@ -199,7 +222,7 @@ Results expandLeaky(Node &n) {
   Expr x = n[0];
   if (kind == "gelu")
     return x * ((apply<ErfOp>(x * (1 / std::numbers::sqrt2)) + 1) * 0.5);
-  Expr positive = isPositive(x);
+  Expr positive = x > 0;
   if (kind == "elu" || kind == "selu") {
     // The unused branch must stay finite, or its zero gradient would become NaN.
     Expr below = apply<Expm1Op>(select(positive, 0, x));
@@ -227,12 +250,7 @@ Results expandDropout(Node &n) {
   Shape shape(n[0].shape());
   for (int64_t axis : n.axes("axes", n[0].rank()))
     shape[axis] = 1;
-  if (!n.require(p >= 0 && p <= 1, "p must be from 0 to 1"))
-    return {};
-  if (p == 0 || !(always || n.state.isTraining()))
-    return n[0];
-  Expr kept = compare(Predicate::Ge, n.state.random(n.b, shape), p);
-  return n[0] * (kept.cast(n[0].dtype()) * (p == 1 ? 0 : 1 / (1 - p)));
+  return dropOut(n, n[0], shape, always || n.state.isTraining() ? p : 0);
 }
 
 Results expandSum(Node &n) {
@@ -247,7 +265,18 @@ Results expandCast(Node &n) {
   return n[0].cast(dtype.value_or(DType::F32));
 }
 
-void constrainCast(PendingNode &n) { n.sameShapes(n.all()); }
+/// To the widest of the inputs' types, or the narrowest.
+Results expandCommonCast(Node &n) {
+  SmallVector<Expr> inputs = n.inputs();
+  auto isNarrower = [](Expr a, Expr b) { return byteSizeOf(a.dtype()) < byteSizeOf(b.dtype()); };
+  auto [narrowest, widest] = std::ranges::minmax(inputs, isNarrower);
+  Results results;
+  for (Expr x : inputs)
+    results.push_back(x.cast((n.flag("cast_narrow", false) ? narrowest : widest).dtype()));
+  return results;
+}
+
+InputNames listCastInputs(Settings &s) { return InputNames(countParts(s), "data"); }
 
 void constrainWhere(PendingNode &n) {
   n.sameShapes({n.input(1), n.input(2), n.output()});
@@ -273,6 +302,26 @@ Results expandDivideBySqrtDim(Node &n) {
 
 } // namespace
 
+Expr power(Operand lhs, Operand rhs) {
+  auto [base, exponent] = broadcastTogether(lhs, rhs);
+  if (isFloat(base.dtype()))
+    return apply<PowOp>(base, exponent);
+  Expr wide = base.cast(DType::F64);
+  return apply<PowOp>(wide, exponent.cast(DType::F64)).cast(base.dtype());
+}
+
+Expr sign(Expr x) {
+  Expr positive = compared<Predicate::Gt>(x, 0);
+  return positive - compared<Predicate::Lt>(x, 0);
+}
+
+Expr dropOut(Node &n, Expr x, ArrayRef<int64_t> shape, double p) {
+  if (!n.require(p >= 0 && p <= 1, "p must be from 0 to 1") || p == 0)
+    return x;
+  Expr kept = n.state.random(n.b, shape) >= p;
+  return x * (kept.cast(x.dtype()) * (p == 1 ? 0 : 1 / (1 - p)));
+}
+
 void addElementwiseOperators(OperatorTable &table) {
   addUnary(table);
   addBinary(table);
@@ -282,15 +331,18 @@ void addElementwiseOperators(OperatorTable &table) {
   onData({"Activation"}, expandActivation);
   onData({"Dropout"}, expandDropout);
   onData({"_contrib_div_sqrt_dim"}, expandDivideBySqrtDim);
-  onData({"clip"}, [](Node &n) -> Results { return clip(n[0], n.real("a_min"), n.real("a_max")); });
+  onData({"clip"},
+         [](Node &n) -> Results { return clamp(n[0], n.real("a_min"), n.real("a_max")); });
   onData({"hard_sigmoid"}, [](Node &n) -> Results {
-    return clip(n[0] * n.real("alpha", 0.2) + n.real("beta", 0.5), 0, 1);
+    return clamp(n[0] * n.real("alpha", 0.2) + n.real("beta", 0.5), 0, 1);
   });
   table.add({"LeakyReLU"},
             {.expand = expandLeaky, .constrain = constrainLeaky, .listInputs = listLeakyInputs});
   table.add({"add_n", "ElementWiseSum"},
             {.expand = expandSum, .constrain = sameShapeAndDType, .listInputs = variadicInputs});
-  table.add({"Cast", "cast"}, {.expand = expandCast, .constrain = constrainCast});
+  table.add({"Cast", "cast", "amp_cast"}, {.expand = expandCast, .constrain = sameShape});
+  table.add({"amp_multicast"}, {expandCommonCast, {}, unconstrained, listCastInputs, countParts});
+  table.add({"_identity_with_attr_like_rhs"}, {[](Node &n) { return n[0]; }, {"lhs", "rhs"}});
   table.add({"where"}, {expandWhere, {"condition", "x", "y"}, constrainWhere});
 }
 

@@ -50,13 +50,7 @@ private:
   }
 
   mlir::DictionaryAttr settingsOf(const SymbolNode &node) {
-    mlir::NamedAttrList settings;
-    for (const auto &[key, value] : node.attributes)
-      if (node.isVariable() ? key == "__shape__" || key == "__dtype__" : !key.starts_with("__"))
-        settings.append(key, b.getStringAttr(value));
-    if (symbol.numpyShapes)
-      settings.append(numpyShapesKey, b.getStringAttr("1"));
-    return settings.getDictionary(b.getContext());
+    return symbol.settingsOf(node, b.getContext());
   }
 
   mlir::StringAttr groupOf(const SymbolNode &node) {
@@ -70,8 +64,7 @@ private:
   LogicalResult completeInputs(size_t id, const Operator &definition) {
     Settings settings(settingsOf(symbol.nodes[id]));
     InputNames names = definition.inputsFor(settings);
-    if (definition.countOutputs)
-      facts[id].outputCount = definition.countOutputs(settings);
+    facts[id].outputCount = definition.outputsFor(settings);
     if (!settings.ok())
       return error(symbol.nodes[id]) << symbol.nodes[id].op << ": " << settings.getProblem();
 
@@ -125,6 +118,7 @@ private:
       report << "\n  " << op << ", at node '" << nodes.back() << "'";
       if (nodes.size() > 1)
         report << " and " << nodes.size() - 1 << " more";
+      report << ": " << explainAbsence(op);
     }
     return report;
   }

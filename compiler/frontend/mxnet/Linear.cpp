@@ -1,6 +1,6 @@
-// Matrix products and convolutions.
+// Dense layers and convolutions.
 
-#include "compiler/frontend/mxnet/Operator.h"
+#include "compiler/frontend/mxnet/Convolution.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -51,78 +51,6 @@ Results expandFullyConnected(Node &n) {
   return y.reshape(shape);
 }
 
-Results expandDot(Node &n) {
-  Expr lhs = n[0], rhs = n[1];
-  if (!n.require(lhs.rank() > 0 && rhs.rank() > 0, "both inputs need an axis"))
-    return {};
-  // Transposing moves the contracted axis to the other end, and keeps the others' order.
-  bool lhsT = n.flag("transpose_a", false), rhsT = n.flag("transpose_b", false);
-  auto asMatrix = [](Expr x, bool contractsFirst, Shape &kept) {
-    ArrayRef<int64_t> others = contractsFirst ? x.shape().drop_front() : x.shape().drop_back();
-    llvm::append_range(kept, others);
-    return contractsFirst ? x.reshape({x.shape().front(), product(others)})
-                          : x.reshape({product(others), x.shape().back()});
-  };
-  Shape shape;
-  lhs = asMatrix(lhs, lhsT, shape);
-  rhs = asMatrix(rhs, !rhsT, shape);
-  return n.reshapeResult(matmul(lhs, rhs, lhsT, rhsT), shape);
-}
-
-Results expandBatchDot(Node &n) {
-  return matmul(n[0], n[1], n.flag("transpose_a", false), n.flag("transpose_b", false));
-}
-
-struct Convolution : ConvWindow {
-  explicit Convolution(Settings &s)
-      : taps(s.integers("kernel")), features(s.positive("num_filter")) {
-    s.require(!taps.empty() && taps.size() <= 3, "kernel must have 1 to 3 sizes");
-    taps = s.sizes("kernel", taps.size(), 1);
-    strides = s.sizes("stride", taps.size(), 1);
-    dilations = s.sizes("dilate", taps.size(), 1);
-    padBefore = padAfter = s.sizes("pad", taps.size(), 0);
-    groups = s.positive("num_group", 1);
-    s.require(features % groups == 0, "num_group must divide num_filter");
-    channels = channelAxis(s, taps.size());
-  }
-
-  int64_t rank() const { return std::ssize(taps) + 2; }
-
-  /// MXNet lays a weight out as an image whose batch axis is `outer`.
-  Shape weightShape(int64_t outer, int64_t inner) const {
-    Shape shape(taps);
-    shape.insert(shape.begin(), outer);
-    shape.insert(shape.begin() + channels, inner);
-    return shape;
-  }
-
-  Expr toChannelsLast(Expr x) const { return x.moveAxis(channels, rank() - 1); }
-  Expr fromChannelsLast(Expr x) const { return x.moveAxis(rank() - 1, channels); }
-  Expr toFilter(Expr weight) const { return toChannelsLast(weight).moveAxis(0, rank() - 1); }
-
-  Shape taps;
-  int64_t features, channels = 1;
-};
-
-template <bool isTransposed>
-void constrainConvolution(PendingNode &n) {
-  sameDType(n);
-  Convolution c(n);
-  if (n.inputCount() == 3)
-    n.expectShape(n.input(2), c.features);
-  n.expectShape(n.input(0), Shape(c.rank(), unknown));
-  if (!n.ok())
-    return;
-  int64_t channels = shapeOf(n.input(0))[c.channels];
-  n.require(channels == unknown || channels % c.groups == 0,
-            "num_group must divide the data's " + Twine(channels) + " channels");
-  if (isTransposed)
-    n.expectShape(n.input(1), c.weightShape(channels, c.features / c.groups));
-  else
-    n.expectShape(n.input(1),
-                  c.weightShape(c.features, channels == unknown ? unknown : channels / c.groups));
-}
-
 Results expandConvolution(Node &n) {
   Convolution c(n);
   Expr image = c.toChannelsLast(n[0]);
@@ -164,18 +92,36 @@ Results expandDeconvolution(Node &n) {
 
 } // namespace
 
+void constrainConvolution(PendingNode &n, size_t weight, bool isTransposed) {
+  sameDType(n);
+  Convolution c(n);
+  if (n.inputCount() == weight + 2)
+    n.expectShape(n.input(weight + 1), c.features);
+  n.expectShape(n.input(0), Shape(c.rank(), unknown));
+  if (!n.ok())
+    return;
+  int64_t channels = shapeOf(n.input(0))[c.channels];
+  n.require(channels == unknown || channels % c.groups == 0,
+            "num_group must divide the data's " + Twine(channels) + " channels");
+  if (isTransposed)
+    n.expectShape(n.input(weight), c.weightShape(channels, c.features / c.groups));
+  else
+    n.expectShape(n.input(weight),
+                  c.weightShape(c.features, channels == unknown ? unknown : channels / c.groups));
+}
+
 void addLinearOperators(OperatorTable &table) {
   table.add({"FullyConnected"}, {.expand = expandFullyConnected,
                                  .constrain = constrainFullyConnected,
                                  .listInputs = listWeightAndBias<false>});
-  table.add({"dot"}, {expandDot, {"lhs", "rhs"}});
-  table.add({"batch_dot"}, {expandBatchDot, {"lhs", "rhs"}});
-  table.add({"Convolution", "Convolution_v1"}, {.expand = expandConvolution,
-                                                .constrain = constrainConvolution<false>,
-                                                .listInputs = listWeightAndBias<false>});
-  table.add({"Deconvolution"}, {.expand = expandDeconvolution,
-                                .constrain = constrainConvolution<true>,
-                                .listInputs = listWeightAndBias<true>});
+  table.add({"Convolution", "Convolution_v1"},
+            {.expand = expandConvolution,
+             .constrain = [](PendingNode &n) { constrainConvolution(n, 1, false); },
+             .listInputs = listWeightAndBias<false>});
+  table.add({"Deconvolution"},
+            {.expand = expandDeconvolution,
+             .constrain = [](PendingNode &n) { constrainConvolution(n, 1, true); },
+             .listInputs = listWeightAndBias<true>});
 }
 
 } // namespace ingot::mxnet

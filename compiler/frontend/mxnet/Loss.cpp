@@ -110,6 +110,33 @@ Results expandRegression(Node &n, Expr output, bool usesSign) {
   return attachGradient(n, output, error * (n.real("grad_scale", 1) / perSample));
 }
 
+void constrainHinge(PendingNode &n) {
+  suggestLabel(n, [](Shape &shape) { shape.truncate(std::min<size_t>(shape.size(), 1)); });
+}
+
+Results expandHinge(Node &n) {
+  if (n.inputCount() < 2)
+    return n[0];
+  if (!n.require(n[0].rank() > 0 && n[1].size() == n[0].shape()[0],
+                 "it needs one label for each sample"))
+    return {};
+  Expr x = groupAxes(n[0], 1, n[0].rank()), label = n[1].cast(DType::I64).alongAxis(0, 3);
+  Expr isTarget = equal(positions(n.b, x.shape()[1], 1, 3), label),
+       side = select(isTarget, x.filled(1), -1);
+  Expr shortfall = apply<ReluOp>(n.real("margin", 1) - side * x);
+  Expr slope = n.flag("use_linear", false) ? sign(shortfall) : shortfall * 2;
+  return attachGradient(n, n[0], slope * side * -n.real("regularization_coefficient", 1));
+}
+
+/// An ordinary operator: the loss itself, summed over the batch.
+Results expandCrossEntropy(Node &n) {
+  if (!n.require(n[0].rank() == 2 && n[1].shape() == n[0].shape().take_front(1),
+                 "it needs data of (batch, classes) and one label for each sample"))
+    return {};
+  Expr logits = n.b.create<SoftmaxOp>(n[0], 1, /*logarithm=*/true);
+  return -takeAlong(logits, insertAxis(n[1], 1), 1).sum(0).reshape({1});
+}
+
 Results expandMakeLoss(Node &n) {
   Expr x = n[0];
   if (!isFloat(x.dtype()))
@@ -135,6 +162,8 @@ void addLossOperators(OperatorTable &table) {
   table.add({"LogisticRegressionOutput"},
             {[](Node &n) { return expandRegression(n, apply<SigmoidOp>(n[0]), false); }, labelled,
              constrainRegression});
+  table.add({"SVMOutput"}, {expandHinge, labelled, constrainHinge});
+  table.add({"softmax_cross_entropy"}, {expandCrossEntropy, {"data", "target"}, dtypeOfFirstInput});
   table.add({"MakeLoss", "make_loss"}, {.expand = expandMakeLoss, .constrain = sameShapeAndDType});
 }
 

@@ -2,6 +2,8 @@
 
 #include "compiler/frontend/mxnet/Operator.h"
 
+#include <cmath>
+
 namespace ingot::mxnet {
 namespace {
 
@@ -81,20 +83,54 @@ Results expandL2Normalization(Node &n) {
   return (x / apply<SqrtOp>((x * x).sum(axes) + n.real("eps", 1e-10))).cast(n[0].dtype());
 }
 
-template <bool logarithm>
+void constrainGroupNorm(PendingNode &n) {
+  sameDType(n);
+  n.sameShapes({n.input(0), n.output()});
+  for (Value parameter : n.inputs().drop_front())
+    n.expectShape(parameter, n.positive("num_groups", 1));
+}
+
+/// Its scale and shift are for each group, not for each channel.
+Results expandGroupNorm(Node &n) {
+  int64_t groups = n[1].size();
+  if (!n.require(n[0].rank() >= 2 && n[0].shape()[1] % groups == 0,
+                 "num_groups must divide the channels"))
+    return {};
+  Expr x = n[0].widened().reshape(
+      {n[0].shape()[0], groups, product(n[0].shape().drop_front()) / groups});
+  return scaleAndShift(standardize(x, 2, n.real("eps", 1e-5)), n[1], n[2], 1)
+      .cast(n[0].dtype())
+      .reshape(n[0].shape());
+}
+
+InputNames listSoftmaxInputs(Settings &s) {
+  return s.flag("use_length", false) ? InputNames{"data", "length"} : InputNames{"data"};
+}
+
+template <bool logarithm, bool negates = false>
 Results expandSoftmax(Node &n) {
   int64_t axis = n.axis("axis", -1, n[0].rank());
-  if (!n.require(!n.flag("use_length", false), "use_length is not supported"))
+  if (!n.ok())
     return {};
   DType result = n.dtype("dtype").value_or(n[0].dtype());
   Expr x = byteSizeOf(result) > byteSizeOf(n[0].dtype()) ? n[0].cast(result) : n[0];
-  return n.b.create<SoftmaxOp>(x / n.real("temperature", 1), axis, logarithm).cast(result);
+  x = (negates ? -x : x) / n.real("temperature", 1);
+  if (n.inputCount() == 1)
+    return n.b.create<SoftmaxOp>(x, axis, logarithm).cast(result);
+
+  Shape perRow(n[0].shape());
+  Expr position = positions(n.b, std::exchange(perRow[axis], 1), axis, n[0].rank());
+  Expr length = n[1].cast(DType::I64).reshape(perRow);
+  // An empty row keeps one element, so that nothing in it is NaN.
+  Expr y = n.b.create<SoftmaxOp>(select(position < apply<MaxOp>(length, 1), x, -HUGE_VAL), axis,
+                                 logarithm);
+  return select(position < length, y, 0).cast(result);
 }
 
 void constrainSoftmax(PendingNode &n) {
-  n.sameShapes(n.all());
+  n.sameShapes({n.input(0), n.output()});
   if (!n.has("dtype"))
-    sameDType(n);
+    dtypeOfFirstInput(n);
 }
 
 Results expandSoftmaxActivation(Node &n) {
@@ -111,8 +147,15 @@ void addNormalizationOperators(OperatorTable &table) {
   table.add({"LayerNorm"}, {expandLayerNorm, {"data", "gamma", "beta"}, constrainNorm<-1>});
   table.add({"InstanceNorm"}, {expandInstanceNorm, {"data", "gamma", "beta"}, constrainNorm<1>});
   table.add({"L2Normalization"}, {.expand = expandL2Normalization, .constrain = sameShapeAndDType});
-  table.add({"softmax"}, {.expand = expandSoftmax<false>, .constrain = constrainSoftmax});
+  table.add({"_contrib_BatchNormWithReLU"},
+            {[](Node &n) { return apply<ReluOp>(expandBatchNorm(n)[0]); },
+             {"data", "gamma", "beta", "moving_mean", "moving_var"},
+             constrainNorm<1>});
+  table.add({"GroupNorm"}, {expandGroupNorm, {"data", "gamma", "beta"}, constrainGroupNorm});
+  table.add({"softmax"}, {expandSoftmax<false>, {}, constrainSoftmax, listSoftmaxInputs});
   table.add({"log_softmax"}, {.expand = expandSoftmax<true>, .constrain = constrainSoftmax});
+  table.add({"softmin"},
+            {.expand = expandSoftmax<false, /*negates=*/true>, .constrain = constrainSoftmax});
   table.add({"SoftmaxActivation"},
             {.expand = expandSoftmaxActivation, .constrain = sameShapeAndDType});
 }

@@ -54,10 +54,12 @@ Expr Node::reshapeResult(Expr x, ArrayRef<int64_t> shape) {
   return shape.empty() && !hasNumpyShapes() ? x.reshape({1}) : x.reshape(shape);
 }
 
+void unconstrained(PendingNode &) {}
+void sameShape(PendingNode &node) { node.sameShapes(node.all()); }
 void sameDType(PendingNode &node) { node.sameDTypes(node.all()); }
 
 void sameShapeAndDType(PendingNode &node) {
-  node.sameShapes(node.all());
+  sameShape(node);
   sameDType(node);
 }
 
@@ -72,6 +74,25 @@ InputNames variadicInputs(Settings &settings) {
   return names;
 }
 
+int64_t countParts(Settings &settings) {
+  constexpr int64_t mostParts = 1 << 16;
+  int64_t count = settings.positive("num_outputs");
+  return settings.require(count <= mostParts, "num_outputs is over " + Twine(mostParts)) ? count
+                                                                                         : 1;
+}
+
+Shape resolveSize(Settings &settings, ArrayRef<int64_t> sizes, int64_t count) {
+  Shape shape(sizes);
+  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    if (settings.require(isValidShape(shape) && product(shape) > 0 && count % product(shape) == 0,
+                         "cannot infer a size to turn " + Twine(count) + " elements into " +
+                             formatShape(sizes)))
+      *open = count / product(shape);
+  }
+  return shape;
+}
+
 int64_t channelAxis(Settings &settings, size_t spatialRank) {
   std::string spatial = StringRef("DHW").take_back(spatialRank).str();
   std::string first = "NC" + spatial, last = "N" + spatial + "C";
@@ -80,9 +101,29 @@ int64_t channelAxis(Settings &settings, size_t spatialRank) {
 }
 
 OperatorTable::OperatorTable() {
-  for (auto *addFamily : {addElementwiseOperators, addIndexingOperators, addLinearOperators,
-                          addLossOperators, addNormalizationOperators, addPoolingOperators,
-                          addReductionOperators, addReshapeOperators, addSlicingOperators})
+  for (auto *addFamily : {addAnchorOperators,
+                          addControlFlowOperators,
+                          addDetectionOperators,
+                          addElementwiseOperators,
+                          addFunctionOperators,
+                          addImageOperators,
+                          addIndexingOperators,
+                          addLinearOperators,
+                          addLossOperators,
+                          addNormalizationOperators,
+                          addNumpyOperators,
+                          addOrderingOperators,
+                          addPoolingOperators,
+                          addProductOperators,
+                          addRecurrentOperators,
+                          addReductionOperators,
+                          addRegionOperators,
+                          addReshapeOperators,
+                          addSamplingOperators,
+                          addSequenceOperators,
+                          addSlicingOperators,
+                          addSourceOperators,
+                          addAliases})
     addFamily(*this);
 }
 

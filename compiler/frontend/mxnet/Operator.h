@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_MXNET_OPERATOR_H
 #define INGOT_COMPILER_FRONTEND_MXNET_OPERATOR_H
 
+#include "compiler/frontend/Idioms.h"
 #include "compiler/frontend/mxnet/Settings.h"
 #include "ops/Frontend.h"
 
@@ -52,6 +53,12 @@ public:
       : Settings(op.getSettings()), b(b), state(state), op(op) {}
 
   size_t inputCount() { return op.getNumOperands(); }
+  StringRef kind() { return op.getKind(); }
+  Location location() { return op.getLoc(); }
+  /// Whether there is no problem, and room in the graph for `steps` more of a loop.
+  bool mayUnroll(int64_t steps) {
+    return require(state.mayUnroll(steps), "the graph's loops are too long to write out");
+  }
   Expr operator[](size_t i) { return b(op.getOperand(i)); }
   SmallVector<Expr> inputs();
   /// What the readers of the output have revealed about it.
@@ -70,8 +77,11 @@ private:
 struct Results : SmallVector<Expr> {
   Results() = default;
   Results(Expr only) { push_back(only); }
+  Results(std::initializer_list<Expr> all) { append(all); }
 };
 
+void unconstrained(PendingNode &node);
+void sameShape(PendingNode &node);
 void sameDType(PendingNode &node);
 void sameShapeAndDType(PendingNode &node);
 /// For operators whose other inputs give only indices or a shape.
@@ -88,10 +98,18 @@ struct Operator {
   InputNames inputsFor(Settings &settings) const {
     return listInputs ? listInputs(settings) : inputs;
   }
+  int64_t outputsFor(Settings &settings) const { return countOutputs ? countOutputs(settings) : 1; }
 };
+
+template <int64_t count>
+int64_t fixedOutputs(Settings &) {
+  return count;
+}
 
 /// For operators with `num_args` inputs.
 InputNames variadicInputs(Settings &settings);
+/// For those with `num_outputs` outputs.
+int64_t countParts(Settings &settings);
 /// The input that only gradients read. Without them it is left out, so nobody is asked for it.
 constexpr llvm::StringLiteral labelInput = "label";
 
@@ -100,6 +118,7 @@ public:
   static const OperatorTable &get();
 
   void add(ArrayRef<StringRef> names, Operator definition);
+  void alias(StringRef name, StringRef original) { byName[name] = find(original); }
   const Operator *find(StringRef name) const { return byName.lookup(name); }
 
   LogicalResult constrain(ForeignOp op, InferenceState &state) const override;
@@ -112,16 +131,42 @@ private:
   llvm::StringMap<const Operator *> byName;
 };
 
+void addAnchorOperators(OperatorTable &table);
+void addControlFlowOperators(OperatorTable &table);
+void addDetectionOperators(OperatorTable &table);
 void addElementwiseOperators(OperatorTable &table);
+void addFunctionOperators(OperatorTable &table);
+void addImageOperators(OperatorTable &table);
 void addIndexingOperators(OperatorTable &table);
 void addLinearOperators(OperatorTable &table);
 void addLossOperators(OperatorTable &table);
 void addNormalizationOperators(OperatorTable &table);
+void addNumpyOperators(OperatorTable &table);
+void addOrderingOperators(OperatorTable &table);
 void addPoolingOperators(OperatorTable &table);
+void addProductOperators(OperatorTable &table);
+void addRecurrentOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
+void addRegionOperators(OperatorTable &table);
 void addReshapeOperators(OperatorTable &table);
+void addSamplingOperators(OperatorTable &table);
+void addSequenceOperators(OperatorTable &table);
 void addSlicingOperators(OperatorTable &table);
+void addSourceOperators(OperatorTable &table);
+void addAliases(OperatorTable &table);
 
+/// Why there is no operator of this name.
+StringRef explainAbsence(StringRef name);
+
+// What several families use.
+Expr sign(Expr x);
+Expr power(Operand lhs, Operand rhs);
+Expr hypotenuse(Operand lhs, Operand rhs);
+Expr angle(Operand rise, Operand run);
+/// Zeroes a share `p` of `x`, by a mask of `shape`, and scales up the rest.
+Expr dropOut(Node &n, Expr x, ArrayRef<int64_t> shape, double p);
+/// `sizes`, with a -1 among them replaced so that their product is `count`.
+Shape resolveSize(Settings &settings, ArrayRef<int64_t> sizes, int64_t count);
 /// The channel axis of a tensor with `spatialRank` spatial axes, by the `layout` attribute.
 int64_t channelAxis(Settings &settings, size_t spatialRank);
 

@@ -1,6 +1,7 @@
 // Operators on sliding windows.
 
 #include "compiler/frontend/mxnet/Operator.h"
+#include "ops/ConvViews.h"
 
 #include <cfloat>
 #include <cmath>
@@ -111,22 +112,80 @@ Results expandPooling(Node &n) {
   return y.cast(x.dtype()).moveAxis(rank - 1, channels);
 }
 
+/// Bins of nearly one size that cover `axis`, and overlap where they do not divide it.
+Expr averageUnevenly(Expr x, int64_t axis, int64_t bins) {
+  ExprBuilder &b = x.builder();
+  if (b.failed())
+    return x;
+  auto size = static_cast<double>(x.shape()[axis]), count = static_cast<double>(bins);
+  int64_t widest = ceilDiv(x.shape()[axis], bins) + 1, rank = x.rank() + 1;
+  Expr bin = positions(b, bins, axis, rank), first = bin * size / count;
+  Expr beyond = ((bin + 1) * size + (count - 1)) / count,
+       pixel = first + positions(b, widest, axis + 1, rank);
+  Expr values = take(x, pixel.reshape({bins, widest}), axis);
+  Expr total = select(pixel < beyond, values, 0).sum(axis + 1);
+  return unstack(total / (beyond - first).cast(x.dtype()), axis + 1, 0);
+}
+
 Results expandAdaptiveAveragePooling(Node &n) {
   Shape size = n.integers("output_size");
   size.resize(std::max<size_t>(size.size(), 2), size.empty() ? 1 : size[0]);
-  if (!n.require(n[0].rank() == 4 && size.size() == 2 && size[0] > 0 && size[1] > 0,
+  if (!n.require(n[0].rank() == 4 && n[0].size() > 0 && size.size() == 2 && size[0] > 0 &&
+                     size[1] > 0,
                  "it needs data of 4 axes and a positive output_size"))
     return {};
   Expr x = n[0].moveAxis(1, 3);
+  if (x.shape()[1] % size[0] != 0 || x.shape()[2] % size[1] != 0)
+    return averageUnevenly(averageUnevenly(x.widened(), 2, size[1]), 1, size[0])
+        .cast(x.dtype())
+        .moveAxis(3, 1);
   Window window(4);
-  for (size_t axis : {1, 2}) {
-    n.require(x.shape()[axis] % size[axis - 1] == 0,
-              "an output_size that does not divide the data's size is not supported");
+  for (size_t axis : {1, 2})
     window.sizes[axis] = window.strides[axis] = x.shape()[axis] / size[axis - 1];
-  }
-  if (!n.ok())
-    return {};
   return averagePool(x.widened(), window, true).cast(x.dtype()).moveAxis(3, 1);
+}
+
+/// The windows of a convolution on `image`, which is [batch, channels, size...].
+std::optional<ConvGeometry> readUnfolding(Node &n, ArrayRef<int64_t> image) {
+  size_t rank = n.integers("kernel").size();
+  if (!n.require(rank > 0 && image.size() == rank + 2 && isValidShape(image) && product(image) > 0,
+                 "kernel must have a size for each spatial axis of a non-empty image"))
+    return std::nullopt;
+  Shape padding = n.sizes("pad", rank, 0);
+  ConvWindow window{n.sizes("stride", rank, 1), n.sizes("dilate", rank, 1), padding, padding};
+  Expr sample = n.b.constant(DType::F32, join({image[0], image.drop_front(2), image[1]}), 0);
+  Expr filter = n.b.constant(DType::F32, join({n.sizes("kernel", rank, 1), image[1], 1}), 0);
+  Expr features = conv(sample, filter, window);
+  if (!n.ok() || n.b.failed())
+    return std::nullopt;
+  return ConvGeometry{window, Shape(sample.shape()), Shape(filter.shape()),
+                      Shape(features.shape())};
+}
+
+Results expandUnfold(Node &n) {
+  std::optional<ConvGeometry> g = readUnfolding(n, n[0].shape());
+  if (!g)
+    return {};
+  int64_t batch = g->image[0], channels = g->image.back(), windows = product(g->featureSize());
+  Expr unfolded = unfold(padImage(n[0].moveAxis(1, n[0].rank() - 1), *g), *g);
+  return unfolded.reshape({batch, windows, product(g->taps()), channels})
+      .transpose({0, 3, 2, 1})
+      .reshape({batch, channels * product(g->taps()), windows});
+}
+
+Results expandFold(Node &n) {
+  Shape kernel = n.integers("kernel");
+  if (!n.require(n[0].rank() == 3 && isValidShape(kernel) && product(kernel) > 0,
+                 "it needs data of 3 axes and a kernel"))
+    return {};
+  int64_t batch = n[0].shape()[0], channels = n[0].shape()[1] / product(kernel);
+  std::optional<ConvGeometry> g =
+      readUnfolding(n, join({batch, channels, n.integers("output_size")}));
+  if (!g)
+    return {};
+  Expr unfolded = n[0].reshape({batch, channels, product(kernel), product(g->featureSize())})
+                      .transpose({0, 3, 2, 1});
+  return fold(unfolded, *g).moveAxis(std::ssize(kernel) + 1, 1);
 }
 
 Results expandLocalResponseNorm(Node &n) {
@@ -150,6 +209,8 @@ Results expandLocalResponseNorm(Node &n) {
 void addPoolingOperators(OperatorTable &table) {
   table.add({"Pooling", "Pooling_v1"}, {expandPooling});
   table.add({"_contrib_AdaptiveAvgPooling2D"}, {expandAdaptiveAveragePooling});
+  table.add({"im2col"}, {expandUnfold});
+  table.add({"col2im"}, {expandFold});
   table.add({"LRN"}, {.expand = expandLocalResponseNorm, .constrain = sameShapeAndDType});
 }
 

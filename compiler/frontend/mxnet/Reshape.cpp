@@ -58,13 +58,7 @@ Results expandReshape(Node &n) {
     shape = applyCodes(n, input, codes);
   }
 
-  if (auto *open = llvm::find(shape, inferred); open != shape.end()) {
-    *open = 1;
-    if (n.require(isValidShape(shape) && product(shape) > 0 && n[0].size() % product(shape) == 0,
-                  "cannot infer a size to turn " + formatShape(input) + " into " +
-                      formatShape(codes)))
-      *open = n[0].size() / product(shape);
-  }
+  shape = resolveSize(n, shape, n[0].size());
   return n.ok() ? n[0].reshape(shape) : Results();
 }
 
@@ -75,10 +69,33 @@ Results expandFlatten(Node &n) {
   return n[0].reshape({shape[0], product(shape.drop_front())});
 }
 
-Expr insertAxis(Expr x, int64_t axis) {
-  Shape shape(x.shape());
-  shape.insert(shape.begin() + axis, 1);
-  return x.reshape(shape);
+/// The axes from `<side>_begin` up to `<side>_end`.
+std::pair<int64_t, int64_t> readAxisRange(Node &n, const std::string &side, int64_t rank) {
+  int64_t begin = n.integer(side + "_begin", 0), end = n.integer(side + "_end", rank);
+  begin += begin < 0 ? rank : 0;
+  end += end < 0 ? rank : 0;
+  bool isValid = n.require(0 <= begin && begin <= end && end <= rank,
+                           side + "_begin or " + side + "_end is out of range");
+  return isValid ? std::pair(begin, end) : std::pair<int64_t, int64_t>();
+}
+
+Results expandReshapeLike(Node &n) {
+  auto [first, last] = readAxisRange(n, "lhs", n[0].rank());
+  auto [begin, end] = readAxisRange(n, "rhs", n[1].rank());
+  Shape shape = join({n[0].shape().take_front(first), n[1].shape().slice(begin, end - begin),
+                      n[0].shape().drop_front(last)});
+  return n.ok() ? n[0].reshape(shape) : Results();
+}
+
+Results expandBroadcastLike(Node &n) {
+  if (!n.has("lhs_axes"))
+    return n[0].broadcast(n[1].shape());
+  Shape shape(n[0].shape()), own = n.axes("lhs_axes", n[0].rank()), others = n.integers("rhs_axes");
+  n.require(own.size() == others.size(), "lhs_axes and rhs_axes must have one length");
+  for (auto [axis, given] : llvm::zip(own, others))
+    if (int64_t other = n.resolveAxis("rhs_axes", given, n[1].rank()); n.ok())
+      shape[axis] = n[1].shape()[other];
+  return n[0].broadcast(shape);
 }
 
 Results expandDims(Node &n) { return insertAxis(n[0], n.axis("axis", {}, n[0].rank() + 1)); }
@@ -169,9 +186,41 @@ Results expandRepeat(Node &n) {
   return n.ok() ? repeatAxis(x, axis, times, /*whole=*/false) : Results();
 }
 
+bool isBilinear(Settings &s) {
+  return s.choice("sample_type", {"nearest", "bilinear"}, /*required=*/true) == "bilinear";
+}
+
+InputNames listUpSamplingInputs(Settings &s) {
+  return isBilinear(s) ? InputNames{"data", "weight"} : variadicInputs(s);
+}
+
+void constrainUpSampling(PendingNode &n) {
+  sameDType(n);
+  if (!isBilinear(n))
+    return;
+  int64_t scale = n.positive("scale"), taps = 2 * scale - scale % 2;
+  n.expectShape(n.input(0), Shape(4, unknown));
+  if (n.ok())
+    n.expectShape(n.input(1), {shapeOf(n.input(0))[1], 1, taps, taps});
+}
+
+/// "Bilinear" is a depthwise transposed convolution, whose weight the model holds.
+Results upSampleByFilter(Node &n, int64_t scale) {
+  ArrayRef<int64_t> s = n[0].shape();
+  if (!n.require(isValidShape({n[0].size(), scale, scale}), "scale is too large"))
+    return {};
+  Shape padding(2, scale / 2);
+  Expr features = n[0].moveAxis(1, 3);
+  return convTranspose(features, n[1].transpose({2, 3, 1, 0}),
+                       {Shape(2, scale), {1, 1}, padding, padding, s[1]},
+                       {s[0], s[2] * scale, s[3] * scale, s[1]})
+      .moveAxis(3, 1);
+}
+
 Results expandUpSampling(Node &n) {
-  n.choice("sample_type", {"nearest"}, /*required=*/true);
   int64_t scale = n.positive("scale");
+  if (isBilinear(n))
+    return upSampleByFilter(n, scale);
   SmallVector<Expr> parts;
   for (Expr x : n.inputs()) {
     if (!n.require(x.rank() == 4 && x.size() > 0, "the data must have 4 axes and not be empty"))
@@ -203,7 +252,9 @@ void addReshapeOperators(OperatorTable &table) {
   table.add({"broadcast_axis", "broadcast_axes"}, {expandBroadcastAxis});
   table.add({"tile"}, {expandTile});
   table.add({"repeat"}, {expandRepeat});
-  table.add({"UpSampling"}, {.expand = expandUpSampling, .listInputs = variadicInputs});
+  table.add({"UpSampling"}, {expandUpSampling, {}, constrainUpSampling, listUpSamplingInputs});
+  table.add({"reshape_like"}, {expandReshapeLike, {"lhs", "rhs"}, dtypeOfFirstInput});
+  table.add({"broadcast_like"}, {expandBroadcastLike, {"lhs", "rhs"}, dtypeOfFirstInput});
 }
 
 } // namespace ingot::mxnet

@@ -82,19 +82,37 @@ std::optional<DType> Settings::dtype(StringRef key) {
   return dtype;
 }
 
-SmallVector<std::optional<int64_t>> Settings::optionalIntegers(StringRef key) {
+SmallVector<StringRef> Settings::items(StringRef key) const {
   StringRef list = text(key).value_or("");
   if ((list.starts_with("(") && list.ends_with(")")) ||
       (list.starts_with("[") && list.ends_with("]")))
     list = list.drop_front().drop_back().trim();
   list.consume_back(",");
-  SmallVector<std::optional<int64_t>> numbers;
   if (list.empty())
-    return numbers;
-  for (StringRef item : llvm::split(list, ',')) {
-    item = item.trim();
+    return {};
+  SmallVector<StringRef> all;
+  for (StringRef item : llvm::split(list, ','))
+    all.push_back(item.trim());
+  return all;
+}
+
+SmallVector<double> Settings::reals(StringRef key, ArrayRef<double> fallback) {
+  constexpr size_t most = 1024;
+  SmallVector<double> numbers;
+  for (StringRef item : items(key)) {
+    if (item.empty() || !llvm::to_float(item, numbers.emplace_back()) || numbers.size() > most) {
+      reject(key, "a tuple of numbers");
+      return SmallVector<double>(fallback);
+    }
+  }
+  return numbers.empty() ? SmallVector<double>(fallback) : numbers;
+}
+
+SmallVector<std::optional<int64_t>> Settings::optionalIntegers(StringRef key, size_t most) {
+  SmallVector<std::optional<int64_t>> numbers;
+  for (StringRef item : items(key)) {
     numbers.push_back(parseInteger(item));
-    if ((!numbers.back() && item != "None" && item != "null") || numbers.size() > 2 * maxRank) {
+    if ((!numbers.back() && item != "None" && item != "null") || numbers.size() > most) {
       reject(key, "a tuple of integers");
       return {};
     }
@@ -102,8 +120,8 @@ SmallVector<std::optional<int64_t>> Settings::optionalIntegers(StringRef key) {
   return numbers;
 }
 
-Shape Settings::integers(StringRef key) {
-  return llvm::map_to_vector<4>(optionalIntegers(key), [&](std::optional<int64_t> number) {
+Shape Settings::integers(StringRef key, size_t most) {
+  return llvm::map_to_vector<4>(optionalIntegers(key, most), [&](std::optional<int64_t> number) {
     if (!number)
       reject(key, "a tuple of integers");
     return number.value_or(0);

@@ -24,6 +24,9 @@ public:
   bool require(bool condition, const Twine &message);
 
   bool has(StringRef key) const { return text(key).has_value(); }
+  /// Whether it is there, as `None`.
+  bool isNone(StringRef key) const { return attributes.contains(key) && !has(key); }
+  std::optional<StringRef> text(StringRef key) const;
   bool flag(StringRef key, bool fallback);
   double real(StringRef key, std::optional<double> fallback = {});
   int64_t integer(StringRef key, std::optional<int64_t> fallback = {});
@@ -33,8 +36,10 @@ public:
   std::optional<DType> dtype(StringRef key);
 
   /// A tuple, empty if absent. A bare number is a tuple of one.
-  Shape integers(StringRef key);
-  SmallVector<std::optional<int64_t>> optionalIntegers(StringRef key);
+  Shape integers(StringRef key, size_t most = 2 * maxRank);
+  SmallVector<std::optional<int64_t>> optionalIntegers(StringRef key, size_t most = 2 * maxRank);
+  /// Never empty.
+  SmallVector<double> reals(StringRef key, ArrayRef<double> fallback);
   /// A tuple of `count` numbers of at least `least`; all `least` if absent or empty.
   Shape sizes(StringRef key, size_t count, int64_t least);
   /// A shape in which unknown sizes are `ShapedType::kDynamic`.
@@ -51,7 +56,7 @@ public:
   bool hasNumpyShapes() const { return has(numpyShapesKey); }
 
 private:
-  std::optional<StringRef> text(StringRef key) const;
+  SmallVector<StringRef> items(StringRef key) const;
   void reject(StringRef key, const Twine &expected);
 
   mlir::DictionaryAttr attributes;

@@ -17,19 +17,34 @@ Expr slicePython(Expr x, int64_t axis, std::optional<int64_t> begin, std::option
   return count > 0 ? x.sliceAxis(axis, first, count, step) : x.sliceAxis(axis, 0, 0);
 }
 
-Results expandSlice(Node &n) {
+Expr sliceAsListed(Node &n, Expr x) {
   auto begins = n.optionalIntegers("begin"), ends = n.optionalIntegers("end");
   auto steps = n.optionalIntegers("step");
-  if (!n.require(begins.size() == ends.size() && std::ssize(begins) <= n[0].rank() &&
+  if (!n.require(begins.size() == ends.size() && std::ssize(begins) <= x.rank() &&
                      (steps.empty() || steps.size() == begins.size()),
                  "begin, end and step must have one length, at most the data's rank") ||
       !n.require(!llvm::is_contained(steps, 0), "step cannot be 0"))
-    return {};
+    return x;
   steps.resize(begins.size());
-  Expr x = n[0];
   for (int64_t axis = 0; axis < std::ssize(begins); ++axis)
     x = slicePython(x, axis, begins[axis], ends[axis], steps[axis].value_or(1));
   return x;
+}
+
+/// Slices a tensor of positions to learn which elements are replaced, and by which.
+Results expandAssign(Node &n) {
+  Expr targets = sliceAsListed(n, n.b.iota(n[0].shape()));
+  if (!n.require(n.inputCount() == 1 || n[1].shape() == targets.shape(),
+                 "the new values must have the slice's shape, " + formatShape(targets.shape())) ||
+      targets.size() == 0)
+    return n[0];
+  Expr numbers = (n.b.iota({1, targets.size(), 1}) + 1).cast(DType::F64);
+  Expr sources = n.b.createAs<ScatterAddOp>(DType::F64, {1, n[0].size(), 1}, numbers,
+                                            targets.reshape(targets.size()))
+                     .reshape(n[0].shape());
+  Operand fresh = n.inputCount() == 1 ? Operand(n.real("scalar", 0))
+                                      : take(n[1].reshape(n[1].size()), sources - 1, 0);
+  return select(sources > 0, fresh, n[0]);
 }
 
 Results expandSliceAxis(Node &n) {
@@ -76,14 +91,8 @@ Results expandCrop(Node &n) {
 Results expandReverse(Node &n) {
   Expr x = n[0];
   for (int64_t axis : n.axes("axis", x.rank()))
-    x = slicePython(x, axis, {}, {}, -1);
+    x = reverse(x, axis);
   return x;
-}
-
-int64_t countParts(Settings &s) {
-  constexpr int64_t mostParts = 1 << 16;
-  int64_t count = s.positive("num_outputs");
-  return s.require(count <= mostParts, "num_outputs is over " + Twine(mostParts)) ? count : 1;
 }
 
 /// Shares the sizes of every axis but one between `values`.
@@ -122,6 +131,39 @@ Results expandSplit(Node &n) {
   for (int64_t i = 0; i < count; ++i) {
     Expr part = n[0].sliceAxis(axis, i * size, size);
     parts.push_back(squeeze ? n.reshapeResult(part, shape) : part);
+  }
+  return parts;
+}
+
+constexpr size_t mostCuts = 1 << 16;
+
+int64_t countSections(Settings &s) {
+  int64_t sections = s.integer("sections", 0);
+  int64_t count = sections > 0 ? sections : std::ssize(s.integers("indices", mostCuts));
+  return s.require(count > 0 && count <= static_cast<int64_t>(mostCuts),
+                   "it needs sections or indices")
+             ? count
+             : 1;
+}
+
+/// `indices` has the start of each part.
+Results expandSections(Node &n) {
+  int64_t axis = n.axis("axis", 1, n[0].rank()), count = countSections(n);
+  if (!n.ok())
+    return {};
+  int64_t size = n[0].shape()[axis];
+  Shape starts = n.integers("indices", mostCuts);
+  if (n.integer("sections", 0) > 0)
+    starts = llvm::map_to_vector<4>(sequence(0, count), [&](int64_t i) {
+      return i * (size / count) + std::min(i, size % count);
+    });
+  starts.push_back(size);
+  Results parts;
+  for (int64_t i = 0; i < count; ++i) {
+    Expr part = slicePython(n[0], axis, starts[i], starts[i + 1], 1);
+    bool squeezes = n.flag("squeeze_axis", false) &&
+                    n.require(part.shape()[axis] == 1, "squeeze_axis needs parts of size 1");
+    parts.push_back(squeezes ? unstack(part, axis, 0) : part);
   }
   return parts;
 }
@@ -167,7 +209,7 @@ Results expandPad(Node &n) {
 } // namespace
 
 void addSlicingOperators(OperatorTable &table) {
-  table.add({"slice", "crop"}, {expandSlice});
+  table.add({"slice", "crop"}, {[](Node &n) { return sliceAsListed(n, n[0]); }});
   table.add({"slice_axis"}, {expandSliceAxis});
   table.add({"slice_like"}, {expandSliceLike, {"data", "shape_like"}, dtypeOfFirstInput});
   table.add({"Crop"},
@@ -177,6 +219,12 @@ void addSlicingOperators(OperatorTable &table) {
             {.expand = expandSplit, .constrain = constrainSplit, .countOutputs = countParts});
   table.add({"Concat", "concat"},
             {.expand = expandConcat, .constrain = constrainConcat, .listInputs = variadicInputs});
+  table.add({"_split_v2"}, {.expand = expandSections, .countOutputs = countSections});
+  table.add({"_rnn_param_concat", "_npi_rnn_param_concat"},
+            {.expand = expandConcat, .listInputs = variadicInputs});
+  table.add({"_slice_assign", "_crop_assign", "_npi_slice_assign"}, {expandAssign, {"lhs", "rhs"}});
+  table.add({"_slice_assign_scalar", "_crop_assign_scalar", "_npi_slice_assign_scalar"},
+            {expandAssign});
   table.add({"Pad", "pad"}, {expandPad});
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/frontend/mxnet/Symbol.h"
 
 #include "compiler/frontend/Json.h"
+#include "compiler/frontend/mxnet/Settings.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -66,6 +67,9 @@ Expected<SymbolNode> parseNode(const Json &nodes, size_t id) {
         node.attributes[item.key()] = *text;
     }
   }
+  if (const Json &subgraphs = member(json, "subgraphs"); subgraphs.is_array())
+    for (size_t i = 0; i < subgraphs.size(); ++i)
+      node.attributes[subgraphKey(i)] = subgraphs[i].dump();
   return node;
 }
 
@@ -76,6 +80,17 @@ std::optional<int64_t> graphAttribute(const Json &graph, const char *key) {
 }
 
 } // namespace
+
+mlir::DictionaryAttr Symbol::settingsOf(const SymbolNode &node, MLIRContext *context) const {
+  mlir::NamedAttrList settings;
+  for (const auto &[key, value] : node.attributes)
+    if (node.isVariable() ? key == "__shape__" || key == "__dtype__" : !key.starts_with("__"))
+      settings.append(key, mlir::StringAttr::get(context, value));
+  // Some exports of NumPy mode do not say so.
+  if (numpyShapes || node.op.starts_with("_np"))
+    settings.append(numpyShapesKey, mlir::StringAttr::get(context, "1"));
+  return settings.getDictionary(context);
+}
 
 Expected<Symbol> parseSymbol(StringRef text) {
   Expected<Json> graph = parseJson(text);

@@ -31,7 +31,13 @@ struct Symbol {
   int64_t version = 800;
   /// Whether sizes follow NumPy: 0 is a size, -1 is unknown, and scalars have no axes.
   bool numpyShapes = false;
+
+  /// The attributes that decide what `node` means.
+  mlir::DictionaryAttr settingsOf(const SymbolNode &node, MLIRContext *context) const;
 };
+
+/// The attribute that holds a node's subgraph, as JSON.
+inline std::string subgraphKey(size_t number) { return "subgraph." + std::to_string(number); }
 
 Expected<Symbol> parseSymbol(StringRef text);
 

@@ -1,13 +1,12 @@
 // Convolutions as matrix products of views, with one matrix for each group.
 
-#ifndef INGOT_COMPILER_CODEGEN_CONVVIEWS_H
-#define INGOT_COMPILER_CODEGEN_CONVVIEWS_H
+#ifndef INGOT_OPS_CONVVIEWS_H
+#define INGOT_OPS_CONVVIEWS_H
 
 #include "ops/Expr.h"
 
 namespace ingot {
 
-Shape join(std::initializer_list<ArrayRef<int64_t>> parts);
 Expr inMemory(Expr x);
 
 Expr padImage(Expr image, const ConvGeometry &g);

@@ -1,22 +1,10 @@
-"""Each operator against MXNet itself, forward and backward."""
+"""The layers, arithmetic and views that most models are made of."""
 
 import numpy as np
 import pytest
 
+from tests.e2e.operators.samples import IMAGE, LABELS, MATRIX, POSITIVE, compare, sample
 from tests.e2e.support import normal
-from tools.graphs import Graph
-
-mx = pytest.importorskip("mxnet")
-oracle = pytest.importorskip("tools.compare.oracle")
-
-IMAGE, MATRIX = (2, 4, 7, 9), (5, 6)
-POSITIVE = np.abs(normal(*MATRIX)) + 0.5
-LABELS = np.float32([1, 0, 5, 2, 0])
-
-
-def sample(op, *inputs, gradient=True, training=False, **attributes):
-    """An input is a shape, which gets a gradient, or an array."""
-    return pytest.param(op, inputs, attributes, gradient, training, id=op)
 
 
 def convolution(op, data, weight, **attributes):
@@ -188,35 +176,6 @@ SAMPLES = [
 ]
 
 
-@pytest.mark.parametrize("op, inputs, attributes, gradient, training", SAMPLES)
-def test_operator(tmp_path, op, inputs, attributes, gradient, training):
-    arrays = {
-        f"x{i}": normal(*given, seed=i) if isinstance(given, tuple) else given
-        for i, given in enumerate(inputs)
-    }
-    g = Graph()
-    node = g.op(op, *map(g.variable, arrays), **attributes)[0]
-    graph = g.save(
-        tmp_path / "g.json", *([node, i, 0] for i in range(attributes.get("num_outputs", 1)))
-    )
-    symbol = mx.sym.load(str(graph))
-
-    heads = oracle.run_mxnet(symbol, arrays).heads
-    differentiated = [
-        name
-        for i, (name, given) in enumerate(zip(arrays, inputs, strict=True))
-        if gradient
-        and (
-            isinstance(given, tuple)
-            or (i == 0 and given is not LABELS and given.ndim > 1 and heads[0].dtype.kind == "f")
-        )
-    ]
-    arrays |= {
-        f"head_grad.{i}": normal(*head.shape, seed=9).astype(head.dtype)
-        for i, head in enumerate(heads)
-    }
-    # MXNet keeps what its backward pass needs only while training.
-    is_training = training or bool(differentiated)
-    expected = oracle.run_mxnet(symbol, arrays, differentiated, is_training)
-    flags = [f"--grad={name}" for name in differentiated] + ["--training"] * is_training
-    assert oracle.largest_error(oracle.run_ingot(graph, arrays, {}, flags), expected) < 2e-5
+@pytest.mark.parametrize("case", SAMPLES)
+def test_operator(tmp_path, case):
+    compare(tmp_path, case)

@@ -1,15 +1,8 @@
-#include "compiler/codegen/ConvViews.h"
+#include "ops/ConvViews.h"
 
 #include "ops/Ops.h"
 
 namespace ingot {
-
-Shape join(std::initializer_list<ArrayRef<int64_t>> parts) {
-  Shape all;
-  for (ArrayRef<int64_t> part : parts)
-    llvm::append_range(all, part);
-  return all;
-}
 
 Expr inMemory(Expr x) { return x.builder().create<InMemoryOp>(x); }
 
@@ -49,6 +42,8 @@ Expr fold(Expr unfolded, const ConvGeometry &g) {
                      .transpose({1, 0, 3, 2})
                      .reshape(join({ArrayRef(g.features).drop_back(), g.image.back(),
                                     onImageAxes(g.taps(), 1)}));
+  if (b.failed())
+    return windows;
   Shape none(windows.rank(), 0), gaps = none, padded = g.image;
   for (int64_t axis = 0; axis < rank; ++axis) {
     gaps[rank + 3 + axis] = g.dilations[axis] - 1;

@@ -1,0 +1,77 @@
+// Other names for operators, and why the rest of MXNet's are left out.
+
+#include "compiler/frontend/mxnet/Operator.h"
+
+#include "llvm/Support/Regex.h"
+
+namespace ingot::mxnet {
+
+void addAliases(OperatorTable &table) {
+  for (StringRef name : llvm::split("abs arccos arccosh arcsin arcsinh arctan arctanh cast cbrt "
+                                    "ceil clip cos cosh degrees exp "
+                                    "expand_dims expm1 fix floor log log10 log1p log2 negative "
+                                    "radians reciprocal rint sign sin "
+                                    "sinh slice sqrt square stack swapaxes tan tanh tile trunc",
+                                    ' '))
+    table.alias(("_npi_" + name).str(), name);
+  for (StringRef name : llvm::split("cast erf erfinv gamma gammaln log_softmax relu reshape_like "
+                                    "sigmoid slice smooth_l1 softmax",
+                                    ' '))
+    table.alias(("_npx_" + name).str(), name);
+
+  constexpr std::pair<const char *, const char *> others[] = {
+      {"_npi_absolute", "abs"},
+      {"_np_copy", "_copy"},
+      {"_copyto", "_copy"},
+      {"_npi_copyto", "_copy"},
+      {"_CrossDeviceCopy", "_copy"},
+      {"cast_storage", "_copy"},
+      {"_np_repeat", "repeat"},
+      {"_np_squeeze", "squeeze"},
+      {"_npi_split", "_split_v2"},
+      {"_npx_activation", "Activation"},
+      {"_npx_batch_flatten", "Flatten"},
+      {"_npx_batch_norm", "BatchNorm"},
+      {"_npx_convolution", "Convolution"},
+      {"_npx_deconvolution", "Deconvolution"},
+      {"_npx_dropout", "Dropout"},
+      {"_npx_fully_connected", "FullyConnected"},
+      {"_npx_layer_norm", "LayerNorm"},
+      {"_npx_leaky_relu", "LeakyReLU"},
+      {"_npx_pooling", "Pooling"},
+      {"_np_transpose", "transpose"}};
+  for (auto [name, original] : others)
+    table.alias(name, original);
+}
+
+StringRef explainAbsence(StringRef name) {
+  // The first that matches.
+  static constexpr std::pair<const char *, const char *> reasons[] = {
+      {"backward", "it is MXNet's own gradient code, and Ingot derives gradients itself"},
+      {"Custom|^_Native$|^_NDArray$",
+       "its code is the user's, and the graph file does not hold it"},
+      {"quantiz|_sg_mkldnn|calibrate|intgemm",
+       "int8 and MKLDNN-fused graphs are not supported; compile the float model that this one was "
+       "made from"},
+      {"boolean_mask$|nonzero|unique|bincount|_npi_delete|_npi_insert",
+       "the shape of its result depends on the data"},
+      {"update|multi_|reset_arrays|all_finite", "it belongs to an optimiser, not to a model"},
+      {"sparse|_scatter_(elem|minus|plus)|square_sum|getnnz|dgl|edge_id",
+       "it works on sparse storage"},
+      {"random|sample|shuffle|_npi_(bernoulli|choice|exponential|gamma|gumbel|logistic|multinomial|"
+       "normal|"
+       "pareto|powerd|rayleigh|uniform|weibull)",
+       "only the classic uniform and normal distributions are drawn from"},
+      {"linalg|_npi_(cholesky|det|eig|inv|pinv|slogdet|solve|svd|tensorinv|tensorsolve)",
+       "it factors, inverts or packs matrices"},
+      {"cvim|cvcopy|imdecode|CachedOp|NoGradient|set_value|onehot_encode|share_memory|constraint_"
+       "check",
+       "it belongs to MXNet's executor or data loading, not to a model"},
+  };
+  for (auto [pattern, reason] : reasons)
+    if (llvm::Regex(pattern).match(name))
+      return reason;
+  return "it is not implemented";
+}
+
+} // namespace ingot::mxnet

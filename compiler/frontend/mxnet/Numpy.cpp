@@ -1,0 +1,243 @@
+// The operators of NumPy mode that differ from their older namesakes.
+
+#include "compiler/frontend/mxnet/Operator.h"
+
+#include <cfloat>
+#include <cmath>
+
+namespace ingot::mxnet {
+namespace {
+
+using Binary = Expr (*)(Operand, Operand);
+
+/// Floats win over integers, and otherwise the wider type does.
+DType promoted(DType lhs, DType rhs) {
+  auto rank = [](DType type) {
+    return std::tuple(isFloat(type), type != DType::Bool, byteSizeOf(type));
+  };
+  if (lhs != rhs && rank(lhs) == rank(rhs))
+    return isFloat(lhs) ? DType::F32 : DType::I32;
+  return rank(lhs) < rank(rhs) ? rhs : lhs;
+}
+
+/// An input that nothing else gives a type takes the other's.
+void constrainPair(PendingNode &n) {
+  if (!findDType(n.input(0).getType()) || !findDType(n.input(1).getType()))
+    n.sameDTypes({n.input(0), n.input(1)});
+}
+
+/// If `isReversible`, a form has its scalar on the left. `needsReals` turns integers into floats.
+void addBinary(OperatorTable &table, StringRef name, Binary function, bool isReversible = false,
+               bool needsReals = false) {
+  auto typeFor = [=](DType common) { return needsReals && !isFloat(common) ? DType::F32 : common; };
+  auto onPair = [=](Node &n) {
+    DType type = typeFor(promoted(n[0].dtype(), n[1].dtype()));
+    Expr lhs = n[0].cast(type);
+    return function(lhs, n[1].cast(type));
+  };
+  auto withScalar = [=](bool isOnLeft) {
+    return [=](Node &n) {
+      double scalar = n.real("scalar");
+      DType type = n[0].dtype() == DType::Bool ? DType::I64 : n[0].dtype();
+      if (!isFloat(type) && !n.flag("is_int", scalar == std::trunc(scalar)))
+        type = DType::F64;
+      Expr x = n[0].cast(typeFor(type));
+      return isOnLeft ? function(scalar, x) : function(x, scalar);
+    };
+  };
+  std::string stem = name.str();
+  table.add({"_npi_" + stem}, {onPair, {"lhs", "rhs"}, constrainPair});
+  table.add({"_npi_" + stem + "_scalar"}, {withScalar(false), {"data"}, sameShape});
+  if (isReversible)
+    table.add({"_npi_r" + stem + "_scalar"}, {withScalar(true), {"data"}, sameShape});
+}
+
+Expr copySign(Operand lhs, Operand rhs) {
+  auto [x, sign] = broadcastTogether(lhs, rhs);
+  Expr magnitude = apply<AbsOp>(x), negative = -magnitude;
+  return select(sign < 0, negative, magnitude);
+}
+
+Results expandNanToNumber(Node &n) {
+  Expr x = n[0];
+  if (!isFloat(x.dtype()))
+    return x;
+  double largest = x.dtype() == DType::F16 ? 65504 : (x.dtype() == DType::F64 ? DBL_MAX : FLT_MAX);
+  x = select(isNan(x), n.real("nan", 0), x);
+  x = select(equal(n[0], HUGE_VAL), n.real("posinf", largest), x);
+  return select(equal(n[0], -HUGE_VAL), n.real("neginf", -largest), x);
+}
+
+Results expandWhere(Node &n) {
+  DType type = promoted(n[1].dtype(), n[2].dtype());
+  Expr condition = n[0].cast(DType::Bool), onTrue = n[1].cast(type);
+  return select(condition, onTrue, n[2].cast(type));
+}
+
+Results expandMoveAxis(Node &n) {
+  Shape sources = n.axes("source", n[0].rank()), targets = n.axes("destination", n[0].rank());
+  if (!n.require(sources.size() == targets.size(), "source and destination must have one length"))
+    return {};
+  Shape others = sequence(0, n[0].rank()), order(n[0].rank(), -1);
+  llvm::erase_if(others, [&](int64_t axis) { return llvm::is_contained(sources, axis); });
+  for (auto [source, target] : llvm::zip(sources, targets))
+    order[target] = source;
+  for (int64_t other : others)
+    *llvm::find(order, -1) = other;
+  return n[0].transpose(order);
+}
+
+Results expandRoll(Node &n) {
+  Expr x = n.has("axis") ? n[0] : n[0].reshape(n[0].size());
+  Shape axes = n.has("axis") ? n.axes("axis", x.rank()) : Shape{0}, shifts = n.integers("shift");
+  if (!n.require(shifts.size() == 1 || shifts.size() == axes.size(),
+                 "it needs one shift, or one for each axis"))
+    return {};
+  for (size_t i = 0; i < axes.size() && x.size() > 0; ++i) {
+    int64_t size = x.shape()[axes[i]], moved = llvm::mod(shifts[i % shifts.size()], size);
+    x = n.b.concat(
+        {x.sliceAxis(axes[i], size - moved, moved), x.sliceAxis(axes[i], 0, size - moved)},
+        axes[i]);
+  }
+  return x.reshape(n[0].shape());
+}
+
+Results expandFlip(Node &n) {
+  Expr x = n[0];
+  for (int64_t axis : n.has("axis") ? n.axes("axis", x.rank()) : sequence(0, x.rank()))
+    x = reverse(x, axis);
+  return x;
+}
+
+/// Here -2 copies a size, -3 drops a 1, -4 copies the rest, -5 joins two and -6 splits one.
+Shape applyCodes(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t> codes) {
+  Shape shape;
+  auto next = [&]() -> int64_t {
+    return n.require(!input.empty(), "newshape reads past the last axis of the data")
+               ? input.consume_front()
+               : 1;
+  };
+  while (!codes.empty() && n.ok()) {
+    int64_t code = codes.consume_front();
+    if (code == -2) {
+      shape.push_back(next());
+    } else if (code == -3) {
+      n.require(next() == 1, "code -3 needs an axis of size 1");
+    } else if (code == -4) {
+      llvm::append_range(shape, std::exchange(input, {}));
+    } else if (code == -5) {
+      int64_t first = next();
+      shape.push_back(first * next());
+    } else if (code == -6 && codes.size() >= 2) {
+      shape.append(resolveSize(n, codes.take_front(2), next()));
+      codes = codes.drop_front(2);
+    } else if (n.require(code >= -1, "newshape has an invalid code " + Twine(code))) {
+      shape.push_back(code);
+      input = input.drop_front(!input.empty());
+    }
+  }
+  return shape;
+}
+
+Results expandReshapeByCodes(Node &n) {
+  auto oriented = [&](ArrayRef<int64_t> sizes) {
+    return n.flag("reverse", false) ? Shape(llvm::reverse(sizes)) : Shape(sizes);
+  };
+  Shape shape = oriented(applyCodes(n, oriented(n[0].shape()), oriented(n.integers("newshape"))));
+  shape = resolveSize(n, shape, n[0].size());
+  return n.ok() ? n[0].reshape(shape) : Results();
+}
+
+Results expandReshape(Node &n) {
+  n.choice("order", {"C"});
+  Shape shape = resolveSize(n, n.integers("newshape"), n[0].size());
+  return n.ok() ? n[0].reshape(shape) : Results();
+}
+
+Results expandBroadcastTo(Node &n) {
+  Shape shape = n.integers("shape");
+  for (auto [size, own] : llvm::zip(llvm::reverse(shape), llvm::reverse(n[0].shape())))
+    size = size == -2 ? own : size;
+  return n[0].broadcast(shape);
+}
+
+Results expandConcatenate(Node &n) {
+  if (!n.isNone("axis"))
+    return n.b.concat(n.inputs(), n.axis("axis", 0, n[0].rank()));
+  return n.b.concat(llvm::map_to_vector(n.inputs(), [](Expr x) { return x.reshape(x.size()); }), 0);
+}
+
+Results expandRowStack(Node &n) {
+  auto asRows = [](Expr x) { return x.rank() < 2 ? x.reshape({1, x.size()}) : x; };
+  return n.b.concat(llvm::map_to_vector(n.inputs(), asRows), 0);
+}
+
+Results expandColumnStack(Node &n) {
+  auto asVector = [](Expr x) { return x.rank() == 0 ? x.reshape({1}) : x; };
+  return n.b.concat(llvm::map_to_vector(n.inputs(), asVector), n[0].rank() > 1);
+}
+
+} // namespace
+
+void addNumpyOperators(OperatorTable &table) {
+  constexpr bool reversible = true, onReals = true;
+  addBinary(table, "add", apply<AddOp>);
+  addBinary(table, "subtract", apply<SubOp>, reversible);
+  addBinary(table, "multiply", apply<MulOp>);
+  addBinary(table, "true_divide", apply<DivOp>, reversible, onReals);
+  addBinary(table, "mod", apply<ModOp>, reversible);
+  addBinary(table, "power", power, reversible);
+  addBinary(table, "maximum", apply<MaxOp>);
+  addBinary(table, "minimum", apply<MinOp>);
+  addBinary(table, "copysign", copySign, reversible);
+  addBinary(table, "hypot", hypotenuse, !reversible, onReals);
+  addBinary(table, "arctan2", angle, reversible, onReals);
+  addBinary(table, "equal", equal);
+  addBinary(table, "not_equal", [](Operand x, Operand y) { return compare(Predicate::Ne, x, y); });
+  addBinary(table, "less", operator<);
+  addBinary(table, "less_equal", operator<=);
+  addBinary(table, "greater", operator>);
+  addBinary(table, "greater_equal", operator>=);
+
+  auto test = [&](StringRef name, Expr (*holds)(Expr)) {
+    auto expand = [=](Node &n) {
+      return holds(isFloat(n[0].dtype()) ? n[0] : n[0].cast(DType::F32));
+    };
+    table.add(name, {expand, {"data"}, sameShape});
+  };
+  test("_npi_logical_not", operator~);
+  test("_npi_isnan", isNan);
+  test("_npi_isinf", [](Expr x) { return equal(apply<AbsOp>(x), HUGE_VAL); });
+  test("_npi_isposinf", [](Expr x) { return equal(x, HUGE_VAL); });
+  test("_npi_isneginf", [](Expr x) { return equal(x, -HUGE_VAL); });
+  test("_npi_isfinite", [](Expr x) { return apply<AbsOp>(x) < HUGE_VAL; });
+  table.add({"_npi_nan_to_num"}, {expandNanToNumber});
+
+  table.add({"_npi_where"}, {expandWhere, {"condition", "x", "y"}, unconstrained});
+  table.add({"_npi_where_lscalar"},
+            {[](Node &n) { return select(n[0].cast(DType::Bool), n.real("scalar"), n[1]); },
+             {"condition", "y"},
+             unconstrained});
+  table.add({"_npi_where_rscalar"},
+            {[](Node &n) { return select(n[0].cast(DType::Bool), n[1], n.real("scalar")); },
+             {"condition", "x"},
+             unconstrained});
+  table.add({"_npi_where_scalar2"}, {[](Node &n) {
+                                       Expr onTrue = n.b.constant(DType::F32, {}, n.real("x"));
+                                       return select(n[0].cast(DType::Bool), onTrue, n.real("y"));
+                                     },
+                                     {"condition"},
+                                     unconstrained});
+
+  table.add({"_np_reshape", "_npi_reshape"}, {expandReshape});
+  table.add({"_npx_reshape"}, {expandReshapeByCodes});
+  table.add({"_np_moveaxis"}, {expandMoveAxis});
+  table.add({"_np_roll"}, {expandRoll});
+  table.add({"_npi_flip"}, {expandFlip});
+  table.add({"_npi_broadcast_to"}, {expandBroadcastTo});
+  table.add({"_npi_concatenate"}, {.expand = expandConcatenate, .listInputs = variadicInputs});
+  table.add({"_npi_vstack"}, {.expand = expandRowStack, .listInputs = variadicInputs});
+  table.add({"_npi_hstack"}, {.expand = expandColumnStack, .listInputs = variadicInputs});
+}
+
+} // namespace ingot::mxnet

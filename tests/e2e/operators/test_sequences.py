@@ -1,0 +1,123 @@
+"""Recurrent layers, sequences of different lengths, and control flow."""
+
+import numpy as np
+import pytest
+
+from tests.e2e.operators.samples import Varied, compare, mx, oracle, sample
+from tests.e2e.support import normal
+
+STEPS, BATCH, INPUTS, HIDDEN = 4, 3, 5, 6
+LENGTHS = np.float32([4, 1, 2])
+
+
+def rnn(mode, layers, directions, gradient=True, **attributes):
+    shown = attributes.get("projection_size", HIDDEN)
+    attributes |= {"mode": mode, "state_size": HIDDEN, "num_layers": layers}
+    attributes |= {"bidirectional": directions == 2}
+    data, cells = (STEPS, BATCH, INPUTS), layers * directions
+    weight = mx.sym.RNN(mx.sym.var("x"), **attributes).infer_shape(x=data)[0][1]
+    states = [(cells, BATCH, shown)] + [(cells, BATCH, HIDDEN)] * (mode == "lstm")
+    outputs = 1 + len(states) * attributes.get("state_outputs", False)
+    inputs = data, Varied(normal(*weight) / 3), *states
+    return sample("RNN", *inputs, outputs=outputs, gradient=gradient, **attributes)
+
+
+SAMPLES = [
+    *[rnn(mode, 1, 1) for mode in ["lstm", "gru", "rnn_tanh", "rnn_relu"]],
+    *[rnn(mode, 2, 2, state_outputs=True) for mode in ["lstm", "gru", "rnn_tanh"]],
+    rnn("lstm", 2, 2, gradient=False, state_outputs=True, projection_size=4),
+    *[
+        sample(op, (STEPS, BATCH, 2), LENGTHS, use_sequence_length=True)
+        for op in ["SequenceLast", "SequenceReverse"]
+    ],
+    *[sample(op, (STEPS, BATCH)) for op in ["SequenceLast", "SequenceReverse", "SequenceMask"]],
+    *[
+        sample(op, (BATCH, STEPS, 2), LENGTHS, use_sequence_length=True, axis=1)
+        for op in ["SequenceLast", "SequenceMask"]
+    ],
+    sample("CTCLoss", (7, 3, 5), np.float32([[1, 1, 2], [4, 0, 0], [3, 2, 0]])),
+    sample("CTCLoss", (7, 2, 5), np.float32([[0, 3, 3], [2, -1, -1]]), blank_label="last"),
+    sample(
+        "CTCLoss",
+        *[(7, 2, 5), np.float32([[1, 3, 3], [2, 4, 1]]), np.float32([7, 4]), np.float32([3, 2])],
+        use_data_lengths=True,
+        use_label_lengths=True,
+    ),
+]
+
+
+@pytest.mark.parametrize("case", SAMPLES)
+def test_operator(tmp_path, case):
+    compare(tmp_path, case)
+
+
+def for_each(x, state, weight):
+    def step(row, states):
+        following = mx.sym.tanh(mx.sym.dot(states[0], weight) + row)
+        return following * 2, [following]
+
+    outputs, states = mx.sym.contrib.foreach(step, x, [state])
+    return [outputs, *states]
+
+
+def nested_for_each(x, state, weight):
+    def inner(row, states):
+        return row * states[0], [states[0] + mx.sym.sum(weight, axis=0)]
+
+    def outer(matrix, states):
+        return mx.sym.contrib.foreach(inner, matrix, states)
+
+    outputs, states = mx.sym.contrib.foreach(outer, x, [mx.sym.sum(state, axis=0)])
+    return [outputs, *states]
+
+
+def while_loop(x, state, weight):
+    """It stops early. MXNet leaves the later steps' outputs undefined, so they are cut off."""
+    outputs, states = mx.sym.contrib.while_loop(
+        lambda count, _: count < 3,
+        lambda count, held: (held + 1, [count + 1, mx.sym.tanh(mx.sym.dot(held, weight))]),
+        [mx.sym.zeros(1), state + x.sum(axis=0)],
+        max_iterations=6,
+    )
+    return [outputs.slice_axis(axis=0, begin=0, end=3), states[1]]
+
+
+def condition(x, state, weight, threshold=0):
+    # The second branch is NaN wherever the first is taken.
+    excess = mx.sym.sum(x * x) - threshold
+    return [
+        mx.sym.contrib.cond(
+            excess > 0,
+            lambda: mx.sym.dot(state, weight),
+            lambda: mx.sym.broadcast_mul(state, mx.sym.sqrt(-excess)),
+        )
+    ]
+
+
+def other_branch(x, state, weight):
+    return condition(x, state, weight, threshold=1000)
+
+
+@pytest.mark.parametrize("build", [for_each, nested_for_each, while_loop, condition, other_branch])
+@pytest.mark.filterwarnings("ignore:Cannot decide type")
+def test_control_flow(tmp_path, build):
+    arrays = {"x": normal(4, 3, 5), "state": normal(3, 5), "weight": normal(5, 5)}
+    variables = [mx.sym.var(name) for name in arrays]
+    symbol = mx.sym.Group(build(*variables))
+    symbol.save(str(tmp_path / "g.json"))
+
+    # Only Gluon runs graphs whose shapes MXNet cannot infer ahead.
+    inputs = [mx.nd.array(array) for array in arrays.values()]
+    for held in inputs:
+        held.attach_grad()
+    with mx.autograd.record():
+        heads = mx.gluon.SymbolBlock(symbol, variables)(*inputs)
+    heads = heads if isinstance(heads, list) else [heads]
+    seeds = {f"head_grad.{i}": normal(*head.shape, seed=9) for i, head in enumerate(heads)}
+    mx.autograd.backward(heads, [mx.nd.array(seed) for seed in seeds.values()])
+    expected = oracle.Results(
+        [head.asnumpy() for head in heads],
+        {f"grad.{name}": held.grad.asnumpy() for name, held in zip(arrays, inputs, strict=True)},
+    )
+    actual = oracle.run_ingot(tmp_path / "g.json", arrays | seeds, {}, ["--grad=x,state,weight"])
+    assert oracle.largest_error(actual, expected) < 2e-5
