@@ -1,5 +1,6 @@
 ingot_library(IngotFrontend
   Files.cpp
+  frontend/GraphBuilder.cpp
   frontend/Idioms.cpp
   frontend/Import.cpp
   frontend/Json.cpp
@@ -7,6 +8,11 @@ ingot_library(IngotFrontend
   frontend/arrays/MxnetParams.cpp
   frontend/arrays/Npz.cpp
   frontend/arrays/Safetensors.cpp
+  frontend/json/Attributes.cpp
+  frontend/json/Operators.cpp
+  frontend/json/Reader.cpp
+  frontend/json/Schema.cpp
+  frontend/json/Writer.cpp
   frontend/mxnet/Anchors.cpp
   frontend/mxnet/Box.cpp
   frontend/mxnet/ControlFlow.cpp
@@ -14,6 +20,7 @@ ingot_library(IngotFrontend
   frontend/mxnet/Detection.cpp
   frontend/mxnet/Elementwise.cpp
   frontend/mxnet/Functions.cpp
+  frontend/mxnet/GluonNames.cpp
   frontend/mxnet/Images.cpp
   frontend/mxnet/Importer.cpp
   frontend/mxnet/Indexing.cpp
@@ -56,6 +63,8 @@ ingot_library(IngotCompiler
   Compiler.cpp
   LoadedModel.cpp
   Reference.cpp
+  ShapeChoices.cpp
+  Variants.cpp
   artifact/Artifact.cpp
   artifact/Descriptor.cpp
   artifact/Header.cpp

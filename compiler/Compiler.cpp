@@ -22,6 +22,9 @@ constexpr StringRef allSteps[] = {"import", "infer", "differentiate", "simplify"
                                   "asm"};
 constexpr ArrayRef<StringRef> graphSteps(allSteps, 3), loweringSteps(allSteps + 3, 6);
 
+/// Between the variants' modules, as `ingot-opt --split-input-file` expects.
+constexpr llvm::StringLiteral separator = "\n// -----\n";
+
 SmallVector<std::string> toList(ArrayRef<std::string> items) {
   return {items.begin(), items.end()};
 }
@@ -66,6 +69,16 @@ void printModule(llvm::raw_ostream &out, ModuleOp module) {
 std::string describeDiagnostic(mlir::Diagnostic &diagnostic) {
   SmallVector<StringRef> nodes = getNodeNames(diagnostic.getLocation());
   return (nodes.empty() ? "" : "node '" + nodes[0].str() + "': ") + diagnostic.str();
+}
+
+/// All variants' kernels go into one object file.
+void addSuffixToKernels(ModuleOp planned, size_t variant) {
+  auto renamed = [&](StringRef name) { return (name + "_v" + Twine(variant)).str(); };
+  for (auto launch : planned.lookupSymbol<func::FuncOp>(planName).getOps<plan::LaunchOp>())
+    launch.setKernel(renamed(launch.getKernel()));
+  for (auto function : planned.getOps<func::FuncOp>())
+    if (!llvm::is_contained({mainName, planName, prepareName}, function.getName()))
+      function.setName(renamed(function.getName()));
 }
 
 mlir::DialectRegistry makeRegistry() {
@@ -119,7 +132,7 @@ void Compiler::begin(StringRef step) {
 bool Compiler::stopsAfter(StringRef step, function_ref<void(llvm::raw_ostream &)> print) {
   stopped = step == emitAfter;
   if (stopped)
-    print(*emitted);
+    print(*emitted << (std::exchange(hasPrinted, true) ? separator : ""));
   return stopped;
 }
 
@@ -139,37 +152,68 @@ LogicalResult Compiler::runSteps(ModuleOp module, ArrayRef<StringRef> steps) {
 Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, ImportOptions import) {
   import.differentiated = options.grad;
   llvm::append_range(import.differentiated, options.gradAdd);
-  mlir::OwningOpRef<ModuleOp> module = importMxnetGraph(&context, text, import);
+  import.keepsLabels |= !import.differentiated.empty();
+  mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
   if (!module || failed(runSteps(*module, graphSteps)))
     return takeError();
   return module;
 }
 
-Expected<mlir::OwningOpRef<ModuleOp>> Compiler::parseGraph(StringRef text) {
-  auto module = mlir::parseSourceString<ModuleOp>(text.str(), &context);
-  if (!module)
+Expected<mlir::OwningOpRef<ModuleOp>> Compiler::inferGraph(StringRef text,
+                                                           const ImportOptions &import) {
+  mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
+  mlir::PassManager passes(&context);
+  addPasses(passes, "infer", options);
+  if (!module || failed(passes.run(*module)))
     return takeError();
-  auto main = module->lookupSymbol<func::FuncOp>(mainName);
-  if (!main || main.isDeclaration())
-    return makeError("{0}: there is no function @main", source);
   return module;
 }
 
-Error Compiler::compile(ModuleOp graph, const NamedTensors &weights, StringRef directory) {
+mlir::OwningOpRef<ModuleOp> Compiler::tryImporting(StringRef text, const ImportOptions &import) {
+  auto module = llvm::expectedToOptional(inferGraph(text, import));
+  mlir::PassManager passes(&context);
+  passes.addNestedPass<func::FuncOp>(createDecomposePass());
+  bool works = module && succeeded(passes.run(**module));
+  diagnostics.clear();
+  return works ? std::move(*module) : nullptr;
+}
+
+Expected<Variants> Compiler::parseGraphs(StringRef text) {
+  Variants variants;
+  for (StringRef part : llvm::split(text, separator)) {
+    auto &module = variants.emplace_back(mlir::parseSourceString<ModuleOp>(part.str(), &context));
+    if (!module)
+      return takeError();
+    auto main = module->lookupSymbol<func::FuncOp>(mainName);
+    if (!main || main.isDeclaration())
+      return makeError("{0}: there is no function @main", source);
+  }
+  return variants;
+}
+
+Error Compiler::compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights,
+                        StringRef directory) {
   if (Error error = checkArtifactName(options.name))
     return error;
   std::string graphText;
   llvm::raw_string_ostream out(graphText);
-  printModule(out, graph);
-  mlir::OwningOpRef<ModuleOp> module = graph.clone();
-  if (failed(runSteps(*module, loweringSteps)))
-    return takeError();
-  return stopped ? Error::success() : emitArtifact(*module, weights, graphText, directory);
+  Variants copies;
+  SmallVector<ModuleOp> plans;
+  for (ModuleOp graph : graphs) {
+    printModule(out << (plans.empty() ? "" : separator), graph);
+    ModuleOp module = *copies.emplace_back(graph.clone());
+    if (failed(runSteps(module, loweringSteps)))
+      return takeError();
+    if (!plans.empty() && !stopped)
+      addSuffixToKernels(module, plans.size());
+    plans.push_back(module);
+  }
+  return stopped ? Error::success() : emitArtifact(plans, weights, graphText, directory);
 }
 
-Error Compiler::emitCuda(ModuleOp planned, Kernels &kernels) {
+Error Compiler::emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels) {
   begin("cuda");
-  FailureOr<cuda::Source> generated = cuda::generateSource(planned);
+  FailureOr<cuda::Source> generated = cuda::generateSource(plans);
   if (failed(generated))
     return takeError();
   kernels.cudaSource = std::move(*generated);
@@ -182,33 +226,35 @@ Error Compiler::emitCuda(ModuleOp planned, Kernels &kernels) {
   return cuda::compileWithNvrtc(text, *architectures).moveInto(kernels.cudaBinaries);
 }
 
-Error Compiler::emitArtifact(ModuleOp planned, const NamedTensors &weights, StringRef graph,
+Error Compiler::emitArtifact(ArrayRef<ModuleOp> plans, const NamedTensors &weights, StringRef graph,
                              StringRef directory) {
   Expected<cpu::Target> target = cpu::Target::lookUp(options.cpu);
   if (!target)
     return target.takeError();
 
   Kernels kernels{.target = *target, .allowsTf32 = options.tf32};
-  if (Error error = emitCuda(planned, kernels); error || stopped)
+  if (Error error = emitCuda(plans, kernels); error || stopped)
     return error;
 
   begin("loops");
   cpu::loadKernelDialects(context);
-  mlir::OwningOpRef<ModuleOp> loops = ModuleOp::create(planned.getLoc());
-  mlir::SymbolTable symbols(planned);
-  for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
-    if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
-        !launch.getDevice().isGpu() && !findLibraryOp(kernel) &&
-        !kernels.workloads.contains(kernel.getName()))
-      kernels.workloads[kernel.getName()] = cpu::emitKernel(kernel, *loops, *target);
+  mlir::OwningOpRef<ModuleOp> loops = ModuleOp::create(plans[0]->getLoc());
+  for (ModuleOp planned : plans) {
+    mlir::SymbolTable symbols(planned);
+    for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
+      if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
+          !launch.getDevice().isGpu() && !findLibraryOp(kernel) &&
+          !kernels.workloads.contains(kernel.getName()))
+        kernels.workloads[kernel.getName()] = cpu::emitKernel(kernel, *loops, *target);
+  }
   if (stopsAfter("loops", [&](llvm::raw_ostream &out) { out << *loops << "\n"; }))
     return Error::success();
 
   begin("weights");
-  FailureOr<WeightsFile> weightsFile = WeightsFile::prepare(planned, weights);
+  FailureOr<WeightsFile> weightsFile = WeightsFile::prepare(plans, weights);
   if (failed(weightsFile))
     return takeError();
-  Program program = Program::build(planned, options.name, std::move(kernels), *weightsFile);
+  Program program = Program::build(plans, options.name, std::move(kernels), *weightsFile);
 
   begin("llvm");
   llvm::LLVMContext llvmContext;

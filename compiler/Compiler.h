@@ -20,6 +20,9 @@ struct CompileOptions {
   bool fuse = true, reuse = true, strictMath = false, tf32 = false;
 };
 
+/// A graph for each set of shapes.
+using Variants = std::vector<mlir::OwningOpRef<ModuleOp>>;
+
 /// Registers the dialects and frontends that the passes need.
 void registerDialects(mlir::DialectRegistry &registry);
 void registerPasses();
@@ -36,10 +39,14 @@ public:
 
   /// Imports, infers and differentiates: the graph as the reference interpreter runs it.
   Expected<mlir::OwningOpRef<ModuleOp>> importGraph(StringRef text, ImportOptions import);
-  /// Reads such a graph back from an artifact.
-  Expected<mlir::OwningOpRef<ModuleOp>> parseGraph(StringRef text);
-  /// Runs the remaining steps on a copy of `graph`.
-  Error compile(ModuleOp graph, const NamedTensors &weights, StringRef directory);
+  /// Only imports and infers.
+  Expected<mlir::OwningOpRef<ModuleOp>> inferGraph(StringRef text, const ImportOptions &import);
+  /// As `inferGraph`, and decomposes too. Null, with no diagnostic, if that fails.
+  mlir::OwningOpRef<ModuleOp> tryImporting(StringRef text, const ImportOptions &import);
+  /// Reads what `importGraph` gave back from an artifact.
+  Expected<Variants> parseGraphs(StringRef text);
+  /// Runs the remaining steps on a copy of each of `graphs`, which differ only in their shapes.
+  Error compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights, StringRef directory);
 
   /// Turns the diagnostics so far into an error.
   Error takeError();
@@ -55,9 +62,9 @@ public:
 
 private:
   LogicalResult runSteps(ModuleOp module, ArrayRef<StringRef> steps);
-  Error emitArtifact(ModuleOp planned, const NamedTensors &weights, StringRef graph,
+  Error emitArtifact(ArrayRef<ModuleOp> plans, const NamedTensors &weights, StringRef graph,
                      StringRef directory);
-  Error emitCuda(ModuleOp planned, Kernels &kernels);
+  Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);
   void begin(StringRef step);
   /// Whether to stop, having printed.
   bool stopsAfter(StringRef step, function_ref<void(llvm::raw_ostream &)> print);
@@ -66,7 +73,7 @@ private:
   CompileOptions options;
   MLIRContext context;
   std::string diagnostics;
-  bool stopped = false;
+  bool stopped = false, hasPrinted = false;
 };
 
 } // namespace ingot

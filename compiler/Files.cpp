@@ -34,6 +34,24 @@ Error writeFile(StringRef path, function_ref<void(llvm::raw_ostream &)> write) {
   return problem ? makeError("cannot write {0}: {1}", path, problem.message()) : Error::success();
 }
 
+Error replaceFiles(ArrayRef<FileToWrite> files) {
+  std::vector<TemporaryDirectory> staged;
+  for (const auto &[path, write] : files) {
+    std::string folder = joinPath(llvm::sys::path::parent_path(path), ".");
+    std::ignore = fs::create_directories(folder); // The next step reports a failure.
+    Expected<TemporaryDirectory> beside = TemporaryDirectory::create(joinPath(folder, ".ingot-"));
+    if (!beside)
+      return beside.takeError();
+    if (Error error =
+            writeFile(joinPath(staged.emplace_back(std::move(*beside)).path(), "new"), write))
+      return error;
+  }
+  for (auto [file, beside] : llvm::zip(files, staged))
+    if (std::error_code problem = fs::rename(joinPath(beside.path(), "new"), file.path))
+      return makeError("cannot write {0}: {1}", file.path, problem.message());
+  return Error::success();
+}
+
 Error copyFile(StringRef from, StringRef to) {
   std::error_code problem = fs::create_directories(llvm::sys::path::parent_path(to));
   if (!problem)

@@ -9,8 +9,8 @@
 
 namespace ingot {
 
-static Tensor makeZeros(const ingot_tensor_info &info) {
-  return {static_cast<DType>(info.dtype), ArrayRef(info.shape, info.rank)};
+static Tensor makeZeros(const ingot_tensor_info &info, const ingot_shape &shape) {
+  return {static_cast<DType>(info.dtype), ArrayRef(shape.sizes, shape.rank)};
 }
 
 Expected<std::unique_ptr<LoadedModel>> LoadedModel::load(StringRef directory, int threads) {
@@ -53,11 +53,10 @@ Error LoadedModel::open(StringRef directory, int threads) {
     return error;
 
   for (; const ingot_tensor_info *info = api.ingot_input(program, inputCount); ++inputCount)
-    slots.push_back({info, true, makeZeros(*info)});
+    slots.push_back({info, true});
   for (size_t i = 0; const ingot_tensor_info *info = api.ingot_output(program, i); ++i)
-    slots.push_back({info, false, makeZeros(*info)});
-  for (const Slot &slot : slots)
-    pointers.push_back(slot.tensor.data());
+    slots.push_back({info, false});
+  shapes.resize(slots.size());
   return Error::success();
 }
 
@@ -70,15 +69,38 @@ LoadedModel::~LoadedModel() {
     dlclose(library);
 }
 
-NamedTensors LoadedModel::requiredInputs() const {
+Expected<NamedTensors> LoadedModel::requiredInputs(size_t variant) const {
+  std::vector<ingot_shape> all(slots.size());
+  if (Error error =
+          check(api.ingot_variant_shapes(program, variant, all.data(), all.data() + inputCount)))
+    return error;
   NamedTensors required;
-  for (const Slot &slot : slots)
+  for (auto [slot, shape] : llvm::zip(slots, all))
     if (slot.isRead() && !(slot.info->flags & INGOT_TENSOR_STORED))
-      required[slot.info->name] = makeZeros(*slot.info);
+      required[slot.info->name] = makeZeros(*slot.info, shape);
   return required;
 }
 
+Error LoadedModel::allocateFor(const NamedTensors &given) {
+  for (size_t i = 0; i < inputCount; ++i) {
+    shapes[i].rank = -1;
+    if (const auto *found = given.find(slots[i].info->name); found != given.end())
+      shapes[i].rank = llvm::copy(found->second.shape(), shapes[i].sizes) - shapes[i].sizes;
+  }
+  if (Error error =
+          check(api.ingot_resolve_shapes(program, shapes.data(), shapes.data() + inputCount)))
+    return error;
+  pointers.clear();
+  for (auto [slot, shape] : llvm::zip(slots, shapes)) {
+    slot.tensor = makeZeros(*slot.info, shape);
+    pointers.push_back(slot.tensor.data());
+  }
+  return Error::success();
+}
+
 Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
+  if (Error error = allocateFor(given))
+    return makeError("{0}: {1}", source, llvm::toString(std::move(error)));
   for (Slot &slot : slots) {
     if (!slot.isRead())
       continue;
@@ -106,7 +128,7 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
     if (!data)
       return makeError("{0}: there is no array '{1}'; the model needs it as {2}", source, name,
                        expected);
-    std::memcpy(slot.tensor.data(), data, slot.info->bytes);
+    std::memcpy(slot.tensor.data(), data, slot.tensor.byteSize());
   }
   return Error::success();
 }
@@ -115,11 +137,12 @@ void LoadedModel::poison(uint8_t byte) {
   std::memset(arena.data(), byte, arena.byteSize());
   for (const Slot &slot : slots)
     if (!slot.isRead())
-      std::memset(slot.tensor.data(), byte, slot.info->bytes);
+      std::memset(slot.tensor.data(), byte, slot.tensor.byteSize());
 }
 
 Error LoadedModel::run(ingot_run_options options) {
   options.size = sizeof(options);
+  options.shapes = shapes.data();
   return check(api.ingot_run(context, pointers.data(), pointers.data() + inputCount, &options));
 }
 

@@ -49,6 +49,13 @@ FailureOr<SmallVector<Tensor>> interpret(Block &block, ArrayRef<Tensor> argument
     return operands;
   };
 
+  for (Operation &op : block)
+    for (Type type : op.getResultTypes())
+      if (byteSizeOf(type) > maxComputedBytes)
+        return mlir::emitError(op.getLoc())
+               << formatType(type) << " is too large for the compiler to compute: the limit is "
+               << (maxComputedBytes >> 30) << " GiB";
+
   define(block.getArguments(), arguments);
   for (Operation &op : block.without_terminator()) {
     FailureOr<SmallVector<Tensor>> results = evaluate(op, takeOperands(op));

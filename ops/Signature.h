@@ -13,6 +13,8 @@ constexpr llvm::StringLiteral planName = "plan";
 /// The function from the source's weights to those that `main` reads.
 constexpr llvm::StringLiteral prepareName = "prepare";
 
+inline func::FuncOp mainOf(ModuleOp module) { return module.lookupSymbol<func::FuncOp>(mainName); }
+
 namespace attr {
 /// On arguments and results: the name that users know it by.
 constexpr llvm::StringLiteral name = "ingot.name";

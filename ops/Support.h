@@ -37,6 +37,8 @@ using Shape = SmallVector<int64_t, 4>;
 
 /// No tensor is larger, which keeps every size and offset far from overflow.
 constexpr int64_t maxElements = int64_t{1} << 48;
+/// The largest array that the compiler itself unpacks or computes, and that a run holds.
+constexpr int64_t maxComputedBytes = int64_t{16} << 30, maxTensorBytes = int64_t{1} << 40;
 /// The most axes that a tensor of the source graph may have.
 constexpr size_t maxRank = 32;
 

@@ -15,6 +15,7 @@ ingot_library(IngotPasses
   MemoryPlan.cpp
   Place.cpp
   Plan.cpp
+  RowIndependence.cpp
   Rows.cpp
   Simplify.cpp
   SinkTransposes.cpp

@@ -193,6 +193,10 @@ private:
       if (!checkSize(argument))
         return failure();
     }
+    for (Value result : function.front().getTerminator()->getOperands())
+      if (isStaticTensor(result.getType()) && shapeOf(result).size() > maxRank)
+        return mlir::emitError(result.getLoc())
+               << "an output may have at most " << maxRank << " axes";
     for (ForeignOp op : waiting)
       if (op)
         return mlir::emitError(op.getLoc()) << "cannot infer the shape of this " << op.getKind();

@@ -114,8 +114,13 @@ FailureOr<MemoryPlan> MemoryPlan::compute(func::FuncOp function, bool reuse) {
     return failure();
   // Then no sum of sizes can overflow.
   uint64_t bytes = 0;
-  for (const Storage &storage : plan.storages)
+  for (const Storage &storage : plan.storages) {
+    if (byteSizeOf(storage.value.getType()) > maxTensorBytes)
+      return mlir::emitError(storage.value.getLoc())
+             << formatType(storage.value.getType()) << " is too large: the limit is "
+             << (maxTensorBytes >> 40) << " TiB";
     bytes = llvm::SaturatingAdd<uint64_t>(bytes, byteSizeOf(storage.value.getType()));
+  }
   if (!llvm::isUInt<60>(bytes))
     return mlir::emitError(function.getLoc(), "the graph's tensors are too large to address");
   plan.findLifetimes();

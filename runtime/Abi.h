@@ -20,6 +20,8 @@ struct Tensor {
   ingot_tensor_info info;
   /// Where the weights file has its stored value.
   int64_t storedOffset;
+  /// Whether its first axis holds the rows of its variant's batch, one after another.
+  int64_t isBatched;
 };
 
 /// What an operand's offset is counted from. The inputs follow `FirstTensor`, then the outputs,
@@ -78,6 +80,23 @@ struct Step {
   int64_t operandCount;
   const GpuStep *onGpu;
 };
+
+/// The code for one set of shapes.
+struct Variant {
+  /// The inputs, then the outputs.
+  const Tensor *tensors;
+  int64_t firstStep, firstBackwardStep, endStep;
+  /// The size of its batch if the rows are independent, and otherwise 0.
+  int64_t rows;
+};
+
+/// The room that a tensor takes in `ingot_program::paddingBytes`.
+constexpr int64_t padded(int64_t bytes) {
+  return (bytes + INGOT_ARENA_ALIGNMENT - 1) / INGOT_ARENA_ALIGNMENT * INGOT_ARENA_ALIGNMENT;
+}
+
+/// The largest batch for which the compiler proves that rows are independent.
+constexpr int64_t mostRows = 1'000'000;
 
 struct Gpu {
   int64_t ordinal, arenaBytes;
@@ -157,15 +176,17 @@ struct ingot_program {
   const char *weightsFile;
   int64_t weightsBytes;
   uint64_t fingerprint;
-  /// The inputs, then the outputs.
-  const ingot::abi::Tensor *tensors;
+  const ingot::abi::Variant *variants;
+  int64_t variantCount;
   int64_t inputCount, outputCount;
   /// The arenas of all CPU devices, end to end.
   int64_t arenaBytes;
   /// For each thread.
   int64_t scratchBytes;
+  /// For the tensors of a batch that is smaller than any variant's.
+  int64_t paddingBytes;
   const ingot::abi::Step *steps;
-  int64_t stepCount, forwardStepCount;
+  int64_t stepCount;
   /// Null unless a step is a call of oneDNN.
   const ingot::abi::Bridge *bridge;
   /// Null unless a device is a GPU.

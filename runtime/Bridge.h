@@ -32,7 +32,7 @@ struct ingot::abi::GpuBridge {
                                 runtime::GpuContext **context);
   void (*destroyContext)(runtime::GpuContext *context);
   /// Brings the caller's tensors to their GPUs, and points their bases there.
-  ingot_status (*begin)(runtime::GpuContext &context);
+  ingot_status (*begin)(runtime::GpuContext &context, const Variant &variant);
   /// Starts `step` and perhaps some after it, and advances it past them. A step that is to run
   /// `alone` is also waited for.
   ingot_status (*run)(runtime::GpuContext &context, int64_t &step, bool alone);

@@ -7,6 +7,7 @@ add_library(ingot_runtime STATIC
   Pool.cpp
   Program.cpp
   Support.cpp
+  Variants.cpp
   cuda/Blas.cpp
   cuda/Bridge.cpp
   cuda/Driver.cpp

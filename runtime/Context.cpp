@@ -8,12 +8,12 @@ using namespace ingot;
 using namespace ingot::runtime;
 
 ingot_status ingot_context::initialize(const ingot_model *loaded,
-                                       const ingot_context_options *given) {
+                                       const ingot_context_options *wanted) {
   if (!loaded)
     return fail(INGOT_ERROR_ARGUMENT, "the model is null");
   model = loaded;
   ingot_context_options options;
-  if (ingot_status status = readOptions(given, options))
+  if (ingot_status status = readOptions(wanted, options))
     return status;
   size_t arenaBytes = program().arenaBytes;
   if (options.arena && options.arena_bytes < arenaBytes)
@@ -25,9 +25,10 @@ ingot_status ingot_context::initialize(const ingot_model *loaded,
   pool = options.pool ? options.pool : model->pool;
 
   const abi::GpuProgram *gpu = program().gpu;
-  if (!bases.allocate(abi::firstBaseOfGpu(program().inputCount + program().outputCount,
-                                          gpu ? gpu->gpuCount : 0)) ||
-      !operands.allocate(mostOperandsOf(program())) || !shares.allocate(model->threads) ||
+  if (!bases.allocate(abi::firstBaseOfGpu(tensorCountOf(program()), gpu ? gpu->gpuCount : 0)) ||
+      !given.allocate(tensorCountOf(program())) || !shapes.allocate(program().inputCount) ||
+      !padding.allocate(program().paddingBytes) || !operands.allocate(mostOperandsOf(program())) ||
+      !shares.allocate(model->threads) ||
       !scratch.allocate(model->threads * program().scratchBytes) ||
       (!options.arena && !gpu && !ownArena.allocate(arenaBytes)))
     return outOfMemory();
@@ -54,10 +55,11 @@ static bool overlap(const void *a, int64_t aBytes, const void *b, int64_t bBytes
   return a && b && std::max(first, second) < std::min(first + aBytes, second + bBytes);
 }
 
-ingot_status ingot_context::checkTensors(ingot_pass pass) {
+ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selection) {
   static constexpr uint8_t alignments[] = {2, 2, 4, 8, 1, 1, 1, 2, 2, 4, 4, 8}; // By ingot_dtype.
-  const abi::Tensor *all = program().tensors;
-  for (int64_t i = 0; i < program().inputCount + program().outputCount; ++i) {
+  const abi::Tensor *all = selection.variant->tensors;
+  auto bytesOf = [&](int64_t i) { return selection.scale(i, all[i].info.bytes); };
+  for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
     const ingot_tensor_info &info = all[i].info;
     bool isInput = i < program().inputCount;
     void *&data = tensors()[i];
@@ -76,7 +78,7 @@ ingot_status ingot_context::checkTensors(ingot_pass pass) {
     if (reinterpret_cast<uintptr_t>(data) & (alignments[info.dtype] - 1))
       return fail(INGOT_ERROR_ARGUMENT, "%s '%s' is not aligned for its type", kind, info.name);
     for (int64_t j = 0; !isInput && j < i; ++j)
-      if (overlap(data, info.bytes, tensors()[j], all[j].info.bytes))
+      if (overlap(data, bytesOf(i), tensors()[j], bytesOf(j)))
         return fail(INGOT_ERROR_ARGUMENT, "output '%s' overlaps '%s'", info.name, all[j].info.name);
   }
   return INGOT_OK;
@@ -126,8 +128,13 @@ static double now() {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
-ingot_status ingot_context::runSteps(int64_t begin, int64_t end, double *seconds) {
-  ingot_status status = gpus ? program().gpu->bridge->begin(*gpus) : INGOT_OK;
+ingot_status ingot_context::runSteps(const abi::Variant &variant,
+                                     const ingot_run_options &options) {
+  int64_t begin =
+      options.pass == INGOT_PASS_BACKWARD ? variant.firstBackwardStep : variant.firstStep;
+  int64_t end = options.pass == INGOT_PASS_FORWARD ? variant.firstBackwardStep : variant.endStep;
+  double *seconds = options.step_seconds;
+  ingot_status status = gpus ? program().gpu->bridge->begin(*gpus, variant) : INGOT_OK;
   for (int64_t next = begin; status == INGOT_OK && next < end;) {
     int64_t number = next;
     double start = seconds ? now() : 0;
@@ -140,28 +147,81 @@ ingot_status ingot_context::runSteps(int64_t begin, int64_t end, double *seconds
   return gpus ? program().gpu->bridge->finish(*gpus, status) : status;
 }
 
-ingot_status ingot_context::run(const ingot_run_options *given) {
-  ingot_run_options options;
-  if (ingot_status status = readOptions(given, options))
+void ingot_context::pointAt(const abi::Variant &variant, int64_t firstRow) {
+  for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
+    const abi::Tensor &tensor = variant.tensors[i];
+    int64_t offset =
+        firstRow > 0 && tensor.isBatched ? tensor.info.bytes / variant.rows * firstRow : 0;
+    bases[abi::FirstTensor + i] = static_cast<char *>(given[i]) + offset;
+  }
+}
+
+ingot_status ingot_context::runInParts(const Selection &batch, const ingot_run_options &options) {
+  for (int64_t done = 0; done < batch.rows;) {
+    const abi::Variant *part = findLargest(program(), options.shapes, batch.rows - done);
+    // A remainder that no variant fits goes with some rows that are done already.
+    part = part ? part : batch.variant;
+    done = std::min(done + part->rows, batch.rows);
+    pointAt(*part, done - part->rows);
+    if (ingot_status status = runSteps(*part, options))
+      return status;
+  }
+  return INGOT_OK;
+}
+
+ingot_status ingot_context::runPadded(const Selection &batch, const ingot_run_options &options) {
+  const abi::Tensor *all = batch.variant->tensors;
+  pointAt(*batch.variant, 0);
+  char *next = padding.begin();
+  for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
+    if (!all[i].isBatched || !given[i])
+      continue;
+    int64_t bytes = all[i].info.bytes, used = batch.scale(i, bytes);
+    if (i < program().inputCount) {
+      std::memcpy(next, given[i], used);
+      std::memset(next + used, 0, bytes - used);
+    }
+    bases[abi::FirstTensor + i] = next;
+    next += abi::padded(bytes);
+  }
+  if (ingot_status status = runSteps(*batch.variant, options))
     return status;
+  for (int64_t i = program().inputCount; i < tensorCountOf(program()); ++i)
+    if (all[i].isBatched && given[i])
+      std::memcpy(given[i], bases[abi::FirstTensor + i], batch.scale(i, all[i].info.bytes));
+  return INGOT_OK;
+}
+
+ingot_status ingot_context::select(const ingot_run_options &options, Selection &selection) const {
   ingot_pass pass = options.pass;
-  if (pass != INGOT_PASS_ALL && pass != INGOT_PASS_FORWARD && pass != INGOT_PASS_BACKWARD)
+  if (pass == INGOT_PASS_ALL || pass == INGOT_PASS_FORWARD)
+    return runtime::select(program(), options.shapes, selection);
+  if (pass != INGOT_PASS_BACKWARD)
     return fail(INGOT_ERROR_ARGUMENT, "there is no pass %d", static_cast<int>(pass));
   // The backward pass reuses the memory of the saved values as it goes.
-  if (pass == INGOT_PASS_BACKWARD && !holdsForwardPass)
+  if (!forwarded.variant)
     return fail(INGOT_ERROR_ORDER, "each backward call needs a forward call on its context first");
-  if (ingot_status status = checkTensors(pass))
-    return status;
-
-  holdsForwardPass = false;
-  if (pass != INGOT_PASS_BACKWARD)
-    seed = options.seed;
-  int64_t begin = pass == INGOT_PASS_BACKWARD ? program().forwardStepCount : 0;
-  int64_t end = pass == INGOT_PASS_FORWARD ? program().forwardStepCount : program().stepCount;
-  if (ingot_status status = runSteps(begin, end, options.step_seconds))
-    return status;
-  holdsForwardPass = pass == INGOT_PASS_FORWARD;
+  selection = forwarded;
   return INGOT_OK;
+}
+
+ingot_status ingot_context::run(const ingot_run_options &options, const Selection &selection) {
+  ingot_status status = checkTensors(options.pass, selection);
+  if (status != INGOT_OK)
+    return status;
+  forwarded = {};
+  if (options.pass != INGOT_PASS_BACKWARD)
+    seed = options.seed;
+  if (selection.rows == 0) {
+    pointAt(*selection.variant, 0);
+    status = runSteps(*selection.variant, options);
+  } else if (options.pass != INGOT_PASS_BACKWARD) {
+    status = selection.rows < selection.variant->rows ? runPadded(selection, options)
+                                                      : runInParts(selection, options);
+  }
+  if (status == INGOT_OK && options.pass == INGOT_PASS_FORWARD)
+    forwarded = selection;
+  return status;
 }
 
 ingot_status ingot_context_create(const ingot_model *model, const ingot_context_options *options,
@@ -186,5 +246,9 @@ ingot_status ingot_run(ingot_context *context, const void *const *inputs, void *
     context->tensors()[i] = inputs ? const_cast<void *>(inputs[i]) : nullptr;
   for (int64_t i = 0; i < program.outputCount; ++i)
     context->tensors()[program.inputCount + i] = outputs ? outputs[i] : nullptr;
-  return context->run(options);
+  ingot_run_options known;
+  Selection selection;
+  ingot_status status = readOptions(options, known);
+  status = status ? status : context->select(known, selection);
+  return status ? status : context->run(known, selection);
 }

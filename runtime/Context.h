@@ -3,6 +3,7 @@
 
 #include "runtime/Model.h"
 #include "runtime/Support.h"
+#include "runtime/Variants.h"
 
 #include <atomic>
 
@@ -11,12 +12,16 @@ struct ingot_context {
   ingot_context(const ingot_context &) = delete;
   ingot_context &operator=(const ingot_context &) = delete;
   ~ingot_context();
-  ingot_status initialize(const ingot_model *loaded, const ingot_context_options *given);
+  ingot_status initialize(const ingot_model *loaded, const ingot_context_options *wanted);
 
   const ingot_program &program() const { return *model->program; }
   /// The caller's inputs, then outputs, for the next `run`.
-  void **tensors() const { return &bases[ingot::abi::FirstTensor]; }
-  ingot_status run(const ingot_run_options *given);
+  void **tensors() const { return given.begin(); }
+  /// Room for the shapes of the inputs, for callers that have them in another form.
+  ingot_shape *inputShapes() const { return shapes.begin(); }
+  /// The code that `run` will take.
+  ingot_status select(const ingot_run_options &options, ingot::runtime::Selection &selection) const;
+  ingot_status run(const ingot_run_options &options, const ingot::runtime::Selection &selection);
 
 private:
   /// The units of a kernel that are first offered to one thread.
@@ -25,8 +30,12 @@ private:
     int64_t end;
   };
 
-  ingot_status checkTensors(ingot_pass pass);
-  ingot_status runSteps(int64_t begin, int64_t end, double *seconds);
+  ingot_status checkTensors(ingot_pass pass, const ingot::runtime::Selection &selection);
+  ingot_status runInParts(const ingot::runtime::Selection &batch, const ingot_run_options &options);
+  ingot_status runPadded(const ingot::runtime::Selection &batch, const ingot_run_options &options);
+  /// On the tensors from `firstRow` of the batch on.
+  void pointAt(const ingot::abi::Variant &variant, int64_t firstRow);
+  ingot_status runSteps(const ingot::abi::Variant &variant, const ingot_run_options &options);
   ingot_status runStep(int64_t number);
   void launch(const ingot::abi::Step &step);
 
@@ -34,13 +43,15 @@ private:
   ingot_pool *pool = nullptr;
   ingot::runtime::BridgeContext *library = nullptr;
   ingot::runtime::GpuContext *gpus = nullptr;
-  ingot::runtime::Array<char> ownArena, scratch;
+  ingot::runtime::Array<char> ownArena, scratch, padding;
   /// Indexed by `abi::Base`.
   ingot::runtime::Array<void *> bases;
-  ingot::runtime::Array<void *> operands;
+  ingot::runtime::Array<void *> given, operands;
+  ingot::runtime::Array<ingot_shape> shapes;
   ingot::runtime::Array<Share> shares;
   uint64_t seed = 0;
-  bool holdsForwardPass = false;
+  /// What the latest call ran, if that was a forward pass.
+  ingot::runtime::Selection forwarded;
 };
 
 #endif

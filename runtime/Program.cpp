@@ -10,12 +10,13 @@ size_t ingot_arena_bytes(const ingot_program *program) { return program->arenaBy
 size_t ingot_step_count(const ingot_program *program) { return program->stepCount; }
 
 const ingot_tensor_info *ingot_input(const ingot_program *program, size_t index) {
-  return index < ingot_input_count(program) ? &program->tensors[index].info : nullptr;
+  return index < ingot_input_count(program) ? &program->variants->tensors[index].info : nullptr;
 }
 
 const ingot_tensor_info *ingot_output(const ingot_program *program, size_t index) {
-  return index < ingot_output_count(program) ? &program->tensors[program->inputCount + index].info
-                                             : nullptr;
+  return index < ingot_output_count(program)
+             ? &program->variants->tensors[program->inputCount + index].info
+             : nullptr;
 }
 
 static ptrdiff_t find(const ingot::abi::Tensor *tensors, int64_t count, const char *name) {
@@ -26,9 +27,9 @@ static ptrdiff_t find(const ingot::abi::Tensor *tensors, int64_t count, const ch
 }
 
 ptrdiff_t ingot_find_input(const ingot_program *program, const char *name) {
-  return find(program->tensors, program->inputCount, name);
+  return find(program->variants->tensors, program->inputCount, name);
 }
 
 ptrdiff_t ingot_find_output(const ingot_program *program, const char *name) {
-  return find(program->tensors + program->inputCount, program->outputCount, name);
+  return find(program->variants->tensors + program->inputCount, program->outputCount, name);
 }

@@ -6,7 +6,7 @@
 
 namespace ingot::runtime {
 
-static thread_local char lastError[1024];
+static thread_local char lastError[longestError];
 
 ingot_status fail(ingot_status status, const char *format, ...) {
   va_list arguments;

@@ -23,7 +23,7 @@
 
 namespace ingot::runtime {
 
-constexpr size_t cacheLine = 64;
+constexpr size_t cacheLine = 64, longestError = 2048;
 
 /// Records the message for `ingot_last_error`, and returns `status`.
 [[gnu::format(printf, 2, 3), gnu::cold]] ingot_status fail(ingot_status status, const char *format,
@@ -106,6 +106,14 @@ ingot_status readOptions(const Options *given, Options &options) {
 
 inline std::span<const abi::Step> stepsOf(const ingot_program &program) {
   return {program.steps, static_cast<size_t>(program.stepCount)};
+}
+
+inline std::span<const abi::Variant> variantsOf(const ingot_program &program) {
+  return {program.variants, static_cast<size_t>(program.variantCount)};
+}
+
+inline int64_t tensorCountOf(const ingot_program &program) {
+  return program.inputCount + program.outputCount;
 }
 
 inline int64_t mostOperandsOf(const ingot_program &program) {

@@ -2,6 +2,7 @@ add_executable(ingot
   ingot/Bench.cpp
   ingot/Check.cpp
   ingot/Commands.cpp
+  ingot/Convert.cpp
   ingot/Inspect.cpp
   ingot/Job.cpp
   ingot/Main.cpp)

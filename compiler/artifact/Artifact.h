@@ -10,7 +10,7 @@ namespace ingot {
 struct Program;
 class WeightsFile;
 
-/// The graph after inference and differentiation, which `ingot check` interprets.
+/// Each variant's graph after inference and differentiation, which `ingot check` interprets.
 constexpr llvm::StringLiteral graphFileName = "graph.mlir";
 
 inline std::string sharedLibraryName(StringRef name) { return ("lib" + name + ".so").str(); }

@@ -18,10 +18,9 @@ public:
       if (!kernel.isDeclaration())
         kernel.setLinkage(llvm::GlobalValue::InternalLinkage);
 
-    std::vector<Constant *> tensors, steps;
-    for (const ProgramTensor &tensor :
-         llvm::concat<const ProgramTensor>(program.inputs, program.outputs))
-      tensors.push_back(describe(tensor));
+    std::vector<Constant *> variants, steps;
+    for (const ProgramVariant &variant : program.variants)
+      variants.push_back(describe(variant));
     for (const ProgramStep &step : program.steps)
       steps.push_back(describe(step));
     Constant *bridge = program.usesOneDnn()
@@ -30,9 +29,9 @@ public:
     Constant *descriptor = pointerTo(record<ingot_program>(
         abi::version, text(program.name), program.kernels.target.features,
         text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
-        pointerTo(list(tensors)), program.inputs.size(), program.outputs.size(),
-        program.hostArenaBytes(), program.scratchBytes(), pointerTo(list(steps)),
-        program.steps.size(), program.forwardStepCount, bridge,
+        pointerTo(list(variants)), variants.size(), program.variants[0].inputs.size(),
+        program.variants[0].outputs.size(), program.hostArenaBytes(), program.scratchBytes(),
+        program.paddingBytes(), pointerTo(list(steps)), program.steps.size(), bridge,
         program.gpus.empty() ? null() : describeGpus(program)));
 
     auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),
@@ -78,10 +77,20 @@ private:
 
   Constant *describe(const ProgramTensor &tensor) {
     static_assert(llvm::to_underlying(DType::I64) == INGOT_I64, "the two enums must agree");
-    return record<abi::Tensor>(
-        text(tensor.name), llvm::to_underlying(tensor.dtype), tensor.shape.size(),
-        numbers<int64_t>(tensor.shape), tensor.bytes(), tensor.flags,
-        tensor.device.isGpu() ? int64_t{tensor.device.getOrdinal()} : -1, tensor.storedOffset);
+    static_assert(maxRank == INGOT_MAX_RANK);
+    return record<abi::Tensor>(text(tensor.name), llvm::to_underlying(tensor.dtype),
+                               tensor.shape.size(), numbers<int64_t>(tensor.shape), tensor.bytes(),
+                               tensor.flags,
+                               tensor.device.isGpu() ? int64_t{tensor.device.getOrdinal()} : -1,
+                               tensor.storedOffset, tensor.isBatched);
+  }
+
+  Constant *describe(const ProgramVariant &variant) {
+    std::vector<Constant *> tensors;
+    for (const ProgramTensor &tensor : variant.tensors())
+      tensors.push_back(describe(tensor));
+    return record<abi::Variant>(pointerTo(list(tensors)), variant.firstStep,
+                                variant.firstBackwardStep, variant.endStep, variant.rows);
   }
 
   Constant *describeGpus(const Program &program) {

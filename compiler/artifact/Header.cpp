@@ -38,9 +38,9 @@ public:
         identifier = stem + "_" + std::to_string(i);
       parameters.push_back({&tensor, identifier, isInput});
     };
-    for (const ProgramTensor &input : program.inputs)
+    for (const ProgramTensor &input : program.variants[0].inputs)
       add(input, true);
-    for (const ProgramTensor &output : program.outputs)
+    for (const ProgramTensor &output : program.variants[0].outputs)
       add(output, false);
   }
 
@@ -74,6 +74,12 @@ static inline ingot_status {0}_load(const ingot_load_options *options, ingot_mod
     if (program.hasBackward) {
       writeRunFunction("forward", INGOT_PASS_FORWARD);
       writeRunFunction("backward", INGOT_PASS_BACKWARD);
+    }
+    if (program.variants.size() > 1 || program.variants[0].rows > 0) {
+      writeVariants();
+      writeRunFunction("run_shaped", INGOT_PASS_ALL, /*takesShapes=*/true);
+      if (program.hasBackward)
+        writeRunFunction("forward_shaped", INGOT_PASS_FORWARD, /*takesShapes=*/true);
     }
     out << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
   }
@@ -109,10 +115,23 @@ private:
     out << macro << "_COUNT " << product(tensor.shape) << "\n";
   }
 
-  void writeRunFunction(StringRef suffix, ingot_pass pass) {
+  void writeVariants() {
+    out << "\n/* All above is for the first of these sets of shapes. `shapes` has one for each "
+           "input.\n";
+    for (const ProgramVariant &variant : program.variants) {
+      out << " *";
+      for (auto [parameter, tensor] : llvm::zip(parameters, variant.tensors()))
+        out << " " << parameter.identifier << " " << formatShape(tensor.shape);
+      out << (variant.rows > 0 ? ", or any other batch size\n" : "\n");
+    }
+    out << " */";
+  }
+
+  void writeRunFunction(StringRef suffix, ingot_pass pass, bool takesShapes = false) {
     bool takesSeed = program.isRandom && pass != INGOT_PASS_BACKWARD;
     out << "\nstatic inline ingot_status " << program.name << "_" << suffix
-        << "(\n    ingot_context *context";
+        << "(\n    ingot_context *context"
+        << (takesShapes ? ",\n    const ingot_shape *shapes" : "");
     std::string inputs, outputs;
     for (const Parameter &parameter : parameters) {
       bool isTaken = parameter.belongsTo(pass);
@@ -126,13 +145,13 @@ private:
     out << llvm::formatv(R"({0}) {{
   const void *inputs[] = {{{1}NULL};
   void *outputs[] = {{{2}NULL};
-  ingot_run_options options = {{sizeof options, INGOT_PASS_{3}, {4}, NULL};
+  ingot_run_options options = {{sizeof options, INGOT_PASS_{3}, {4}, NULL, {6}};
   ingot_status status = ingot_check_context(context, {5}_program());
   return status != INGOT_OK ? status : ingot_run(context, inputs, outputs, &options);
 }
 )",
                          takesSeed ? ",\n    uint64_t seed" : "", inputs, outputs, passes[pass],
-                         takesSeed ? "seed" : "0", program.name);
+                         takesSeed ? "seed" : "0", program.name, takesShapes ? "shapes" : "NULL");
   }
 
   llvm::raw_ostream &out;

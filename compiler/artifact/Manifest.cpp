@@ -59,6 +59,27 @@ Json describeAll(const Range &items, const Context &...context) {
   return list;
 }
 
+Json describeVariant(const ProgramVariant &variant, const Program &program) {
+  ArrayRef<ProgramStep> steps =
+      ArrayRef(program.steps).take_front(variant.endStep).drop_front(variant.firstStep);
+  int64_t kernels = 0, copies = 0, copiedBytes = 0, movedBytes = 0;
+  for (const ProgramStep &step : steps) {
+    kernels += step.kind == StepKind::Launch;
+    copies += step.kind == StepKind::Copy;
+    copiedBytes += step.kind == StepKind::Copy ? step.workload.units : 0;
+    movedBytes += step.bytes;
+  }
+  return {{"inputs", describeAll(variant.inputs)},
+          {"outputs", describeAll(variant.outputs)},
+          {"any_batch", variant.rows > 0},
+          {"kernels", kernels},
+          {"copies", copies},
+          {"copied_bytes", copiedBytes},
+          {"bytes_moved", movedBytes},
+          {"forward_steps", variant.firstBackwardStep - variant.firstStep},
+          {"steps", describeAll(steps, program.kernels)}};
+}
+
 /// Whether `json` has all the members of `example`, with their types.
 bool resembles(const Json &json, const Json &example) {
   if (example.is_object())
@@ -74,40 +95,37 @@ bool resembles(const Json &json, const Json &example) {
 } // namespace
 
 Json makeManifest(const Program &program) {
-  int64_t kernels = 0, copies = 0, copiedBytes = 0, movedBytes = 0;
-  for (const ProgramStep &step : program.steps) {
-    kernels += step.kind == StepKind::Launch;
-    copies += step.kind == StepKind::Copy;
-    copiedBytes += step.kind == StepKind::Copy ? step.workload.units : 0;
-    movedBytes += step.bytes;
-  }
   int64_t arenaBytes = 0, peakLiveBytes = 0;
   for (const ProgramArena &arena : program.arenas) {
     arenaBytes += arena.bytes;
     peakLiveBytes += arena.peakLiveBytes;
   }
   SmallVector<StringRef> features = program.kernels.target.featureNames();
+  Json others = Json::array();
+  for (const ProgramVariant &variant : llvm::drop_begin(program.variants))
+    others.push_back(describeVariant(variant, program));
 
-  return {{"format", formatName},
-          {"format_version", formatVersion},
-          {"ingot_version", INGOT_VERSION},
-          {"name", program.name},
-          {"cpu", program.kernels.target.name},
-          {"cpu_features", std::vector<std::string>(features.begin(), features.end())},
-          {"cuda_images", describeAll(program.kernels.cudaBinaries.images)},
-          {"inputs", describeAll(program.inputs)},
-          {"outputs", describeAll(program.outputs)},
-          {"kernels", kernels},
-          {"copies", copies},
-          {"copied_bytes", copiedBytes},
-          {"bytes_moved", movedBytes},
-          {"arena_bytes", arenaBytes},
-          {"peak_live_bytes", peakLiveBytes},
-          {"scratch_bytes_per_thread", program.scratchBytes()},
-          {"weights_bytes", program.weightsBytes},
-          {"devices", describeAll(program.arenas)},
-          {"forward_steps", program.forwardStepCount},
-          {"steps", describeAll(program.steps, program.kernels)}};
+  Json manifest{{"format", formatName},
+                {"format_version", formatVersion},
+                {"ingot_version", INGOT_VERSION},
+                {"name", program.name},
+                {"cpu", program.kernels.target.name},
+                {"cpu_features", std::vector<std::string>(features.begin(), features.end())},
+                {"cuda_images", describeAll(program.kernels.cudaBinaries.images)},
+                {"arena_bytes", arenaBytes},
+                {"peak_live_bytes", peakLiveBytes},
+                {"scratch_bytes_per_thread", program.scratchBytes()},
+                {"weights_bytes", program.weightsBytes},
+                {"devices", describeAll(program.arenas)},
+                {"other_variants", others}};
+  manifest.update(describeVariant(program.variants[0], program));
+  return manifest;
+}
+
+std::vector<Json> listVariants(const Json &manifest) {
+  std::vector<Json> variants{manifest};
+  llvm::append_range(variants, manifest["other_variants"]);
+  return variants;
 }
 
 Expected<Json> readManifest(StringRef directory) {
@@ -124,14 +142,17 @@ Expected<Json> readManifest(StringRef directory) {
     return makeError("{0} is from a newer version of Ingot", path);
 
   static const Json example = Json::parse(R"({
-    "name": "", "cpu": "", "kernels": 0, "copies": 0, "copied_bytes": 0, "bytes_moved": 0,
-    "arena_bytes": 0, "peak_live_bytes": 0, "weights_bytes": 0,
+    "name": "", "cpu": "", "arena_bytes": 0, "peak_live_bytes": 0, "weights_bytes": 0,
+    "devices": [{"device": "", "arena_bytes": 0, "peak_live_bytes": 0}], "other_variants": [{}]
+  })");
+  static const Json exampleVariant = Json::parse(R"({
+    "kernels": 0, "copies": 0, "copied_bytes": 0, "bytes_moved": 0, "any_batch": false,
     "inputs": [{"name": "", "dtype": "", "shape": [0], "device": ""}],
     "outputs": [{"name": "", "dtype": "", "shape": [0], "device": ""}],
-    "devices": [{"device": "", "arena_bytes": 0, "peak_live_bytes": 0}],
     "steps": [{"name": "", "implementation": "", "device": "", "nodes": [""], "bytes": 0, "flops": 0}]
   })");
-  if (!resembles(*manifest, example))
+  auto isVariant = [](const Json &variant) { return resembles(variant, exampleVariant); };
+  if (!resembles(*manifest, example) || !llvm::all_of(listVariants(*manifest), isVariant))
     return makeError("{0} is damaged", path);
   return manifest;
 }

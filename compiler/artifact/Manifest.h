@@ -14,6 +14,8 @@ constexpr llvm::StringLiteral manifestFileName = "manifest.json";
 Json makeManifest(const Program &program);
 /// Fails unless `directory` holds an artifact whose manifest has all that tools read.
 Expected<Json> readManifest(StringRef directory);
+/// The manifest itself describes the first.
+std::vector<Json> listVariants(const Json &manifest);
 
 } // namespace ingot
 

@@ -32,57 +32,65 @@ double countFlops(func::FuncOp kernel) {
   return 2 * products;
 }
 
-class ProgramBuilder {
-public:
-  ProgramBuilder(Program &program, ModuleOp planned, const WeightsFile &weights)
-      : program(program), symbols(planned), main(symbols.lookup<func::FuncOp>(mainName)),
-        weights(weights) {}
-
-  void addDevices() {
-    llvm::SetVector<DeviceAttr> used;
-    for (auto buffer : steps().getOps<plan::BufferOp>())
-      used.insert(buffer.getDevice());
+void addDevices(Program &program, ArrayRef<ModuleOp> plans, const WeightsFile &weights) {
+  llvm::MapVector<DeviceAttr, ProgramArena> arenas;
+  for (ModuleOp planned : plans) {
+    auto main = planned.lookupSymbol<func::FuncOp>(mainName);
+    auto steps = planned.lookupSymbol<func::FuncOp>(planName);
     for (unsigned i = 0; i < main.getNumArguments(); ++i)
-      used.insert(Port::ofArgument(main, i).device());
-    SmallVector<DeviceAttr> devices = used.takeVector();
-    llvm::sort(devices, [](DeviceAttr a, DeviceAttr b) { return a.precedes(b); });
-    for (DeviceAttr device : devices) {
-      ProgramArena arena{device, device.isGpu() ? 0 : program.hostArenaBytes(), 0, 0};
-      for (auto planned : steps().getOps<plan::ArenaOp>()) {
-        if (planned.getDevice() != device)
-          continue;
-        arena.bytes = planned.getBytesAttr().getInt();
-        arena.peakLiveBytes = planned.getPeakLiveBytesAttr().getInt();
-      }
-      program.arenas.push_back(arena);
-      if (!device.isGpu())
-        continue;
-      gpuNumbers[device] = std::ssize(program.gpus);
-      auto [offset, bytes] = weights.partOf(device);
-      program.gpus.push_back({device.getOrdinal(), arena.bytes, offset, bytes});
+      arenas.try_emplace(Port::ofArgument(main, i).device());
+    for (auto buffer : steps.getOps<plan::BufferOp>())
+      arenas.try_emplace(buffer.getDevice());
+    for (auto needed : steps.getOps<plan::ArenaOp>()) {
+      ProgramArena &arena = arenas[needed.getDevice()];
+      arena.bytes = std::max(arena.bytes, needed.getBytesAttr().getInt());
+      arena.peakLiveBytes = std::max(arena.peakLiveBytes, needed.getPeakLiveBytesAttr().getInt());
     }
+  }
+  auto sorted = arenas.takeVector();
+  llvm::sort(sorted, [](auto &a, auto &b) { return a.first.precedes(b.first); });
+  for (auto &[device, arena] : sorted) {
+    arena.device = device;
+    arena.offset = device.isGpu() ? 0 : program.hostArenaBytes();
+    program.arenas.push_back(arena);
+    if (auto [offset, bytes] = weights.partOf(device); device.isGpu())
+      program.gpus.push_back({device.getOrdinal(), arena.bytes, offset, bytes});
+  }
+}
+
+class VariantBuilder {
+public:
+  VariantBuilder(Program &program, ModuleOp planned, const WeightsFile &weights)
+      : program(program), variant(program.variants.emplace_back()), symbols(planned),
+        main(symbols.lookup<func::FuncOp>(mainName)), weights(weights) {
+    for (auto [number, gpu] : llvm::enumerate(program.gpus))
+      gpuNumbers[DeviceAttr::get(planned.getContext(), DeviceKind::Cuda, gpu.ordinal)] = number;
+    if (auto rows = main->getAttrOfType<mlir::IntegerAttr>(attr::rows))
+      variant.rows = rows.getInt();
   }
 
   void addTensors() {
     for (unsigned i = 0; i < main.getNumArguments(); ++i) {
       Role role = Port::ofArgument(main, i).role();
-      arguments.push_back({abi::FirstTensor + std::ssize(program.inputs), 0});
+      arguments.push_back({abi::FirstTensor + std::ssize(variant.inputs), 0});
       if (role == Role::Weight)
-        arguments.back() = {abi::Weights, weights.offsetOf(i)};
+        arguments.back() = {abi::Weights, weights.offsetOf(main, i)};
       else if (role == Role::Seed)
         arguments.back() = {abi::Seed, 0};
       else if (role != Role::State)
-        program.inputs.push_back(describe(Port::ofArgument(main, i), i));
+        variant.inputs.push_back(describe(Port::ofArgument(main, i), i));
       program.isRandom |= role == Role::Seed;
     }
     for (auto [i, updated] : llvm::enumerate(getUpdatedArguments(main))) {
-      program.outputs.push_back(describe(Port::ofResult(main, i), updated));
-      program.outputs.back().flags |= updated ? INGOT_TENSOR_STATE : 0;
+      variant.outputs.push_back(describe(Port::ofResult(main, i), updated));
+      variant.outputs.back().flags |= updated ? INGOT_TENSOR_STATE : 0;
     }
   }
 
   void addSteps() {
-    for (Operation &op : steps().front()) {
+    variant.firstStep = variant.firstBackwardStep = program.steps.size();
+    bool isBackward = false;
+    for (Operation &op : symbols.lookup<func::FuncOp>(planName).front()) {
       if (auto launch = dyn_cast<plan::LaunchOp>(op))
         addLaunch(launch);
       else if (auto copy = dyn_cast<plan::CopyOp>(op))
@@ -91,23 +99,24 @@ public:
         program.steps.push_back({.kind = StepKind::Wait,
                                  .gpu = gpuNumbers[wait.getDevice()],
                                  .device = wait.getDevice()});
-      program.hasBackward |= isa<plan::BackwardOp>(op);
-      if (!program.hasBackward)
-        program.forwardStepCount = program.steps.size();
+      isBackward |= isa<plan::BackwardOp>(op);
+      if (!isBackward)
+        variant.firstBackwardStep = program.steps.size();
     }
+    variant.endStep = program.steps.size();
+    program.hasBackward |= isBackward;
   }
 
 private:
-  func::FuncOp steps() { return symbols.lookup<func::FuncOp>(planName); }
-
   /// `argument` is the one whose stored value, if any, the tensor starts from.
   ProgramTensor describe(const Port &port, std::optional<unsigned> argument) {
     ProgramTensor tensor{port.name().str(), dtypeOf(port.type),
                          Shape(cast<ShapedType>(port.type).getShape()), port.role(), port.device()};
     tensor.flags = port.isBackward() ? INGOT_TENSOR_BACKWARD : 0;
+    tensor.isBatched = port.attributes.contains(attr::batched);
     if (argument && Port::ofArgument(main, *argument).isStored()) {
       tensor.flags |= INGOT_TENSOR_STORED;
-      tensor.storedOffset = weights.offsetOf(*argument);
+      tensor.storedOffset = weights.offsetOf(main, *argument);
     }
     return tensor;
   }
@@ -115,7 +124,7 @@ private:
   abi::Operand locate(Value buffer) {
     plan::Extent extent = plan::getExtent(buffer);
     int64_t at = extent.root.getAtAttr().getInt();
-    abi::Operand operand{abi::FirstTensor + std::ssize(program.inputs) + at, 0};
+    abi::Operand operand{abi::FirstTensor + std::ssize(variant.inputs) + at, 0};
     if (extent.root.getSpace() == Space::Input || extent.root.getSpace() == Space::Weights)
       operand = arguments[at];
     for (const ProgramArena &arena : program.arenas)
@@ -125,7 +134,7 @@ private:
         gpu && operand.base <= abi::Weights) {
       operand.offset -= operand.base == abi::Weights ? program.gpus[*gpu].weightsOffset : 0;
       operand.base +=
-          abi::firstBaseOfGpu(std::ssize(program.inputs) + std::ssize(program.outputs), *gpu);
+          abi::firstBaseOfGpu(std::ssize(variant.inputs) + std::ssize(variant.outputs), *gpu);
     }
     operand.offset += extent.offset;
     return operand;
@@ -171,6 +180,7 @@ private:
   }
 
   Program &program;
+  ProgramVariant &variant;
   mlir::SymbolTable symbols;
   func::FuncOp main;
   const WeightsFile &weights;
@@ -181,16 +191,18 @@ private:
 
 } // namespace
 
-Program Program::build(ModuleOp planned, StringRef name, Kernels kernels,
+Program Program::build(ArrayRef<ModuleOp> plans, StringRef name, Kernels kernels,
                        const WeightsFile &weights) {
   Program program{.name = name.str(),
                   .kernels = std::move(kernels),
                   .weightsBytes = weights.bytes(),
                   .fingerprint = weights.fingerprint()};
-  ProgramBuilder builder(program, planned, weights);
-  builder.addDevices();
-  builder.addTensors();
-  builder.addSteps();
+  addDevices(program, plans, weights);
+  for (ModuleOp planned : plans) {
+    VariantBuilder builder(program, planned, weights);
+    builder.addTensors();
+    builder.addSteps();
+  }
   return program;
 }
 
@@ -206,6 +218,27 @@ int64_t Program::scratchBytes() const {
   for (const ProgramStep &step : steps)
     most = std::max(most, step.workload.scratchBytes);
   return roundUp(most, INGOT_ARENA_ALIGNMENT);
+}
+
+int64_t Program::paddingBytes() const {
+  auto holdsSameRows = [](const ProgramTensor &a, const ProgramTensor &b) {
+    return a.isBatched == b.isBatched &&
+           ArrayRef(a.shape).drop_front(a.isBatched) == ArrayRef(b.shape).drop_front(b.isBatched);
+  };
+  int64_t most = 0;
+  for (const ProgramVariant &variant : variants) {
+    auto isSmaller = [&](const ProgramVariant &other) {
+      return other.rows < variant.rows &&
+             std::ranges::equal(variant.inputs, other.inputs, holdsSameRows);
+    };
+    if (variant.rows <= 1 || llvm::any_of(variants, isSmaller))
+      continue;
+    int64_t bytes = 0;
+    for (const ProgramTensor &tensor : variant.tensors())
+      bytes += tensor.isBatched ? abi::padded(tensor.bytes()) : 0;
+    most = std::max(most, bytes);
+  }
+  return gpus.empty() ? most : 0;
 }
 
 bool Program::usesOneDnn() const {

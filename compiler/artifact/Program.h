@@ -1,4 +1,4 @@
-// A planned module as the tables that the runtime, the header and the manifest are made from.
+// Planned modules as the tables that the runtime, the header and the manifest are made from.
 
 #ifndef INGOT_COMPILER_ARTIFACT_PROGRAM_H
 #define INGOT_COMPILER_ARTIFACT_PROGRAM_H
@@ -22,6 +22,7 @@ struct ProgramTensor {
   /// INGOT_TENSOR_*.
   int64_t flags = 0;
   int64_t storedOffset = 0;
+  bool isBatched = false;
 
   int64_t bytes() const { return product(shape) * byteSizeOf(dtype); }
 };
@@ -49,6 +50,16 @@ struct ProgramStep {
   double flops = 0;
 };
 
+/// As `abi::Variant`.
+struct ProgramVariant {
+  std::vector<ProgramTensor> inputs, outputs;
+  size_t firstStep = 0, firstBackwardStep = 0, endStep = 0;
+  int64_t rows = 0;
+
+  auto tensors() const { return llvm::concat<const ProgramTensor>(inputs, outputs); }
+};
+
+/// Large enough for any variant.
 struct ProgramArena {
   DeviceAttr device;
   /// The CPUs' arenas lie end to end, and each GPU's by itself.
@@ -65,23 +76,23 @@ struct Kernels {
 };
 
 struct Program {
-  static Program build(ModuleOp planned, StringRef name, Kernels kernels,
+  static Program build(ArrayRef<ModuleOp> plans, StringRef name, Kernels kernels,
                        const WeightsFile &weights);
 
   std::string weightsFileName() const { return name + ".weights"; }
   int64_t hostArenaBytes() const;
   int64_t scratchBytes() const;
+  int64_t paddingBytes() const;
   bool usesOneDnn() const;
 
   std::string name;
   Kernels kernels;
   int64_t weightsBytes = 0;
   uint64_t fingerprint = 0;
-  std::vector<ProgramTensor> inputs, outputs;
+  std::vector<ProgramVariant> variants;
   std::vector<ProgramArena> arenas;
   std::vector<abi::Gpu> gpus;
   std::vector<ProgramStep> steps;
-  size_t forwardStepCount = 0;
   bool isRandom = false, hasBackward = false;
 };
 

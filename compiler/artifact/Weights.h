@@ -13,11 +13,14 @@ FailureOr<Tensor> getStoredValue(func::FuncOp function, unsigned argument,
 /// What the runtime maps: the prepared weights, and the first values of trained weights and state.
 class WeightsFile {
 public:
-  /// Evaluates @prepare on the `source` weights.
-  static FailureOr<WeightsFile> prepare(ModuleOp planned, const NamedTensors &source);
+  /// Evaluates each plan's @prepare on the `source` weights. What several compute alike is stored
+  /// once.
+  static FailureOr<WeightsFile> prepare(ArrayRef<ModuleOp> plans, const NamedTensors &source);
 
-  /// For an argument of @main that is a weight or has a stored value.
-  int64_t offsetOf(unsigned argument) const { return entries.find(argument)->second.offset; }
+  /// For an argument of a plan's @main that is a weight or has a stored value.
+  int64_t offsetOf(Operation *main, unsigned argument) const {
+    return offsets.at({main, argument});
+  }
   /// The offset and size of the part that holds all of one device's entries.
   std::pair<int64_t, int64_t> partOf(DeviceAttr device) const;
   int64_t bytes() const { return size; }
@@ -30,10 +33,12 @@ private:
     Tensor tensor;
     DeviceAttr device;
     int64_t offset = 0;
+    SmallVector<std::pair<Operation *, unsigned>, 1> arguments;
   };
 
-  /// By argument, in the order of the file.
-  llvm::MapVector<unsigned, Entry> entries;
+  /// In the order of the file.
+  std::vector<Entry> entries;
+  DenseMap<std::pair<Operation *, unsigned>, int64_t> offsets;
   int64_t size = 0;
   uint64_t hash = 0;
 };

@@ -1,9 +1,47 @@
 #include "compiler/frontend/Import.h"
 
 #include "compiler/frontend/arrays/ArrayFile.h"
+#include "compiler/frontend/json/Format.h"
+#include "compiler/frontend/json/Operators.h"
+#include "compiler/frontend/mxnet/Importer.h"
 #include "compiler/frontend/mxnet/Operator.h"
 
 namespace ingot {
+
+static Expected<Json> parseGraphFile(StringRef text) {
+  if (isLfsPointer(text))
+    return makeError("this is a Git LFS pointer, not the graph; fetch it with `git lfs pull`");
+  if (isArrayFile(text))
+    return makeError("this file holds arrays, not a graph; weights go after --params");
+  return parseJson(text);
+}
+
+static Expected<mlir::OwningOpRef<ModuleOp>> readAnyFormat(MLIRContext *context, StringRef text,
+                                                           const ImportOptions &options) {
+  Expected<Json> file = parseGraphFile(text);
+  if (!file)
+    return file.takeError();
+  if (file->contains(json::versionKey))
+    return json::readGraph(context, *file, options);
+  if (!file->contains("heads") && (file->contains("outputs") || !file->contains("nodes")))
+    return makeError("this is neither an MXNet symbol, which has 'nodes' and 'heads', nor Ingot "
+                     "JSON, which has \"{0}\": {1}",
+                     json::versionKey, json::version);
+  Expected<mxnet::Symbol> symbol = mxnet::readSymbol(*file);
+  if (!symbol)
+    return symbol.takeError();
+  return mxnet::importSymbol(context, std::move(*symbol), options);
+}
+
+mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
+                                      const ImportOptions &options) {
+  context->loadDialect<IngotDialect>();
+  Expected<mlir::OwningOpRef<ModuleOp>> module = readAnyFormat(context, text, options);
+  if (module)
+    return std::move(*module);
+  mlir::emitError(mlir::UnknownLoc::get(context), llvm::toString(module.takeError()));
+  return nullptr;
+}
 
 Expected<NamedTensors> readWeights(StringRef path) {
   Expected<NamedTensors> arrays = readArrayFile(path);
@@ -20,9 +58,17 @@ Expected<NamedTensors> readWeights(StringRef path) {
   return weights;
 }
 
+void adoptVariableNames(StringRef graph, NamedTensors &weights) {
+  if (weights.empty() || !StringRef(weights.front().first).contains('.'))
+    return;
+  if (std::optional<mxnet::Symbol> symbol = llvm::expectedToOptional(mxnet::parseSymbol(graph)))
+    mxnet::renameGluonWeights(*symbol, weights);
+}
+
 void registerFrontends(mlir::DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *, IngotDialect *dialect) {
     dialect->frontends[mxnet::frontendName] = &mxnet::OperatorTable::get();
+    dialect->frontends[json::frontendName] = &json::getFrontend();
   });
 }
 

@@ -13,21 +13,35 @@ struct ImportOptions {
   /// By variable name. A variable with a shape here is an input, even if it has a stored value.
   std::map<std::string, Shape> shapes;
   std::map<std::string, DType> dtypes;
+  /// The sizes of named dimensions.
+  std::map<std::string, int64_t> dimensions;
+  /// If not empty, these nodes' values are the outputs in place of the graph's own.
+  std::vector<std::string> outputs;
   /// Sample inputs: they give shapes and types as above, and may have other names too.
   const NamedTensors *samples = nullptr;
   /// By variable name. If null, every variable is an input.
   const NamedTensors *weights = nullptr;
   bool training = false;
-  /// Keeps the labels of loss heads, and these variables even if no head depends on them.
+  /// Keeps what only the gradients of loss heads read.
+  bool keepsLabels = false;
+  /// Keeps these variables even if no head depends on them.
   std::vector<std::string> differentiated;
 };
 
-/// Reads a graph into a function @main of foreign ops. Errors go to the context's diagnostics.
-mlir::OwningOpRef<ModuleOp> importMxnetGraph(MLIRContext *context, StringRef text,
-                                             const ImportOptions &options);
+/// The most nodes and variables that a graph may have.
+constexpr size_t maxNodes = 1'000'000;
+
+/// Reads a graph of any format into a function @main of foreign ops. Errors go to the context's
+/// diagnostics.
+mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
+                                      const ImportOptions &options);
 
 /// Reads weights from any array file, and drops MXNet's `arg:` and `aux:` from their names.
 Expected<NamedTensors> readWeights(StringRef path);
+
+/// Renames `weights` after the variables of `graph`, if they are named by another scheme and it is
+/// certain which is which.
+void adoptVariableNames(StringRef graph, NamedTensors &weights);
 
 /// Lets `ingot-infer` expand the ops of every frontend.
 void registerFrontends(mlir::DialectRegistry &registry);

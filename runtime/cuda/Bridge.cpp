@@ -14,7 +14,7 @@ struct GpuContext {
   ingot_status initialize(const GpuModel *loaded, const ingot_context_options *options,
                           void **contextBases);
 
-  ingot_status begin();
+  ingot_status begin(const abi::Variant &variant);
   ingot_status run(int64_t &number, bool alone);
   ingot_status finish(ingot_status status);
 
@@ -42,17 +42,25 @@ private:
   bool involvesHost = false;
 };
 
-static size_t paddedBytes(const abi::Tensor &tensor) {
+/// Enough for the tensor in any variant; 0 unless it is on a GPU.
+static size_t mirrorBytesOf(const ingot_program &program, int64_t tensor) {
   // cuBLAS picks its kernels, and so its rounding, by alignments of up to this.
-  constexpr size_t alignment = 256;
-  return (tensor.info.bytes + alignment - 1) / alignment * alignment;
+  constexpr int64_t alignment = 256;
+  int64_t most = 0;
+  for (const abi::Variant &variant : variantsOf(program))
+    if (const ingot_tensor_info &info = variant.tensors[tensor].info; info.cuda_device >= 0)
+      most = std::max(most, info.bytes);
+  return (most + alignment - 1) / alignment * alignment;
 }
 
 ingot_status GpuContext::layOutRoutes(const ingot_context_options &options) {
-  std::span tensors(program().tensors, program().inputCount + program().outputCount);
+  std::span tensors(program().variants->tensors, tensorCountOf(program()));
+  auto paddedBytes = [&](const abi::Tensor &tensor) {
+    return mirrorBytesOf(program(), &tensor - tensors.data());
+  };
   size_t pinnedBytes = options.arena ? 0 : program().arenaBytes, nextPinned = pinnedBytes;
   for (const abi::Tensor &tensor : tensors)
-    pinnedBytes += tensor.info.cuda_device < 0 ? 0 : paddedBytes(tensor);
+    pinnedBytes += paddedBytes(tensor);
   if (pinnedBytes > 0) {
     Gpu::Current current(model->gpus[0]);
     CUresult result = model->driver.cuMemHostAlloc(reinterpret_cast<void **>(&pinned), pinnedBytes,
@@ -98,12 +106,16 @@ ingot_status GpuContext::findSequences() {
     const abi::GpuStep *step = program().steps[number].onGpu;
     return step && step->action == abi::GpuAction::Launch ? step->gpu : -1;
   };
+  auto startsPass = [&](int64_t number) {
+    return std::ranges::any_of(variantsOf(program()), [&](const abi::Variant &variant) {
+      return number == variant.firstStep || number == variant.firstBackwardStep;
+    });
+  };
   for (int64_t first = 0, end = 0; first < program().stepCount; first = end) {
     int64_t operandCount = 0;
     do
       operandCount += program().steps[end++].operandCount;
-    while (end < program().stepCount && end != program().forwardStepCount &&
-           launchesOn(end) == launchesOn(first));
+    while (end < program().stepCount && !startsPass(end) && launchesOn(end) == launchesOn(first));
     if (launchesOn(first) < 0)
       continue;
     sequences[first].end = end;
@@ -118,8 +130,7 @@ ingot_status GpuContext::initialize(const GpuModel *loaded, const ingot_context_
   model = loaded;
   bases = contextBases;
   if (!queues.allocate(program().gpu->gpuCount) || !sequences.allocate(program().stepCount) ||
-      !routes.allocate(program().inputCount + program().outputCount) ||
-      !operands.allocate(mostOperandsOf(program())))
+      !routes.allocate(tensorCountOf(program())) || !operands.allocate(mostOperandsOf(program())))
     return outOfMemory();
   ingot_status status = layOutRoutes(*options);
   return status ? status : findSequences();
@@ -144,11 +155,12 @@ ingot_status GpuContext::waitForAll() {
   return status;
 }
 
-ingot_status GpuContext::begin() {
+ingot_status GpuContext::begin(const abi::Variant &variant) {
   involvesHost = false;
   for (Route &route : routes) {
-    if (ingot_status status =
-            route.bringIn(*model, bases[abi::FirstTensor + (&route - routes.begin())]))
+    ptrdiff_t number = &route - routes.begin();
+    route.tensor = &variant.tensors[number];
+    if (ingot_status status = route.bringIn(*model, bases[abi::FirstTensor + number]))
       return status;
     involvesHost |= route.outside != nullptr;
   }
@@ -221,7 +233,8 @@ extern "C" const ingot::abi::GpuBridge ingotCudaBridgeV1 = {
         [](const GpuModel &loaded, const ingot_context_options &options, void **bases,
            GpuContext **context) { return create<GpuContext>(context, &loaded, &options, bases); },
     .destroyContext = destroy<GpuContext>,
-    .begin = [](GpuContext &context) { return context.begin(); },
+    .begin = [](GpuContext &context,
+                const ingot::abi::Variant &variant) { return context.begin(variant); },
     .run = [](GpuContext &context, int64_t &step, bool alone) { return context.run(step, alone); },
     .finish = [](GpuContext &context, ingot_status status) { return context.finish(status); },
 };

@@ -18,7 +18,7 @@ extern "C" {
 
 typedef enum ingot_status {
   INGOT_OK = 0,
-  INGOT_ERROR_ARGUMENT = 1, /* a pointer, name, shape or option is wrong */
+  INGOT_ERROR_ARGUMENT = 1, /* a pointer, name, type or option is wrong */
   INGOT_ERROR_RESOURCE = 2, /* memory or threads ran out */
   INGOT_ERROR_CPU = 3,      /* this CPU lacks an instruction set that the model uses */
   INGOT_ERROR_WEIGHTS = 4,  /* the weights file is missing, truncated or from another compile */
@@ -31,7 +31,9 @@ typedef enum ingot_status {
   INGOT_ERROR_NO_DEVICE = 10,
   INGOT_ERROR_CHIP = 11,          /* the GPU is older than all that the model has code for */
   INGOT_ERROR_DEVICE_MEMORY = 12, /* the GPU's memory ran out */
-  INGOT_ERROR_DEVICE = 13         /* any other failure of the driver or a kernel */
+  INGOT_ERROR_DEVICE = 13,        /* any other failure of the driver or a kernel */
+
+  INGOT_ERROR_SHAPE = 14 /* the model was not compiled for these shapes */
 } ingot_status;
 
 /* The cause of this thread's latest failure. */
@@ -62,7 +64,7 @@ enum {
   INGOT_TENSOR_STORED = 4    /* the weights file has a value for it: see ingot_stored_value */
 };
 
-/* A dense, row-major input or output. */
+/* A dense, row-major input or output, as the first variant has it. */
 typedef struct ingot_tensor_info {
   const char *name;
   int64_t dtype; /* an ingot_dtype */
@@ -84,8 +86,25 @@ INGOT_API ptrdiff_t ingot_find_output(const ingot_program *program, const char *
 /* The host memory that one context needs for intermediate values. */
 INGOT_API size_t ingot_arena_bytes(const ingot_program *program);
 #define INGOT_ARENA_ALIGNMENT 64
-/* The number of kernels, copies and waits in a run. */
+/* The number of kernels, copies and waits, over all variants. */
 INGOT_API size_t ingot_step_count(const ingot_program *program);
+
+/* ---- Shapes. A program has a variant for each set of shapes that it was compiled for. ---- */
+
+#define INGOT_MAX_RANK 32
+
+typedef struct ingot_shape {
+  int64_t rank; /* negative for an input whose shape is to follow from the others' */
+  int64_t sizes[INGOT_MAX_RANK];
+} ingot_shape;
+
+INGOT_API size_t ingot_variant_count(const ingot_program *program);
+/* Writes a shape for each input and each output. Either list may be null. */
+INGOT_API ingot_status ingot_variant_shapes(const ingot_program *program, size_t variant,
+                                            ingot_shape *inputs, ingot_shape *outputs);
+/* Fails unless the program can run on `inputs`. Completes them, and writes the outputs' shapes. */
+INGOT_API ingot_status ingot_resolve_shapes(const ingot_program *program, ingot_shape *inputs,
+                                            ingot_shape *outputs);
 
 /* ---- Thread pools. Any contexts, of any models, may share one. ---- */
 
@@ -162,6 +181,8 @@ typedef struct ingot_run_options {
   uint64_t seed;
   /* If set, receives the time of each step that runs: ingot_step_count entries. */
   double *step_seconds;
+  /* One for each input; by default the first variant's. A backward call uses its forward call's. */
+  const ingot_shape *shapes;
 } ingot_run_options;
 
 /* Takes one pointer for each input and output, in order. A null input with a stored value takes

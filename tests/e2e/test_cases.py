@@ -2,10 +2,11 @@
 
 import json
 
+import jsonschema
 import numpy as np
 import pytest
 
-from tests.e2e.support import run, save
+from tests.e2e.support import ROOT, ingot, run, save, shape_flags
 from tools.cases import find_cases
 
 VARIANTS = {
@@ -14,14 +15,15 @@ VARIANTS = {
     "baseline-cpu": ["--cpu=x86-64"],
     "unoptimised": ["--no-fuse", "--no-reuse"],
 }
+SCHEMA = json.loads((ROOT / "docs" / "graph.schema.json").read_text())
 SPLIT = ["cuda:0", "cpu:0", "cuda:1"]
 each_case = pytest.mark.parametrize("case", find_cases(), ids=lambda case: case.name)
 
 
-def check(folder, case, graph, flags):
+def check(folder, case, graph, flags, tries_weights=True):
     inputs = case.inputs()
     runs = [(inputs, [])]
-    if "grad" not in case.settings and len(inputs) > 1:
+    if tries_weights and "grad" not in case.settings and len(inputs) > 1:
         first, *others = inputs
         weights = save(folder / "weights.npz", {other: inputs[other] for other in others})
         runs.append(({first: inputs[first]}, ["--params", weights]))
@@ -38,6 +40,21 @@ def check(folder, case, graph, flags):
 @each_case
 def test_case(tmp_path, case, variant):
     check(tmp_path, case, case.graph, [*case.flags(), *VARIANTS[variant]])
+
+
+@each_case
+def test_case_converted_to_ingot_json(tmp_path, case):
+    variables = {node["name"] for node in json.loads(case.graph.read_text())["nodes"]}
+    inputs = {name: array for name, array in case.inputs().items() if name in variables}
+    flags = shape_flags({name: array.shape for name, array in inputs.items()})
+    flags += [f"--dtype={name}={array.dtype}" for name, array in inputs.items()]
+    # Only a graph for training keeps its labels.
+    training = ["--training"] * (
+        "--training" in case.flags() or any("label" in name for name in inputs)
+    )
+    ingot("convert", case.graph, *flags, *training, "-o", tmp_path / "g.json")
+    jsonschema.validate(json.loads((tmp_path / "g.json").read_text()), SCHEMA)
+    check(tmp_path, case, tmp_path / "g.json", case.flags(), tries_weights=False)
 
 
 @each_case

@@ -88,7 +88,10 @@ def test_wrong_inputs_are_named(tmp_path, dense):
         inputs = save(tmp_path / "in.npz", arrays)
         return refusal("run", tmp_path / "out", "--inputs", inputs, "--outputs", tmp_path / "o.npz")
 
-    assert "'data' is f32 (2, 5), but the model needs f32 (2, 4)" in message()
+    assert (
+        "no code for 'data' (2, 5); it was compiled for 'data' (2 or another batch size, 4)"
+        in message()
+    )
     arrays["data"] = normal(2, 4)
     assert "no array 'fc_bias'" in message()
 

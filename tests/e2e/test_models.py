@@ -1,8 +1,24 @@
 """Real models against MXNet itself. They are other people's, so they live outside the checkout."""
 
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
 import pytest
 
-from tests.e2e.support import SHARED_MODELS, inspect, needs_shared_models, normal, run, shape_flags
+from tests.e2e.support import (
+    ROOT,
+    SHARED_MODELS,
+    ingot,
+    refusal,
+    inspect,
+    needs_shared_models,
+    normal,
+    run,
+    shape_flags,
+)
 
 pytestmark = needs_shared_models
 comparison = pytest.importorskip("tools.compare.comparison")
@@ -14,6 +30,20 @@ TRAINED = [
     *["mobileface-id-v3", "lffd-head", "residual-legacy"],
 ]
 SEEDED = ["gluoncv-resnet50-v2", "resnet152-module", "vgg19-legacy", "caffenet", "inception-bn"]
+
+REFUSED = [
+    "sockeye-transformer",
+    "int8-mobilenet",
+    "int8-resnet50",
+    "int8-ssd-mobilenet",
+    "int8-fcn-resnet101",
+]
+MANIFEST = SHARED_MODELS / "manifest.json"
+OTHERS = [
+    entry["name"]
+    for entry in (json.loads(MANIFEST.read_text()) if MANIFEST.exists() else [])
+    if entry["name"] not in [*TRAINED, *SEEDED, *REFUSED, "vgg16-reduced"]
+]
 
 
 def find(name):
@@ -30,6 +60,42 @@ def assert_tight(manifest):
 @pytest.mark.parametrize("name", TRAINED + SEEDED)
 def test_outputs(name, backend):
     assert comparison.compare(find(name), flags=[f"--backend={backend}"]) <= 1e-4
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_outputs_of_the_others(name):
+    assert comparison.compare(find(name)) <= 1e-4
+
+
+def test_softmax_output_on_images():
+    """MXNet's MKLDNN code takes only the last axis there, unlike its own, its GPU's and its manual."""
+    command = [sys.executable, "-m", "tools.compare", SHARED_MODELS, "vgg16-reduced"]
+    subprocess.run(command, env=os.environ | {"MXNET_MKLDNN_ENABLED": "0"}, cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refusals_say_why(name):
+    model = find(name)
+    message = refusal("inspect", model.graph, *shape_flags(model.shapes))
+    assert ("compile the float model" if "int8" in name else "its code is the user's") in message
+
+
+@pytest.mark.parametrize("name", [*TRAINED, "deepfm", "xdl-dnn"])
+def test_converting_keeps_every_bit(tmp_path, name):
+    model, converted = find(name), tmp_path / "net.json"
+    ingot(
+        "convert",
+        model.graph,
+        "--params",
+        model.params,
+        *shape_flags(model.shapes),
+        "-o",
+        converted,
+    )
+    inputs = model.inputs(np.random.default_rng(0))
+    before = run(tmp_path, model.graph, inputs, "--params", model.params)
+    after = run(tmp_path, converted, inputs, "--params", tmp_path / "net.safetensors")
+    np.testing.assert_equal(after, before)
 
 
 @pytest.mark.parametrize("backend", ["auto", "onednn"])

@@ -37,7 +37,7 @@ public:
       : compiler("samples.mlir", {.backend = backend}) {
     std::string text = require(readFile("samples.mlir"))->getBuffer().str();
     text = std::regex_replace(text, std::regex("xf64"), "x" + dtype.str());
-    table = require(compiler.parseGraph(text + "func.func @main() { return }"));
+    table = std::move(require(compiler.parseGraphs(text + "func.func @main() { return }"))[0]);
     table->lookupSymbol(mainName)->erase();
     auto place = DeviceAttr::fromString(table->getContext(), device);
     table->walk([&](Operation *op) { op->setLoc(withDevice(op->getLoc(), place)); });

@@ -173,6 +173,15 @@ def gelu_chain() -> Network:
     return net
 
 
+def lstm() -> Network:
+    steps, hidden, layers = 35, 256, 2
+    net = Network(steps, 1, hidden)
+    weight = net.weight(layers * 8 * hidden * (hidden + 1), spread=hidden**-0.5)
+    states = [net.weight(layers, 1, hidden, spread=0) for _ in ("hidden", "cell")]
+    net.add("RNN", weight, *states, mode="lstm", state_size=hidden, num_layers=layers)
+    return net
+
+
 def small_mlp() -> Network:
     net = Network(1, 64)
     net.dense(64, 128, 128, 10)

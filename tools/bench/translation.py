@@ -61,6 +61,8 @@ class Translation:
         for layer in list(self.layers.values()):
             if layer.op == "BatchNorm":
                 self.fold(layer)
+            elif layer.op == "RNN":
+                self.split_parameters(layer)
         self.readers = Counter(source for layer in self.layers.values() for source in layer.inputs)
         self.weights = {name: array for name, array in self.weights.items() if self.readers[name]}
 
@@ -76,6 +78,18 @@ class Translation:
         self.weights[names[1]] = (sum(bias) - mean) * scale + beta
         source.inputs[1:] = names
         norm.op, norm.inputs = "identity", norm.inputs[:1]
+
+    def split_parameters(self, lstm: Layer) -> None:
+        """Into two matrices and two biases for each layer, whose inputs are as wide as its state."""
+        name = lstm.inputs.pop(1)
+        hidden, layers = lstm.attributes["state_size"], lstm.attributes["num_layers"]
+        matrices, biases = np.split(self.weights[str(name)], [layers * 8 * hidden * hidden])
+        by_layer = zip(
+            matrices.reshape(layers, 2, -1, hidden), biases.reshape(layers, 2, -1), strict=True
+        )
+        for i, part in enumerate(part for pairs in by_layer for pair in pairs for part in pair):
+            self.weights[f"{name}_{i}"] = part
+            lstm.inputs.append(f"{name}_{i}")
 
     def run(self, apply: Callable[..., Any], weights: dict[str, Any], data: Any) -> list[Any]:
         """`apply(layer, *inputs)` does the layers that are not plain Python."""
@@ -108,6 +122,7 @@ class Translation:
 
 
 def apply_torch(layer: Layer, x: Any, *others: Any) -> Any:
+    import torch
     import torch.nn.functional as f
 
     get = layer.attributes.get
@@ -129,6 +144,10 @@ def apply_torch(layer: Layer, x: Any, *others: Any) -> Any:
             )
         case "softmax" | "SoftmaxActivation":
             return f.softmax(x, get("axis", 1))
+        case "RNN":
+            # With biases, and no dropout, training, second direction or leading batch.
+            settings = True, get("num_layers"), 0.0, False, False, False
+            return torch.lstm(x, others[:2], others[2:], *settings)[0]
         case "LayerNorm":
             return f.layer_norm(x, others[0].shape, *others)
         case "L2Normalization":
@@ -136,6 +155,24 @@ def apply_torch(layer: Layer, x: Any, *others: Any) -> Any:
         case "tanh":
             return x.tanh()
     raise NotImplementedError(layer)
+
+
+def run_jax_lstm(x: Any, hidden: Any, cell: Any, *parameters: Any) -> Any:
+    import jax
+    import jax.numpy as jnp
+
+    def run_layer(x: Any, state: Any, weight: Any, recurrent: Any, *biases: Any) -> Any:
+        def step(state: Any, from_input: Any) -> Any:
+            admit, keep, fresh, show = jnp.split(from_input + state[0] @ recurrent.T, 4, axis=-1)
+            cell = jax.nn.sigmoid(keep) * state[1] + jax.nn.sigmoid(admit) * jnp.tanh(fresh)
+            hidden = jax.nn.sigmoid(show) * jnp.tanh(cell)
+            return (hidden, cell), hidden
+
+        return jax.lax.scan(step, state, x @ weight.T + sum(biases))[1]
+
+    for i, state in enumerate(zip(hidden, cell, strict=True)):
+        x = run_layer(x, state, *parameters[4 * i : 4 * i + 4])
+    return x
 
 
 def apply_jax(layer: Layer, x: Any, *others: Any) -> Any:
@@ -178,6 +215,8 @@ def apply_jax(layer: Layer, x: Any, *others: Any) -> Any:
                 [(0, 0), *pad, (0, 0)],
             )
             return y.transpose(0, 3, 1, 2)
+        case "RNN":
+            return run_jax_lstm(x, *others)
         case "softmax" | "SoftmaxActivation":
             return jax.nn.softmax(x, get("axis", 1))
         case "L2Normalization":

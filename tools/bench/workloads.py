@@ -25,6 +25,7 @@ NETWORKS: dict[str, Callable[[], networks.Network]] = {
     "conv3x3": networks.wide_convolution,
     "mobilenet-v2": networks.mobilenet_v2,
     "alexnet": networks.alexnet,
+    "lstm": networks.lstm,
     "gelu-chain": networks.gelu_chain,
     "mlp": networks.small_mlp,
 }

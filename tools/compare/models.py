@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,23 +32,56 @@ class Model:
                     node.get(era, {}).pop("__shape__", None)
         return mx.sym.load_json(json.dumps(graph))
 
+    def has_numpy_shapes(self) -> bool:
+        return any(node["op"].startswith("_np") for node in self.nodes())
+
+    def logits(self) -> str | None:
+        """The node before the last softmax or sigmoid."""
+        nodes = self.nodes()
+        for node in reversed(nodes):
+            kind = node["op"] + node.get("attrs", {}).get("act_type", "")
+            if re.search("softmax|sigmoid", kind, re.IGNORECASE):
+                return str(nodes[node["inputs"][0][0]]["name"])
+        return None
+
     def groups(self) -> list[str]:
         attributes = [node.get("attr", {}) | node.get("attrs", {}) for node in self.nodes()]
         names = {held.get("ctx_group") or held.get("__ctx_group__") for held in attributes}
         return sorted(name for name in names if name)
 
     def inputs(self, random: np.random.Generator) -> Arrays:
+        """Numbers from 0 to 2, or where the graph has embeddings, ids that all of them know."""
+        attributes = [node.get("attr", {}) | node.get("attrs", {}) for node in self.nodes()]
+        limit = min(
+            (int(held["input_dim"]) for held in attributes if "input_dim" in held), default=2
+        )
         return {
-            name: random.uniform(0, 2, shape).astype(np.float32)
+            name: random.uniform(0, limit, shape).astype(np.float32)
             for name, shape in self.shapes.items()
         }
+
+    def stretched_shapes(self) -> Shapes:
+        """For the weights that MXNet cannot infer because they are only broadcast: one row."""
+        nodes, values = self.nodes(), self.symbol().get_internals()
+        shapes: dict[str, tuple[int, ...]] = {}
+        for node in nodes:
+            if not node["op"].startswith("broadcast_") or len(node["inputs"]) != 2:
+                continue
+            first, second = (nodes[entry[0]] for entry in node["inputs"])
+            if first["op"] != "null" or second["op"] == "null" or first["name"] in self.shapes:
+                continue
+            known = values.infer_shape_partial(**self.shapes, **shapes)[1]
+            by_name = dict(zip(values.list_outputs(), known, strict=True))
+            if not by_name[first["name"]]:
+                shapes[first["name"]] = (1, *by_name[f"{second['name']}_output"][1:])
+        return shapes
 
     def weights(self, random: np.random.Generator) -> Arrays:
         if self.params:
             stored = mx.nd.load(str(self.params))
             return {name.split(":", 1)[-1]: array.asnumpy() for name, array in stored.items()}
         symbol = self.symbol()
-        arguments, _, statistics = symbol.infer_shape(**self.shapes)
+        arguments, _, statistics = symbol.infer_shape(**self.shapes, **self.stretched_shapes())
         names = symbol.list_arguments() + symbol.list_auxiliary_states()
         return {
             name: seeded_weight(name, shape, random).astype(np.float32)

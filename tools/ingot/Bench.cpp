@@ -36,13 +36,15 @@ Expected<std::vector<double>> timeRuns(LoadedModel &model, const Arguments &argu
   return samples;
 }
 
-/// The manifest's steps, each with the least time that it took in `ms`.
+/// The manifest's steps that ran, each with the least time that it took in `ms`.
 Expected<Json> timeSteps(LoadedModel &model, const Arguments &arguments, StringRef directory) {
   Expected<Json> manifest = readManifest(directory);
   if (!manifest)
     return manifest;
-  Json steps = (*manifest)["steps"];
-  std::vector<double> seconds(model.stepCount());
+  Json steps = Json::array();
+  for (const Json &variant : listVariants(*manifest))
+    steps.insert(steps.end(), variant["steps"].begin(), variant["steps"].end());
+  std::vector<double> seconds(model.stepCount(), HUGE_VAL);
   auto start = Clock::now();
   do {
     if (Error error = model.run({.seed = arguments.seed, .step_seconds = seconds.data()}))
@@ -50,6 +52,8 @@ Expected<Json> timeSteps(LoadedModel &model, const Arguments &arguments, StringR
     for (auto [step, taken] : llvm::zip(steps, seconds))
       step["ms"] = std::min(step.value("ms", HUGE_VAL), taken * 1e3);
   } while (secondsSince(start) < arguments.seconds);
+  llvm::erase_if(steps.get_ref<Json::array_t &>(),
+                 [](const Json &step) { return step.value("ms", HUGE_VAL) == HUGE_VAL; });
   return steps;
 }
 

@@ -50,20 +50,18 @@ public:
       return error;
     if (Error error = readGraph())
       return error;
-    tolerance = arguments.tolerance > 0 ? arguments.tolerance : defaultTolerance(*job.graph);
-    Expected<Differences> differences = compare();
-    if (!differences)
-      return differences.takeError();
-
-    bool agrees = true;
-    for (const auto &[name, difference] : *differences) {
-      agrees &= difference.error <= tolerance;
-      llvm::outs() << llvm::formatv("{0}: error {1:e1} of the largest value{2}\n", name,
-                                    difference.error,
-                                    difference.error <= tolerance ? "" : "; " + difference.worst);
+    tolerance =
+        arguments.tolerance > 0 ? arguments.tolerance : defaultTolerance(*job.graphs.front());
+    bool hasChecked = false;
+    for (auto [variant, graph] : llvm::enumerate(job.graphs)) {
+      if (!arguments.inputs.empty() && !takesInputs(*graph))
+        continue;
+      if (Error error = check(*graph, variant))
+        return error;
+      hasChecked = true;
     }
-    if (!agrees)
-      return findFirstNode();
+    if (!hasChecked)
+      return makeError("{0}: a check needs inputs of shapes that were compiled", arguments.inputs);
     llvm::outs() << llvm::formatv("ok: within {0:e0} of the reference interpreter\n", tolerance);
     return Error::success();
   }
@@ -71,15 +69,39 @@ public:
 private:
   using Differences = std::vector<std::pair<std::string, Difference>>;
 
+  Error check(ModuleOp graph, size_t variant) {
+    Expected<Differences> differences = compare(graph, variant);
+    if (!differences)
+      return differences.takeError();
+    bool agrees = true;
+    for (const auto &[name, difference] : *differences) {
+      agrees &= difference.error <= tolerance;
+      llvm::outs() << llvm::formatv("{0}: error {1:e1} of the largest value{2}\n", name,
+                                    difference.error,
+                                    difference.error <= tolerance ? "" : "; " + difference.worst);
+    }
+    return agrees ? Error::success() : findFirstNode(graph);
+  }
+
+  bool takesInputs(ModuleOp graph) {
+    return llvm::all_of(graph.lookupSymbol<func::FuncOp>(mainName).getArguments(),
+                        [&](BlockArgument argument) {
+                          Port port = Port::ofArgument(argument);
+                          auto *found = job.inputs.find(port.name().str());
+                          return port.role() != Role::Input || found == job.inputs.end() ||
+                                 found->second.shape() == shapeOf(argument);
+                        });
+  }
+
   Error readGraph() {
-    if (job.graph)
+    if (!job.graphs.empty())
       return Error::success();
     auto file = readFile(joinPath(job.directory, graphFileName));
     if (!file)
       return file.takeError();
-    if (Error error = job.compiler.parseGraph((*file)->getBuffer()).moveInto(job.graph))
+    if (Error error = job.compiler.parseGraphs((*file)->getBuffer()).moveInto(job.graphs))
       return error;
-    auto main = job.graph->lookupSymbol<func::FuncOp>(mainName);
+    auto main = job.graphs.front()->lookupSymbol<func::FuncOp>(mainName);
     auto isStored = [](BlockArgument argument) { return Port::ofArgument(argument).isStored(); };
     if (arguments.params.empty() && llvm::any_of(main.getArguments(), isStored))
       return makeError("checking {0} needs the weights that it was compiled from; add --params",
@@ -87,14 +109,13 @@ private:
     return Error::success();
   }
 
-  Expected<Differences> compare() {
-    Expected<std::unique_ptr<LoadedModel>> model = job.load();
+  Expected<Differences> compare(ModuleOp graph, size_t variant) {
+    Expected<std::unique_ptr<LoadedModel>> model = job.load(variant);
     if (!model)
       return model.takeError();
     if (Error error = runTwice(**model))
       return error;
-    FailureOr<NamedTensors> expected =
-        runReference(*job.graph, job.inputs, job.weights, arguments.seed);
+    FailureOr<NamedTensors> expected = runReference(graph, job.inputs, job.weights, arguments.seed);
     if (failed(expected))
       return job.compiler.takeError();
 
@@ -135,15 +156,15 @@ private:
   }
 
   /// Compiles the graph again with every node's value as an output.
-  Error findFirstNode() {
-    std::vector<std::string> nodes = exposeNodes(job.graph->lookupSymbol<func::FuncOp>(mainName));
+  Error findFirstNode(ModuleOp graph) {
+    std::vector<std::string> nodes = exposeNodes(graph.lookupSymbol<func::FuncOp>(mainName));
     Expected<TemporaryDirectory> scratch = TemporaryDirectory::create();
     if (!scratch)
       return scratch.takeError();
     job.directory = scratch->path();
-    if (Error error = job.compiler.compile(*job.graph, job.weights, job.directory))
+    if (Error error = job.compiler.compile(graph, job.weights, job.directory))
       return error;
-    Expected<Differences> differences = compare();
+    Expected<Differences> differences = compare(graph, 0);
     if (!differences)
       return differences.takeError();
     for (const auto &[name, difference] : *differences) {

@@ -1,4 +1,6 @@
 #include "compiler/frontend/arrays/ArrayFile.h"
+#include "compiler/frontend/json/Format.h"
+#include "compiler/frontend/mxnet/Operator.h"
 #include "tools/ingot/Job.h"
 
 namespace ingot {
@@ -17,6 +19,22 @@ Error runCommand(const Arguments &arguments) {
   if (Error error = (*model)->run({.seed = arguments.seed}))
     return error;
   return writeNpz(arguments.output, (*model)->results());
+}
+
+Error operatorsCommand(const Arguments &arguments) {
+  const mxnet::OperatorTable &table = mxnet::OperatorTable::get();
+  for (const std::string &name : arguments.operators)
+    llvm::outs() << name << ": " << (table.find(name) ? "supported" : mxnet::explainAbsence(name))
+                 << "\n";
+  if (arguments.operators.empty())
+    for (const std::vector<StringRef> &names : table.listNames())
+      llvm::outs() << llvm::join(names, " ") << "\n";
+  return Error::success();
+}
+
+Error schemaCommand(const Arguments &) {
+  llvm::outs() << json::writeSchema();
+  return Error::success();
 }
 
 } // namespace ingot

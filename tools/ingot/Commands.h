@@ -4,20 +4,24 @@
 #define INGOT_TOOLS_INGOT_COMMANDS_H
 
 #include "compiler/Compiler.h"
+#include "compiler/ShapeChoices.h"
 
 namespace ingot {
 
 struct Arguments {
   /// A graph file or an artifact's folder.
   std::string source;
+  bool takesArtifact = false;
   std::string params, inputs;
-  /// The artifact's folder for `compile`, and the arrays' file for `run`.
+  /// The artifact's folder for `compile`, and the file that `run` or `convert` writes.
   std::string output;
   ImportOptions import;
+  ShapeChoices shapes;
   CompileOptions compile;
   /// A flag that was given and only makes sense on a graph; empty if none.
   std::string graphOnlyFlag;
   std::string emit;
+  std::vector<std::string> operators;
   int threads = 0;
   uint64_t seed = 0;
   bool json = false;
@@ -30,10 +34,13 @@ struct Arguments {
 };
 
 Error compileCommand(const Arguments &arguments);
+Error convertCommand(const Arguments &arguments);
 Error runCommand(const Arguments &arguments);
 Error checkCommand(const Arguments &arguments);
 Error inspectCommand(const Arguments &arguments);
 Error benchCommand(const Arguments &arguments);
+Error operatorsCommand(const Arguments &arguments);
+Error schemaCommand(const Arguments &arguments);
 
 } // namespace ingot
 

@@ -16,27 +16,22 @@ std::string text(const Json &value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-void printSummary(llvm::raw_ostream &out, const Json &manifest) {
-  out << llvm::formatv("{0}, for {1}\n", text(manifest["name"]), text(manifest["cpu"]));
+void printVariant(llvm::raw_ostream &out, const Json &variant) {
   for (const char *kind : {"inputs", "outputs"}) {
     out << "\n" << kind << "\n";
-    for (const Json &tensor : manifest[kind])
+    for (const Json &tensor : variant[kind])
       out << llvm::formatv(
           "  {0,-32} {1,-5} {2,-24} {3}\n", text(tensor["name"]), text(tensor["dtype"]),
           formatShape(tensor["shape"].get<std::vector<int64_t>>()), text(tensor["device"]));
   }
-  out << llvm::formatv("\nkernels      {0}\n", text(manifest["kernels"]))
-      << llvm::formatv("copies       {0} ({1})\n", text(manifest["copies"]),
-                       formatBytes(manifest["copied_bytes"]))
-      << llvm::formatv("bytes moved  {0}\n", formatBytes(manifest["bytes_moved"]))
-      << llvm::formatv("weights      {0}\n", formatBytes(manifest["weights_bytes"]));
-  for (const Json &device : manifest["devices"])
-    out << llvm::formatv("arena {0,-6} {1} (peak live {2})\n", text(device["device"]),
-                         formatBytes(device["arena_bytes"]),
-                         formatBytes(device["peak_live_bytes"]));
+  out << llvm::formatv("\nany batch    {0}\n", variant["any_batch"] ? "yes" : "no")
+      << llvm::formatv("kernels      {0}\n", text(variant["kernels"]))
+      << llvm::formatv("copies       {0} ({1})\n", text(variant["copies"]),
+                       formatBytes(variant["copied_bytes"]))
+      << llvm::formatv("bytes moved  {0}\n", formatBytes(variant["bytes_moved"]));
 
   out << "\nsteps\n";
-  for (const Json &step : manifest["steps"]) {
+  for (const Json &step : variant["steps"]) {
     std::string device = text(step["device"]);
     if (step.contains("from"))
       device = text(step["from"]) + " -> " + device;
@@ -44,6 +39,18 @@ void printSummary(llvm::raw_ostream &out, const Json &manifest) {
                          text(step["implementation"]), device, formatBytes(step["bytes"]),
                          llvm::join(step["nodes"].get<std::vector<std::string>>(), ", "));
   }
+}
+
+void printSummary(llvm::raw_ostream &out, const Json &manifest) {
+  out << llvm::formatv("{0}, for {1}\n\n", text(manifest["name"]), text(manifest["cpu"]))
+      << llvm::formatv("weights      {0}\n", formatBytes(manifest["weights_bytes"]));
+  for (const Json &device : manifest["devices"])
+    out << llvm::formatv("arena {0,-6} {1} (peak live {2})\n", text(device["device"]),
+                         formatBytes(device["arena_bytes"]),
+                         formatBytes(device["peak_live_bytes"]));
+  std::vector<Json> variants = listVariants(manifest);
+  for (auto [number, variant] : llvm::enumerate(variants))
+    printVariant(variants.size() > 1 ? out << "\nvariant " << number << "\n" : out, variant);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "tools/ingot/Job.h"
 
 #include "compiler/Reference.h"
+#include "compiler/Variants.h"
 #include "compiler/frontend/arrays/ArrayFile.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -17,15 +18,32 @@ Job::Job(const Arguments &arguments)
   compiler.onNote = [](StringRef note) { llvm::errs() << "ingot: note: " << note << "\n"; };
 }
 
-Error Job::prepare(StringRef output) {
+Error Job::readSources() {
   if (!arguments.params.empty())
     if (Error error = readWeights(arguments.params).moveInto(weights))
       return error;
   if (!arguments.inputs.empty())
     if (Error error = readArrayFile(arguments.inputs).moveInto(inputs))
       return error;
+  if (arguments.takesArtifact && llvm::sys::fs::is_directory(arguments.source))
+    return Error::success();
+  if (Error error = readFile(arguments.source).moveInto(graphFile))
+    return error;
+  adoptVariableNames(graphText(), weights);
+  return Error::success();
+}
 
-  if (llvm::sys::fs::is_directory(arguments.source) && output.empty() && arguments.emit.empty()) {
+Expected<std::vector<ImportOptions>> Job::listChoices() const {
+  ImportOptions import = arguments.import;
+  import.samples = &inputs;
+  import.weights = arguments.params.empty() ? nullptr : &weights;
+  return arguments.shapes.combine(import);
+}
+
+Error Job::prepare(StringRef output) {
+  if (Error error = readSources())
+    return error;
+  if (!graphFile) {
     directory = arguments.source;
     if (!arguments.graphOnlyFlag.empty())
       return makeError("{0} is compiled already, so {1} cannot change it", directory,
@@ -61,23 +79,22 @@ Error Job::compileGraph() {
       llvm::errs() << clearLine;
   });
 
-  Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(arguments.source);
-  if (!file)
-    return file.takeError();
-  ImportOptions import = arguments.import;
-  import.samples = &inputs;
-  import.weights = arguments.params.empty() ? nullptr : &weights;
-  if (Error error = compiler.importGraph((*file)->getBuffer(), import).moveInto(graph))
+  Expected<std::vector<ImportOptions>> choices = listChoices();
+  if (!choices)
+    return choices.takeError();
+  if (Error error = importVariants(compiler, graphText(), *choices).moveInto(graphs))
     return error;
-  return compiler.hasEmitted() ? Error::success() : compiler.compile(*graph, weights, directory);
+  auto modules = llvm::map_to_vector(graphs, [](auto &graph) { return *graph; });
+  return compiler.hasEmitted() ? Error::success() : compiler.compile(modules, weights, directory);
 }
 
-Expected<std::unique_ptr<LoadedModel>> Job::load() {
+Expected<std::unique_ptr<LoadedModel>> Job::load(size_t variant) {
   Expected<std::unique_ptr<LoadedModel>> model = LoadedModel::load(directory, arguments.threads);
   if (!model)
     return model;
   if (arguments.inputs.empty()) {
-    inputs = (*model)->requiredInputs();
+    if (Error error = (*model)->requiredInputs(variant).moveInto(inputs))
+      return error;
     fillRandomly(inputs, arguments.seed);
   }
   if (Error error = (*model)->bind(inputs, arguments.inputs))

@@ -15,19 +15,24 @@ public:
   /// Reads `--params` and `--inputs`. A graph is compiled into `output`, or into a temporary
   /// folder if that is empty; an artifact is taken as it is.
   Error prepare(StringRef output = "");
-  /// Loads the artifact and binds `inputs`, which are made up first if there is no `--inputs`.
-  Expected<std::unique_ptr<LoadedModel>> load();
+  /// The first part of that. A graph's text is then in `graphText`.
+  Error readSources();
+  StringRef graphText() const { return graphFile->getBuffer(); }
+  Expected<std::vector<ImportOptions>> listChoices() const;
+  /// Loads the artifact and binds `inputs`. With no `--inputs` they are made up, for `variant`.
+  Expected<std::unique_ptr<LoadedModel>> load(size_t variant = 0);
 
   Compiler compiler;
   NamedTensors weights, inputs;
-  /// Null if the source is an artifact.
-  mlir::OwningOpRef<ModuleOp> graph;
+  /// None if the source is an artifact.
+  Variants graphs;
   std::string directory;
 
 private:
   Error compileGraph();
 
   const Arguments &arguments;
+  std::unique_ptr<llvm::MemoryBuffer> graphFile;
   std::optional<TemporaryDirectory> temporary;
 };
 

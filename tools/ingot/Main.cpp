@@ -24,25 +24,33 @@ std::pair<std::string, StringRef> splitAssignment(const char *flag, StringRef te
   return {name.str(), value};
 }
 
-void addShape(ImportOptions &import, StringRef text) {
-  auto [name, value] = splitAssignment("--shape", text);
-  Shape shape;
-  if (StringRef sizes = value.trim("()[] ").rtrim(','); !sizes.empty())
-    for (StringRef size : llvm::split(sizes, ','))
-      if (size.trim().getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
-        throw CLI::ValidationError("--shape", "'" + value.str() +
-                                                  "' is not a list of sizes such as 1,3,224,224");
-  import.shapes[name] = shape;
+void reject(const char *flag, Error error) {
+  if (error)
+    throw CLI::ValidationError(flag, llvm::toString(std::move(error)));
 }
 
-void addDType(ImportOptions &import, StringRef text) {
+void addShape(Arguments &arguments, StringRef text) {
+  auto [name, value] = splitAssignment("--shape", text);
+  reject("--shape", arguments.shapes.addShapes(name, value));
+}
+
+void addDimension(Arguments &arguments, StringRef text) {
+  auto [name, value] = splitAssignment("--dim", text);
+  reject("--dim", arguments.shapes.addDimension(name, value));
+}
+
+void addOutput(Arguments &arguments, StringRef node) {
+  arguments.import.outputs.push_back(node.str());
+}
+
+void addDType(Arguments &arguments, StringRef text) {
   auto [name, value] = splitAssignment("--dtype", text);
   std::optional<DType> dtype = parseDType(value);
   if (!dtype)
     throw CLI::ValidationError("--dtype", "'" + value.str() +
                                               "' is not one of f16, bf16, f32, f64, bool, "
                                               "i8, u8, i16, u16, i32, u32 and i64");
-  import.dtypes[name] = *dtype;
+  arguments.import.dtypes[name] = *dtype;
 }
 
 /// `resnet-50-symbol.json` gives `resnet_50`.
@@ -66,7 +74,7 @@ public:
     CLI::App *compile =
         addCommand("compile", "Compile a graph into a library and a C header", compileCommand);
     CLI::Option_group *result = compile->add_option_group("Result");
-    result->add_option("-o,--output", arguments.output, "The artifact's folder")->type_name("DIR");
+    result->add_option("-o", arguments.output, "The artifact's folder")->type_name("DIR");
     ArrayRef<StringRef> steps = Compiler::stepNames();
     result->add_option("--emit", arguments.emit, "Print the IR after a step, and stop")
         ->check(CLI::IsMember(std::vector<std::string>(steps.begin(), steps.end())));
@@ -99,6 +107,18 @@ public:
     bench->add_option("--trace", arguments.trace, "Write the kernels' times as a Chrome trace")
         ->type_name("FILE");
     bench->add_flag("--json", arguments.json, "Print JSON");
+
+    addCommand("convert", "Write a graph as Ingot JSON, with safetensors weights", convertCommand)
+        ->add_option("-o", arguments.output,
+                     "The graph's file, or a folder; the weights go beside it")
+        ->type_name("OUT.json")
+        ->required();
+    app.add_subcommand("operators", "List the MXNet operators, or say why some are left out")
+        ->callback([this] { command = operatorsCommand; })
+        ->add_option("NAME", arguments.operators, "The operators to look up");
+    app.add_subcommand("schema", "Print the JSON Schema of Ingot JSON")->callback([this] {
+      command = schemaCommand;
+    });
   }
 
   /// Returns an exit status if there is nothing to run.
@@ -117,19 +137,22 @@ private:
   CLI::App *addCommand(const char *name, const char *summary,
                        Error (*function)(const Arguments &)) {
     CLI::App *sub = app.add_subcommand(name, summary);
-    bool takesArtifact = function != compileCommand;
+    bool takesArtifact = function != compileCommand && function != convertCommand;
     sub->add_option(takesArtifact ? "GRAPH|DIR" : "GRAPH", arguments.source,
-                    takesArtifact ? "An MXNet symbol file, or a compiled artifact"
-                                  : "An MXNet symbol file")
+                    takesArtifact ? "Ingot JSON, an MXNet symbol, or a compiled artifact"
+                                  : "Ingot JSON or an MXNet symbol")
         ->required();
     CLI::Option *params =
         sub->add_option("--params", arguments.params, "Weights: .params, .safetensors or .npz")
             ->type_name("FILE");
-    std::vector<CLI::Option *> graphOptions = addGraphOptions(sub);
+    std::vector<CLI::Option *> graphOptions = addImportOptions(sub);
+    if (function != convertCommand)
+      llvm::append_range(graphOptions, addCompileOptions(sub));
     if (function != checkCommand)
       graphOptions.push_back(params);
     sub->callback([=, this] {
       command = function;
+      arguments.takesArtifact = takesArtifact;
       if (sub->count("--name") == 0)
         arguments.compile.name = defaultName(arguments.source);
       for (CLI::Option *option : graphOptions)
@@ -139,18 +162,32 @@ private:
     return sub;
   }
 
-  std::vector<CLI::Option *> addGraphOptions(CLI::App *sub) {
-    CompileOptions &options = arguments.compile;
+  std::vector<CLI::Option *> addImportOptions(CLI::App *sub) {
     auto repeatable = [&](const char *flag, const char *form, const char *help,
-                          void (*add)(ImportOptions &, StringRef)) {
+                          void (*add)(Arguments &, StringRef)) {
       auto addAll = [=, this](const std::vector<std::string> &values) {
         for (const std::string &value : values)
-          add(arguments.import, value);
+          add(arguments, value);
       };
       return sub->add_option_function<std::vector<std::string>>(flag, addAll, help)
           ->type_name(form)
           ->allow_extra_args(false);
     };
+    return {
+        repeatable("--shape", "NAME=1|4,3,224,224", "An input's shape, or several", addShape),
+        repeatable("--dim", "NAME=1|4", "The size of a dimension that shapes name, or several",
+                   addDimension),
+        repeatable("--dtype", "NAME=f16", "An input's element type", addDType),
+        repeatable("--output", "NODE", "Give this node's value in place of the graph's outputs",
+                   addOutput),
+        sub->add_option("--name", arguments.compile.name,
+                        "The prefix of symbols and the stem of files"),
+        sub->add_flag("--training", arguments.import.training, "Use batch statistics and dropout"),
+    };
+  }
+
+  std::vector<CLI::Option *> addCompileOptions(CLI::App *sub) {
+    CompileOptions &options = arguments.compile;
     auto names = [&](const char *flag, std::vector<std::string> &list, const char *help) {
       return sub->add_option(flag, list, help)
           ->type_name("A,B")
@@ -158,13 +195,9 @@ private:
           ->allow_extra_args(false);
     };
     return {
-        repeatable("--shape", "NAME=1,3,224,224", "An input's shape", addShape),
-        repeatable("--dtype", "NAME=f16", "An input's element type", addDType),
-        sub->add_option("--name", options.name, "The prefix of symbols and the stem of files"),
         names("--grad", options.grad,
               "Write these variables' gradients; `params` means all weights"),
         names("--grad-add", options.gradAdd, "Add to these variables' gradients"),
-        sub->add_flag("--training", arguments.import.training, "Use batch statistics and dropout"),
         sub->add_option("--device", options.devices,
                         "A group's device, or without GROUP= the default")
             ->type_name("GROUP=cuda:0")

@@ -61,17 +61,20 @@ void printNodes(llvm::raw_ostream &out, Location loc) {
 
 } // namespace
 
-FailureOr<Source> generateSource(ModuleOp planned) {
-  mlir::SymbolTable symbols(planned);
+FailureOr<Source> generateSource(ArrayRef<ModuleOp> plans) {
   llvm::MapVector<func::FuncOp, Uses> kernels;
-  for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
-    if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
-        launch.getDevice().isGpu() && !findLibraryOp(kernel))
-      kernels[kernel].add(launch);
+  for (ModuleOp planned : plans) {
+    mlir::SymbolTable symbols(planned);
+    for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
+      if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
+          launch.getDevice().isGpu() && !findLibraryOp(kernel))
+        kernels[kernel].add(launch);
+  }
 
-  planned.getContext()
+  Location loc = plans[0]->getLoc();
+  loc.getContext()
       ->loadDialect<CudaDialect, arith::ArithDialect, math::MathDialect, scf::SCFDialect>();
-  mlir::OwningOpRef<ModuleOp> functions = ModuleOp::create(planned.getLoc());
+  mlir::OwningOpRef<ModuleOp> functions = ModuleOp::create(loc);
   Source source;
   std::string printed;
   llvm::raw_string_ostream out(printed);

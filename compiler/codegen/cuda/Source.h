@@ -1,4 +1,4 @@
-// All of a plan's GPU kernels as one file of CUDA C++.
+// All of some plans' GPU kernels as one file of CUDA C++.
 
 #ifndef INGOT_COMPILER_CODEGEN_CUDA_SOURCE_H
 #define INGOT_COMPILER_CODEGEN_CUDA_SOURCE_H
@@ -14,7 +14,7 @@ struct Source {
 };
 
 /// Fails after a diagnostic.
-FailureOr<Source> generateSource(ModuleOp planned);
+FailureOr<Source> generateSource(ArrayRef<ModuleOp> plans);
 
 } // namespace ingot::cuda
 

@@ -4,14 +4,26 @@
 
 namespace ingot {
 
-Expected<NamedTensors> parseArrayFile(StringRef bytes) {
+/// Null if the content is of no known format.
+static auto findParser(StringRef bytes) -> Expected<NamedTensors> (*)(StringRef) {
   if (bytes.starts_with(StringRef("\x12\x01\0\0\0\0\0\0\0", 9)))
-    return parseMxnetParams(bytes);
-  if (bytes.size() > 8 && bytes[8] == '{' && bytes[7] == '\0')
-    return parseSafetensors(bytes);
-  if (bytes.starts_with("PK"))
-    return parseNpz(bytes);
-  if (bytes.starts_with("version https://git-lfs"))
+    return parseMxnetParams;
+  if (bytes.substr(5).starts_with(StringRef("\0\0\0{", 4)))
+    return parseSafetensors;
+  return bytes.starts_with("PK") ? parseNpz : nullptr;
+}
+
+bool isArrayFile(StringRef bytes) { return findParser(bytes) != nullptr; }
+
+Expected<NamedTensors> parseArrayFile(StringRef bytes) {
+  if (auto *parse = findParser(bytes))
+    return parse(bytes);
+  if (bytes.empty())
+    return makeError("the file is empty");
+  if (bytes.ltrim(" \t\r\n\xEF\xBB\xBF\xFF\xFE").starts_with("{"))
+    return makeError(
+        "this is JSON, not arrays; the graph comes first, and its weights after --params");
+  if (isLfsPointer(bytes))
     return makeError("this is a Git LFS pointer, not the arrays; fetch them with `git lfs pull`");
   if (bytes.starts_with("\x93NUMPY"))
     return makeError("a .npy file has no names; save the arrays with numpy.savez");

@@ -10,6 +10,9 @@ namespace ingot {
 /// Reads MXNet `.params`, safetensors or `.npz`, whichever the content is.
 Expected<NamedTensors> readArrayFile(StringRef path);
 Expected<NamedTensors> parseArrayFile(StringRef bytes);
+bool isArrayFile(StringRef bytes);
+/// What Git leaves in place of a large file that it has not fetched.
+inline bool isLfsPointer(StringRef bytes) { return bytes.starts_with("version https://git-lfs"); }
 
 Expected<NamedTensors> parseMxnetParams(StringRef bytes);
 Expected<NamedTensors> parseSafetensors(StringRef bytes);
@@ -17,6 +20,8 @@ Expected<NamedTensors> parseNpz(StringRef bytes);
 
 /// Replaces `path` only once the whole file is written. NumPy has no bf16, so that becomes f32.
 Error writeNpz(StringRef path, const NamedTensors &arrays);
+
+void writeSafetensors(llvm::raw_ostream &out, const NamedTensors &arrays);
 
 /// A tensor with a copy of `data`, which must be exactly as long as the shape says.
 Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data);

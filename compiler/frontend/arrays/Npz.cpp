@@ -80,7 +80,11 @@ Expected<Tensor> readMember(zip_t *archive, zip_uint64_t index) {
                                                           zip_fclose);
   if (!file)
     return makeError("{0}", zip_strerror(archive));
-  // The size in the archive's directory may lie, so grow with what really arrives.
+  zip_stat_t stated{};
+  zip_stat_index(archive, index, 0, &stated);
+  if (stated.size > maxComputedBytes)
+    return makeError("it unpacks to over {0} GiB", maxComputedBytes >> 30);
+  // That size may lie, so grow with what really arrives.
   constexpr size_t chunk = 1 << 20;
   SmallVector<char, 0> bytes;
   for (zip_int64_t got = 1; got > 0;) {
@@ -90,6 +94,8 @@ Expected<Tensor> readMember(zip_t *archive, zip_uint64_t index) {
     if (got < 0)
       return makeError("{0}", zip_file_strerror(file.get()));
     bytes.truncate(filled + got);
+    if (bytes.size() > stated.size)
+      return makeError("it is longer than the archive says");
   }
   return parseNpy(StringRef(bytes.data(), bytes.size()));
 }

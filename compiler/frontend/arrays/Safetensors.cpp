@@ -1,7 +1,7 @@
 #include "compiler/frontend/Json.h"
 #include "compiler/frontend/arrays/ArrayFile.h"
 
-#include "llvm/Support/Endian.h"
+#include "llvm/Support/EndianStream.h"
 
 namespace ingot {
 
@@ -45,6 +45,28 @@ Expected<NamedTensors> parseSafetensors(StringRef bytes) {
                                  readEntry(entry.value(), bytes.substr(8 + text.size()))))
         return error;
   return arrays;
+}
+
+void writeSafetensors(llvm::raw_ostream &out, const NamedTensors &arrays) {
+  // Wider types first, so that every array is aligned with no gap between them.
+  auto sorted = llvm::to_vector(arrays);
+  llvm::stable_sort(sorted, [](const auto &a, const auto &b) {
+    return byteSizeOf(a.second.dtype()) > byteSizeOf(b.second.dtype());
+  });
+  Json header = Json::object();
+  int64_t offset = 0;
+  for (const auto &[name, tensor] : sorted) {
+    header[name] = {{"dtype", nameOf(tensor.dtype()).upper()},
+                    {"shape", tensor.shape().vec()},
+                    {"data_offsets", {offset, offset + tensor.byteSize()}}};
+    offset += tensor.byteSize();
+  }
+  std::string text = header.dump();
+  text.resize(llvm::alignTo(text.size(), sizeof(uint64_t)), ' ');
+  llvm::support::endian::write<uint64_t>(out, text.size(), llvm::endianness::little);
+  out << text;
+  for (const auto &[name, tensor] : sorted)
+    out.write(tensor.data(), tensor.byteSize());
 }
 
 } // namespace ingot

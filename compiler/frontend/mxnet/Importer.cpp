@@ -1,12 +1,8 @@
-// Turns a symbol into a function of foreign ops, and decides what each variable is.
+#include "compiler/frontend/mxnet/Importer.h"
 
-#include "compiler/frontend/Import.h"
+#include "compiler/frontend/GraphBuilder.h"
 #include "compiler/frontend/arrays/MxnetParams.h"
 #include "compiler/frontend/mxnet/Operator.h"
-#include "compiler/frontend/mxnet/Symbol.h"
-#include "ops/Signature.h"
-
-#include "llvm/ADT/StringSet.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -17,47 +13,93 @@ constexpr int64_t firstVersionWithAllInputs = 900;
 class Importer {
 public:
   Importer(MLIRContext *context, Symbol symbol, const ImportOptions &options)
-      : b(context), symbol(std::move(symbol)), options(options), facts(this->symbol.nodes.size()) {}
+      : context(context), builder(context, options), symbol(std::move(symbol)), options(options),
+        facts(this->symbol.nodes.size()) {}
 
   mlir::OwningOpRef<ModuleOp> run() {
-    if (failed(findLiveNodes()) || failed(checkGivenNames()))
+    if (failed(chooseHeads()) || failed(findLiveNodes()) || failed(checkGivenNames()) ||
+        failed(addVariables()) || failed(addOperators()))
       return nullptr;
-    mlir::OwningOpRef<ModuleOp> module = ModuleOp::create(b.getUnknownLoc());
-    b.setInsertionPointToEnd(module->getBody());
-    function = func::FuncOp::create(b, b.getUnknownLoc(), mainName, b.getFunctionType({}, {}));
-    if (options.training)
-      function->setAttr(attr::training, b.getUnitAttr());
-    b.setInsertionPointToEnd(function.addEntryBlock());
-    if (failed(addVariables()) || failed(addOperators()) || failed(addHeads()))
-      return nullptr;
-    return module;
+    return addHeads();
   }
 
 private:
+  using Use = Variable::Use;
+
   struct Facts {
     bool isLive = false;
     /// What operators read it as.
-    bool isParameter = false, isStatistic = false, isLabel = false;
+    Use use = Use::Data;
     int64_t outputCount = 1;
     SmallVector<Value, 1> values;
   };
 
-  Location locationOf(const SymbolNode &node) {
-    return mlir::NameLoc::get(b.getStringAttr(node.name));
-  }
+  mlir::InFlightDiagnostic error() { return mlir::emitError(mlir::UnknownLoc::get(context)); }
   mlir::InFlightDiagnostic error(const SymbolNode &node) {
-    return mlir::emitError(locationOf(node));
+    return mlir::emitError(builder.locationOf(node.name));
   }
 
   mlir::DictionaryAttr settingsOf(const SymbolNode &node) {
-    return symbol.settingsOf(node, b.getContext());
+    return symbol.settingsOf(node, context);
   }
 
-  mlir::StringAttr groupOf(const SymbolNode &node) {
+  static std::optional<std::string> groupOf(const SymbolNode &node) {
     for (const char *spelling : {"__ctx_group__", "ctx_group"})
       if (auto found = node.attributes.find(spelling); found != node.attributes.end())
-        return b.getStringAttr(found->second);
-    return {};
+        return found->second;
+    return std::nullopt;
+  }
+
+  /// The values that `name` stands for: a node's, or as MXNet has it `<node>_output<i>`.
+  std::vector<std::vector<Entry>> findValues(StringRef name) {
+    std::vector<std::vector<Entry>> exact, others;
+    for (auto [id, node] : llvm::enumerate(symbol.nodes)) {
+      StringRef rest = name;
+      size_t output = 0;
+      if (!rest.consume_front(node.name))
+        continue;
+      if (rest.empty()) {
+        const Operator *definition = OperatorTable::get().find(node.op);
+        Settings settings(settingsOf(node));
+        exact.emplace_back();
+        for (size_t count = definition ? definition->outputsFor(settings) : 1; output < count;
+             ++output)
+          exact.back().push_back({id, output});
+      } else if (rest.consume_front("_output") &&
+                 (rest.empty() || !rest.getAsInteger(10, output))) {
+        others.push_back({{id, output}});
+      }
+    }
+    return exact.empty() ? others : exact;
+  }
+
+  LogicalResult chooseHeads() {
+    if (!options.outputs.empty())
+      symbol.heads.clear();
+    for (StringRef name : options.outputs) {
+      std::vector<std::vector<Entry>> found = findValues(name);
+      if (found.size() > 1)
+        return error() << "--output is ambiguous: " << found.size() << " nodes are named '" << name
+                       << "'";
+      auto isCloser = [&](const SymbolNode &a, const SymbolNode &b) {
+        return name.edit_distance(a.name) < name.edit_distance(b.name);
+      };
+      if (found.empty())
+        return error() << "the graph has no node '" << name << "' for --output"
+                       << "; the closest is '" << llvm::min_element(symbol.nodes, isCloser)->name
+                       << "'";
+      llvm::append_range(symbol.heads, found[0]);
+    }
+    return success();
+  }
+
+  static Use useOf(StringRef input) {
+    if (input == labelInput)
+      return Use::Label;
+    if (input.starts_with("moving_"))
+      return Use::Statistic;
+    return llvm::is_contained({"weight", "bias", "gamma", "beta"}, input) ? Use::Parameter
+                                                                          : Use::Data;
   }
 
   /// Checks an operator's inputs, adds those that old files omit, and drops an unneeded label.
@@ -81,16 +123,11 @@ private:
       return error(node) << node.op << " needs " << names.size() << " inputs ("
                          << llvm::join(ArrayRef(names).take_front(8), ", ") << "), but has "
                          << node.inputs.size();
-    if (options.differentiated.empty() && llvm::is_contained(names, labelInput))
+    if (!options.keepsLabels && llvm::is_contained(names, labelInput))
       node.inputs.pop_back();
 
-    for (auto [name, entry] : llvm::zip(names, node.inputs)) {
-      Facts &input = facts[entry.node];
-      input.isLabel |= name == labelInput;
-      input.isStatistic |= name.starts_with("moving_");
-      input.isParameter |=
-          input.isStatistic || llvm::is_contained({"weight", "bias", "gamma", "beta"}, name);
-    }
+    for (auto [name, entry] : llvm::zip(names, node.inputs))
+      facts[entry.node].use = std::max(facts[entry.node].use, useOf(name));
     return success();
   }
 
@@ -113,7 +150,7 @@ private:
     }
     if (unsupported.empty())
       return success();
-    mlir::InFlightDiagnostic report = mlir::emitError(b.getUnknownLoc(), "unsupported operators:");
+    mlir::InFlightDiagnostic report = error() << "unsupported operators:";
     for (const auto &[op, nodes] : unsupported) {
       report << "\n  " << op << ", at node '" << nodes.back() << "'";
       if (nodes.size() > 1)
@@ -129,96 +166,30 @@ private:
     for (auto [node, fact] : llvm::zip(symbol.nodes, facts)) {
       if (node.isVariable())
         variables.insert(node.name);
-      if (node.isVariable() && fact.isLive && !fact.isParameter && inputs.size() < 8)
+      if (node.isVariable() && fact.isLive && (fact.use == Use::Data || fact.use == Use::Label))
         inputs.emplace_back(node.name);
     }
-    for (const std::string &name : llvm::concat<const std::string>(
-             llvm::make_first_range(options.shapes), llvm::make_first_range(options.dtypes)))
-      if (!variables.contains(name))
-        return mlir::emitError(b.getUnknownLoc())
-               << "the graph has no variable '" << name << "'; it has " << llvm::join(inputs, ", ");
-    return success();
-  }
-
-  static const Tensor *lookUp(const NamedTensors *arrays, const std::string &name) {
-    return arrays && arrays->contains(name) ? &arrays->find(name)->second : nullptr;
-  }
-
-  Type makeType(const std::optional<Shape> &shape, std::optional<DType> dtype) {
-    Type element = dtype ? toType(*dtype, b.getContext()) : UnknownType::get(b.getContext());
-    if (shape)
-      return RankedTensorType::get(*shape, element);
-    return mlir::UnrankedTensorType::get(element);
-  }
-
-  /// Gluon marks every parameter with these, and no input.
-  static bool looksLearnt(const SymbolNode &node) {
-    return node.attributes.contains("__init__") || node.attributes.contains("__lr_mult__");
-  }
-
-  LogicalResult addVariable(size_t id, SmallVectorImpl<mlir::DictionaryAttr> &ports) {
-    const SymbolNode &node = symbol.nodes[id];
-    Settings stored(settingsOf(node));
-    std::optional<Shape> shape, storedShape;
-    if (Shape sizes = stored.partialShape("__shape__"); !sizes.empty())
-      storedShape = sizes;
-    std::optional<DType> dtype, storedDType = fromMxnetTypeFlag(stored.integer("__dtype__", -1));
-    if (!stored.ok())
-      return error(node) << stored.getProblem();
-
-    if (const Tensor *sample = lookUp(options.samples, node.name)) {
-      shape = Shape(sample->shape());
-      dtype = sample->dtype();
-    }
-    if (options.shapes.contains(node.name))
-      shape = options.shapes.at(node.name);
-    if (options.dtypes.contains(node.name))
-      dtype = options.dtypes.at(node.name);
-
-    const Tensor *weight = shape ? nullptr : lookUp(options.weights, node.name);
-    bool isParameter = facts[id].isParameter || looksLearnt(node);
-    if (options.weights && !weight && !shape && !facts[id].isLabel && (isParameter || !storedShape))
-      return error(node) << (isParameter ? "this weight is missing from --params"
-                                         : "this variable has no value in --params")
-                         << "; if it is an input, add --shape " << node.name << "=...";
-    if (weight)
-      shape = Shape(weight->shape());
-    if (weight && !storedDType && !isFloat(weight->dtype()))
-      storedDType = weight->dtype();
-    // A weight's stored type gives way to the data's, so that `--dtype` converts a whole model.
-    if (!weight && !dtype)
-      dtype = storedDType;
-    if (shape && shape->size() > maxRank)
-      return error(node) << "a variable may have at most " << maxRank << " axes";
-
-    mlir::NamedAttrList port =
-        makePortAttributes(b.getContext(), node.name, weight ? Role::Weight : Role::Input);
-    if (weight)
-      port.set(attr::stored, b.getUnitAttr());
-    if (weight && facts[id].isStatistic)
-      port.set(attr::auxiliary, b.getUnitAttr());
-    if ((storedShape && !shape) || (storedDType && !dtype))
-      port.set(attr::hint, mlir::TypeAttr::get(makeType(storedShape, storedDType)));
-    if (mlir::StringAttr group = groupOf(node))
-      port.set(attr::group, group);
-    ports.push_back(port.getDictionary(b.getContext()));
-    facts[id].values = {function.front().addArgument(makeType(shape, dtype), locationOf(node))};
-    return success();
+    return builder.checkGivenNames(variables, inputs);
   }
 
   LogicalResult addVariables() {
-    SmallVector<mlir::DictionaryAttr> ports;
-    llvm::StringSet<> names;
-    for (auto [id, node] : llvm::enumerate(symbol.nodes)) {
-      if (!node.isVariable() || !facts[id].isLive)
+    for (auto [node, fact] : llvm::zip(symbol.nodes, facts)) {
+      if (!node.isVariable() || !fact.isLive)
         continue;
-      if (!names.insert(node.name).second)
-        return error(node) << "two variables have this name, and variables are bound by name";
-      if (failed(addVariable(id, ports)))
+      Settings stored(settingsOf(node));
+      Variable variable{.name = node.name,
+                        .use = std::max(fact.use, node.looksLearnt() ? Use::Parameter : Use::Data),
+                        .dtype = fromMxnetTypeFlag(stored.integer("__dtype__", -1)),
+                        .group = groupOf(node)};
+      if (Shape sizes = stored.partialShape("__shape__"); !sizes.empty())
+        variable.shape = sizes;
+      if (!stored.ok())
+        return error(node) << stored.getProblem();
+      FailureOr<Value> value = builder.addVariable(variable);
+      if (failed(value))
         return failure();
+      fact.values = {*value};
     }
-    function.setFunctionType(b.getFunctionType(function.front().getArgumentTypes(), {}));
-    function.setAllArgAttrs(ports);
     return success();
   }
 
@@ -238,62 +209,41 @@ private:
     for (auto [node, fact] : llvm::zip(symbol.nodes, facts)) {
       if (node.isVariable() || !fact.isLive)
         continue;
-      FailureOr<SmallVector<Value>> inputs = resolve(node.inputs, locationOf(node));
+      FailureOr<SmallVector<Value>> inputs = resolve(node.inputs, builder.locationOf(node.name));
       if (failed(inputs))
         return failure();
-      SmallVector<Type> types(fact.outputCount, makeType({}, {}));
-      auto op = ForeignOp::create(b, locationOf(node), types, frontendName, node.op, *inputs,
-                                  settingsOf(node));
-      if (mlir::StringAttr group = groupOf(node))
-        op->setAttr(attr::group, group);
-      fact.values = op.getResults();
+      fact.values = builder.addNode(node.name, frontendName, node.op, *inputs, settingsOf(node),
+                                    fact.outputCount, groupOf(node));
     }
     return success();
   }
 
-  LogicalResult addHeads() {
-    FailureOr<SmallVector<Value>> heads = resolve(symbol.heads, b.getUnknownLoc());
-    if (failed(heads))
-      return failure();
-    func::ReturnOp::create(b, b.getUnknownLoc(), *heads);
-    updateFunctionType(function);
-
-    SmallVector<mlir::DictionaryAttr> ports;
-    llvm::StringMap<unsigned> uses;
-    for (auto [node, output] : symbol.heads) {
-      std::string stem = symbol.nodes[node].name;
-      if (facts[node].outputCount > 1)
-        stem += "_output" + std::to_string(output);
-      if (stem.empty() || stem.starts_with("grad.") || stem.starts_with("state."))
-        stem.insert(0, "output.");
-      std::string name = stem;
-      while (!uses.try_emplace(name, 1).second)
-        name = stem + "_" + std::to_string(++uses[stem]);
-      ports.push_back(
-          makePortAttributes(b.getContext(), name, Role::Output).getDictionary(b.getContext()));
+  mlir::OwningOpRef<ModuleOp> addHeads() {
+    FailureOr<SmallVector<Value>> values = resolve(symbol.heads, mlir::UnknownLoc::get(context));
+    if (failed(values))
+      return nullptr;
+    SmallVector<std::pair<std::string, Value>> outputs;
+    for (auto [head, value] : llvm::zip(symbol.heads, *values)) {
+      std::string suffix =
+          facts[head.node].outputCount > 1 ? "_output" + std::to_string(head.output) : "";
+      outputs.emplace_back(symbol.nodes[head.node].name + suffix, value);
     }
-    function.setAllResultAttrs(ports);
-    return success();
+    return builder.finish(outputs);
   }
 
-  OpBuilder b;
+  MLIRContext *context;
+  GraphBuilder builder;
   Symbol symbol;
   const ImportOptions &options;
   /// By node.
   std::vector<Facts> facts;
-  func::FuncOp function;
 };
 
 } // namespace
-} // namespace ingot::mxnet
 
-mlir::OwningOpRef<mlir::ModuleOp> ingot::importMxnetGraph(MLIRContext *context, StringRef text,
-                                                          const ImportOptions &options) {
-  context->loadDialect<IngotDialect>();
-  Expected<mxnet::Symbol> symbol = mxnet::parseSymbol(text);
-  if (!symbol) {
-    mlir::emitError(mlir::UnknownLoc::get(context), llvm::toString(symbol.takeError()));
-    return nullptr;
-  }
-  return mxnet::Importer(context, std::move(*symbol), options).run();
+mlir::OwningOpRef<ModuleOp> importSymbol(MLIRContext *context, Symbol symbol,
+                                         const ImportOptions &options) {
+  return Importer(context, std::move(symbol), options).run();
 }
+
+} // namespace ingot::mxnet

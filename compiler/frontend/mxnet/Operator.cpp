@@ -135,7 +135,14 @@ const OperatorTable &OperatorTable::get() {
 void OperatorTable::add(ArrayRef<StringRef> names, Operator definition) {
   const Operator &stored = operators.emplace_back(std::move(definition));
   for (StringRef name : names)
-    byName[name] = &stored;
+    byName[name.str()] = &stored;
+}
+
+std::vector<std::vector<StringRef>> OperatorTable::listNames() const {
+  llvm::MapVector<const Operator *, std::vector<StringRef>> names;
+  for (const auto &[name, definition] : byName)
+    names[definition].emplace_back(name);
+  return {llvm::make_second_range(names).begin(), llvm::make_second_range(names).end()};
 }
 
 LogicalResult OperatorTable::constrain(ForeignOp op, InferenceState &state) const {

@@ -118,8 +118,11 @@ public:
   static const OperatorTable &get();
 
   void add(ArrayRef<StringRef> names, Operator definition);
-  void alias(StringRef name, StringRef original) { byName[name] = find(original); }
-  const Operator *find(StringRef name) const { return byName.lookup(name); }
+  void alias(StringRef name, StringRef original) { byName[name.str()] = find(original); }
+  const Operator *find(StringRef name) const { return byName.lookup(name.str()); }
+
+  /// Each operator's names, the usual one first.
+  std::vector<std::vector<StringRef>> listNames() const;
 
   LogicalResult constrain(ForeignOp op, InferenceState &state) const override;
   SmallVector<Expr> expand(ForeignOp op, ExprBuilder &b, InferenceState &state) const override;
@@ -128,7 +131,7 @@ private:
   OperatorTable();
 
   std::deque<Operator> operators;
-  llvm::StringMap<const Operator *> byName;
+  llvm::MapVector<std::string, const Operator *, llvm::StringMap<unsigned>> byName;
 };
 
 void addAnchorOperators(OperatorTable &table);

@@ -1,6 +1,6 @@
 #include "compiler/frontend/mxnet/Symbol.h"
 
-#include "compiler/frontend/Json.h"
+#include "compiler/frontend/Import.h"
 #include "compiler/frontend/mxnet/Settings.h"
 
 namespace ingot::mxnet {
@@ -96,15 +96,21 @@ Expected<Symbol> parseSymbol(StringRef text) {
   Expected<Json> graph = parseJson(text);
   if (!graph)
     return graph.takeError();
-  const Json &nodes = member(*graph, "nodes"), &heads = member(*graph, "heads");
+  return readSymbol(*graph);
+}
+
+Expected<Symbol> readSymbol(const Json &graph) {
+  const Json &nodes = member(graph, "nodes"), &heads = member(graph, "heads");
   if (!nodes.is_array())
     return makeError("this is not an MXNet symbol: it has no list of 'nodes'");
   if (!heads.is_array() || heads.empty())
     return makeError("the graph has no outputs: 'heads' is missing or empty");
+  if (nodes.size() > maxNodes)
+    return makeError("the graph has over {0} nodes", maxNodes);
 
   Symbol symbol;
-  symbol.version = graphAttribute(*graph, "mxnet_version").value_or(symbol.version);
-  symbol.numpyShapes = graphAttribute(*graph, "is_np_shape").value_or(0) != 0;
+  symbol.version = graphAttribute(graph, "mxnet_version").value_or(symbol.version);
+  symbol.numpyShapes = graphAttribute(graph, "is_np_shape").value_or(0) != 0;
   for (size_t id = 0; id < nodes.size(); ++id) {
     Expected<SymbolNode> node = parseNode(nodes, id);
     if (!node)

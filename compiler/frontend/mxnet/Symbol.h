@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_MXNET_SYMBOL_H
 #define INGOT_COMPILER_FRONTEND_MXNET_SYMBOL_H
 
-#include "ops/Support.h"
+#include "compiler/frontend/Json.h"
 
 #include <map>
 
@@ -21,6 +21,10 @@ struct SymbolNode {
   std::map<std::string, std::string, std::less<>> attributes;
 
   bool isVariable() const { return op == "null"; }
+  /// Gluon marks every parameter with these, and no input.
+  bool looksLearnt() const {
+    return attributes.contains("__init__") || attributes.contains("__lr_mult__");
+  }
 };
 
 /// Every entry names an earlier node.
@@ -39,6 +43,7 @@ struct Symbol {
 /// The attribute that holds a node's subgraph, as JSON.
 inline std::string subgraphKey(size_t number) { return "subgraph." + std::to_string(number); }
 
+Expected<Symbol> readSymbol(const Json &graph);
 Expected<Symbol> parseSymbol(StringRef text);
 
 } // namespace ingot::mxnet

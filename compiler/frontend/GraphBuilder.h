@@ -1,0 +1,59 @@
+// What every frontend does: it makes a function of foreign ops, and decides what each variable is.
+
+#ifndef INGOT_COMPILER_FRONTEND_GRAPHBUILDER_H
+#define INGOT_COMPILER_FRONTEND_GRAPHBUILDER_H
+
+#include "compiler/frontend/Import.h"
+#include "ops/Dialect.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace ingot {
+
+/// A variable as the graph's file has it.
+struct Variable {
+  /// From the weakest evidence to the strongest.
+  enum class Use : uint8_t { Data, Parameter, Statistic, Label };
+
+  std::string name;
+  Use use = Use::Data;
+  /// They may be stale, and some sizes unknown.
+  std::optional<Shape> shape;
+  std::optional<DType> dtype;
+  std::optional<std::string> group;
+};
+
+/// Errors go to the context's diagnostics.
+class GraphBuilder {
+public:
+  GraphBuilder(MLIRContext *context, const ImportOptions &options);
+
+  Location locationOf(StringRef node) { return mlir::NameLoc::get(b.getStringAttr(node)); }
+
+  /// Fails if the options give a shape or type to a name that is not one of `variables`.
+  LogicalResult checkGivenNames(const llvm::StringSet<> &variables, ArrayRef<StringRef> inputs);
+  FailureOr<Value> addVariable(const Variable &variable);
+  ValueRange addNode(StringRef name, StringRef frontend, StringRef kind, ValueRange inputs,
+                     mlir::DictionaryAttr settings, int64_t outputCount,
+                     const std::optional<std::string> &group);
+  /// The outputs' names are made unique.
+  mlir::OwningOpRef<ModuleOp> finish(ArrayRef<std::pair<std::string, Value>> outputs);
+
+private:
+  Type makeType(const std::optional<Shape> &shape, std::optional<DType> dtype);
+  LogicalResult reportMissing(const Variable &variable);
+
+  OpBuilder b;
+  const ImportOptions &options;
+  mlir::OwningOpRef<ModuleOp> module;
+  func::FuncOp function;
+  llvm::StringSet<> names;
+  SmallVector<mlir::DictionaryAttr> arguments;
+};
+
+/// Null if `arrays` is, or lacks the name.
+const Tensor *findArray(const NamedTensors *arrays, const std::string &name);
+
+} // namespace ingot
+
+#endif

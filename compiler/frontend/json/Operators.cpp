@@ -1,0 +1,329 @@
+#include "compiler/frontend/json/Operators.h"
+
+#include "compiler/frontend/Idioms.h"
+
+namespace ingot::json {
+
+/// A node being expanded. The reader has checked the number of its inputs and its attributes'
+/// kinds.
+class Node {
+public:
+  Node(ForeignOp op, ExprBuilder &b, InferenceState &state) : b(b), state(state), op(op) {
+    auto operand = op->operand_begin();
+    while (operand != op->operand_end() || has(numberKey(inputs.size())))
+      inputs.push_back(has(numberKey(inputs.size())) ? Operand(real(numberKey(inputs.size())))
+                                                     : Operand(b(*operand++)));
+  }
+
+  Expr operator[](size_t i) const { return inputs[i].tensor; }
+  bool has(StringRef key) { return op.getSettings().contains(key); }
+  Attribute attribute(StringRef key) { return op.getSettings().get(key); }
+
+  int64_t integer(StringRef key, int64_t fallback = 0) {
+    auto value = op.getSettings().getAs<mlir::IntegerAttr>(key);
+    return value ? value.getInt() : fallback;
+  }
+  double real(StringRef key, double fallback = 0) {
+    auto value = op.getSettings().getAs<mlir::FloatAttr>(key);
+    return value ? value.getValueAsDouble() : fallback;
+  }
+  Shape integers(StringRef key, ArrayRef<int64_t> fallback = {}) {
+    auto value = op.getSettings().getAs<mlir::DenseI64ArrayAttr>(key);
+    return Shape(value ? value.asArrayRef() : fallback);
+  }
+  /// By default `fallback` for each axis of the first input.
+  Shape perAxis(StringRef key, int64_t fallback) {
+    return integers(key, Shape(inputs[0].tensor.rank(), fallback));
+  }
+  DType dtype() { return static_cast<DType>(integer("dtype", llvm::to_underlying(DType::F32))); }
+
+  /// An axis of the first input, counted from the front.
+  int64_t resolve(int64_t axis) {
+    int64_t rank = inputs[0].tensor.rank();
+    if (axis < -rank || axis >= rank)
+      b.fail(op.getKind() + " has no axis " + Twine(axis) + " in " +
+             formatShape((*this)[0].shape()));
+    return axis < 0 ? axis + rank : axis;
+  }
+  Shape axes(ArrayRef<int64_t> fallback) {
+    Shape all =
+        llvm::map_to_vector<4>(integers("axes", fallback), [&](int64_t i) { return resolve(i); });
+    llvm::sort(all);
+    return all;
+  }
+
+  ExprBuilder &b;
+  InferenceState &state;
+  SmallVector<Operand> inputs;
+
+private:
+  ForeignOp op;
+};
+
+namespace {
+
+template <typename Op>
+Operator unary() {
+  return {Op::getOperationName().split('.').second, 1, [](Node &n) { return apply<Op>(n[0]); }};
+}
+
+template <typename Op>
+Operator binary() {
+  return {Op::getOperationName().split('.').second,
+          2,
+          [](Node &n) { return apply<Op>(n.inputs[0], n.inputs[1]); },
+          {},
+          /*takesNumbers=*/true};
+}
+
+Expr expandCompare(Node &n) {
+  return compare(static_cast<Predicate>(n.integer("predicate")), n.inputs[0], n.inputs[1]);
+}
+
+Expr expandSelect(Node &n) {
+  if (!n[0] || (!n[1] && !n[2]))
+    return n.b.fail("select needs tensors for its condition and for at least one choice");
+  return select(n[0], n.inputs[1], n.inputs[2]);
+}
+
+Expr expandConstant(Node &n) {
+  return n.b.createAs<ConstantOp>(n.dtype(), n.integers("shape"), n.attribute("value"));
+}
+
+Expr expandUniform(Node &n) {
+  if (!n.has("stream"))
+    return n.state.random(n.b, n.integers("shape"));
+  return n.b.createAs<UniformRandomOp>(DType::F32, n.integers("shape"), n.state.getSeed(),
+                                       n.integer("stream"));
+}
+
+Expr expandReshape(Node &n) {
+  Shape shape = n.integers("shape");
+  if (auto *open = llvm::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    if (isValidShape(shape) && product(shape) > 0)
+      *open = n[0].size() / product(shape);
+  }
+  return n[0].reshape(shape);
+}
+
+Expr expandTranspose(Node &n) {
+  return n[0].transpose(n.integers("order", Shape(llvm::reverse(sequence(0, n[0].rank())))));
+}
+
+Expr expandSlice(Node &n) {
+  return n.b.create<SliceOp>(n[0], n.perAxis("starts", 0), n.integers("sizes"),
+                             n.perAxis("steps", 1));
+}
+
+Expr expandPad(Node &n) {
+  return n.b.create<PadOp>(n[0], n.perAxis("before", 0), n.perAxis("after", 0),
+                           n.perAxis("between", 0), llvm::APFloat(n.real("fill")));
+}
+
+Expr expandConcat(Node &n) {
+  return n.b.concat(llvm::map_to_vector(n.inputs, [](Operand x) { return x.tensor; }),
+                    n.resolve(n.integer("axis")));
+}
+
+Expr expandOverlapAdd(Node &n) {
+  Shape shape = n.integers("shape");
+  return n.b.createAs<OverlapAddOp>(n[0].dtype(), shape, n[0],
+                                    n.integers("strides", Shape(shape.size(), 1)));
+}
+
+Expr expandReduce(Node &n) {
+  return n.b.create<ReduceOp>(static_cast<ReduceKind>(n.integer("kind")), n[0],
+                              n.axes(sequence(0, n[0].rank())), n.has("first_wins"));
+}
+
+/// A plain matrix on the right serves every matrix on the left.
+Expr expandMatmul(Node &n) {
+  bool lhsT = n.has("transpose_lhs"), rhsT = n.has("transpose_rhs");
+  if (n[0].rank() <= 2 || n[1].rank() != 2 || lhsT)
+    return matmul(n[0], n[1], lhsT, rhsT);
+  ArrayRef<int64_t> rows = n[0].shape().drop_back();
+  Expr y = matmul(n[0].reshape({product(rows), n[0].shape().back()}), n[1], false, rhsT);
+  return y.reshape(join({rows, y.shape().back()}));
+}
+
+template <typename Op>
+Expr expandConvolution(Node &n) {
+  auto perAxis = [&](StringRef key, int64_t fallback) {
+    return n.integers(key, Shape(std::max<int64_t>(n[0].rank() - 2, 0), fallback));
+  };
+  return n.b.createAs<Op>(n[0].dtype(), n.integers("shape"), n[0], n[1], perAxis("strides", 1),
+                          perAxis("dilations", 1), perAxis("pad_before", 0),
+                          perAxis("pad_after", 0), n.integer("groups", 1));
+}
+
+Expr expandSoftmax(Node &n) { return n.b.create<SoftmaxOp>(n[0], n.axes(-1), n.has("logarithm")); }
+
+Expr expandStandardize(Node &n) {
+  return n.b.create<StandardizeOp>(n[0], n.axes(-1), llvm::APFloat(n.real("epsilon", 1e-5)));
+}
+
+Expr expandBatchNorm(Node &n) {
+  return n.b.create<BatchNormOp>(n[0], n[1], n[2], n[3], n.resolve(n.integer("axis", -1)));
+}
+
+Expr expandScatter(Node &n) {
+  return n.b.createAs<ScatterAddOp>(n[0].dtype(), n.integers("shape"), n[0], n[1].cast(DType::I64));
+}
+
+Expr expandArgsort(Node &n) {
+  return argsort(n[0], n.resolve(n.integer("axis", -1)), n.has("descending"));
+}
+
+Expr expandSuppress(Node &n) {
+  return n.b.create<SuppressOp>(n[0], n[1], n[2], llvm::APFloat(n.real("threshold")),
+                                n.has("inclusive"));
+}
+
+std::vector<Operator> listOperators() {
+  using Kind = Parameter::Kind;
+  constexpr bool required = true;
+  const Parameter shape{"shape", Kind::Sizes, required}, axis{"axis", Kind::Integer},
+      axes{"axes", Kind::Integers};
+  auto list = [](StringRef name) { return Parameter{name, Kind::Integers}; };
+  auto flag = [](StringRef name) { return Parameter{name, Kind::Flag}; };
+  const SmallVector<Parameter, 0> window{list("strides"),
+                                         list("dilations"),
+                                         list("pad_before"),
+                                         list("pad_after"),
+                                         {"groups", Kind::Integer}};
+  SmallVector<Parameter, 0> windowAndShape = window;
+  windowAndShape.push_back(shape);
+  auto ofOneType = [](Operator definition, size_t first, size_t end) {
+    definition.firstOfOneType = first;
+    definition.endOfOneType = end;
+    return definition;
+  };
+  // clang-format off
+  return {
+      binary<AddOp>(), binary<SubOp>(), binary<MulOp>(), binary<DivOp>(), binary<ModOp>(),
+      binary<MaxOp>(), binary<MinOp>(), binary<PowOp>(),
+      unary<NegOp>(), unary<AbsOp>(), unary<ReluOp>(), unary<FloorOp>(), unary<SqrtOp>(),
+      unary<ExpOp>(), unary<Expm1Op>(), unary<LogOp>(), unary<Log1pOp>(), unary<SinOp>(),
+      unary<CosOp>(), unary<AtanOp>(), unary<TanhOp>(), unary<ErfOp>(), unary<SigmoidOp>(),
+      unary<SoftplusOp>(), unary<SoftsignOp>(), unary<StopGradientOp>(),
+      // clang-format on
+      {"compare",
+       2,
+       expandCompare,
+       {{"predicate", Kind::Predicate, required}},
+       /*takesNumbers=*/true},
+      ofOneType({"select", 3, expandSelect, {}, /*takesNumbers=*/true}, 1, 3),
+      {"cast", 1, [](Node &n) { return n[0].cast(n.dtype()); }, {{"dtype", Kind::DType, required}}},
+      {"constant",
+       0,
+       expandConstant,
+       {{"value", Kind::Number, required}, {"shape", Kind::Sizes}, {"dtype", Kind::DType}}},
+      {"iota", 0, [](Node &n) { return n.b.iota(n.integers("shape")); }, {shape}},
+      {"uniform", 0, expandUniform, {shape, {"stream", Kind::Integer}}},
+      {"reshape", 1, expandReshape, {shape}},
+      {"transpose", 1, expandTranspose, {list("order")}},
+      {"broadcast", 1, [](Node &n) { return n[0].broadcast(n.integers("shape")); }, {shape}},
+      {"slice", 1, expandSlice, {list("starts"), {"sizes", Kind::Sizes, required}, list("steps")}},
+      {"pad", 1, expandPad, {list("before"), list("after"), list("between"), {"fill", Kind::Real}}},
+      {"concat", Operator::anyNumber, expandConcat, {axis}},
+      {"windows",
+       1,
+       [](Node &n) { return n[0].windows(n.integers("sizes"), n.perAxis("strides", 1)); },
+       {{"sizes", Kind::Sizes, required}, list("strides")}},
+      {"overlap_add", 1, expandOverlapAdd, {shape, list("strides")}},
+      {"reduce", 1, expandReduce, {{"kind", Kind::Reduction, required}, axes, flag("first_wins")}},
+      {"matmul", 2, expandMatmul, {flag("transpose_lhs"), flag("transpose_rhs")}},
+      {"conv", 2, expandConvolution<ConvOp>, window},
+      {"conv_transpose", 2, expandConvolution<ConvTransposeOp>, windowAndShape},
+      {"conv_filter", 2, expandConvolution<ConvFilterOp>, windowAndShape},
+      {"softmax", 1, expandSoftmax, {axes, flag("logarithm")}},
+      {"standardize", 1, expandStandardize, {axes, {"epsilon", Kind::Real}}},
+      {"batch_norm", 4, expandBatchNorm, {axis}},
+      ofOneType({"gather",
+                 2,
+                 [](Node &n) { return take(n[0], n[1], n.resolve(n.integer("axis"))); },
+                 {axis}},
+                0, 1),
+      ofOneType({"scatter_add", 2, expandScatter, {shape}}, 0, 1),
+      {"argsort", 1, expandArgsort, {axis, flag("descending")}},
+      ofOneType(
+          {"suppress", 3, expandSuppress, {{"threshold", Kind::Real, required}, flag("inclusive")}},
+          0, 2),
+      {"loss",
+       3,
+       [](Node &n) { return n.b.create<LossOp>(n[0], n[1], n[2], n.has("scaled")); },
+       {flag("scaled")}},
+  };
+}
+
+class JsonFrontend final : public Frontend {
+  /// A weight without a type takes that of the value that it meets.
+  LogicalResult constrain(ForeignOp op, InferenceState &state) const override {
+    const Operator *definition = findOperator(op.getKind());
+    if (!definition)
+      return op.getKind() == updateName && op.getNumOperands() == 2
+                 ? success()
+                 : mlir::emitError(op.getLoc()) << "there is no op '" << op.getKind() << "'";
+    size_t end = std::min<size_t>(definition->endOfOneType, op.getNumOperands());
+    size_t first = std::min(definition->firstOfOneType, end);
+    mlir::OperandRange operands = op.getOperands().slice(first, end - first);
+    auto known = llvm::find_if(operands, [](Value value) { return findDType(value.getType()); });
+    for (Value operand : known == operands.end() ? operands.take_front(0) : operands)
+      if (isa<BlockArgument>(operand))
+        state.refineDType(operand, dtypeOf(*known));
+    return success();
+  }
+
+  SmallVector<Expr> expand(ForeignOp op, ExprBuilder &b, InferenceState &state) const override {
+    Node node(op, b, state);
+    if (op.getKind() == updateName) {
+      if (node[0].value().getType() != node[1].value().getType())
+        return {b.fail("it is " + formatType(node[0].value().getType()) + ", but its update is " +
+                       formatType(node[1].value().getType()))};
+      state.updateState(node[0], [&](Expr) { return node[1]; });
+      return {node[1]};
+    }
+    const Operator &definition = *findOperator(op.getKind());
+    if (definition.inputCount == Operator::anyNumber
+            ? node.inputs.empty()
+            : std::ssize(node.inputs) != definition.inputCount)
+      return {b.fail(op.getKind() + " has the wrong number of inputs")};
+    Expr result = definition.expand(node);
+    // The windows of a tensor have twice its axes.
+    if (result.shape().size() > 2 * maxRank)
+      b.fail("the result has over " + Twine(2 * maxRank) + " axes");
+    return {result};
+  }
+};
+
+} // namespace
+
+SmallVector<StringRef> Parameter::choices() const {
+  SmallVector<StringRef> words;
+  for (uint32_t i = 0; kind == Kind::Predicate && i <= getMaxEnumValForPredicate(); ++i)
+    words.push_back(stringifyEnum(static_cast<Predicate>(i)));
+  for (uint32_t i = 0; kind == Kind::Reduction && i <= getMaxEnumValForReduceKind(); ++i)
+    words.push_back(stringifyEnum(static_cast<ReduceKind>(i)));
+  for (uint8_t i = 0; kind == Kind::DType && i <= llvm::to_underlying(DType::I64); ++i)
+    words.push_back(nameOf(static_cast<DType>(i)));
+  return words;
+}
+
+ArrayRef<Operator> allOperators() {
+  static const std::vector<Operator> operators = listOperators();
+  return operators;
+}
+
+const Operator *findOperator(StringRef name) {
+  const auto *found =
+      llvm::find_if(allOperators(), [&](const Operator &op) { return op.name == name; });
+  return found == allOperators().end() ? nullptr : found;
+}
+
+const Frontend &getFrontend() {
+  static const JsonFrontend frontend;
+  return frontend;
+}
+
+} // namespace ingot::json
