@@ -165,6 +165,15 @@ private:
            llvm::none_of(op->getUses(), [&](OpOperand &use) { return destinations.contains(use); });
   }
 
+  /// The steps of a sequence stay addresses, so that the kernels which read them are one function.
+  bool isOneOfManyParts(Operation *op) const {
+    constexpr unsigned manyParts = 8;
+    auto isSlice = [](Operation *user) { return isa<SliceOp>(user); };
+    return isSlice(op) && isAlias(op) &&
+           llvm::hasNItemsOrMore(op->getOperand(0).user_begin(), op->getOperand(0).user_end(),
+                                 manyParts, isSlice);
+  }
+
   bool joinReader(Operation *op, Operation *reader) {
     Group *group = groupOf(reader);
     // A view has been copied into every kernel that can take it.
@@ -206,7 +215,7 @@ private:
   void visit(Operation *op) {
     if (destinations.isBookkeeping(op) || isa<CopyOp, KernelOp>(op))
       return;
-    if (op->hasTrait<IsFree>())
+    if (op->hasTrait<IsFree>() && !isOneOfManyParts(op))
       copyIntoReaders(op);
     if (op->use_empty()) {
       spent.push_back(op);

@@ -7,6 +7,7 @@ configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${INGOT_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}/lit)
 
 add_subdirectory(cuda)
+add_subdirectory(readers)
 set(emulated LD_LIBRARY_PATH=$<TARGET_FILE_DIR:StandInDriver>)
 
 add_executable(ingot-unit-tests

@@ -89,17 +89,28 @@ LoopNest planLoops(ArrayRef<int64_t> shape, int64_t lanes,
 
   LoopNest nest{.cost = scalarCost(body, lanes)};
   for (size_t loop = 0; loop < extents.size();) {
+    unsigned previous = body.firstVariable + loop - 1;
     int64_t extent = extents[loop++];
     auto joinsNext = [&](const Access &access) {
       return walksAsOne(access.index, body.firstVariable + loop - 1, extents[loop]);
     };
     while (loop < extents.size() && llvm::all_of(body.accesses, joinsNext))
       extent *= extents[loop++];
-    // Joined loops move as their innermost does. At a tie the inner loop wins.
+    // Joined loops move as their innermost does. Near a tie the inner loop wins, since an outer one
+    // scatters its stores.
+    double margin = nest.vectorLoop ? 1.05 : 1;
     if (double cost = vectorCost(body, body.firstVariable + loop - 1, extent, lanes);
-        cost <= nest.cost) {
+        cost <= nest.cost * margin) {
       nest.cost = cost;
       nest.vectorLoop = nest.extents.size();
+      nest.sinksPreviousLoop =
+          !nest.extents.empty() && nest.extents.back() < extent &&
+          llvm::any_of(
+              body.accesses,
+              [&](const Access &access) {
+                return access.isAddress && access.index.strideOf(previous) == 1 &&
+                       access.index.strideOf(body.firstVariable + loop - 1) > 1;
+              });
     }
     nest.extents.push_back(extent);
   }

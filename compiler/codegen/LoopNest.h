@@ -32,6 +32,9 @@ struct LoopNest {
   Shape extents;
   /// None if the body is better off scalar, as when it vectorises a reduction of its own.
   std::optional<size_t> vectorLoop;
+  /// Whether the loop before that one is shorter, and walks along what the lanes gather. It then
+  /// belongs inside, where it uses up each cache line at once.
+  bool sinksPreviousLoop = false;
   /// Estimated cycles for each position.
   double cost = 0;
 };

@@ -10,12 +10,13 @@ import pytest
 
 from tests.e2e.support import (
     ROOT,
+    system_compiler,
     SHARED_MODELS,
     ingot,
-    refusal,
     inspect,
     needs_shared_models,
     normal,
+    refusal,
     run,
     shape_flags,
 )
@@ -71,6 +72,20 @@ def test_softmax_output_on_images():
     """MXNet's MKLDNN code takes only the last axis there, unlike its own, its GPU's and its manual."""
     command = [sys.executable, "-m", "tools.compare", SHARED_MODELS, "vgg16-reduced"]
     subprocess.run(command, env=os.environ | {"MXNET_MKLDNN_ENABLED": "0"}, cwd=ROOT, check=True)
+
+
+def test_mtcnn_finds_the_astronauts_face(tmp_path):
+    tools = {"PATH": os.defpath, "INGOT": os.environ["INGOT"], "CXX": system_compiler("g++")}
+    subprocess.run(
+        [ROOT / "examples/faces/build.sh", SHARED_MODELS, tmp_path], env=tools, check=True
+    )
+    pixels = comparison.mx.image.imread(str(SHARED_MODELS / "_inputs/astronaut.png")).asnumpy()
+    printed = subprocess.check_output(
+        [tmp_path / "faces"], input=b"P6 512 512 255\n" + pixels.tobytes()
+    )
+    ((*corners, score),) = np.loadtxt(printed.splitlines(), ndmin=2)
+    np.testing.assert_allclose(corners, [180, 65, 270, 175], atol=15)
+    assert score > 0.99
 
 
 @pytest.mark.parametrize("name", REFUSED)

@@ -24,8 +24,9 @@ Workload scheduleElements(const KernelFrame &frame) {
   if (nest.extents.empty())
     nest.extents.push_back(1);
   size_t stepped = nest.vectorLoop.value_or(nest.extents.size() - 1);
-  ArrayRef<int64_t> outer = ArrayRef(nest.extents).take_front(stepped);
-  ArrayRef<int64_t> inner = ArrayRef(nest.extents).drop_front(stepped + 1);
+  size_t sunk = nest.sinksPreviousLoop;
+  ArrayRef<int64_t> all = nest.extents, outer = all.take_front(stepped - sunk);
+  Shape inner = join({all.slice(stepped - sunk, sunk), all.drop_front(stepped + 1)});
   int64_t extent = nest.extents[stepped];
   int64_t width = nest.vectorLoop ? std::min(chooseWidth(frame), extent) : 1;
   int64_t steps = ceilDiv(extent, width), fullSteps = extent / width;
@@ -34,8 +35,8 @@ Workload scheduleElements(const KernelFrame &frame) {
     b.onLanes(count, [&](const Index &lane) {
       b.loops(inner, {}, [&](ArrayRef<Index> rest, ValueRange) {
         Indices at(row);
-        at.push_back(first + lane);
         llvm::append_range(at, rest);
+        at.insert(at.begin() + stepped, first + lane);
         frame.storeResults(at, nest.extents);
         return Values();
       });

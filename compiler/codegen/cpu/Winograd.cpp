@@ -89,14 +89,13 @@ Values WinogradTransforms::output(LoopBuilder &b, ArrayRef<Value> products) cons
 }
 
 WinogradBlocking::WinogradBlocking(ArrayRef<int64_t> features, int64_t channels, int64_t tile,
-                                   int64_t side, const Target &target)
+                                   int64_t side)
     : grid{features[0], ceilDiv(features[1], tile), ceilDiv(features[2], tile)},
       tiles(product(grid)) {
   // Every block reads all the weights. The further away those are, the more tiles must share them.
   int64_t weightBytes = side * side * channels * features.back() * byteSizeOf(DType::F32);
-  constexpr int64_t sharedCacheBytes = 12 << 20;
-  int64_t wanted =
-      weightBytes > sharedCacheBytes ? 96 : (weightBytes > 4 * target.cacheBytes ? 36 : 12);
+  constexpr int64_t ownCacheBytes = 1 << 20, sharedCacheBytes = 12 << 20;
+  int64_t wanted = weightBytes > sharedCacheBytes ? 96 : (weightBytes > ownCacheBytes ? 36 : 12);
   blockSize = ceilDiv(tiles, std::max<int64_t>((tiles + wanted / 2) / wanted, 1));
   constexpr int64_t manyBlocks = 6;
   if (tiles >= manyBlocks * wanted)
@@ -114,7 +113,7 @@ static double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFi
   double transforms = 0;
   if (tile != 0) {
     int64_t side = tile + g.taps()[0] - 1;
-    WinogradBlocking blocking(g.features, channels, tile, side, target);
+    WinogradBlocking blocking(g.features, channels, tile, side);
     rows = blocking.blockSize;
     passes = blocking.blocks;
     products = side * side;
@@ -158,7 +157,7 @@ Expr winogradConv(Expr image, Expr filter, const ConvGeometry &g, int64_t tile,
       taps.push_back(filter.sliceAxis(axis, i, 1));
     filter = b.concat(WinogradTransforms(tile, side).filter(taps), axis);
   }
-  int64_t rows = WinogradBlocking(g.features, channels, tile, side, target).blockSize;
+  int64_t rows = WinogradBlocking(g.features, channels, tile, side).blockSize;
   RegisterTile registers = RegisterTile::choose(rows, channels, features, DType::F32, target);
   Expr packed = packPanels(filter.reshape({side * side, channels, features}), registers.columns);
   Expr result =

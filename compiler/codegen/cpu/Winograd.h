@@ -28,8 +28,7 @@ private:
 /// How a convolution's tiles are cut into blocks, each transformed, multiplied and transformed
 /// back while it is in the cache.
 struct WinogradBlocking {
-  WinogradBlocking(ArrayRef<int64_t> features, int64_t channels, int64_t tile, int64_t side,
-                   const Target &target);
+  WinogradBlocking(ArrayRef<int64_t> features, int64_t channels, int64_t tile, int64_t side);
 
   /// Images, rows and columns of tiles.
   Shape grid;

@@ -18,7 +18,7 @@ public:
       : frame(frame), b(frame.b), op(op), image(shapeOf(op.getImage())), result(shapeOf(op)),
         tile(op.getTileAttr().getInt()), side(op.getSideAttr().getInt()), channels(image.back()),
         transforms(tile, side), registers(RegisterTile::of(op)),
-        blocking(result, channels, tile, side, b.target) {
+        blocking(result, channels, tile, side) {
     // With few blocks, threads share one by its features, and each transforms the inputs.
     constexpr int64_t fewestUnits = 16;
     int64_t panels = shapeOf(op.getFilter())[1];

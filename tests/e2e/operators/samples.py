@@ -33,6 +33,39 @@ class Sample:
     training: bool
     outputs: int
 
+    def arrays(self):
+        def array_of(i, given):
+            if isinstance(given, tuple):
+                return normal(*given, seed=i)
+            return given.array if isinstance(given, Varied) else given
+
+        return {f"x{i}": array_of(i, given) for i, given in enumerate(self.inputs)}
+
+    def differentiated(self):
+        def is_varied(i, given):
+            if isinstance(given, np.ndarray):
+                return i == 0 and given.ndim > 1 and given.dtype.kind == "f"
+            return True
+
+        return [
+            f"x{i}" for i, given in enumerate(self.inputs) if self.gradient and is_varied(i, given)
+        ]
+
+    def is_numpy(self):
+        return self.op.startswith("_np")
+
+    def save(self, path, stores_shapes=False):
+        g = Graph()
+        inputs = [
+            g.variable(name, **({"__shape__": array.shape} if stores_shapes else {}))
+            for name, array in self.arrays().items()
+        ]
+        node = g.op(self.op, *inputs, **self.attributes)[0]
+        graph = json.loads(g.save(path, *([node, i, 0] for i in range(self.outputs))).read_text())
+        graph["attrs"]["is_np_shape"] = ["int", int(self.is_numpy())]
+        path.write_text(json.dumps(graph))
+        return path
+
 
 def sample(op, *inputs, gradient=True, training=False, outputs=None, **attributes):
     """An input is a shape, which gets a gradient, or an array. A leading matrix gets one too."""
@@ -59,22 +92,8 @@ def compare_graph(graph, arrays, differentiated, training):
     assert oracle.largest_error(oracle.run_ingot(graph, arrays, {}, flags), expected) < 2e-5
 
 
-def compare(folder, case, numpy_mode=False):
-    arrays, differentiated = {}, []
-    for i, given in enumerate(case.inputs):
-        if isinstance(given, tuple):
-            given = Varied(normal(*given, seed=i))
-        elif isinstance(given, np.ndarray) and i == 0 and given.ndim > 1:
-            given = Varied(given) if given.dtype.kind == "f" else given
-        arrays[f"x{i}"] = given.array if isinstance(given, Varied) else given
-        if case.gradient and isinstance(given, Varied):
-            differentiated.append(f"x{i}")
-    g = Graph()
-    node = g.op(case.op, *map(g.variable, arrays), **case.attributes)[0]
-    graph = g.save(folder / "g.json", *([node, i, 0] for i in range(case.outputs)))
-    if numpy_mode:
-        saved = json.loads(graph.read_text())
-        saved["attrs"]["is_np_shape"] = ["int", 1]
-        graph.write_text(json.dumps(saved))
-    with mx.np_shape(numpy_mode):
-        compare_graph(graph, arrays, differentiated, case.training)
+def compare(folder, case):
+    with mx.np_shape(case.is_numpy()):
+        compare_graph(
+            case.save(folder / "g.json"), case.arrays(), case.differentiated(), case.training
+        )

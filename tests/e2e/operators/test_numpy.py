@@ -86,4 +86,4 @@ SAMPLES = [
 
 @pytest.mark.parametrize("case", SAMPLES)
 def test_operator(tmp_path, case):
-    compare(tmp_path, case, numpy_mode=True)
+    compare(tmp_path, case)

@@ -98,10 +98,14 @@ def other_branch(x, state, weight):
     return condition(x, state, weight, threshold=1000)
 
 
-@pytest.mark.parametrize("build", [for_each, nested_for_each, while_loop, condition, other_branch])
+CONTROL_FLOW = [for_each, nested_for_each, while_loop, condition, other_branch]
+SHAPES = {"x": (4, 3, 5), "state": (3, 5), "weight": (5, 5)}
+
+
+@pytest.mark.parametrize("build", CONTROL_FLOW)
 @pytest.mark.filterwarnings("ignore:Cannot decide type")
 def test_control_flow(tmp_path, build):
-    arrays = {"x": normal(4, 3, 5), "state": normal(3, 5), "weight": normal(5, 5)}
+    arrays = {name: normal(*shape) for name, shape in SHAPES.items()}
     variables = [mx.sym.var(name) for name in arrays]
     symbol = mx.sym.Group(build(*variables))
     symbol.save(str(tmp_path / "g.json"))
