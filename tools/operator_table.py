@@ -27,7 +27,7 @@ def write_page() -> str:
     parts = [
         "# MXNet's operators\n",
         "<!-- Written by `./dev docs`. -->\n",
-        f"Ingot has {len(supported)} of the {len(registered)} names in the registry of MXNet {mx.__version__}.\n"
+        f"Ingot has {len(supported)} of the {len(registered)} names that MXNet 1.9.1 registers.\n"
         "[MXNet models](mxnet.md#operators) says where they differ.\n",
         "## Supported\n",
         "Names that are joined by `=` are one operator.\n",
@@ -35,16 +35,11 @@ def write_page() -> str:
         "## Left out\n",
     ]
     for reason, names in sorted(by_verdict.items()):
-        if "gradient code" in reason:
-            parts += [
-                f"### {reason[0].upper()}{reason[1:]}\n",
-                f"The {len(names)} names with `backward` in them.\n",
-            ]
+        parts.append(f"### {reason[0].upper()}{reason[1:]}\n")
+        if all("backward" in name for name in names):
+            parts.append(f"The {len(names)} names with `backward` in them.\n")
         else:
-            parts += [
-                f"### {reason[0].upper()}{reason[1:]}\n",
-                paragraph(f"`{name}`" for name in names),
-            ]
+            parts.append(paragraph(f"`{name}`" for name in names))
     return "\n".join(parts)
 
 

@@ -69,7 +69,7 @@ def test_outputs_of_the_others(name):
 
 
 def test_softmax_output_on_images():
-    """MXNet's MKLDNN code takes only the last axis there, unlike its own, its GPU's and its manual."""
+    """MXNet's MKLDNN code takes only the last axis there, unlike the rest of MXNet."""
     command = [sys.executable, "-m", "tools.compare", SHARED_MODELS, "vgg16-reduced"]
     subprocess.run(command, env=os.environ | {"MXNET_MKLDNN_ENABLED": "0"}, cwd=ROOT, check=True)
 

@@ -80,7 +80,7 @@ class Translation:
         norm.op, norm.inputs = "identity", norm.inputs[:1]
 
     def split_parameters(self, lstm: Layer) -> None:
-        """Into two matrices and two biases for each layer, whose inputs are as wide as its state."""
+        """Into two matrices and two biases for each layer, all of one width."""
         name = lstm.inputs.pop(1)
         hidden, layers = lstm.attributes["state_size"], lstm.attributes["num_layers"]
         matrices, biases = np.split(self.weights[str(name)], [layers * 8 * hidden * hidden])

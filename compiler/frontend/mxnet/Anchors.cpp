@@ -81,21 +81,42 @@ Results expandDetection(Node &n) {
   return fixed(select(isDropped & equal(positions(n.b, 6, 2, 3), 0), -1, rows));
 }
 
-/// For `overlaps` of [batch, anchors, objects], each anchor's object or -1. The best remaining pair
-/// is matched, once for each object.
-Expr matchGreedily(Node &n, Expr overlaps, int64_t batch, int64_t anchors, int64_t objects) {
-  Expr anchor = positions(n.b, anchors, 1, 3), object = positions(n.b, objects, 2, 3);
-  Expr matches = n.b.constant(DType::I64, {batch, anchors, 1}, -1);
-  for (int64_t round = 0; round < objects; ++round) {
-    Expr flat = overlaps.reshape({batch, anchors * objects, 1});
+/// For `scores` of [batch, rows, columns], each row's column or -1. In each round the best
+/// remaining pair is matched, if it is above `least`.
+Expr matchGreedily(Node &n, Expr scores, double least, int64_t rounds) {
+  if (n.b.failed())
+    return scores;
+  int64_t batch = scores.shape()[0], rows = scores.shape()[1], columns = scores.shape()[2];
+  Expr row = positions(n.b, rows, 1, 3), column = positions(n.b, columns, 2, 3);
+  Expr matches = n.b.constant(DType::I64, {batch, rows, 1}, -1);
+  for (int64_t round = 0; round < rounds; ++round) {
+    Expr flat = scores.reshape({batch, rows * columns, 1});
     Expr best = argExtreme(flat, 1, ReduceKind::Max),
-         isFound = flat.reduce(ReduceKind::Max, 1) > 1e-6;
-    Expr bestObject = apply<ModOp>(best, static_cast<double>(objects));
-    Expr isAnchor = isFound & equal(anchor, best / static_cast<double>(objects));
-    matches = select(isAnchor, bestObject, matches);
-    overlaps = select(isAnchor | equal(object, bestObject), -1, overlaps);
+         isFound = flat.reduce(ReduceKind::Max, 1) > least;
+    Expr bestColumn = apply<ModOp>(best, static_cast<double>(columns));
+    Expr isRow = isFound & equal(row, best / static_cast<double>(columns));
+    matches = select(isRow, bestColumn, matches);
+    scores = select(isRow | equal(column, bestColumn), -HUGE_VAL, scores);
   }
   return unstack(matches, 2, 0);
+}
+
+Results expandMatching(Node &n) {
+  ArrayRef<int64_t> shape = n[0].shape();
+  if (!n.require(shape.size() >= 2 && n[0].size() > 0, "it needs matrices of scores"))
+    return {};
+  int64_t rows = shape.drop_back().back(), columns = shape.back(), top = n.integer("topk", -1);
+  // MXNet stops only once it has passed `topk`.
+  int64_t rounds = std::min({rows, columns, top > 0 ? top + 1 : rows});
+  double sign = n.flag("is_ascend", false) ? -1 : 1, least = n.real("threshold") * sign;
+  if (!n.mayUnroll(rounds))
+    return {};
+  Expr matches =
+      matchGreedily(n, groupAxes(n[0], n[0].rank() - 2, n[0].rank() - 1) * sign, least, rounds);
+  Expr isMatch = equal(insertAxis(matches, 2), positions(n.b, columns, 2, 3));
+  Expr partners = select(isMatch, positions(n.b, rows, 1, 3), -1).reduce(ReduceKind::Max, 1);
+  return {matches.cast(n[0].dtype()).reshape(shape.drop_back()),
+          partners.cast(n[0].dtype()).reshape(join({shape.drop_back(2), columns}))};
 }
 
 /// The unmatched anchors that are least like the background, up to a multiple of the matched.
@@ -124,7 +145,7 @@ Results expandTargets(Node &n) {
   Expr overlaps = anchors.map([](Expr edge) { return insertAxis(edge, 2); }).overlap(truths);
   overlaps = select(insertAxis(isReal, 1), overlaps, -1);
 
-  Expr matches = matchGreedily(n, overlaps, batch, count, objects);
+  Expr matches = matchGreedily(n, overlaps, 1e-6, objects);
   Expr bestOverlap = unstack(overlaps.reduce(ReduceKind::Max, 2), 2, 0);
   if (double least = n.real("overlap_threshold", 0.5); least > 0) {
     Expr nearest = unstack(argExtreme(overlaps, 2, ReduceKind::Max), 2, 0);
@@ -233,6 +254,8 @@ Results expandProposals(Node &n) {
 } // namespace
 
 void addAnchorOperators(OperatorTable &table) {
+  table.add({"_contrib_bipartite_matching"},
+            {.expand = expandMatching, .countOutputs = fixedOutputs<2>});
   table.add({"_contrib_MultiBoxPrior", "_npx_multibox_prior"}, {expandPriors});
   table.add({"_contrib_MultiBoxDetection", "_npx_multibox_detection"},
             {expandDetection, {"cls_prob", "loc_pred", "anchor"}});

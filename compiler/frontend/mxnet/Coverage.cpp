@@ -53,11 +53,11 @@ StringRef explainAbsence(StringRef name) {
       {"quantiz|_sg_mkldnn|calibrate|intgemm",
        "int8 and MKLDNN-fused graphs are not supported; compile the float model that this one was "
        "made from"},
-      {"boolean_mask$|nonzero|unique|bincount|_npi_delete|_npi_insert",
+      {"boolean_mask$|nonzero|_npi_(unique|bincount|delete|insert)",
        "the shape of its result depends on the data"},
       {"update|multi_|reset_arrays|all_finite", "it belongs to an optimiser, not to a model"},
       {"sparse|_scatter_(elem|minus|plus)|square_sum|getnnz|dgl|edge_id",
-       "it works on sparse storage"},
+       "it is for sparse storage; use the dense operator"},
       {"random|sample|shuffle|_npi_(bernoulli|choice|exponential|gamma|gumbel|logistic|multinomial|"
        "normal|"
        "pareto|powerd|rayleigh|uniform|weibull)",
@@ -67,11 +67,22 @@ StringRef explainAbsence(StringRef name) {
       {"cvim|cvcopy|imdecode|CachedOp|NoGradient|set_value|onehot_encode|share_memory|constraint_"
        "check",
        "it belongs to MXNet's executor or data loading, not to a model"},
+      {"scatter_set_nd|fill_element|boolean_mask_assign",
+       "it is an assignment in place, which only imperative code makes"},
+      {"bitwise|lcm",
+       "it works on the bits or factors of integers, for which the dialect has no op"},
+      {"fft|count_sketch|hawkes|histogram|percentile|polyval|blackman|hamming|hanning|allclose|"
+       "average|ediff1d",
+       "it is a tool of statistics or signal processing, not a layer"},
+      {"atleast_|indices|logspace|_npi_identity|hsplit",
+       "it is a shorthand for other operators that Ingot has"},
+      {"adjust_lighting|KLSparseReg", "it only augments or regularises training"},
+      {"RROIAlign", "its regions are rotated"},
   };
   for (auto [pattern, reason] : reasons)
     if (llvm::Regex(pattern).match(name))
       return reason;
-  return "it is not implemented";
+  return "MXNet 1.9.1 has no such operator";
 }
 
 } // namespace ingot::mxnet

@@ -58,6 +58,11 @@ Expr copySign(Operand lhs, Operand rhs) {
   return select(sign < 0, negative, magnitude);
 }
 
+Expr timesPowerOfTwo(Operand lhs, Operand rhs) {
+  auto [x, exponent] = broadcastTogether(lhs, rhs);
+  return x * power(2, exponent);
+}
+
 Results expandNanToNumber(Node &n) {
   Expr x = n[0];
   if (!isFloat(x.dtype()))
@@ -172,7 +177,53 @@ Results expandRowStack(Node &n) {
   return n.b.concat(llvm::map_to_vector(n.inputs(), asRows), 0);
 }
 
-Results expandColumnStack(Node &n) {
+/// Joins along `axis` after giving each input as many axes, as NumPy's `atleast_3d` does.
+template <int64_t axis>
+Results expandStackAlong(Node &n) {
+  auto widened = [](Expr x) {
+    while (x.rank() <= axis && !x.builder().failed())
+      x = insertAxis(x, axis == 2 && x.rank() == 1 ? 0 : x.rank());
+    return x;
+  };
+  return n.b.concat(llvm::map_to_vector(n.inputs(), widened), axis);
+}
+
+Results expandDifferences(Node &n) {
+  int64_t axis = n.axis("axis", -1, n[0].rank()), order = n.integer("n", 1);
+  if (!n.ok() || !n.require(order >= 0 && order < n[0].shape()[axis], "n is out of range") ||
+      !n.mayUnroll(order))
+    return {};
+  Expr x = n[0];
+  for (int64_t size = x.shape()[axis] - 1; order-- > 0; --size) {
+    Expr later = x.sliceAxis(axis, 1, size);
+    x = later - x.sliceAxis(axis, 0, size);
+  }
+  return x;
+}
+
+Results expandTurn(Node &n) {
+  Shape axes = n.has("axes") ? n.axes("axes", n[0].rank()) : Shape{0, 1},
+        order = sequence(0, n[0].rank());
+  if (!n.require(axes.size() == 2 && n[0].rank() >= 2, "it needs two axes"))
+    return {};
+  std::swap(order[axes[0]], order[axes[1]]);
+  Expr x = n[0];
+  for (int64_t turns = llvm::mod(n.integer("k", 1), 4); turns > 0; --turns)
+    x = reverse(x, axes[1]).transpose(order);
+  return x;
+}
+
+/// Halves go to the even neighbour.
+Results expandAround(Node &n) {
+  if (!isFloat(n[0].dtype()))
+    return n.require(n.integer("decimals", 0) >= 0, "integers cannot be rounded") ? n[0]
+                                                                                  : Results();
+  double scale = std::pow(10, n.integer("decimals", 0));
+  Expr x = n[0].widened() * scale, away = rounded(x), even = rounded(x / 2) * 2;
+  return (select(equal(apply<AbsOp>(away - x), 0.5), even, away) / scale).cast(n[0].dtype());
+}
+
+Results expandRowJoin(Node &n) {
   auto asVector = [](Expr x) { return x.rank() == 0 ? x.reshape({1}) : x; };
   return n.b.concat(llvm::map_to_vector(n.inputs(), asVector), n[0].rank() > 1);
 }
@@ -192,6 +243,7 @@ void addNumpyOperators(OperatorTable &table) {
   addBinary(table, "copysign", copySign, reversible);
   addBinary(table, "hypot", hypotenuse, !reversible, onReals);
   addBinary(table, "arctan2", angle, reversible, onReals);
+  addBinary(table, "ldexp", timesPowerOfTwo, reversible, onReals);
   addBinary(table, "equal", equal);
   addBinary(table, "not_equal", [](Operand x, Operand y) { return compare(Predicate::Ne, x, y); });
   addBinary(table, "less", operator<);
@@ -237,7 +289,12 @@ void addNumpyOperators(OperatorTable &table) {
   table.add({"_npi_broadcast_to"}, {expandBroadcastTo});
   table.add({"_npi_concatenate"}, {.expand = expandConcatenate, .listInputs = variadicInputs});
   table.add({"_npi_vstack"}, {.expand = expandRowStack, .listInputs = variadicInputs});
-  table.add({"_npi_hstack"}, {.expand = expandColumnStack, .listInputs = variadicInputs});
+  table.add({"_npi_hstack"}, {.expand = expandRowJoin, .listInputs = variadicInputs});
+  table.add({"_npi_column_stack"}, {.expand = expandStackAlong<1>, .listInputs = variadicInputs});
+  table.add({"_npi_dstack"}, {.expand = expandStackAlong<2>, .listInputs = variadicInputs});
+  table.add({"_npi_diff"}, {expandDifferences});
+  table.add({"_npi_rot90"}, {expandTurn});
+  table.add({"_npi_around"}, {expandAround});
 }
 
 } // namespace ingot::mxnet

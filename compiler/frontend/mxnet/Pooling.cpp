@@ -204,11 +204,43 @@ Results expandLocalResponseNorm(Node &n) {
   return (x * scale).moveAxis(rank - 1, 1);
 }
 
+/// FlowNet's comparison of each patch of one image with the patches around it in another.
+Results expandCorrelation(Node &n) {
+  int64_t side = n.positive("kernel_size", 1), reach = n.integer("max_displacement", 1),
+          padding = n.integer("pad_size", 0);
+  int64_t stride = n.positive("stride1", 1), step = n.positive("stride2", 1),
+          spread = reach / step * step;
+  if (!n.require(
+          n[0].rank() == 4 && n[0].size() > 0 && n[1].shape() == n[0].shape() && side % 2 == 1 &&
+              reach >= 0,
+          "it needs two images of one shape, an odd kernel_size and no negative displacement"))
+    return {};
+  int64_t batch = n[0].shape()[0], channels = n[0].shape()[1];
+  int64_t height = n[0].shape()[2] + 2 * (padding - reach),
+          width = n[0].shape()[3] + 2 * (padding - reach);
+  auto centre = [&](Expr x, int64_t margin) {
+    Shape widths{0, padding, padding, 0};
+    return x.moveAxis(1, 3)
+        .pad(widths, widths)
+        .sliceAxis(1, reach - margin, height + 2 * margin)
+        .sliceAxis(2, reach - margin, width + 2 * margin);
+  };
+  Expr own = insertAxis(centre(n[0], 0), 1),
+       moved = centre(n[1], spread).windows({1, height, width, channels}, {1, step, step, 1});
+  if (n.b.failed())
+    return {};
+  moved = moved.reshape({batch, product(moved.shape().slice(1, 2)), height, width, channels});
+  Expr matches = n.flag("is_multiply", true) ? own * moved : apply<AbsOp>(own - moved);
+  Expr y = matches.windows({1, 1, side, side, channels}, {1, 1, stride, stride, 1}).mean({7, 8, 9});
+  return y.reshape(y.shape().take_front(4));
+}
+
 } // namespace
 
 void addPoolingOperators(OperatorTable &table) {
   table.add({"Pooling", "Pooling_v1"}, {expandPooling});
   table.add({"_contrib_AdaptiveAvgPooling2D"}, {expandAdaptiveAveragePooling});
+  table.add({"Correlation"}, {expandCorrelation, {"data1", "data2"}});
   table.add({"im2col"}, {expandUnfold});
   table.add({"col2im"}, {expandFold});
   table.add({"LRN"}, {.expand = expandLocalResponseNorm, .constrain = sameShapeAndDType});

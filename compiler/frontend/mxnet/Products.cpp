@@ -47,6 +47,18 @@ Results expandGram(Node &n) {
   return matmul(n[0], n[0], transposes, !transposes) * n.real("alpha", 1);
 }
 
+Results expandTriangularProduct(Node &n) {
+  if (!n.require(n[0].rank() >= 2, "it needs matrices"))
+    return {};
+  Expr row = positions(n.b, n[0].shape().back(), 0, 2),
+       column = positions(n.b, n[0].shape().back(), 1, 2);
+  Expr triangle = select(n.flag("lower", true) ? column <= row : column >= row, n[0], 0);
+  bool transposes = n.flag("transpose", false);
+  return (n.flag("rightside", false) ? matmul(n[1], triangle, false, transposes)
+                                     : matmul(triangle, n[1], transposes)) *
+         n.real("alpha", 1);
+}
+
 Results expandKhatriRao(Node &n) {
   Expr y = n[0];
   for (Expr x : n.inputs())
@@ -237,6 +249,7 @@ void addProductOperators(OperatorTable &table) {
   binary({"dot"}, expandDot);
   binary({"batch_dot", "_npx_batch_dot"}, expandBatchDot);
   binary({"linalg_gemm2", "_linalg_gemm2"}, expandGemm);
+  binary({"linalg_trmm", "_linalg_trmm"}, expandTriangularProduct);
   binary({"_np_dot"}, expandNumpyDot);
   binary({"_npi_matmul"}, expandNumpyMatmul);
   binary({"_npi_tensordot"}, expandTensordot);

@@ -62,6 +62,23 @@ Results expandNorm(Node &n) {
   return y.cast(n.dtype("out_dtype").value_or(n[0].dtype()));
 }
 
+/// Of vectors, or the Frobenius norm; `flag` tells that from the other norms of matrices.
+Results expandNumpyNorm(Node &n) {
+  double order = n.real("ord", 2);
+  int64_t flag = n.integer("flag", -1);
+  n.require(flag == -2 || flag == 1 ||
+                (flag == -1 && order != 0 &&
+                 (n.has("axis") ? n.integers("axis").size() : n[0].shape().size()) == 1),
+            "of the norms of matrices, only Frobenius's is supported");
+  return reduceListed(n, n[0].widened(),
+                      [&](Expr x, ArrayRef<int64_t> axes) {
+                        return order == 2
+                                   ? apply<SqrtOp>((x * x).sum(axes))
+                                   : power(power(apply<AbsOp>(x), order).sum(axes), 1 / order);
+                      })
+      .cast(n[0].dtype());
+}
+
 Expr variance(Node &n, Expr x, StringRef key) {
   return reduceListed(
              n, x.widened(),
@@ -98,6 +115,7 @@ void addReductionOperators(OperatorTable &table) {
   add({"_npi_std"},
       [](Node &n) -> Results { return apply<SqrtOp>(variance(n, asReals(n), "axis")); });
   add({"cumsum", "_np_cumsum"}, expandCumulativeSum);
+  table.add({"_npi_norm"}, {expandNumpyNorm});
   table.add({"norm"}, {.expand = expandNorm, .constrain = unconstrained});
   table.add({"_np_any", "_np_sometrue"},
             {.expand = expandLogical<Max>, .constrain = unconstrained});

@@ -199,11 +199,72 @@ Results expandPositionSensitive(Node &n) {
   return n.ok() ? y.moveAxis(3, 1) : Results();
 }
 
+InputNames listDeformableInputs(Settings &s) {
+  return s.flag("no_trans", false) ? InputNames{"data", "rois"}
+                                   : InputNames{"data", "rois", "trans"};
+}
+
+/// Each bin moves by a learnt share of its region. Points are [regions, output, row, column, point
+/// down, point across].
+Results expandDeformable(Node &n) {
+  int64_t side = n.positive("pooled_size"), groups = n.positive("group_size"),
+          outputs = n.positive("output_dim");
+  int64_t points = n.positive("sample_per_part", 1), parts = n.integer("part_size", 0);
+  parts = parts > 0 ? parts : side;
+  Regions regions(n, {side, side});
+  int64_t classes = n.inputCount() == 3 && n[2].rank() == 4 ? n[2].shape()[1] / 2 : 1;
+  if (!n.require(
+          n.ok() && isValidShape({outputs, groups, groups}) &&
+              outputs * groups * groups == n[0].shape()[1] && classes > 0 &&
+              outputs % classes == 0 &&
+              (n.inputCount() == 2 ||
+               n[2].shape() == ArrayRef{regions.count, 2 * classes, parts, parts}),
+          "the data's channels or the offsets do not suit output_dim, group_size and part_size"))
+    return {};
+  auto scaled = [&](int64_t count, int64_t to) {
+    return n.b.iota(count) * static_cast<double>(to) / static_cast<double>(count);
+  };
+  double scale = n.real("spatial_scale");
+  Expr isInside = n.b.constant(DType::Bool, {}, 1);
+  auto tapsAlong = [&](int64_t axis) {
+    Expr start = (rounded(regions.start(axis)) * scale - 0.5).alongAxis(0, 6);
+    Expr extent =
+        apply<MaxOp>(((rounded(regions.end(axis)) + 1) * scale - 0.5).alongAxis(0, 6) - start, 0.1);
+    Expr binSize = extent / static_cast<double>(side);
+    Expr at = positions(n.b, side, 2 + axis, 6, n[1].dtype()) * binSize + start;
+    if (n.inputCount() == 3) {
+      Expr shift = take(n[2].sliceAxis(1, 1 - axis, classes, 2), scaled(outputs, classes), 1);
+      for (int64_t along : {2, 3})
+        shift = take(shift, scaled(side, parts), along);
+      at = at + insertAxis(insertAxis(shift, 4), 5) * n.real("trans_std", 0) * extent;
+    }
+    Expr point = positions(n.b, points, 4 + axis, 6, n[1].dtype());
+    at = at + point * (binSize / static_cast<double>(points));
+    isInside = isInside & equal(at, clamp(at, -0.5, static_cast<double>(regions.size(axis)) - 0.5));
+    return Taps::withEdges(at, regions.size(axis));
+  };
+  Taps rows = tapsAlong(0), columns = tapsAlong(1);
+  Expr plane = regions.image.alongAxis(0, 6) * static_cast<double>(outputs);
+  plane = plane + positions(n.b, outputs, 1, 6);
+  for (int64_t axis : {2, 3}) {
+    plane = plane * static_cast<double>(groups);
+    plane = plane + scaled(side, groups).alongAxis(axis, 6);
+  }
+  Expr planes =
+      n[0].reshape({product(n[0].shape().take_front(2)), regions.size(0), regions.size(1), 1});
+  Expr total =
+      select(isInside, unstack(interpolate(planes, plane, rows, columns), 6, 0), 0).sum({4, 5});
+  Expr count = isInside.cast(n[0].dtype()).sum({4, 5});
+  return (total / apply<MaxOp>(count, 1)).reshape({regions.count, outputs, side, side});
+}
+
 } // namespace
 
 void addRegionOperators(OperatorTable &table) {
   table.add({"_contrib_ROIAlign"}, {expandAlign, {"data", "rois"}});
   table.add({"ROIPooling", "_npx_roi_pooling"}, {expandMaxPooling, {"data", "rois"}});
+  table.add({"_contrib_DeformablePSROIPooling"},
+            {.expand = expandDeformable, .listInputs = listDeformableInputs});
   table.add({"_contrib_PSROIPooling"}, {expandPositionSensitive, {"data", "rois"}});
 }
 

@@ -92,7 +92,7 @@ SmallVector<StringRef> Settings::items(StringRef key) const {
     return {};
   SmallVector<StringRef> all;
   for (StringRef item : llvm::split(list, ','))
-    all.push_back(item.trim());
+    all.push_back(item.trim(" \t\r\n()[]"));
   return all;
 }
 

@@ -35,7 +35,7 @@ public:
   StringRef choice(StringRef key, ArrayRef<StringRef> choices, bool required = false);
   std::optional<DType> dtype(StringRef key);
 
-  /// A tuple, empty if absent. A bare number is a tuple of one.
+  /// A tuple, empty if absent. A bare number is a tuple of one, and nested tuples are flattened.
   Shape integers(StringRef key, size_t most = 2 * maxRank);
   SmallVector<std::optional<int64_t>> optionalIntegers(StringRef key, size_t most = 2 * maxRank);
   /// Never empty.

@@ -219,13 +219,14 @@ void addSlicingOperators(OperatorTable &table) {
             {.expand = expandSplit, .constrain = constrainSplit, .countOutputs = countParts});
   table.add({"Concat", "concat"},
             {.expand = expandConcat, .constrain = constrainConcat, .listInputs = variadicInputs});
-  table.add({"_split_v2"}, {.expand = expandSections, .countOutputs = countSections});
+  table.add({"_split_v2", "_npi_dsplit"},
+            {.expand = expandSections, .countOutputs = countSections});
   table.add({"_rnn_param_concat", "_npi_rnn_param_concat"},
             {.expand = expandConcat, .listInputs = variadicInputs});
   table.add({"_slice_assign", "_crop_assign", "_npi_slice_assign"}, {expandAssign, {"lhs", "rhs"}});
   table.add({"_slice_assign_scalar", "_crop_assign_scalar", "_npi_slice_assign_scalar"},
             {expandAssign});
-  table.add({"Pad", "pad"}, {expandPad});
+  table.add({"Pad", "pad", "_npi_pad"}, {expandPad});
 }
 
 } // namespace ingot::mxnet

@@ -12,6 +12,8 @@ from tools import operator_table
 from tools.graphs import Graph
 
 CONTROL_FLOW = {"_foreach", "_while_loop", "_cond"}
+# MXNet cannot infer their shapes.
+STACKS = ["hstack", "dstack", "column_stack"]
 RANDOM = {
     "_random_uniform": ({"low": 2, "high": 8}, 5, 3**0.5),
     "_random_normal": ({"loc": -1, "scale": 3}, -1, 3),
@@ -19,7 +21,7 @@ RANDOM = {
 
 
 def test_every_operator_has_a_sample():
-    tested = {case.op for case in SAMPLES} | CONTROL_FLOW | {"_npi_hstack"}
+    tested = {case.op for case in SAMPLES} | CONTROL_FLOW | {f"_npi_{name}" for name in STACKS}
     tested |= {op + suffix for op in RANDOM for suffix in ["", "_like"]}
     groups = [line.split() for line in ingot("operators").splitlines()]
     assert [names for names in groups if tested.isdisjoint(names)] == []
@@ -27,6 +29,7 @@ def test_every_operator_has_a_sample():
 
 def test_the_manuals_table_is_current():
     assert (ROOT / "docs" / "mxnet-operators.md").read_text() == operator_table.write_page()
+    assert "no such operator" not in operator_table.write_page()
 
 
 @pytest.mark.parametrize("op", RANDOM)
@@ -45,14 +48,15 @@ def test_distributions(tmp_path, op):
 
 
 @pytest.mark.parametrize("shape", [(3,), (2, 3)])
-def test_hstack(tmp_path, shape):
+@pytest.mark.parametrize("name", STACKS)
+def test_stacks_against_numpy(tmp_path, name, shape):
     g = Graph()
     graph = g.save(
-        tmp_path / "g.json", g.op("_npi_hstack", g.variable("a"), g.variable("b"), num_args=2)
+        tmp_path / "g.json", g.op(f"_npi_{name}", g.variable("a"), g.variable("b"), num_args=2)
     )
     arrays = {"a": normal(*shape), "b": normal(*shape, seed=1)}
     np.testing.assert_array_equal(
-        *run(tmp_path, graph, arrays).values(), np.hstack([*arrays.values()])
+        *run(tmp_path, graph, arrays).values(), getattr(np, name)([*arrays.values()])
     )
 
 

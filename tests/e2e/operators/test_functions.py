@@ -46,6 +46,8 @@ SAMPLES = [
     sample("linalg_gemm2", (2, 4, 3), (2, 5, 4), transpose_a=True, transpose_b=True, alpha=2),
     sample("linalg_gemm2", (3, 2, 4), (4, 2, 5), axis=0),
     sample("linalg_gemm", (3, 4), (4, 5), (3, 5), alpha=0.5, beta=2),
+    sample("linalg_trmm", (2, 3, 3), (2, 3, 4), alpha=2),
+    sample("linalg_trmm", (3, 3), (4, 3), rightside=True, transpose=True, lower=False),
     sample("linalg_syrk", (2, 3, 4), transpose=True, alpha=2),
     sample("khatri_rao", (2, 3), (4, 3), (5, 3), num_args=3, gradient=False),
     sample("_contrib_interleaved_matmul_selfatt_qk", (5, 2, 36), heads=3),

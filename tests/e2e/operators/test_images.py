@@ -43,6 +43,10 @@ OBJECTS = np.concatenate([np.float32([[[0], [2], [1]], [[1], [-1], [-1]]]), boxe
 OBJECTS[1, 1:] = -1
 ANCHORS = boxes(1, 50)
 BILINEAR = {"sample_type": "bilinear", "num_filter": 4, "num_args": 1}
+DEFORMABLE_POOLING, GROUPS = (
+    "_contrib_DeformablePSROIPooling",
+    {"group_size": 2, "spatial_scale": 0.5},
+)
 RESIZE = "_contrib_BilinearResize2D"
 
 SAMPLES = [
@@ -94,6 +98,34 @@ SAMPLES = [
         pooled_size=2,
         output_dim=2,
         spatial_scale=0.5,
+    ),
+    sample(
+        DEFORMABLE_POOLING,
+        (2, 8, 7, 9),
+        REGIONS,
+        pooled_size=3,
+        output_dim=2,
+        no_trans=True,
+        **GROUPS,
+    ),
+    sample(
+        DEFORMABLE_POOLING,
+        (2, 16, 7, 9),
+        REGIONS,
+        (4, 4, 2, 2),
+        pooled_size=4,
+        output_dim=4,
+        part_size=2,
+        sample_per_part=2,
+        trans_std=0.1,
+        gradient=False,
+        **GROUPS,
+    ),
+    sample("Correlation", IMAGE, IMAGE, max_displacement=3, stride2=2, pad_size=2),
+    sample("Correlation", IMAGE, IMAGE, kernel_size=3, stride1=2, pad_size=1, is_multiply=False),
+    forward("_contrib_bipartite_matching", normal(2, 5, 4), threshold=0.2, outputs=2),
+    forward(
+        "_contrib_bipartite_matching", normal(4, 6), threshold=1, is_ascend=True, topk=1, outputs=2
     ),
     sample("_contrib_box_nms", ROWS, overlap_thresh=0.3),
     sample("_contrib_box_nms", ROWS, overlap_thresh=0.2, id_index=0, topk=25, valid_thresh=0.1),

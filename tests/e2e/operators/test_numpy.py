@@ -8,7 +8,7 @@ from tests.e2e.support import normal
 
 WHOLE = np.round(normal(*MATRIX))
 SPECIAL = np.float32([np.nan, np.inf, -np.inf, 0, -3])
-REVERSIBLE = ["subtract", "true_divide", "mod", "power", "copysign", "arctan2"]
+REVERSIBLE = ["subtract", "true_divide", "mod", "power", "copysign", "arctan2", "ldexp"]
 # With a scalar, MXNet has no gradient for these or a wrong one.
 BROKEN = ["copysign", "rcopysign", "rarctan2"]
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
@@ -65,6 +65,19 @@ SAMPLES = [
     sample("_npi_concatenate", MATRIX, (2, 6), num_args=2, axis=0),
     sample("_npi_concatenate", (4,), (3,), num_args=2, axis=None),
     sample("_npi_vstack", (3,), (3,), num_args=2),
+    sample("_npi_hypot_scalar", MATRIX, scalar=2),
+    sample("_npi_dsplit", IMAGE, axis=2, indices=(0, 3), outputs=2),
+    sample("_npi_diff", IMAGE, n=2, axis=2),
+    *[forward("_npi_rot90", IMAGE, k=k, axes=(3, 1)) for k in [1, -1]],
+    forward("_npi_around", np.float32([-2.5, -1.5, 0.5, 1.5, 0.7])),
+    forward("_npi_around", MATRIX, decimals=2),
+    forward("_npi_norm", IMAGE, flag=-2),
+    forward("_npi_norm", IMAGE, ord=3, axis=(1,), keepdims=True),
+    forward("_npi_norm", IMAGE, axis=(1, 2), flag=1),
+    *[
+        forward("_npi_pad", MATRIX, pad_width=((1, 2), (3, 0)), mode=mode)
+        for mode in ["constant", "edge", "reflect"]
+    ],
     sample("_npi_split", IMAGE, axis=1, indices=(), sections=2, outputs=2),
     sample("_np_diagflat", (2, 2), k=1),
     *[sample(op, IMAGE, offset=-1, axis1=3, axis2=1) for op in ["_np_diagonal", "_np_trace"]],
