@@ -79,6 +79,8 @@ Expr Expr::broadcast(ArrayRef<int64_t> to) const {
 }
 
 Expr Expr::alongAxis(int64_t axis, int64_t rank) const {
+  if (owner->failed())
+    return *this;
   Shape to(rank, 1);
   to[axis] = size();
   return reshape(to);

@@ -157,8 +157,11 @@ void ingot_context::pointAt(const abi::Variant &variant, int64_t firstRow) {
 }
 
 ingot_status ingot_context::runInParts(const Selection &batch, const ingot_run_options &options) {
+  // A shape that the caller left open must be the same for every part.
+  for (int64_t i = 0; i < program().inputCount; ++i)
+    shapes[i] = shapeOf(batch, i);
   for (int64_t done = 0; done < batch.rows;) {
-    const abi::Variant *part = findLargest(program(), options.shapes, batch.rows - done);
+    const abi::Variant *part = findLargest(program(), shapes.begin(), batch.rows - done);
     // A remainder that no variant fits goes with some rows that are done already.
     part = part ? part : batch.variant;
     done = std::min(done + part->rows, batch.rows);

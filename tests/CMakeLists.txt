@@ -8,6 +8,7 @@ add_test(NAME lit COMMAND ${INGOT_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}/lit)
 
 add_subdirectory(cuda)
 add_subdirectory(readers)
+add_subdirectory(e2e/programs)
 set(emulated LD_LIBRARY_PATH=$<TARGET_FILE_DIR:StandInDriver>)
 
 add_executable(ingot-unit-tests

@@ -18,6 +18,7 @@ COUNTS = {
     "conv3x3": (3, 289_105, 93_200),
     "mobilenet-v2": (55, 68_523, 5_880),
     "alexnet": (12, 271_471, 1_365),
+    "lstm": (142, 73_178, 180),
     "gelu-chain": (1, 32_776, 0),
     "mlp": (3, 107, 1),
 }
@@ -31,3 +32,8 @@ def test_counts(tmp_path, name):
     assert counts == COUNTS[name]
     assert manifest["copies"] == 0
     assert manifest["arena_bytes"] <= 1.05 * manifest["peak_live_bytes"]
+
+
+def test_the_steps_of_a_sequence_share_their_kernels(tmp_path):
+    manifest = inspect(*workloads.write("lstm", tmp_path).ingot_arguments())
+    assert len({step["name"] for step in manifest["steps"]}) < 10

@@ -66,7 +66,7 @@ def test_wrong_option(tmp_path, dense, weights, flags, words):
 
 
 @pytest.mark.parametrize(
-    "flags", [[], ["-o", "x", "--shape=data=two"], ["-o", "x", "--dtype=data=f8"], ["--nonsense"]]
+    "flags", [[], ["-o", "x", "--shape=data=2x"], ["-o", "x", "--dtype=data=f8"], ["--nonsense"]]
 )
 def test_usage_errors_exit_with_2(dense, flags):
     assert refusal("compile", dense, *flags, status=2)

@@ -10,7 +10,6 @@ import pytest
 
 from tests.e2e.support import (
     ROOT,
-    system_compiler,
     SHARED_MODELS,
     ingot,
     inspect,
@@ -19,6 +18,7 @@ from tests.e2e.support import (
     refusal,
     run,
     shape_flags,
+    system_compiler,
 )
 
 pytestmark = needs_shared_models

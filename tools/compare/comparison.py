@@ -23,7 +23,7 @@ def compare_in_stages(model: Model, inputs: Arrays, weights: Arrays, flags: Sequ
     probe = mx.sym.load_json(json.dumps(graph | {"heads": cuts}))
     given = {f"cut{i}": cut for i, cut in enumerate(run_mxnet(probe, inputs | weights).heads)}
     for node, name in zip(orderings, given, strict=True):
-        if node["op"] == "argsort":
+        if node["op"] in ("argsort", "topk"):
             # MXNet's order among equal keys is arbitrary, and their ranks all differ.
             ranks = given[name].argsort(axis=None).argsort()
             given[name] = ranks.reshape(given[name].shape).astype(np.float32)

@@ -73,8 +73,8 @@ private:
     return name.is_string() ? places.lookup(name.get_ref<const std::string &>()) : std::nullopt;
   }
 
-  LogicalResult addItems(StringRef section) {
-    const Json &list = member(file, section.data());
+  LogicalResult addItems(const std::string &section) {
+    const Json &list = member(file, section.c_str());
     if (!list.is_array() && !list.is_null())
       return error() << "'" << section << "' must be a list";
     if (items.size() + list.size() > maxNodes)
@@ -273,8 +273,9 @@ private:
                               entry.key()))
         return error(node) << node.definition->name << " has no attribute '" << entry.key() << "'";
     for (const Parameter &parameter : parameters) {
-      const Json &given = member(attributes, parameter.name.data());
-      if (given.is_null() && (parameter.isRequired || node.json->contains(parameter.name.data())))
+      std::string key = parameter.name.str();
+      const Json &given = member(attributes, key.c_str());
+      if (given.is_null() && (parameter.isRequired || node.json->contains(key)))
         return error(node) << node.definition->name << " needs '" << parameter.name
                            << "' among its 'attributes'";
       if (given.is_null())

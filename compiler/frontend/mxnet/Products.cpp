@@ -62,7 +62,8 @@ Results expandTriangularProduct(Node &n) {
 Results expandKhatriRao(Node &n) {
   Expr y = n[0];
   for (Expr x : n.inputs())
-    n.require(x.rank() == 2 && x.shape()[1] == n[0].shape()[1], "it needs matrices of one width");
+    n.require(x.rank() == 2 && x.shape().take_back() == n[0].shape().take_back(),
+              "it needs matrices of one width");
   for (size_t i = 1; n.ok() && i < n.inputCount(); ++i)
     y = unstack(groupAxes(insertAxis(y, 1) * n[i], 0, 2), 0, 0);
   return y;

@@ -130,10 +130,11 @@ Shape Settings::integers(StringRef key, size_t most) {
 
 Shape Settings::sizes(StringRef key, size_t count, int64_t least) {
   Shape numbers = integers(key);
-  if (numbers.size() == count && llvm::all_of(numbers, [&](int64_t n) { return n >= least; }))
+  if (numbers.size() == count && isValidShape(numbers) &&
+      llvm::all_of(numbers, [&](int64_t n) { return n >= least; }))
     return numbers;
   if (!numbers.empty())
-    reject(key, Twine(count) + " numbers of at least " + Twine(least));
+    reject(key, Twine(count) + " numbers of at least " + Twine(least) + ", and not too large");
   numbers.assign(count, least);
   return numbers;
 }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.operators.all_samples import SAMPLES
-from tests.e2e.support import ROOT, attempt, ingot, normal, run
+from tests.e2e.support import ROOT, attempt, ingot, normal, refusal, run
 from tools import operator_table
 from tools.graphs import Graph
 
@@ -21,7 +21,12 @@ RANDOM = {
 
 
 def test_every_operator_has_a_sample():
-    tested = {case.op for case in SAMPLES} | CONTROL_FLOW | {f"_npi_{name}" for name in STACKS}
+    tested = (
+        {case.op for case in SAMPLES}
+        | CONTROL_FLOW
+        | {"amp_multicast"}
+        | {f"_npi_{name}" for name in STACKS}
+    )
     tested |= {op + suffix for op in RANDOM for suffix in ["", "_like"]}
     groups = [line.split() for line in ingot("operators").splitlines()]
     assert [names for names in groups if tested.isdisjoint(names)] == []
@@ -60,6 +65,20 @@ def test_stacks_against_numpy(tmp_path, name, shape):
     )
 
 
+@pytest.mark.parametrize("narrows, dtype", [(False, np.float32), (True, np.float16)])
+def test_multicast(tmp_path, narrows, dtype):
+    """MXNet's MKLDNN build refuses it on anything but float32 and bfloat16."""
+    g = Graph()
+    node = g.op(
+        "amp_multicast", g.variable("a"), g.variable("b"), num_outputs=2, cast_narrow=narrows
+    )[0]
+    arrays = {"a": np.float16(normal(3)), "b": normal(4)}
+    outputs = run(tmp_path, g.save(tmp_path / "g.json", [node, 0, 0], [node, 1, 0]), arrays)
+    for actual, given in zip(outputs.values(), arrays.values(), strict=True):
+        assert actual.dtype == dtype
+        np.testing.assert_array_equal(actual, dtype(given))
+
+
 @pytest.mark.parametrize(
     "flags", [["--cpu=x86-64"], ["--device=cuda:0", "--cuda-arch=sm_90"]], ids=str
 )
@@ -93,3 +112,15 @@ def test_damaged_samples_never_crash(tmp_path):
         path.write_text(json.dumps(graph))
         done = attempt("compile", path, "--emit=loops")
         assert done.returncode in (0, 1), (graph, done.stderr)
+
+
+@pytest.mark.parametrize(
+    "op, flags, words",
+    [
+        ("LayerNorm", ["--dtype=x0=i32"], "not defined for i32"),
+        ("khatri_rao", ["--shape=x0=3"], "matrices of one width"),
+    ],
+)
+def test_an_error_inside_an_expansion_is_reported(tmp_path, op, flags, words):
+    graph = next(case for case in SAMPLES if case.op == op).save(tmp_path / "g.json", True)
+    assert words in refusal("inspect", graph, *flags)

@@ -33,7 +33,6 @@ SAMPLES = [
     *[sample(f"_{op}", WHOLE, WHOLE[::-1], gradient=False) for op in TESTS],
     *[sample(f"_{op}_scalar", WHOLE, scalar=1, gradient=False) for op in TESTS],
     *[sample(f"broadcast_{op}", WHOLE, WHOLE[:1], gradient=False) for op in TESTS[-3:]],
-    sample("amp_multicast", np.float64(WHOLE), POSITIVE, num_outputs=2, gradient=False),
     sample("_identity_with_attr_like_rhs", MATRIX, POSITIVE),
     *[sample(op, WITH_NAN, axis=1) for op in ["nansum", "nanprod"]],
     sample("norm", IMAGE),

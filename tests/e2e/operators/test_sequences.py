@@ -83,13 +83,18 @@ def while_loop(x, state, weight):
 
 
 def condition(x, state, weight, threshold=0):
-    # The second branch is NaN wherever the first is taken.
+    """The second branch is NaN wherever the first is taken."""
     excess = mx.sym.sum(x * x) - threshold
+
+    def reading_all(y):
+        # MXNet leaves garbage as the gradient of an input that the taken branch does not read.
+        return mx.sym.broadcast_add(y, (mx.sym.sum(x) + mx.sym.sum(weight)) * 0)
+
     return [
         mx.sym.contrib.cond(
             excess > 0,
-            lambda: mx.sym.dot(state, weight),
-            lambda: mx.sym.broadcast_mul(state, mx.sym.sqrt(-excess)),
+            lambda: reading_all(mx.sym.dot(state, weight)),
+            lambda: reading_all(mx.sym.broadcast_mul(state, mx.sym.sqrt(-excess))),
         )
     ]
 

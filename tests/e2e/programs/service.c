@@ -82,8 +82,8 @@ static void checkByName(ingot_context *context) {
   CHECK(ingot_run_dlpack(context, inputs, 1, outputs, 1, NULL) == INGOT_OK);
   CHECK(memcmp(output, expected, sizeof output) == 0);
   ++inShape[1];
-  CHECK(ingot_run_dlpack(context, inputs, 1, outputs, 1, NULL) == INGOT_ERROR_ARGUMENT);
-  CHECK(strstr(ingot_last_error(), "axis 1 of 'data'"));
+  CHECK(ingot_run_dlpack(context, inputs, 1, outputs, 1, NULL) == INGOT_ERROR_SHAPE);
+  CHECK(strstr(ingot_last_error(), "no code for 'data' (1, 17, 32, 32)"));
   CHECK(ingot_run_dlpack(context, NULL, 0, outputs, 1, NULL) == INGOT_ERROR_ARGUMENT);
 }
 

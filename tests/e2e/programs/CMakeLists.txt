@@ -1,0 +1,17 @@
+# Tests build these programs against real models. Here they are compiled against stand-ins with the
+# same signatures, so that clang-tidy sees them.
+function(ingot_stand_in name)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  add_custom_command(OUTPUT ${folder}/${name}.h
+    COMMAND ${CMAKE_COMMAND} -E rm -rf ${folder}
+    COMMAND ingot compile ${CMAKE_CURRENT_SOURCE_DIR}/stand-in.json --name ${name} -o ${folder} ${ARGN}
+    DEPENDS ingot stand-in.json)
+  target_sources(ClientPrograms PRIVATE ${folder}/${name}.h)
+  target_include_directories(ClientPrograms SYSTEM PRIVATE ${folder})
+endfunction()
+
+add_library(ClientPrograms OBJECT two_calls.cpp ${PROJECT_SOURCE_DIR}/examples/faces/main.cpp)
+ingot_stand_in(step --grad-add w)
+foreach(stage propose refine output)
+  ingot_stand_in(${stage} --output x --output x)
+endforeach()
