@@ -10,8 +10,8 @@ import yaml
 
 def to_match_spec(dependency: str) -> str:
     """Spells conda's `name=version=build`, whose version is a prefix, strictly."""
-    name, version, *build = dependency.split("=")
-    return " ".join([name, f"{version}.*", *build])
+    name, *rest = dependency.split("=")
+    return " ".join([name, *(f"{version}.*" for version in rest[:1]), *rest[1:]])
 
 
 async def install(environment: Path, prefix: Path) -> None:
