@@ -68,8 +68,7 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
     dtype = options.dtypes.at(name);
 
   const Tensor *weight = shape ? nullptr : findArray(options.weights, name);
-  if (options.weights && !weight && !shape && variable.use != Variable::Use::Label &&
-      (variable.use != Variable::Use::Data || !variable.shape))
+  if (options.weights && !weight && !shape && variable.use != Variable::Use::Label)
     return reportMissing(variable);
   if (weight)
     shape = Shape(weight->shape());

@@ -109,6 +109,13 @@ def test_swapped_arguments(graph):
     assert "weights go after --params" in refusal("inspect", weights)
 
 
+def test_a_stored_shape_does_not_make_a_lost_weight_an_input(tmp_path):
+    g = Graph()
+    head = g.op("broadcast_mul", g.variable("x"), g.variable("scale", __shape__=(1, 3)))
+    flags = ["--shape=x=2,3", "--params", save(tmp_path / "w.npz", {"other": W})]
+    assert "'scale': this variable has no value" in refusal("inspect", g.save(tmp_path / "g.json", head), *flags)
+
+
 def test_gluons_structural_names(tmp_path):
     def dense(g, x, name, units):
         weight = g.variable(f"{name}_weight", __shape__=(units, 0), __lr_mult__=1)
