@@ -17,7 +17,7 @@ set_target_properties(StandInBlas PROPERTIES OUTPUT_NAME cublas SOVERSION 12)
 target_link_libraries(StandInBlas PRIVATE StandInDriver)
 
 # For `./dev gpu-bundle`. With no path to the stand-in, it finds the real driver by the same name.
-add_executable(runner ${PROJECT_SOURCE_DIR}/tools/gpu_bundle/runner.c)
+add_executable(runner ${PROJECT_SOURCE_DIR}/tests/gpu_bundle/runner.c)
 set_target_properties(runner PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools SKIP_BUILD_RPATH ON)
 target_include_directories(runner PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)

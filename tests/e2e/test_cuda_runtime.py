@@ -195,7 +195,7 @@ def test_names_stay_comments(tmp_path):
 
 def test_the_bundle_checks_its_values(tmp_path):
     bundle = tmp_path / "bundle"
-    command = [sys.executable, "-m", "tools.gpu_bundle", f"--output={bundle}", "--only=nan-through"]
+    command = [sys.executable, "-m", "tests.gpu_bundle", f"--output={bundle}", "--only=nan-through"]
     subprocess.run(command, check=True)
     assert subprocess.check_output([bundle / "run.sh"], text=True).count(" ok\n") == 3
     stored = next(bundle.rglob("*.out"))

@@ -113,7 +113,9 @@ def test_a_stored_shape_does_not_make_a_lost_weight_an_input(tmp_path):
     g = Graph()
     head = g.op("broadcast_mul", g.variable("x"), g.variable("scale", __shape__=(1, 3)))
     flags = ["--shape=x=2,3", "--params", save(tmp_path / "w.npz", {"other": W})]
-    assert "'scale': this variable has no value" in refusal("inspect", g.save(tmp_path / "g.json", head), *flags)
+    assert "'scale': this variable has no value" in refusal(
+        "inspect", g.save(tmp_path / "g.json", head), *flags
+    )
 
 
 def test_gluons_structural_names(tmp_path):

@@ -42,9 +42,7 @@ def test_inline_functions_over_the_whole_range(tmp_path, cpu):
         assert (np.signbit(outputs[name]) == np.signbit(rounded))[x == 0].all(), name
 
 
-@pytest.mark.parametrize("target", ["--cpu=native", "--cpu=x86-64", "--device=cuda:0"])
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_element_type(tmp_path, dtype, target):
+def save_arithmetic(dtype, path, widens=False):
     g = Graph()
     x, y = (g.op("Cast", g.variable(name), dtype=dtype) for name in "xy")
     heads = [
@@ -53,12 +51,23 @@ def test_element_type(tmp_path, dtype, target):
     heads += [g.op(op, x) for op in ["abs", "relu", "transpose"]]
     heads += [g.op(op, x, axis=axis) for op in ["sum", "max", "min"] for axis in (0, 1)]
     heads += [g.op("Cast", x, dtype=other) for other in [*DTYPES, "bool"]]
+    return g.save(path, *(g.op("Cast", head, dtype="f64") if widens else head for head in heads))
+
+
+def operands_for(dtype):
     inputs = {"x": normal(5, 37) * 300, "y": normal(1, 37) * 3}
     if dtype[0] in "iu":
         inputs["x"][0, :6] = [np.nan, np.inf, -np.inf, 3e9, -(2.0**31), -(2.0**63)]
         inputs["y"][0, 4:6] = -1
-    graph = g.save(tmp_path / "g.json", *heads)
-    assert "ok:" in ingot("check", graph, "--inputs", save(tmp_path / "in.npz", inputs), target)
+    return inputs
+
+
+@pytest.mark.parametrize("target", ["--cpu=native", "--cpu=x86-64", "--device=cuda:0"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_element_type(tmp_path, dtype, target):
+    graph = save_arithmetic(dtype, tmp_path / "g.json")
+    inputs = save(tmp_path / "in.npz", operands_for(dtype))
+    assert "ok:" in ingot("check", graph, "--inputs", inputs, target)
 
 
 def test_long_sums_do_not_stall(tmp_path):

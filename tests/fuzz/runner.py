@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+TOLERANCES = {"f32": 1e-3, "f64": 1e-9}
+
 
 def live_nodes(case):
     live = {head[0] for head in case.heads}
@@ -29,12 +31,10 @@ def make_weight(name, shape):
     return (random.uniform(-1, 1, shape) / math.prod(shape[1:]) ** 0.25).astype(np.float32)
 
 
-def write(case, folder):
-    """Writes the case's files, and returns the command that checks it."""
+def write_files(case, folder):
+    """Returns the arguments that compile them."""
     case.graph.save(folder / "graph.json", *case.heads)
-    tolerance = {"f32": 1e-3, "f64": 1e-9}[case.dtype]
-    command = [os.environ["INGOT"], "check", str(folder / "graph.json"), *case.flags]
-    command += [f"--tolerance={tolerance}", "--least-scale=1", f"--params={folder / 'weights.npz'}"]
+    command = [str(folder / "graph.json"), *case.flags, f"--params={folder / 'weights.npz'}"]
     weights = {}
     for node in live_nodes(case):
         name, shape = case.graph.nodes[node]["name"], case.shapes[node, 0]
@@ -51,6 +51,12 @@ def write(case, folder):
             command.append(f"--{role}={name}")
     np.savez(folder / "weights.npz", **weights)
     return command
+
+
+def write(case, folder):
+    """Writes the case's files, and returns the command that checks it."""
+    limits = [f"--tolerance={TOLERANCES[case.dtype]}", "--least-scale=1"]
+    return [os.environ["INGOT"], "check", *write_files(case, folder), *limits]
 
 
 def check(case):

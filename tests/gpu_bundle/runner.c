@@ -1,9 +1,11 @@
-/* Runs one artifact of the bundle, compares its outputs with stored values, and perhaps times it.
+/* Runs artifacts, compares their outputs with stored values, and perhaps times them. It stops at
+ * the first failure. Each line of its input names one, with its tolerances:
  *
- *   runner FOLDER RTOL ATOL [SECONDS]
+ *   FOLDER RELATIVE ABSOLUTE OF_LARGEST SECONDS
  *
  * FOLDER/<i>.in holds the bytes of tensor i, and FOLDER/<i>.out its expected values as doubles.
- * A short file repeats until the tensor is full. */
+ * A short file repeats until the tensor is full. A large output with no period has FOLDER/<i>.some
+ * instead, with the value of every SAMPLE_STEP-th element. */
 
 #include "ingot.h"
 
@@ -14,9 +16,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
+enum { SAMPLE_STEP = 101 };
+
+static struct {
+  char folder[256];
+  double relative, absolute, of_largest, seconds;
+} artifact;
 static void *library;
+/* Kept from one artifact to the next, since making it takes most of a second. */
+static CUcontext primary;
 #define API(name) ((__typeof__(&(name)))dlsym(library, #name))
 
 static void require(int holds, const char *problem) {
@@ -29,8 +38,8 @@ static void require(int holds, const char *problem) {
 
 /* Whether the file exists. */
 static int fill(void *memory, size_t bytes, size_t tensor, const char *suffix) {
-  char name[64];
-  snprintf(name, sizeof name, "%zu.%s", tensor, suffix);
+  char name[512];
+  snprintf(name, sizeof name, "%s/%zu.%s", artifact.folder, tensor, suffix);
   FILE *file = fopen(name, "rb");
   if (!file)
     return 0;
@@ -52,6 +61,12 @@ static double element(const ingot_tensor_info *info, const void *data, size_t i)
     return ((const double *)data)[i];
   case INGOT_I8:
     return ((const int8_t *)data)[i];
+  case INGOT_I16:
+    return ((const int16_t *)data)[i];
+  case INGOT_U16:
+    return ((const uint16_t *)data)[i];
+  case INGOT_U32:
+    return ((const uint32_t *)data)[i];
   case INGOT_I32:
     return ((const int32_t *)data)[i];
   case INGOT_I64:
@@ -62,17 +77,22 @@ static double element(const ingot_tensor_info *info, const void *data, size_t i)
   }
 }
 
-static void compare(const ingot_tensor_info *info, const void *data, size_t tensor, double rtol,
-                    double atol) {
+static void compare(const ingot_tensor_info *info, const void *data, size_t tensor) {
   size_t count = 1;
   for (int axis = 0; axis < info->rank; ++axis)
     count *= info->shape[axis];
   double *expected = calloc(count + 1, sizeof *expected);
-  require(fill(expected, count * sizeof *expected, tensor, "out"),
+  size_t step = fill(expected, count * sizeof *expected, tensor, "out") ? 1 : SAMPLE_STEP;
+  require(step == 1 || fill(expected, count * sizeof *expected, tensor, "some"),
           "an output has no stored values");
-  for (size_t i = 0; i < count; ++i) {
-    double actual = element(info, data, i), wanted = expected[i];
-    if (isfinite(wanted) ? fabs(actual - wanted) <= atol + rtol * fabs(wanted)
+  double largest = 0;
+  for (size_t i = 0; i < count; ++i)
+    if (isfinite(expected[i]) && fabs(expected[i]) > largest)
+      largest = fabs(expected[i]);
+  double allowed = artifact.absolute + artifact.of_largest * largest;
+  for (size_t i = 0; i < count; i += step) {
+    double actual = element(info, data, i), wanted = expected[i / step];
+    if (isfinite(wanted) ? fabs(actual - wanted) <= allowed + artifact.relative * fabs(wanted)
                          : actual == wanted || (isnan(actual) && isnan(wanted)))
       continue;
     printf("FAILED: %s[%zu] is %.9g, not %.9g\n", info->name, i, actual, wanted);
@@ -120,12 +140,9 @@ static void measure(const ingot_program *program, ingot_model *model, const void
                     double seconds) {
   size_t in_bytes = API(ingot_input)(program, 0)->bytes;
   size_t out_bytes = API(ingot_output)(program, 0)->bytes;
-  CUdevice device;
-  CUcontext primary;
   CUdeviceptr in = 0, out = 0;
   struct Run run = {.inputs = 1};
-  MUST(cuDeviceGet(&device, 0) || cuDevicePrimaryCtxRetain(&primary, device) ||
-       cuCtxPushCurrent(primary) || cuStreamCreate(&run.stream, CU_STREAM_NON_BLOCKING));
+  MUST(cuCtxPushCurrent(primary) || cuStreamCreate(&run.stream, CU_STREAM_NON_BLOCKING));
   MUST(cuMemAlloc(&in, in_bytes) || cuMemAlloc(&out, out_bytes) ||
        cuMemcpyAsync(in, (CUdeviceptr)input, in_bytes, run.stream));
   void *streams[] = {run.stream}, *tensors[] = {(void *)in, (void *)out};
@@ -134,18 +151,20 @@ static void measure(const ingot_program *program, ingot_model *model, const void
   MUST(API(ingot_context_create)(model, &options, &run.context));
   run.tensors = tensors;
   printf(", %.4f ms", least_time(run, 1, seconds));
-  if (in_bytes != out_bytes)
-    return;
-  double kernel = least_time(run, 10, seconds);
-  run.copied = in_bytes;
-  printf(", %.0f%% of copy bandwidth", 100 * least_time(run, 10, seconds) / kernel);
+  if (in_bytes == out_bytes) {
+    double kernel = least_time(run, 10, seconds);
+    run.copied = in_bytes;
+    printf(", %.0f%% of copy bandwidth", 100 * least_time(run, 10, seconds) / kernel);
+  }
+  API(ingot_context_destroy)(run.context);
+  MUST(cuMemFree(in) || cuMemFree(out) || cuStreamDestroy(run.stream) || cuCtxPopCurrent(&primary));
 }
 
-int main(int count, char **arguments) {
-  require(count >= 4 && chdir(arguments[1]) == 0, "usage: runner FOLDER RTOL ATOL [SECONDS]");
-  void *opened = dlopen("./libmodel.so", RTLD_NOW);
-  require(opened != NULL, opened ? "" : dlerror());
-  library = opened;
+static void check_artifact(void) {
+  char path[512];
+  snprintf(path, sizeof path, "%s/libmodel.so", artifact.folder);
+  library = dlopen(path, RTLD_NOW);
+  require(library != NULL, library ? "" : dlerror());
   const ingot_program *program =
       ((const ingot_program *(*)(void))dlsym(library, "model_program"))();
   ingot_model *model;
@@ -165,12 +184,35 @@ int main(int count, char **arguments) {
     }
     MUST(API(ingot_run)(context, (const void *const *)tensors, tensors + inputs, NULL));
     for (size_t i = inputs; i < all; ++i)
-      compare(API(ingot_output)(program, i - inputs), tensors[i], i, strtod(arguments[2], NULL),
-              strtod(arguments[3], NULL));
+      compare(API(ingot_output)(program, i - inputs), tensors[i], i);
   }
   printf("ok");
-  if (count > 4)
-    measure(program, model, tensors[0], strtod(arguments[4], NULL));
+  if (artifact.seconds > 0)
+    measure(program, model, tensors[0], artifact.seconds);
   printf("\n");
+  API(ingot_context_destroy)(context);
+  API(ingot_unload)(model);
+  for (size_t i = 0; i < all; ++i)
+    free(tensors[i]);
+  free((void *)tensors);
+}
+
+int main(void) {
+  /* Reads no further than it has come, so that another process can go on after a failure. */
+  setvbuf(stdin, NULL, _IONBF, 0);
+  setvbuf(stdout, NULL, _IONBF, 0);
+  CUdevice device;
+  require(!cuInit(0) && !cuDeviceGet(&device, 0) && !cuDevicePrimaryCtxRetain(&primary, device),
+          "there is no GPU");
+  for (char line[512]; fgets(line, sizeof line, stdin);) {
+    char *rest = line + strcspn(line, " ");
+    snprintf(artifact.folder, sizeof artifact.folder, "%.*s", (int)(rest - line), line);
+    artifact.relative = strtod(rest, &rest);
+    artifact.absolute = strtod(rest, &rest);
+    artifact.of_largest = strtod(rest, &rest);
+    artifact.seconds = strtod(rest, &rest);
+    printf("%-56s ", artifact.folder);
+    check_artifact();
+  }
   return 0;
 }
