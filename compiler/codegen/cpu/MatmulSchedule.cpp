@@ -74,7 +74,9 @@ private:
     return b.read(op.getLhs(), indexOf(batch, row, k, op.getTransposeLhs()));
   }
 
-  /// Weights have been idle since the last run, but a smaller activation than this is still cached.
+  /// Weights have been idle since the last run, so all but the smallest are worth fetching ahead.
+  int64_t coldWeightBytes() const { return b.target.cacheBytes / 32; }
+  /// A smaller activation than this is still cached.
   int64_t coldActivationBytes() const { return 6 * b.target.cacheBytes; }
 
   /// The memory behind `view`, if it holds `count` elements in rows of `width`, and `leastBytes`.
@@ -124,7 +126,7 @@ private:
   void multiply(const Unit &unit, const Index &panel, const Index &firstRow,
                 const Index &firstColumn, RegisterTile size) {
     Value packed = findStream(op.getRhs(), batches * panels * depth * tile.columns, tile.columns,
-                              b.target.cacheBytes);
+                              coldWeightBytes());
     Value lhsRows = findStream(op.getLhs(), batches * rows * depth, depth, coldActivationBytes());
     auto readLeft = [&](int64_t row, const Index &k) {
       return left(unit.batch, firstRow + row, k);
