@@ -75,6 +75,7 @@ ingot_library(IngotCompiler
   codegen/BodyBuilder.cpp
   codegen/LibraryCall.cpp
   codegen/LoopNest.cpp
+  codegen/cpu/Bands.cpp
   codegen/cpu/DepthwiseSchedule.cpp
   codegen/cpu/ElementSchedule.cpp
   codegen/cpu/Intrinsics.cpp

@@ -198,6 +198,9 @@ private:
     for (OpOperand &operand : op->getOpOperands()) {
       if (!fusable || fusable.getReads(operand.getOperandNumber()) != Reads::SamePosition)
         continue;
+      // Sharing these saves no load, and could part `op` from the product whose epilogue it is.
+      if (llvm::isa_and_nonnull<ConstantOp, BroadcastOp>(operand.get().getDefiningOp()))
+        continue;
       for (auto [count, use] : llvm::enumerate(operand.get().getUses())) {
         if (count == maxCandidates)
           break;

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.e2e.support import ingot, inspect, normal, save, shape_flags
+from tools.bench import networks
 from tools.graphs import Graph
 
 with open("/proc/cpuinfo") as file:
@@ -63,3 +64,32 @@ def test_matmul(tmp_path, rows, depth, columns, cpu):
         assert "ok:" in ingot(
             "check", graph, "--params", params, f"--shape=x={rows},{depth}", f"--cpu={cpu}", *flags
         )
+
+
+# The input's shape, and the depthwise convolution of an inverted residual block.
+BLOCKS = [
+    ((1, 8, 61, 157), {"kernel": (3, 3), "pad": (1, 1)}),
+    ((2, 8, 90, 141), {"kernel": (5, 5), "pad": (2, 2), "stride": (2, 2)}),
+    ((1, 8, 75, 130), {"kernel": (3, 3), "pad": (0, 2), "dilate": (2, 2)}),
+    ((1, 8, 100, 90), {"kernel": (2, 2), "stride": (3, 1)}),
+    ((23, 8, 19, 21), {"kernel": (3, 3), "pad": (1, 1)}),
+]
+
+
+@pytest.mark.parametrize("data, depthwise", BLOCKS)
+def test_bands(tmp_path, data, depthwise):
+    net = networks.Network(*data)
+    skip = net.top
+    net.conv(48, 1)
+    net.add("elemwise_mul", net.op("sigmoid", net.top))
+    filters = net.weight(48, 1, *depthwise["kernel"], spread=1)
+    net.add("Convolution", filters, num_filter=48, num_group=48, no_bias=True, **depthwise)
+    net.relu()
+    net.conv(8, 1, normalised=True)
+    if depthwise.get("pad") == (1, 1):
+        net.add("elemwise_add", skip)
+    flags = [net.save(tmp_path / "g.json", net.top), f"--shape=data={data}", "--cpu=x86-64"]
+    flags += ["--params", save(tmp_path / "w.npz", net.weights)]
+    assert sum(step["name"].startswith("conv") for step in inspect(*flags)["steps"]) > 1
+    assert "ok:" in ingot("check", *flags, "--threads=3", "--tolerance=1e-5")
+    assert "ok:" in ingot("check", *flags, "--grad=data")

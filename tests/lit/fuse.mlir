@@ -86,3 +86,19 @@ func.func @one_value_is_stored_to_each_destination(%x: !m) -> (!m, !m, tensor<16
   %flat = ingot.reshape %e : (!m) -> tensor<16xf32>
   return %e, %e, %flat : !m, !m, tensor<16xf32>
 }
+
+// CHECK-LABEL: func.func @a_shared_constant_does_not_part_an_epilogue_from_its_product
+// CHECK:           ingot.matmul
+// CHECK-NOT:       ingot.yield
+// CHECK:           ingot.max
+// CHECK:           ingot.matmul
+// CHECK-NOT:       ingot.yield
+// CHECK:           ingot.max
+func.func @a_shared_constant_does_not_part_an_epilogue_from_its_product(%x: !m, %y: !m) -> (!m, !m) {
+  %floor = ingot.constant 1.0 : f64 -> !m
+  %p = ingot.matmul %x, %x : (!m, !m) -> !m
+  %first = ingot.max %p, %floor : !m
+  %q = ingot.matmul %y, %y : (!m, !m) -> !m
+  %second = ingot.max %q, %floor : !m
+  return %first, %second : !m, !m
+}

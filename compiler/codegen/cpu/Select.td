@@ -8,3 +8,8 @@ def SelectPass : Pass<"ingot-select", "::mlir::func::FuncOp"> {
     Option<"strictMath", "strict-math", "bool", "false", "Never use Winograd's algorithm">,
   ];
 }
+
+def BandsPass : Pass<"ingot-bands", "::mlir::func::FuncOp"> {
+  let summary = "Run chains of light convolutions on a few rows at a time";
+  let options = [Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to generate code for">];
+}
