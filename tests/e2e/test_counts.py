@@ -10,9 +10,9 @@ from tools.bench import workloads
 
 # For x86-64-v3: kernels, then bytes moved and arena bytes in KiB.
 COUNTS = {
-    "resnet50": (60, 275_478, 6_272),
+    "resnet50": (63, 276_850, 6_272),
     "resnet50-batch16": (60, 2_092_195, 100_352),
-    "resnet152": (162, 753_862, 6_272),
+    "resnet152": (165, 755_234, 6_272),
     "resnet152-batch16": (162, 4_358_099, 100_352),
     "vgg16": (22, 833_397, 25_088),
     "conv3x3": (3, 289_105, 93_200),

@@ -20,6 +20,19 @@ int64_t chooseChunk(const ConvGeometry &g, int64_t limit) {
   return chunk;
 }
 
+/// Into how many parts to cut the sum of each window. With few windows and a long sum, two panels
+/// and the windows would overflow the cache, and the partial sums are small.
+int64_t chooseParts(const ConvGeometry &g, DType type) {
+  constexpr int64_t fewestWindows = 16, mostWindows = 64, longSum = 2048, partLength = 1024;
+  int64_t windows = product(ArrayRef(g.features).drop_back());
+  int64_t depth = product(ArrayRef(g.filter).drop_back());
+  // Partial sums of a narrow type would each be rounded.
+  if (windows < fewestWindows || windows > mostWindows || depth < longSum || byteSizeOf(type) < 4)
+    return 1;
+  // A part of whole rows of taps finds its pixels with no division.
+  return product(g.taps()) > 1 ? g.taps()[0] : std::gcd(depth, depth / partLength);
+}
+
 } // namespace
 
 Expr packPanels(Expr matrices, int64_t width) {
@@ -54,8 +67,15 @@ Expr tiledMatmul(Expr lhs, Expr rhs, bool packsRhs, const Target &target) {
 
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target) {
   Expr windows = unfold(inMemory(padImage(image, g)), g);
-  return mergeGroups(tiledMatmul(windows, splitGroups(filter, g), /*packsRhs=*/true, target),
-                     g.features);
+  Expr weights = splitGroups(filter, g);
+  int64_t parts = chooseParts(g, image.dtype());
+  if (parts == 1)
+    return mergeGroups(tiledMatmul(windows, weights, /*packsRhs=*/true, target), g.features);
+  int64_t rows = windows.shape()[1], depth = windows.shape()[2] / parts;
+  Expr sums = tiledMatmul(windows.reshape({g.groups, rows, parts, depth}).moveAxis(2, 1),
+                          weights.reshape({g.groups, parts, depth, g.featuresPerGroup()}),
+                          /*packsRhs=*/true, target);
+  return mergeGroups(sums.sum(1).reshape({g.groups, rows, g.featuresPerGroup()}), g.features);
 }
 
 Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target) {
