@@ -70,11 +70,11 @@ def test_matmul(tmp_path, rows, depth, columns, cpu):
 
 # The input's shape, and the depthwise convolution of an inverted residual block.
 BLOCKS = [
-    ((1, 8, 61, 157), {"kernel": (3, 3), "pad": (1, 1)}),
-    ((2, 8, 90, 141), {"kernel": (5, 5), "pad": (2, 2), "stride": (2, 2)}),
-    ((1, 8, 75, 130), {"kernel": (3, 3), "pad": (0, 2), "dilate": (2, 2)}),
-    ((1, 8, 100, 90), {"kernel": (2, 2), "stride": (3, 1)}),
-    ((23, 8, 19, 21), {"kernel": (3, 3), "pad": (1, 1)}),
+    ((1, 8, 61, 257), {"kernel": (3, 3), "pad": (1, 1)}),
+    ((2, 8, 90, 241), {"kernel": (5, 5), "pad": (2, 2), "stride": (2, 2)}),
+    ((1, 8, 75, 230), {"kernel": (3, 3), "pad": (0, 2), "dilate": (2, 2)}),
+    ((1, 8, 100, 190), {"kernel": (2, 2), "stride": (3, 1)}),
+    ((23, 8, 19, 41), {"kernel": (3, 3), "pad": (1, 1)}),
 ]
 
 

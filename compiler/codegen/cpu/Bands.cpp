@@ -17,9 +17,9 @@ namespace ingot::cpu {
 
 namespace {
 
-/// For the values inside a chain. Smaller bands would suit smaller caches, but leave two threads
-/// too little work between their barriers.
-constexpr int64_t bandBytes = 800 << 10;
+/// For all the values inside a chain. Smaller bands gain little on one thread, and leave two too
+/// little work between their barriers.
+constexpr int64_t bandBytes = 1500 << 10;
 
 /// A convolution and the elementwise ops after it, in order.
 struct Layer {
@@ -121,7 +121,7 @@ private:
       return false;
     ConvGeometry g = conv.getGeometry();
     return g.spatialRank() == 2 && std::max(g.padBefore[0], g.padAfter[0]) < g.taps()[0] &&
-           byteSizeOf(conv.getFilter().getType()) <= bandBytes / 12 &&
+           byteSizeOf(conv.getFilter().getType()) <= bandBytes / 16 &&
            !chooseWinogradTile(g, /*hasFixedFilter=*/true, target);
   }
 
