@@ -82,28 +82,7 @@ def while_loop(x, state, weight):
     return [outputs.slice_axis(axis=0, begin=0, end=3), states[1]]
 
 
-def condition(x, state, weight, threshold=0):
-    """The second branch is NaN wherever the first is taken."""
-    excess = mx.sym.sum(x * x) - threshold
-
-    def reading_all(y):
-        # MXNet leaves garbage as the gradient of an input that the taken branch does not read.
-        return mx.sym.broadcast_add(y, (mx.sym.sum(x) + mx.sym.sum(weight)) * 0)
-
-    return [
-        mx.sym.contrib.cond(
-            excess > 0,
-            lambda: reading_all(mx.sym.dot(state, weight)),
-            lambda: reading_all(mx.sym.broadcast_mul(state, mx.sym.sqrt(-excess))),
-        )
-    ]
-
-
-def other_branch(x, state, weight):
-    return condition(x, state, weight, threshold=1000)
-
-
-CONTROL_FLOW = [for_each, nested_for_each, while_loop, condition, other_branch]
+CONTROL_FLOW = [for_each, nested_for_each, while_loop]
 SHAPES = {"x": (4, 3, 5), "state": (3, 5), "weight": (5, 5)}
 
 
@@ -129,4 +108,27 @@ def test_control_flow(tmp_path, build):
         {f"grad.{name}": held.grad.asnumpy() for name, held in zip(arrays, inputs, strict=True)},
     )
     actual = oracle.run_ingot(tmp_path / "g.json", arrays | seeds, {}, ["--grad=x,state,weight"])
+    assert oracle.largest_error(actual, expected) < 2e-5
+
+
+@pytest.mark.parametrize("threshold, taken", [(0, 0), (1000, 1)])
+def test_condition(tmp_path, threshold, taken):
+    """Against the taken branch alone: MXNet's gradients through `_cond` read undefined memory."""
+    x, state, weight = map(mx.sym.var, SHAPES)
+    excess = mx.sym.sum(x * x) - threshold
+    # The second branch is NaN wherever the first is taken.
+    branches = [
+        lambda: mx.sym.dot(state, weight),
+        lambda: mx.sym.broadcast_mul(state, mx.sym.sqrt(-excess)),
+    ]
+    mx.sym.contrib.cond(excess > 0, *branches).save(str(tmp_path / "g.json"))
+
+    arrays = {name: normal(*shape) for name, shape in SHAPES.items()}
+    seed = {"head_grad.0": normal(*SHAPES["state"], seed=9)}
+    branch = branches[taken]()
+    read = branch.list_arguments()
+    expected = oracle.run_mxnet(branch, {name: arrays[name] for name in read} | seed, read, True)
+    for name in arrays.keys() - read:
+        expected.named[f"grad.{name}"] = np.zeros_like(arrays[name])
+    actual = oracle.run_ingot(tmp_path / "g.json", arrays | seed, {}, ["--grad=x,state,weight"])
     assert oracle.largest_error(actual, expected) < 2e-5
