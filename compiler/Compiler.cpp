@@ -44,10 +44,8 @@ void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &
     add(createSinkTransposesPass());
     add(createSimplifyPass());
   } else if (step == "select") {
-    if (options.backend != oneDnnName) {
+    if (options.backend != oneDnnName)
       add(cpu::createBandsPass({options.cpu}));
-      add(createSimplifyPass());
-    }
     add(cpu::createSelectPass({options.backend, options.cpu, options.strictMath}));
     add(cuda::createSelectPass({options.backend}));
     add(createSimplifyPass());

@@ -62,6 +62,16 @@ Expr splitGroups(Expr x, const ConvGeometry &g) {
 
 Expr mergeGroups(Expr x, ArrayRef<int64_t> shape) { return x.transpose({1, 0, 2}).reshape(shape); }
 
+Expr multiplyInParts(Expr lhs, Expr rhs, int64_t parts, function_ref<Expr(Expr, Expr)> multiply) {
+  if (parts == 1)
+    return multiply(lhs, rhs);
+  int64_t batch = lhs.shape()[0], rows = lhs.shape()[1], columns = rhs.shape()[2];
+  int64_t depth = rhs.shape()[1] / parts;
+  Expr left = lhs.reshape({batch, rows, parts, depth}).moveAxis(2, 1);
+  Expr right = rhs.reshape({batch, parts, depth, columns});
+  return multiply(left, right).sum(1).reshape({batch, rows, columns});
+}
+
 std::optional<ConvGeometry> asForwardConv(const ConvGeometry &g) {
   ConvGeometry forward = g;
   std::swap(forward.image, forward.features);

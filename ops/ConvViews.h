@@ -20,6 +20,10 @@ Expr fold(Expr unfolded, const ConvGeometry &g);
 Expr splitGroups(Expr x, const ConvGeometry &g);
 Expr mergeGroups(Expr x, ArrayRef<int64_t> shape);
 
+/// [batch, rows, depth] by [batch, depth, columns], with `parts` of the sum as batches of one
+/// product, which are then added.
+Expr multiplyInParts(Expr lhs, Expr rhs, int64_t parts, function_ref<Expr(Expr, Expr)> multiply);
+
 /// The convolution of `filter`, mirrored, that computes a transposed one of stride 1; none if it
 /// would need negative padding.
 std::optional<ConvGeometry> asForwardConv(const ConvGeometry &g);

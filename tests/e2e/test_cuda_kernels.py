@@ -38,10 +38,19 @@ KERNELS = [
 ]
 
 
+def name_inputs(shapes):
+    return {f"x{i}": shape for i, shape in enumerate(shapes)}
+
+
+def save_op(op, inputs, attributes, path):
+    g = Graph()
+    return g.save(path, g.op(op, *map(g.variable, inputs), **attributes))
+
+
 @pytest.mark.parametrize("op, shapes, attributes, expected", KERNELS)
 def test_kernel(tmp_path, op, shapes, attributes, expected):
-    g, named = Graph(), {f"x{i}": shape for i, shape in enumerate(shapes)}
-    graph = g.save(tmp_path / "g.json", g.op(op, *map(g.variable, named), **attributes))
+    named = name_inputs(shapes)
+    graph = save_op(op, named, attributes, tmp_path / "g.json")
     flags = [graph, *shape_flags(named), *GPU, "--cuda-arch=sm_90"]
     assert expected in ingot("compile", *flags, "--emit=cuda").partition('extern "C"')[2]
     assert "ok:" in ingot("check", *flags, f"--grad={','.join(named)}")

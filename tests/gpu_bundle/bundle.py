@@ -4,12 +4,13 @@ import gzip
 import json
 import os
 import shutil
-import subprocess
 import tempfile
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
+
+from tests.e2e.support import ingot, run
 
 HERE = Path(__file__).resolve().parent
 DTYPES = {"f32": np.float32, "f64": np.float64, "f16": np.float16}
@@ -27,18 +28,11 @@ class Tolerance:
     of_largest: float = 0
 
 
-def ingot(*arguments):
-    subprocess.run([os.environ["INGOT"], *map(str, arguments)], check=True)
-
-
-def run_on_cpu(inputs, *arguments):
+def run_on_cpu(inputs, graph, *flags):
     """Without the flags that place a graph."""
-    arguments = [flag for flag in arguments if not str(flag).startswith(("--device", "--backend"))]
+    flags = [flag for flag in flags if not str(flag).startswith(("--device", "--backend"))]
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(f"{folder}/in.npz", **inputs)
-        files = [f"--inputs={folder}/in.npz", f"--outputs={folder}/out.npz"]
-        ingot("run", *arguments, "--strict-math", *files)
-        return dict(np.load(f"{folder}/out.npz"))
+        return run(Path(folder), graph, inputs, *flags, "--strict-math")
 
 
 def describe(inputs):

@@ -24,7 +24,7 @@ static struct {
   double relative, absolute, of_largest, seconds;
 } artifact;
 static void *library;
-/* Kept from one artifact to the next, since making it takes most of a second. */
+/* Kept from one artifact to the next, so that it is made only once. */
 static CUcontext primary;
 #define API(name) ((__typeof__(&(name)))dlsym(library, #name))
 

@@ -15,7 +15,6 @@ from tests.gpu_bundle.bundle import Tolerance, describe, run_on_cpu
 from tools import cases
 from tools.bench import networks
 from tools.bench.workloads import SHARED_MODELS, Workload
-from tools.graphs import Graph
 
 TRAINED = ["mtcnn-det1", "lenet-module", "cifar-resnet20-v1", "cifar-resnet56-v2"]
 #: Far more than a GPU's cache holds, so that a kernel's speed is that of its memory.
@@ -113,10 +112,9 @@ def operator_samples():
 
 def kernel_schedules():
     for number, (op, shapes, attributes, _) in enumerate(test_cuda_kernels.KERNELS):
-        g, named = Graph(), {f"x{i}": shape for i, shape in enumerate(shapes)}
-        head = g.op(op, *map(g.variable, named), **attributes)
+        named = test_cuda_kernels.name_inputs(shapes)
         flags = [*shape_flags(named), f"--grad={','.join(named)}"]
-        write = partial(lambda g, head, path: g.save(path, head), g, head)
+        write = partial(test_cuda_kernels.save_op, op, named, attributes)
         for backend in ["generated", "cublas"][: 1 + ("dot" in op)]:
             job = partial(add_graph, write, [*flags, f"--backend={backend}"], {}, USUAL)
             yield f"{number}-{op}-{backend}", job

@@ -67,15 +67,11 @@ Expr tiledMatmul(Expr lhs, Expr rhs, bool packsRhs, const Target &target) {
 
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target) {
   Expr windows = unfold(inMemory(padImage(image, g)), g);
-  Expr weights = splitGroups(filter, g);
+  auto multiply = [&](Expr lhs, Expr rhs) {
+    return tiledMatmul(lhs, rhs, /*packsRhs=*/true, target);
+  };
   int64_t parts = chooseParts(g, image.dtype());
-  if (parts == 1)
-    return mergeGroups(tiledMatmul(windows, weights, /*packsRhs=*/true, target), g.features);
-  int64_t rows = windows.shape()[1], depth = windows.shape()[2] / parts;
-  Expr sums = tiledMatmul(windows.reshape({g.groups, rows, parts, depth}).moveAxis(2, 1),
-                          weights.reshape({g.groups, parts, depth, g.featuresPerGroup()}),
-                          /*packsRhs=*/true, target);
-  return mergeGroups(sums.sum(1).reshape({g.groups, rows, g.featuresPerGroup()}), g.features);
+  return mergeGroups(multiplyInParts(windows, splitGroups(filter, g), parts, multiply), g.features);
 }
 
 Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target) {

@@ -27,11 +27,8 @@ Expr multiply(Expr lhs, Expr rhs) {
   // Partial sums of a narrow type would each be rounded.
   bool maySplit = byteSizeOf(lhs.dtype()) >= 4 && suitsTiles(result[1], result[2]);
   int64_t parts = maySplit ? chooseSplit(result, depth) : 1;
-  if (parts == 1)
-    return matmul(lhs, rhs);
-  Expr left = lhs.reshape({result[0], result[1], parts, depth / parts}).moveAxis(2, 1);
-  Expr right = rhs.reshape({result[0], parts, depth / parts, result[2]});
-  return matmul(left, right).sum(1).reshape(result);
+  return multiplyInParts(lhs, rhs, parts,
+                         [](Expr left, Expr right) { return matmul(left, right); });
 }
 
 // Each `rewrite` gives null where the op is best left as it is.
