@@ -20,6 +20,7 @@ dependencies:
   - cli11=2
   - dlpack=1
   - libzip=1.11
+  - libonnx=1.22
   - zlib=1.3
   - zstd=1.5
   - libxml2-devel=2

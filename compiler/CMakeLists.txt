@@ -1,9 +1,11 @@
 ingot_library(IngotFrontend
   Files.cpp
+  frontend/Einsum.cpp
   frontend/GraphBuilder.cpp
   frontend/Idioms.cpp
   frontend/Import.cpp
   frontend/Json.cpp
+  frontend/Trigonometry.cpp
   frontend/arrays/ArrayFile.cpp
   frontend/arrays/MxnetParams.cpp
   frontend/arrays/Npz.cpp
@@ -42,7 +44,38 @@ ingot_library(IngotFrontend
   frontend/mxnet/Slicing.cpp
   frontend/mxnet/Sources.cpp
   frontend/mxnet/Symbol.cpp
+  frontend/onnx/Constants.cpp
+  frontend/onnx/Expander.cpp
+  frontend/onnx/Importer.cpp
+  frontend/onnx/Node.cpp
+  frontend/onnx/Operators.cpp
+  frontend/onnx/Order.cpp
+  frontend/onnx/Protos.cpp
+  frontend/onnx/Schemas.cpp
+  frontend/onnx/Weights.cpp
+  frontend/onnx/operators/Attention.cpp
+  frontend/onnx/operators/ControlFlow.cpp
+  frontend/onnx/operators/Convolution.cpp
+  frontend/onnx/operators/Elementwise.cpp
+  frontend/onnx/operators/Indexing.cpp
+  frontend/onnx/operators/Logic.cpp
+  frontend/onnx/operators/Normalization.cpp
+  frontend/onnx/operators/Pooling.cpp
+  frontend/onnx/operators/Products.cpp
+  frontend/onnx/operators/Quantization.cpp
+  frontend/onnx/operators/Recurrent.cpp
+  frontend/onnx/operators/Reduction.cpp
+  frontend/onnx/operators/Reshape.cpp
+  frontend/onnx/operators/Resize.cpp
+  frontend/onnx/operators/Sampling.cpp
+  frontend/onnx/operators/Scatter.cpp
+  frontend/onnx/operators/Sequences.cpp
+  frontend/onnx/operators/Signal.cpp
+  frontend/onnx/operators/Slicing.cpp
+  frontend/onnx/operators/Sources.cpp
+  frontend/onnx/operators/Windows.cpp
   LINK IngotOps nlohmann_json::nlohmann_json ${ZIP_LIBRARY})
+target_link_libraries(IngotFrontend PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 
 ingot_tablegen(generated codegen/cpu/Select.td codegen/cpu/Select.h.inc -gen-pass-decls -name Cpu)
 ingot_tablegen(generated codegen/cuda/Passes.td codegen/cuda/Passes.h.inc -gen-pass-decls -name Cuda)
@@ -75,6 +108,8 @@ ingot_library(IngotCompiler
   codegen/BodyBuilder.cpp
   codegen/LibraryCall.cpp
   codegen/LoopNest.cpp
+  codegen/cpu/Attention.cpp
+  codegen/cpu/AttentionSchedule.cpp
   codegen/cpu/Bands.cpp
   codegen/cpu/DepthwiseSchedule.cpp
   codegen/cpu/ElementSchedule.cpp
@@ -86,6 +121,7 @@ ingot_library(IngotCompiler
   codegen/cpu/MatmulSchedule.cpp
   codegen/cpu/OrderingSchedule.cpp
   codegen/cpu/RegisterTile.cpp
+  codegen/cpu/RowSchedule.cpp
   codegen/cpu/ScatterSchedule.cpp
   codegen/cpu/Schedule.cpp
   codegen/cpu/Select.cpp

@@ -39,15 +39,22 @@ void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &
   } else if (step == "differentiate") {
     add(createDifferentiatePass({toList(options.grad), toList(options.gradAdd)}));
   } else if (step == "simplify") {
+    add(createCollectChecksPass());
     add(createFoldBatchNormPass());
     add(createDecomposePass());
     add(createSinkTransposesPass());
     add(createSimplifyPass());
+    add(createRecognizePass());
+    add(createMergeProductsPass());
+    add(createSimplifyPass());
   } else if (step == "select") {
     if (options.backend != oneDnnName)
       add(cpu::createBandsPass({options.cpu}));
+    if (options.backend != oneDnnName && options.fuse)
+      add(cpu::createAttentionPass());
     add(cpu::createSelectPass({options.backend, options.cpu, options.strictMath}));
     add(cuda::createSelectPass({options.backend}));
+    add(createNarrowWeightsPass());
     add(createSimplifyPass());
   } else if (step == "hoist") {
     passes.addPass(createHoistPass());
@@ -69,8 +76,7 @@ void printModule(llvm::raw_ostream &out, ModuleOp module) {
 }
 
 std::string describeDiagnostic(mlir::Diagnostic &diagnostic) {
-  SmallVector<StringRef> nodes = getNodeNames(diagnostic.getLocation());
-  return (nodes.empty() ? "" : "node '" + nodes[0].str() + "': ") + diagnostic.str();
+  return describeAt(diagnostic.getLocation(), diagnostic.str());
 }
 
 /// All variants' kernels go into one object file.
@@ -154,10 +160,15 @@ LogicalResult Compiler::runSteps(ModuleOp module, ArrayRef<StringRef> steps) {
 Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, ImportOptions import) {
   import.differentiated = options.grad;
   llvm::append_range(import.differentiated, options.gradAdd);
+  for (StringRef entry : options.devices)
+    if (entry.contains('='))
+      import.groups.push_back(entry.rsplit('=').first.str());
   import.keepsLabels |= !import.differentiated.empty();
   mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
   if (!module || failed(runSteps(*module, graphSteps)))
     return takeError();
+  if (DType stored = parseDType(options.weightType).value_or(DType::F32); stored != DType::F32)
+    mainOf(*module)->setAttr(attr::weightType, mlir::TypeAttr::get(toType(stored, &context)));
   return module;
 }
 

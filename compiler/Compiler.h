@@ -15,7 +15,7 @@ struct CompileOptions {
   /// `GROUP=DEVICE`, or `DEVICE` for the default.
   std::vector<std::string> devices;
   std::vector<std::string> grad, gradAdd;
-  std::string backend = "auto", cpu = "native";
+  std::string backend = "auto", cpu = "native", weightType = "f32";
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
   bool fuse = true, reuse = true, strictMath = false, tf32 = false;
 };

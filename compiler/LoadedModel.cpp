@@ -102,7 +102,7 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
   if (Error error = allocateFor(given))
     return makeError("{0}: {1}", source, llvm::toString(std::move(error)));
   for (Slot &slot : slots) {
-    if (!slot.isRead())
+    if (!slot.isRead() || (slot.tensor.size() == 0 && !given.contains(slot.info->name)))
       continue;
     StringRef name = slot.info->name;
     if (!slot.isInput && !given.contains(name.str()))

@@ -22,7 +22,7 @@ Shape shapeOf(const Port &port) { return Shape(cast<ShapedType>(port.type).getSh
 auto describeInterface(func::FuncOp function) {
   SmallVector<std::tuple<StringRef, Role, DType>> interface;
   for (const Port &port : listPorts(function))
-    if (port.role() != Role::Seed)
+    if (port.role() != Role::Seed && port.role() != Role::Weight)
       interface.emplace_back(port.name(), port.role(), dtypeOf(port.type));
   return interface;
 }

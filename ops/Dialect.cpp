@@ -44,6 +44,11 @@ SmallVector<StringRef> getNodeNames(Location loc) {
   return {names.begin(), names.end()};
 }
 
+std::string describeAt(Location loc, StringRef message) {
+  SmallVector<StringRef> nodes = getNodeNames(loc);
+  return (nodes.empty() ? "" : "node '" + nodes[0].str() + "': ") + message.str();
+}
+
 Location withDevice(Location loc, DeviceAttr device) {
   return mlir::FusedLoc::get(loc.getContext(), {loc}, device);
 }

@@ -27,6 +27,8 @@ namespace ingot {
 
 /// The names of the source nodes behind `loc`, each once.
 SmallVector<StringRef> getNodeNames(Location loc);
+/// `message`, after the name of the node at `loc` if there is one.
+std::string describeAt(Location loc, StringRef message);
 
 /// `loc`, asking for `device`. Rewrites keep locations, so the request reaches every op that is
 /// derived from a node, its gradient included.

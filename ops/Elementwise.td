@@ -68,9 +68,15 @@ def Ingot_CosOp : Ingot_UnaryOp<"cos", "Cosine">;
 def Ingot_AtanOp : Ingot_UnaryOp<"atan", "Inverse tangent">;
 def Ingot_TanhOp : Ingot_UnaryOp<"tanh", "Hyperbolic tangent">;
 def Ingot_ErfOp : Ingot_UnaryOp<"erf", "Error function">;
+def Ingot_GeluOp : Ingot_UnaryOp<"gelu", "x times the standard normal distribution function of x">;
 def Ingot_SigmoidOp : Ingot_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
 def Ingot_SoftplusOp : Ingot_UnaryOp<"softplus", "log(1 + exp(x))">;
 def Ingot_SoftsignOp : Ingot_UnaryOp<"softsign", "x / (1 + |x|)">;
+
+def Ingot_BitAndOp : Ingot_ElementwiseOp<"bit_and"> {
+  let summary = "The bits that two integers share";
+  let arguments = (ins Ingot_Tensor:$lhs, Ingot_Tensor:$rhs);
+}
 
 def Ingot_CompareOp : Ingot_ElementwiseOp<"compare"> {
   let summary = "Comparison giving booleans; only `ne` holds for NaN";

@@ -70,6 +70,8 @@ public:
   bool failed() const { return hasFailed; }
   /// Reports `message` unless something has failed already, and returns a stand-in.
   Expr fail(const Twine &message);
+  /// Fails, for a cause that has been reported.
+  void abandon() { hasFailed = true; }
   OpBuilder &ops() { return builder; }
 
   /// Builds an op whose result type follows from its operands and attributes.

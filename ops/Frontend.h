@@ -7,6 +7,21 @@
 
 namespace ingot {
 
+/// Counts the steps of all the loops that are written out in one graph.
+class UnrollingBudget {
+public:
+  /// Accounts for `steps` more; false if the graph grows too large.
+  bool admit(int64_t steps) {
+    taken += std::min(steps, mostSteps + 1);
+    return taken <= mostSteps;
+  }
+
+  static constexpr int64_t mostSteps = 100'000;
+
+private:
+  int64_t taken = 0;
+};
+
 /// What inference offers to the operator that it is working on.
 class InferenceState {
 public:

@@ -75,6 +75,20 @@ Gradients ErfOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {dy * (apply<ExpOp>(-(x * x)) * (2 * std::numbers::inv_sqrtpi))};
 }
 
+double GeluOp::onReals(double x) { return x * (std::erfc(-x / std::numbers::sqrt2) / 2); }
+Value GeluOp::onScalars(ElementBuilder &b, DType type, Value x) {
+  // In full precision, also for a narrow type.
+  DType held = type == DType::F64 ? type : DType::F32;
+  Value scaled = arith::MulFOp::create(b, x, b.real(held, -1 / std::numbers::sqrt2));
+  Value share = arith::MulFOp::create(b, math::ErfcOp::create(b, scaled), b.real(held, 0.5));
+  return arith::MulFOp::create(b, x, share);
+}
+Gradients GeluOp::buildGradients(ExprBuilder &b, Expr dy) {
+  Expr x = b(getX()), share = (apply<ErfOp>(x * (1 / std::numbers::sqrt2)) + 1) * 0.5;
+  Expr density = apply<ExpOp>(x * x * -0.5) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+  return {dy * (share + x * density)};
+}
+
 /// exp(-|x|), which cannot overflow.
 static Value buildDecay(ElementBuilder &b, Value x) {
   return math::ExpOp::create(b, arith::NegFOp::create(b, math::AbsFOp::create(b, x)));

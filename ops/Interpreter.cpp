@@ -18,6 +18,8 @@ static FailureOr<SmallVector<Tensor>> evaluateComposite(Composite op, ArrayRef<T
 }
 
 static FailureOr<SmallVector<Tensor>> evaluate(Operation &op, ArrayRef<Tensor> operands) {
+  if (auto expect = dyn_cast<ExpectOp>(op); expect && llvm::is_contained(operands[1].reals(), 0))
+    return mlir::emitError(op.getLoc(), expect.getMessage());
   if (auto evaluable = dyn_cast<Evaluable>(op))
     return SmallVector<Tensor>{evaluable.evaluate(operands)};
   if (auto composite = dyn_cast<Composite>(op))

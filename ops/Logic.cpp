@@ -1,8 +1,26 @@
-// Elementwise ops whose operands and result differ in type: compare, select and cast.
+// Elementwise ops on bits, and those whose operands and result differ in type.
 
 #include "ops/Ops.h"
 
 namespace ingot {
+
+RankedTensorType BitAndOp::inferType() {
+  RankedTensorType type = inferUniformType(*this, /*takesIntegers=*/true);
+  if (type && isFloat(dtypeOf(type)))
+    return invalid(*this, "is not defined for {0}", nameOf(dtypeOf(type)));
+  return type;
+}
+
+Tensor BitAndOp::evaluate(ArrayRef<Tensor> operands) {
+  return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) { return lhs & rhs; });
+}
+
+Value BitAndOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  Value lhs = b.read(getLhs(), at);
+  return arith::AndIOp::create(b, lhs, b.read(getRhs(), at));
+}
+
+Gradients BitAndOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
 RankedTensorType CompareOp::inferType() {
   if (getLhs().getType() != getRhs().getType())

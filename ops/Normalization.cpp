@@ -33,26 +33,67 @@ Gradients SoftmaxOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {y * (dy - (dy * y).sum(getAxes()))};
 }
 
+//===--- row_softmax ---===//
+
+RankedTensorType RowSoftmaxOp::inferType() {
+  return inferOverAxes(*this, getInput().getType().getRank() - 1);
+}
+
+Tensor RowSoftmaxOp::evaluate(ArrayRef<Tensor> operands) {
+  std::vector<double> values = operands[0].reals();
+  for (size_t start = 0, length = shapeOf(*this).back(); start < values.size(); start += length) {
+    auto row = llvm::MutableArrayRef(values).slice(start, length);
+    double largest = *llvm::max_element(row), total = 0;
+    for (double &value : row)
+      total += value = std::exp(value - largest);
+    for (double &value : row)
+      value /= total;
+  }
+  return Tensor::fromReals(getType(), values);
+}
+
+Value RowSoftmaxOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  DType type = dtypeOf(getType());
+  auto readAt = [&](ArrayRef<Index> column) {
+    Indices source(at);
+    source.back() = column[0];
+    return b.read(getInput(), source);
+  };
+  int64_t length = shapeOf(*this).back();
+  auto power = [&](ArrayRef<Index> column) {
+    Value largest = b.reduce(ReduceKind::Max, type, length, readAt);
+    return ExpOp::onScalars(b, type, SubOp::onScalars(b, type, readAt(column), largest));
+  };
+  Value own = power(at.back());
+  return DivOp::onScalars(b, type, own, b.reduce(ReduceKind::Sum, type, length, power));
+}
+
+Reads RowSoftmaxOp::getReads(unsigned) { return Reads::Repeatedly; }
+
 //===--- standardize ---===//
 
 RankedTensorType StandardizeOp::inferType() { return inferOverAxes(*this, getAxes()); }
 
+static Expr centre(StandardizeOp op, Expr x) {
+  return op.getUncentred() ? x : x - x.mean(op.getAxes());
+}
+
 static Expr inverseDeviation(StandardizeOp op, Expr x) {
-  return 1 / apply<SqrtOp>(x.variance(op.getAxes()) + op.getEpsilon().convertToDouble());
+  Expr centred = centre(op, x), variance = (centred * centred).mean(op.getAxes());
+  return 1 / apply<SqrtOp>(variance + op.getEpsilon().convertToDouble());
 }
 
 Expr StandardizeOp::decompose(ExprBuilder &b) {
   Expr x = b(getInput()).widened();
   Expr scale = inverseDeviation(*this, x);
-  return ((x - x.mean(getAxes())) * scale).cast(dtypeOf(getType()));
+  return (centre(*this, x) * scale).cast(dtypeOf(getType()));
 }
 
 Gradients StandardizeOp::buildGradients(ExprBuilder &b, Expr dy) {
   // The deviation merges with the forward pass's when common subexpressions go.
   Expr scale = inverseDeviation(*this, b(getInput()).widened());
   Expr y = b(getResult()).widened(), wide = dy.widened();
-  Expr shift = wide.mean(getAxes()), slope = (wide * y).mean(getAxes());
-  Expr centred = wide - shift;
+  Expr centred = centre(*this, wide), slope = (wide * y).mean(getAxes());
   return {((centred - y * slope) * scale).cast(dy.dtype())};
 }
 

@@ -3,9 +3,16 @@ def Ingot_SoftmaxOp : Ingot_TensorOp<"softmax", [Decomposes, Differentiates]> {
   let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$axes, UnitAttr:$logarithm);
 }
 
+def Ingot_RowSoftmaxOp : Ingot_TensorOp<"row_softmax", [Evaluates, Fuses, IsReduction, IsInternal]> {
+  let summary = "The softmax of an attention, along the last axis and kept whole for its kernel";
+  let arguments = (ins Ingot_Tensor:$input);
+}
+
 def Ingot_StandardizeOp : Ingot_TensorOp<"standardize", [Decomposes, Differentiates]> {
   let summary = "(x - mean) / sqrt(variance + epsilon), with both moments taken over `axes`";
-  let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$axes, F64Attr:$epsilon);
+  let description = "With `uncentred` the mean counts as 0, which gives RMSNorm.";
+  let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
+                       UnitAttr:$uncentred);
 }
 
 def Ingot_BatchNormOp : Ingot_TensorOp<"batch_norm", [Decomposes, Differentiates]> {

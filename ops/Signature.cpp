@@ -5,8 +5,8 @@
 namespace ingot {
 
 // In the order of the enum.
-constexpr llvm::StringLiteral roleNames[] = {"input",         "weight", "state",   "seed",
-                                             "head_gradient", "output", "gradient"};
+constexpr llvm::StringLiteral roleNames[] = {"input",         "weight", "state",    "seed",
+                                             "head_gradient", "output", "gradient", "check"};
 
 StringRef nameOf(Role role) { return roleNames[llvm::to_underlying(role)]; }
 
@@ -68,6 +68,12 @@ void appendResult(func::FuncOp function, Value value, mlir::NamedAttrList attrib
   mlir::DictionaryAttr dictionary = attributes.getDictionary(function.getContext());
   (void)function.insertResult(function.getNumResults(), value.getType(), dictionary);
   cast<func::ReturnOp>(function.front().getTerminator()).getOperandsMutable().append(value);
+}
+
+void eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (mlir::isOpTriviallyDead(&op))
+      op.erase();
 }
 
 void eraseUnusedArguments(func::FuncOp function, function_ref<bool(BlockArgument)> mayGo) {

@@ -13,6 +13,8 @@ constexpr llvm::StringLiteral planName = "plan";
 /// The function from the source's weights to those that `main` reads.
 constexpr llvm::StringLiteral prepareName = "prepare";
 
+constexpr llvm::StringLiteral seedName = "random.seed";
+
 inline func::FuncOp mainOf(ModuleOp module) { return module.lookupSymbol<func::FuncOp>(mainName); }
 
 namespace attr {
@@ -28,7 +30,9 @@ constexpr llvm::StringLiteral auxiliary = "ingot.auxiliary";
 constexpr llvm::StringLiteral hint = "ingot.hint";
 /// On results: the name of the state argument that it overwrites.
 constexpr llvm::StringLiteral updates = "ingot.updates";
-/// On arguments and foreign ops: the device group that the graph puts it in.
+/// On the check: what its values from 1 on mean.
+constexpr llvm::StringLiteral failures = "ingot.failures";
+/// On arguments and imported ops: its device group; if empty, that of the default device.
 constexpr llvm::StringLiteral group = "ingot.group";
 /// On ops, arguments and results: where it runs or lives; `cpu:0` if absent.
 constexpr llvm::StringLiteral device = "ingot.device";
@@ -36,6 +40,10 @@ constexpr llvm::StringLiteral device = "ingot.device";
 constexpr llvm::StringLiteral library = "ingot.library";
 /// On generated contractions: the rows and columns that are held in registers at a time.
 constexpr llvm::StringLiteral registerTile = "ingot.register_tile";
+/// On the products of an attention that is one kernel: `scoresPart` or `mixPart`.
+constexpr llvm::StringLiteral attention = "ingot.attention";
+/// On the function: the narrower type to store its large float32 weights in.
+constexpr llvm::StringLiteral weightType = "ingot.weight_type";
 /// On reductions in a kernel: the kernel's results need it once for each of their `Rows`.
 constexpr llvm::StringLiteral perRow = "ingot.per_row";
 /// On the function: the size of a batch whose rows are computed apart, and all alike.
@@ -45,6 +53,13 @@ constexpr llvm::StringLiteral batched = "ingot.batched";
 /// On the function: operators behave as in training.
 constexpr llvm::StringLiteral training = "ingot.training";
 } // namespace attr
+
+constexpr llvm::StringLiteral scoresPart = "scores", mixPart = "mix";
+/// Empty unless `op` is a product of an attention.
+inline StringRef getAttentionPart(Operation *op) {
+  auto part = op->getAttrOfType<mlir::StringAttr>(attr::attention);
+  return part ? part.getValue() : "";
+}
 
 enum class Role : uint8_t {
   Input,
@@ -59,6 +74,8 @@ enum class Role : uint8_t {
   Output,
   /// A result of the backward pass.
   Gradient,
+  /// A result for the runtime alone: an i32 that is 0 unless the run has failed.
+  Check,
 };
 
 StringRef nameOf(Role role);
@@ -93,6 +110,7 @@ mlir::NamedAttrList makePortAttributes(MLIRContext *context, const Twine &name, 
 BlockArgument appendArgument(func::FuncOp function, Type type, mlir::NamedAttrList attributes,
                              Location loc);
 void appendResult(func::FuncOp function, Value value, mlir::NamedAttrList attributes);
+void eraseDeadOps(Block &block);
 void eraseUnusedArguments(func::FuncOp function, function_ref<bool(BlockArgument)> mayGo);
 /// Gives the function the types that its block arguments and returned values have now.
 void updateFunctionType(func::FuncOp function);

@@ -12,8 +12,29 @@ Gradients LossOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {getScaled() ? b(getGradient()) * dy : b(getGradient())};
 }
 
+RankedTensorType ExpectOp::inferType() {
+  if (dtypeOf(getCondition()) != DType::Bool)
+    return invalid(*this, "needs a boolean condition, but has {0}",
+                   nameOf(dtypeOf(getCondition())));
+  return getInput().getType();
+}
+Expr ExpectOp::decompose(ExprBuilder &b) { return b(getInput()); }
+Gradients ExpectOp::buildGradients(ExprBuilder &, Expr dy) { return {dy}; }
+
 RankedTensorType InMemoryOp::inferType() { return getInput().getType(); }
 Tensor InMemoryOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }
+
+RankedTensorType WidenOp::inferType() {
+  if (DType type = dtypeOf(getInput()); type != DType::F16 && type != DType::BF16)
+    return invalid(*this, "is not defined for {0}", nameOf(type));
+  return getInput().getType().clone(toType(DType::F32, getContext()));
+}
+Tensor WidenOp::evaluate(ArrayRef<Tensor> operands) { return operands[0].converted(DType::F32); }
+// Narrow floats are held as f32 already.
+Value WidenOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  return b.read(getInput(), at);
+}
+Reads WidenOp::getReads(unsigned) { return Reads::SamePosition; }
 
 RankedTensorType CopyOp::inferType() { return getInput().getType(); }
 Tensor CopyOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }

@@ -22,12 +22,22 @@ def Ingot_LossOp : Ingot_TensorOp<"loss", [Decomposes, Differentiates]> {
                        UnitAttr:$scaled);
 }
 
+def Ingot_ExpectOp : Ingot_TensorOp<"expect", [Decomposes, Differentiates]> {
+  let summary = "The identity; a run fails with `message` unless `condition` holds everywhere";
+  let arguments = (ins Ingot_Tensor:$input, Ingot_Tensor:$condition, StrAttr:$message);
+}
+
 def Ingot_InMemoryOp : Ingot_TensorOp<"in_memory", [Evaluates, IsInternal]> {
   let summary = "The identity, with its operand stored in exactly this shape";
   let description = [{
     Views do not merge across it. So views before it choose a layout, such as packed weights, and
     views after it describe that layout to the kernel that reads it.
   }];
+  let arguments = (ins Ingot_Tensor:$input);
+}
+
+def Ingot_WidenOp : Ingot_TensorOp<"widen", [Evaluates, Fuses, IsFree, IsInternal]> {
+  let summary = "A cast of narrow floats to f32 that every kernel which reads it repeats";
   let arguments = (ins Ingot_Tensor:$input);
 }
 

@@ -31,7 +31,7 @@ struct AssignDevicesPass final : impl::AssignDevicesPassBase<AssignDevicesPass> 
   LogicalResult placeByGroup(ValueRange values, mlir::StringAttr group, Location loc) {
     if (!group || groups.empty())
       return success();
-    DeviceAttr device = groups.lookup(group);
+    DeviceAttr device = group.empty() ? fallback : groups.lookup(group);
     if (!device)
       return mlir::emitError(loc) << "the group '" << group.getValue()
                                   << "' has no device; add --device " << group.getValue()
@@ -77,8 +77,10 @@ struct AssignDevicesPass final : impl::AssignDevicesPassBase<AssignDevicesPass> 
       argument.setLoc(withDevice(argument.getLoc(), deviceOf(argument)));
       function.setArgAttr(argument.getArgNumber(), attr::device, deviceOf(argument));
     }
-    for (Operation &op : function.front().without_terminator())
+    for (Operation &op : function.front().without_terminator()) {
       op.setLoc(withDevice(op.getLoc(), deviceOf(op.getResult(0))));
+      op.removeAttr(attr::group);
+    }
     for (OpOperand &head : function.front().getTerminator()->getOpOperands())
       function.setResultAttr(head.getOperandNumber(), attr::device, deviceOf(head.get()));
     placed.clear();

@@ -3,6 +3,7 @@ ingot_tablegen(generated Passes.td Passes.h.inc -gen-pass-decls -name Ingot)
 ingot_library(IngotPasses
   ArenaLayout.cpp
   AssignDevices.cpp
+  CollectChecks.cpp
   Decompose.cpp
   Destinations.cpp
   Differentiate.cpp
@@ -13,8 +14,11 @@ ingot_library(IngotPasses
   InsertWaits.cpp
   KernelOutliner.cpp
   MemoryPlan.cpp
+  MergeProducts.cpp
+  NarrowWeights.cpp
   Place.cpp
   Plan.cpp
+  Recognize.cpp
   RowIndependence.cpp
   Rows.cpp
   Simplify.cpp

@@ -34,6 +34,32 @@ struct Access {
   bool operator==(const Access &) const = default;
 };
 
+/// On a CPU the lanes run along a row, and threads share the rows.
+bool suitsDevice(Rows rows, Operation *op) {
+  constexpr int64_t shortest = 32, longest = 1 << 16;
+  return getDevice(op).isGpu() ||
+         (rows.stride == 1 && rows.length >= shortest && rows.length <= longest);
+}
+
+/// Whether `op` lies between an attention's products, or is the first of them.
+bool isInsideAttention(Operation *op, const Access &access) {
+  return access.through && getAttentionPart(access.through->getOwner()) == mixPart &&
+         access.through->getOperandNumber() == 0 &&
+         (!op->hasTrait<IsReduction>() || isa<RowSoftmaxOp>(op) ||
+          getAttentionPart(op) == scoresPart);
+}
+
+/// Whether `op` could be the epilogue of a generated contraction, which has no other reader.
+bool isEpilogue(Operation *op, int steps = 8) {
+  if (op->hasTrait<IsContraction>())
+    return isFusable(op);
+  return steps > 0 && (op->hasTrait<IsElementwise>() || isa<ReshapeOp>(op)) &&
+         llvm::any_of(op->getOperands(), [&](Value operand) {
+           return operand.hasOneUse() && operand.getDefiningOp() &&
+                  isEpilogue(operand.getDefiningOp(), steps - 1);
+         });
+}
+
 /// The ops of one future kernel.
 struct Group {
   /// The last op; the kernel takes its place.
@@ -88,12 +114,15 @@ private:
   Access accessOf(OpOperand &use) const {
     Access reader = members.at(use.getOwner()).access;
     Reads reads = cast<Fusable>(use.getOwner()).getReads(use.getOperandNumber());
-    if (reads == Reads::SamePosition)
+    // An attention's kernel reads its operands once, into scratch memory.
+    if (reads == Reads::SamePosition || isa<RowSoftmaxOp>(use.getOwner()))
       return reader;
-    // A GPU keeps a row in its threads' registers, so it can reduce the row and then use it again.
-    if (!reader.through && getDevice(use.getOwner()).isGpu()) {
+    if (!getAttentionPart(use.getOwner()).empty())
+      return {&use};
+    // A row stays in registers or in the cache, so a kernel can reduce it and then use it again.
+    if (!reader.through) {
       if (std::optional<Rows> stretched = findStretchedRows(use.getOwner());
-          stretched && !reader.rows)
+          stretched && !reader.rows && suitsDevice(*stretched, use.getOwner()))
         return {.rows = stretched};
       if (reader.rows && reader.rows == findReducedRows(use.getOwner()))
         return {};
@@ -124,7 +153,7 @@ private:
 
   void join(Group &group, Operation *op, Access access) {
     unsigned reshapes = reshapesAbove(&group, op) + (isa<ReshapeOp>(op) && access.through);
-    members[op] = {&group, access, reshapes};
+    members[op] = {&group, access, op->hasTrait<IsContraction>() ? 0 : reshapes};
     group.ops.push_back(op);
     group.computingOps += !op->hasTrait<IsFree>();
     group.hasReduction |= op->hasTrait<IsReduction>();
@@ -138,6 +167,11 @@ private:
     bool suitsLoops = access.rows ? (!group.hasReduction || group.rows == access.rows) &&
                                         followsReduction(op, *access.rows)
                                   : !(group.hasReduction && op->hasTrait<IsReduction>());
+    if (isInsideAttention(op, access))
+      return merge && group.ops.size() < maxOps / 2;
+    // Each pass over the row would compute it again.
+    if (group.rows && isEpilogue(op))
+      return false;
     return merge && group.computingOps < maxComputingOps && group.ops.size() < maxOps / 2 &&
            group.isForward == destinations.isForward(op) && suitsLoops;
   }
@@ -185,7 +219,8 @@ private:
     // A stored value must be computed at every position, and a contraction drives the loops.
     bool isStored =
         llvm::any_of(op->getUsers(), [&](Operation *user) { return groupOf(user) != group; });
-    if (*access != Access() && (isStored || op->hasTrait<IsContraction>()))
+    if (*access != Access() &&
+        (isStored || (op->hasTrait<IsContraction>() && !isInsideAttention(op, *access))))
       return false;
     join(*group, op, *access);
     return true;

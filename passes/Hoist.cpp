@@ -11,28 +11,6 @@ namespace ingot {
 
 namespace {
 
-/// The weight-only values that are better stored than computed.
-///
-/// Broadcasts and constants hold less than their size suggests, and so does whatever follows from
-/// them alone. Storing those would only make the weights larger and the kernels slower.
-DenseSet<Value> findStorableValues(func::FuncOp function) {
-  constexpr int64_t smallEnough = 1 << 16;
-  DenseSet<Value> storable = findWeightOnlyValues(function), inflated;
-  auto isInflated = [&](Value value) { return inflated.contains(value); };
-  for (Operation &op : function.front().without_terminator()) {
-    if (op.getNumResults() != 1 || !storable.contains(op.getResult(0)))
-      continue;
-    Value result = op.getResult(0);
-    bool isLarge = product(shapeOf(result)) > smallEnough;
-    if (isa<BroadcastOp, WindowsOp>(op) ||
-        (llvm::all_of(op.getOperands(), isInflated) && (op.hasTrait<IsFree>() || isLarge))) {
-      inflated.insert(result);
-      storable.erase(result);
-    }
-  }
-  return storable;
-}
-
 /// The uses of each value to store, by the device that needs it: weights are never copied in a run.
 using Frontier = llvm::MapVector<std::pair<Value, DeviceAttr>, SmallVector<OpOperand *, 1>>;
 
@@ -56,12 +34,6 @@ Frontier findFrontier(func::FuncOp function) {
       if (storable.contains(use.get()))
         frontier[{use.get(), getIntendedDevice(use)}].push_back(&use);
   return frontier;
-}
-
-void eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (mlir::isOpTriviallyDead(&op))
-      op.erase();
 }
 
 void buildPrepare(func::FuncOp main, const Frontier &frontier) {

@@ -58,7 +58,7 @@ public:
     if (!seed) {
       auto type = RankedTensorType::get({1}, builder.getI64Type());
       seed = appendArgument(function, type,
-                            makePortAttributes(type.getContext(), "random.seed", Role::Seed),
+                            makePortAttributes(type.getContext(), seedName, Role::Seed),
                             function.getLoc());
     }
     return seed;
@@ -70,11 +70,7 @@ public:
     return b.createAs<UniformRandomOp>(DType::F32, shape, getSeed(), stream);
   }
 
-  bool mayUnroll(int64_t steps) override {
-    constexpr int64_t mostSteps = 100'000;
-    unrolled += std::min(steps, mostSteps + 1);
-    return unrolled <= mostSteps;
-  }
+  bool mayUnroll(int64_t steps) override { return loops.admit(steps); }
 
   void updateState(Expr state, function_ref<Expr(Expr)> update) override {
     if (!isa<BlockArgument>(state.value())) {
@@ -225,7 +221,7 @@ private:
   Value seed;
   /// By node.
   DenseMap<size_t, uint64_t> draws;
-  int64_t unrolled = 0;
+  UnrollingBudget loops;
   llvm::MapVector<Value, Value> latestState;
 };
 

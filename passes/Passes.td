@@ -27,6 +27,10 @@ def DifferentiatePass : FunctionPass<"ingot-differentiate"> {
   ];
 }
 
+def CollectChecksPass : FunctionPass<"ingot-collect-checks"> {
+  let summary = "Sum up all that a run expects in one result, for the runtime to read";
+}
+
 def FoldBatchNormPass : FunctionPass<"ingot-fold-batch-norm"> {
   let summary = "Move a BatchNorm's scale into the weights before it";
 }
@@ -41,6 +45,18 @@ def SinkTransposesPass : FunctionPass<"ingot-sink-transposes"> {
 
 def SimplifyPass : FunctionPass<"ingot-simplify"> {
   let summary = "Fold constants and views, merge common subexpressions and drop dead code";
+}
+
+def RecognizePass : FunctionPass<"ingot-recognize"> {
+  let summary = "Give GELU and the norms their fast forms, however they were spelt";
+}
+
+def MergeProductsPass : FunctionPass<"ingot-merge-products"> {
+  let summary = "Compute an attention's queries, keys and values in one product";
+}
+
+def NarrowWeightsPass : FunctionPass<"ingot-narrow-weights"> {
+  let summary = "Store large weights at half size, if the function asks for it";
 }
 
 def HoistPass : ModulePass<"ingot-hoist"> {

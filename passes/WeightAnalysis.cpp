@@ -17,6 +17,24 @@ DenseSet<Value> findWeightOnlyValues(func::FuncOp function) {
   return values;
 }
 
+DenseSet<Value> findStorableValues(func::FuncOp function) {
+  constexpr int64_t smallEnough = 1 << 16;
+  DenseSet<Value> storable = findWeightOnlyValues(function), inflated;
+  auto isInflated = [&](Value value) { return inflated.contains(value); };
+  for (Operation &op : function.front().without_terminator()) {
+    if (op.getNumResults() != 1 || !storable.contains(op.getResult(0)))
+      continue;
+    Value result = op.getResult(0);
+    bool isLarge = product(shapeOf(result)) > smallEnough;
+    if (isa<BroadcastOp, WindowsOp>(op) ||
+        (llvm::all_of(op.getOperands(), isInflated) && (op.hasTrait<IsFree>() || isLarge))) {
+      inflated.insert(result);
+      storable.erase(result);
+    }
+  }
+  return storable;
+}
+
 SmallVector<Operation *> findRunTimeWork(func::FuncOp function, DeviceKind kind) {
   DenseSet<Value> weightOnly = findWeightOnlyValues(function);
   auto isEmpty = [](Value value) { return product(shapeOf(value)) == 0; };

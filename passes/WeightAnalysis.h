@@ -9,6 +9,12 @@ namespace ingot {
 /// up to an `ingot.in_memory`.
 DenseSet<Value> findWeightOnlyValues(func::FuncOp function);
 
+/// The weight-only values that are better stored than computed.
+///
+/// Broadcasts and constants hold less than their size suggests, and so does whatever follows from
+/// them alone. Storing those would only make the weights larger and the kernels slower.
+DenseSet<Value> findStorableValues(func::FuncOp function);
+
 /// The ops on devices of `kind` that have elements to read and to compute in every run.
 SmallVector<Operation *> findRunTimeWork(func::FuncOp function, DeviceKind kind);
 

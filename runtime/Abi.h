@@ -14,7 +14,7 @@
 
 namespace ingot::abi {
 
-constexpr int64_t version = 1;
+constexpr int64_t version = 2;
 
 struct Tensor {
   ingot_tensor_info info;
@@ -88,6 +88,14 @@ struct Variant {
   int64_t firstStep, firstBackwardStep, endStep;
   /// The size of its batch if the rows are independent, and otherwise 0.
   int64_t rows;
+};
+
+/// What a variant's forward steps expect of the data.
+struct Check {
+  /// Where in the arena they leave an int32: 0, or else the number of a failure from 1 on.
+  int64_t offset;
+  /// Null if they expect nothing.
+  const char *const *failures;
 };
 
 /// The room that a tensor takes in `ingot_program::paddingBytes`.
@@ -191,6 +199,10 @@ struct ingot_program {
   const ingot::abi::Bridge *bridge;
   /// Null unless a device is a GPU.
   const ingot::abi::GpuProgram *gpu;
+
+  // Since version 2.
+  /// One for each variant.
+  const ingot::abi::Check *checks;
 };
 
 #endif

@@ -144,7 +144,18 @@ ingot_status ingot_context::runSteps(const abi::Variant &variant,
     if (seconds)
       seconds[number] = now() - start;
   }
-  return gpus ? program().gpu->bridge->finish(*gpus, status) : status;
+  status = gpus ? program().gpu->bridge->finish(*gpus, status) : status;
+  return status || options.pass == INGOT_PASS_BACKWARD ? status : readCheck(variant);
+}
+
+ingot_status ingot_context::readCheck(const abi::Variant &variant) const {
+  if (program().abiVersion < 2)
+    return INGOT_OK;
+  auto [offset, failures] = program().checks[&variant - program().variants];
+  int32_t failure = 0;
+  if (failures)
+    std::memcpy(&failure, static_cast<char *>(bases[abi::Arena]) + offset, sizeof(failure));
+  return failure == 0 ? INGOT_OK : fail(INGOT_ERROR_VALUE, "%s", failures[failure - 1]);
 }
 
 void ingot_context::pointAt(const abi::Variant &variant, int64_t firstRow) {
@@ -181,8 +192,9 @@ ingot_status ingot_context::runPadded(const Selection &batch, const ingot_run_op
       continue;
     int64_t bytes = all[i].info.bytes, used = batch.scale(i, bytes);
     if (i < program().inputCount) {
-      std::memcpy(next, given[i], used);
-      std::memset(next + used, 0, bytes - used);
+      // The rows repeat, since zeros might fail a check.
+      for (int64_t at = 0; at < bytes; at += used)
+        std::memcpy(next + at, given[i], std::min(used, bytes - at));
     }
     bases[abi::FirstTensor + i] = next;
     next += abi::padded(bytes);

@@ -36,6 +36,7 @@ private:
   /// On the tensors from `firstRow` of the batch on.
   void pointAt(const ingot::abi::Variant &variant, int64_t firstRow);
   ingot_status runSteps(const ingot::abi::Variant &variant, const ingot_run_options &options);
+  ingot_status readCheck(const ingot::abi::Variant &variant) const;
   ingot_status runStep(int64_t number);
   void launch(const ingot::abi::Step &step);
 

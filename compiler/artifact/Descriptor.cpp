@@ -18,21 +18,28 @@ public:
       if (!kernel.isDeclaration())
         kernel.setLinkage(llvm::GlobalValue::InternalLinkage);
 
-    std::vector<Constant *> variants, steps;
-    for (const ProgramVariant &variant : program.variants)
+    std::vector<Constant *> variants, checks, steps;
+    for (const ProgramVariant &variant : program.variants) {
       variants.push_back(describe(variant));
+      auto failures =
+          llvm::map_to_vector(variant.failures, [&](StringRef why) { return text(why); });
+      checks.push_back(record<abi::Check>(program.checkOffset(),
+                                          failures.empty() ? null() : pointerTo(list(failures))));
+    }
     for (const ProgramStep &step : program.steps)
       steps.push_back(describe(step));
     Constant *bridge = program.usesOneDnn()
                            ? module.getOrInsertGlobal(abi::oneDnnBridgeSymbol, b.getInt64Ty())
                            : null();
+    // The least that will do, so that it can share a program with older artifacts.
+    int64_t version = program.hasCheck ? 2 : 1;
     Constant *descriptor = pointerTo(record<ingot_program>(
-        abi::version, text(program.name), program.kernels.target.features,
+        version, text(program.name), program.kernels.target.features,
         text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
         pointerTo(list(variants)), variants.size(), program.variants[0].inputs.size(),
         program.variants[0].outputs.size(), program.hostArenaBytes(), program.scratchBytes(),
         program.paddingBytes(), pointerTo(list(steps)), program.steps.size(), bridge,
-        program.gpus.empty() ? null() : describeGpus(program)));
+        program.gpus.empty() ? null() : describeGpus(program), pointerTo(list(checks))));
 
     auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),
                                          llvm::GlobalValue::ExternalLinkage,

@@ -51,7 +51,7 @@ void addDevices(Program &program, ArrayRef<ModuleOp> plans, const WeightsFile &w
   llvm::sort(sorted, [](auto &a, auto &b) { return a.first.precedes(b.first); });
   for (auto &[device, arena] : sorted) {
     arena.device = device;
-    arena.offset = device.isGpu() ? 0 : program.hostArenaBytes();
+    arena.offset = device.isGpu() ? 0 : program.checkOffset();
     program.arenas.push_back(arena);
     if (auto [offset, bytes] = weights.partOf(device); device.isGpu())
       program.gpus.push_back({device.getOrdinal(), arena.bytes, offset, bytes});
@@ -82,7 +82,13 @@ public:
       program.isRandom |= role == Role::Seed;
     }
     for (auto [i, updated] : llvm::enumerate(getUpdatedArguments(main))) {
-      variant.outputs.push_back(describe(Port::ofResult(main, i), updated));
+      Port port = Port::ofResult(main, i);
+      if (auto failures = port.attributes.getAs<mlir::ArrayAttr>(attr::failures)) {
+        llvm::append_range(variant.failures, failures.getAsValueRange<mlir::StringAttr>());
+        program.hasCheck = true;
+        continue;
+      }
+      variant.outputs.push_back(describe(port, updated));
       variant.outputs.back().flags |= updated ? INGOT_TENSOR_STATE : 0;
     }
   }
@@ -125,6 +131,8 @@ private:
     plan::Extent extent = plan::getExtent(buffer);
     int64_t at = extent.root.getAtAttr().getInt();
     abi::Operand operand{abi::FirstTensor + std::ssize(variant.inputs) + at, 0};
+    if (extent.root.getSpace() == Space::Output && at == std::ssize(variant.outputs))
+      operand = {abi::Arena, program.checkOffset()};
     if (extent.root.getSpace() == Space::Input || extent.root.getSpace() == Space::Weights)
       operand = arguments[at];
     for (const ProgramArena &arena : program.arenas)
@@ -207,6 +215,10 @@ Program Program::build(ArrayRef<ModuleOp> plans, StringRef name, Kernels kernels
 }
 
 int64_t Program::hostArenaBytes() const {
+  return checkOffset() + (hasCheck ? INGOT_ARENA_ALIGNMENT : 0);
+}
+
+int64_t Program::checkOffset() const {
   int64_t bytes = 0;
   for (const ProgramArena &arena : arenas)
     bytes += arena.device.isGpu() ? 0 : arena.bytes;

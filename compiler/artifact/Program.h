@@ -55,6 +55,8 @@ struct ProgramVariant {
   std::vector<ProgramTensor> inputs, outputs;
   size_t firstStep = 0, firstBackwardStep = 0, endStep = 0;
   int64_t rows = 0;
+  /// As in `abi::Check`.
+  SmallVector<StringRef> failures;
 
   auto tensors() const { return llvm::concat<const ProgramTensor>(inputs, outputs); }
 };
@@ -80,6 +82,8 @@ struct Program {
                        const WeightsFile &weights);
 
   std::string weightsFileName() const { return name + ".weights"; }
+  /// The check follows the CPUs' arenas.
+  int64_t checkOffset() const;
   int64_t hostArenaBytes() const;
   int64_t scratchBytes() const;
   int64_t paddingBytes() const;
@@ -93,7 +97,7 @@ struct Program {
   std::vector<ProgramArena> arenas;
   std::vector<abi::Gpu> gpus;
   std::vector<ProgramStep> steps;
-  bool isRandom = false, hasBackward = false;
+  bool isRandom = false, hasCheck = false, hasBackward = false;
 };
 
 } // namespace ingot

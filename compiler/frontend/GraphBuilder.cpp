@@ -95,6 +95,36 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
   return function.front().addArgument(makeType(shape, dtype), locationOf(name));
 }
 
+BlockArgument GraphBuilder::addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape,
+                                        Role role) {
+  mlir::NamedAttrList port = makePortAttributes(b.getContext(), name, role);
+  if (role == Role::Weight)
+    port.set(attr::stored, b.getUnitAttr());
+  arguments.push_back(port.getDictionary(b.getContext()));
+  return function.front().addArgument(makeType(Shape(shape), dtype), locationOf(name));
+}
+
+void GraphBuilder::markAsStatistic(BlockArgument argument) {
+  mlir::NamedAttrList port = arguments[argument.getArgNumber()];
+  if (port.get(attr::stored))
+    port.set(attr::auxiliary, b.getUnitAttr());
+  arguments[argument.getArgNumber()] = port.getDictionary(b.getContext());
+}
+
+LogicalResult GraphBuilder::reportUnsupported(const UnsupportedOperators &operators,
+                                              StringRef (*explain)(StringRef)) {
+  if (operators.empty())
+    return success();
+  mlir::InFlightDiagnostic report = mlir::emitError(b.getUnknownLoc(), "unsupported operators:");
+  for (const auto &[op, nodes] : operators) {
+    report << "\n  " << op << ", at node '" << nodes.front() << "'";
+    if (nodes.size() > 1)
+      report << " and " << nodes.size() - 1 << " more";
+    report << ": " << explain(op);
+  }
+  return report;
+}
+
 ValueRange GraphBuilder::addNode(StringRef name, StringRef frontend, StringRef kind,
                                  ValueRange inputs, mlir::DictionaryAttr settings,
                                  int64_t outputCount, const std::optional<std::string> &group) {

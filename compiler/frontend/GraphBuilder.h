@@ -1,10 +1,11 @@
-// What every frontend does: it makes a function of foreign ops, and decides what each variable is.
+// What every frontend does: it makes a function, and decides what each variable is.
 
 #ifndef INGOT_COMPILER_FRONTEND_GRAPHBUILDER_H
 #define INGOT_COMPILER_FRONTEND_GRAPHBUILDER_H
 
 #include "compiler/frontend/Import.h"
 #include "ops/Dialect.h"
+#include "ops/Signature.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -23,6 +24,9 @@ struct Variable {
   std::optional<std::string> group;
 };
 
+/// By operator, the nodes that have it.
+using UnsupportedOperators = std::map<std::string, std::vector<std::string>>;
+
 /// Errors go to the context's diagnostics.
 class GraphBuilder {
 public:
@@ -33,6 +37,15 @@ public:
   /// Fails if the options give a shape or type to a name that is not one of `variables`.
   LogicalResult checkGivenNames(const llvm::StringSet<> &variables, ArrayRef<StringRef> inputs);
   FailureOr<Value> addVariable(const Variable &variable);
+  /// For formats that state every type. A weight's value must be in the options.
+  BlockArgument addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape, Role role);
+  /// Keeps `argument` out of `--grad params`, if it is a weight.
+  void markAsStatistic(BlockArgument argument);
+  /// Builds at the end of the function.
+  OpBuilder &ops() { return b; }
+  /// Fails, with one error for all, unless there is none.
+  LogicalResult reportUnsupported(const UnsupportedOperators &operators,
+                                  StringRef (*explain)(StringRef));
   ValueRange addNode(StringRef name, StringRef frontend, StringRef kind, ValueRange inputs,
                      mlir::DictionaryAttr settings, int64_t outputCount,
                      const std::optional<std::string> &group);

@@ -18,6 +18,19 @@ Expr clamp(Expr x, Operand least, Operand most) {
   return apply<MaxOp>(apply<MinOp>(x, most), least);
 }
 
+Expr power(Operand lhs, Operand rhs) {
+  auto [base, exponent] = broadcastTogether(lhs, rhs);
+  if (isFloat(base.dtype()))
+    return apply<PowOp>(base, exponent);
+  Expr wide = base.cast(DType::F64);
+  return apply<PowOp>(wide, exponent.cast(DType::F64)).cast(base.dtype());
+}
+
+Expr odd(Expr x, function_ref<Expr(Expr)> function) {
+  Expr sign = select(x < 0, x.filled(-1), 1);
+  return sign * function(x * sign);
+}
+
 Expr ceiling(Expr x) { return -apply<FloorOp>(-x); }
 
 Expr truncated(Expr x) {
@@ -138,15 +151,23 @@ Expr argExtreme(Expr x, int64_t axis, ReduceKind kind) {
       .reduce(ReduceKind::Min, axis);
 }
 
+Expr combine(ReduceKind kind, Expr lhs, Expr rhs) {
+  if (kind == ReduceKind::Sum || kind == ReduceKind::Product)
+    return kind == ReduceKind::Sum ? lhs + rhs : lhs * rhs;
+  return kind == ReduceKind::Max ? apply<MaxOp>(lhs, rhs) : apply<MinOp>(lhs, rhs);
+}
+
 /// Each step doubles the reach of every sum, so it is parallel and needs no loop.
-Expr cumulativeSum(Expr x, int64_t axis) {
+Expr cumulative(Expr x, int64_t axis, ReduceKind kind) {
   if (x.builder().failed())
     return x;
   Shape none(x.rank(), 0), shift = none;
   int64_t size = x.shape()[axis];
   Expr sums = x.widened();
   for (shift[axis] = 1; shift[axis] < size; shift[axis] *= 2)
-    sums = sums + sums.sliceAxis(axis, 0, size - shift[axis]).pad(shift, none, -0.0);
+    sums = combine(kind, sums,
+                   sums.sliceAxis(axis, 0, size - shift[axis])
+                       .pad(shift, none, kind == ReduceKind::Sum ? -0.0 : 1));
   return sums.cast(x.dtype());
 }
 

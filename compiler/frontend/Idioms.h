@@ -6,6 +6,7 @@
 #define INGOT_COMPILER_FRONTEND_IDIOMS_H
 
 #include "ops/Expr.h"
+#include "ops/Ops.h"
 
 namespace ingot {
 
@@ -22,6 +23,10 @@ Expr isNan(Expr x);
 
 /// The bounds pass the gradient.
 Expr clamp(Expr x, Operand least, Operand most);
+/// Of integers too.
+Expr power(Operand lhs, Operand rhs);
+/// `function` of the magnitude, with the sign of `x`. Unlike `abs` it has a gradient at 0.
+Expr odd(Expr x, function_ref<Expr(Expr)> function);
 Expr ceiling(Expr x);
 Expr truncated(Expr x);
 /// Halves go away from zero.
@@ -52,7 +57,10 @@ Expr takeAlong(Expr x, Expr indices, int64_t axis);
 Expr argsort(Expr x, int64_t axis, bool descending);
 /// NaN wins.
 Expr argExtreme(Expr x, int64_t axis, ReduceKind kind);
-Expr cumulativeSum(Expr x, int64_t axis);
+/// `lhs` and `rhs` as a reduction of `kind` combines them.
+Expr combine(ReduceKind kind, Expr lhs, Expr rhs);
+/// Running sums or products.
+Expr cumulative(Expr x, int64_t axis, ReduceKind kind = ReduceKind::Sum);
 
 } // namespace ingot
 

@@ -1,10 +1,12 @@
 #include "compiler/frontend/Import.h"
 
+#include "compiler/Files.h"
 #include "compiler/frontend/arrays/ArrayFile.h"
 #include "compiler/frontend/json/Format.h"
 #include "compiler/frontend/json/Operators.h"
 #include "compiler/frontend/mxnet/Importer.h"
 #include "compiler/frontend/mxnet/Operator.h"
+#include "compiler/frontend/onnx/Model.h"
 
 namespace ingot {
 
@@ -18,6 +20,8 @@ static Expected<Json> parseGraphFile(StringRef text) {
 
 static Expected<mlir::OwningOpRef<ModuleOp>> readAnyFormat(MLIRContext *context, StringRef text,
                                                            const ImportOptions &options) {
+  if (onnx::isModel(text))
+    return onnx::importModel(context, text, options);
   Expected<Json> file = parseGraphFile(text);
   if (!file)
     return file.takeError();
@@ -43,7 +47,19 @@ mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
   return nullptr;
 }
 
+static Expected<NamedTensors> readInitializers(StringRef path) {
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(path);
+  if (!file)
+    return file.takeError();
+  NamedTensors weights;
+  if (Error error = onnx::separateWeights((*file)->getBuffer(), path, weights).takeError())
+    return makeError("{0}: {1}", path, llvm::toString(std::move(error)));
+  return weights;
+}
+
 Expected<NamedTensors> readWeights(StringRef path) {
+  if (path.ends_with_insensitive(".onnx"))
+    return readInitializers(path);
   Expected<NamedTensors> arrays = readArrayFile(path);
   if (!arrays)
     return arrays;

@@ -26,17 +26,20 @@ struct ImportOptions {
   bool keepsLabels = false;
   /// Keeps these variables even if no head depends on them.
   std::vector<std::string> differentiated;
+  /// The groups that have a device. A format without groups takes them as prefixes of node names.
+  std::vector<std::string> groups;
 };
 
 /// The most nodes and variables that a graph may have.
 constexpr size_t maxNodes = 1'000'000;
 
-/// Reads a graph of any format into a function @main of foreign ops. Errors go to the context's
+/// Reads a graph of any format into a function @main. Errors go to the context's
 /// diagnostics.
 mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
                                       const ImportOptions &options);
 
-/// Reads weights from any array file, and drops MXNet's `arg:` and `aux:` from their names.
+/// Reads weights from any array file or ONNX model, and drops MXNet's `arg:` and `aux:` from their
+/// names.
 Expected<NamedTensors> readWeights(StringRef path);
 
 /// Renames `weights` after the variables of `graph`, if they are named by another scheme and it is

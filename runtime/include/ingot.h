@@ -33,7 +33,8 @@ typedef enum ingot_status {
   INGOT_ERROR_DEVICE_MEMORY = 12, /* the GPU's memory ran out */
   INGOT_ERROR_DEVICE = 13,        /* any other failure of the driver or a kernel */
 
-  INGOT_ERROR_SHAPE = 14 /* the model was not compiled for these shapes */
+  INGOT_ERROR_SHAPE = 14, /* the model was not compiled for these shapes */
+  INGOT_ERROR_VALUE = 15  /* an index was out of range, and the outputs mean nothing */
 } ingot_status;
 
 /* The cause of this thread's latest failure. */

@@ -14,7 +14,10 @@ constexpr llvm::StringLiteral probePrefix = "node:";
 double defaultTolerance(ModuleOp graph) {
   double tolerance = 1e-4;
   graph.walk([&](Operation *op) {
-    for (Type type : op->getResultTypes())
+    SmallVector<Type> types(op->getResultTypes());
+    if (auto stored = op->getAttrOfType<mlir::TypeAttr>(attr::weightType))
+      types.push_back(stored.getValue());
+    for (Type type : types)
       if (findDType(type) == DType::F16 || findDType(type) == DType::BF16)
         tolerance = std::max(tolerance, dtypeOf(type) == DType::F16 ? 1e-2 : 5e-2);
   });

@@ -1,6 +1,7 @@
 #include "compiler/frontend/arrays/ArrayFile.h"
 #include "compiler/frontend/json/Format.h"
 #include "compiler/frontend/mxnet/Operator.h"
+#include "compiler/frontend/onnx/Operators.h"
 #include "tools/ingot/Job.h"
 
 namespace ingot {
@@ -21,7 +22,19 @@ Error runCommand(const Arguments &arguments) {
   return writeNpz(arguments.output, (*model)->results());
 }
 
+static void listOnnxOperators(ArrayRef<std::string> names) {
+  for (const std::string &name : names)
+    llvm::outs() << name << ": "
+                 << (onnx::isSupported(name) ? "supported" : onnx::explainAbsence(name)) << "\n";
+  if (names.empty())
+    llvm::outs() << llvm::join(onnx::listSupported(), "\n") << "\n";
+}
+
 Error operatorsCommand(const Arguments &arguments) {
+  if (arguments.onnx) {
+    listOnnxOperators(arguments.operators);
+    return Error::success();
+  }
   const mxnet::OperatorTable &table = mxnet::OperatorTable::get();
   for (const std::string &name : arguments.operators)
     llvm::outs() << name << ": " << (table.find(name) ? "supported" : mxnet::explainAbsence(name))

@@ -24,7 +24,7 @@ struct Arguments {
   std::vector<std::string> operators;
   int threads = 0;
   uint64_t seed = 0;
-  bool json = false;
+  bool onnx = false, json = false;
 
   double tolerance = 0, leastScale = 0;
 

@@ -124,7 +124,7 @@ Error writeFiles(const Arguments &arguments, StringRef graph, const NamedTensors
         return makeError("{0} is what is being converted; choose another name with -o", read);
 
   SmallVector<FileToWrite> files{{graphPath, [&](llvm::raw_ostream &out) { out << graph; }}};
-  if (!arguments.params.empty())
+  if (!arguments.params.empty() || !weights.empty())
     files.push_back(
         {weightsPath.c_str(), [&](llvm::raw_ostream &out) { writeSafetensors(out, weights); }});
   return replaceFiles(files);

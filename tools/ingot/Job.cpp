@@ -3,6 +3,7 @@
 #include "compiler/Reference.h"
 #include "compiler/Variants.h"
 #include "compiler/frontend/arrays/ArrayFile.h"
+#include "compiler/frontend/onnx/Model.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -29,14 +30,27 @@ Error Job::readSources() {
     return Error::success();
   if (Error error = readFile(arguments.source).moveInto(graphFile))
     return error;
+  if (onnx::isModel(graphText()))
+    return separateWeights();
   adoptVariableNames(graphText(), weights);
+  return Error::success();
+}
+
+Error Job::separateWeights() {
+  std::vector<std::string> trained = arguments.compile.grad;
+  llvm::append_range(trained, arguments.compile.gradAdd);
+  Expected<std::string> graph =
+      onnx::separateWeights(graphText(), arguments.source, weights, trained);
+  if (!graph)
+    return makeError("{0}: {1}", arguments.source, llvm::toString(graph.takeError()));
+  graphFile = llvm::MemoryBuffer::getMemBufferCopy(*graph);
   return Error::success();
 }
 
 Expected<std::vector<ImportOptions>> Job::listChoices() const {
   ImportOptions import = arguments.import;
   import.samples = &inputs;
-  import.weights = arguments.params.empty() ? nullptr : &weights;
+  import.weights = arguments.params.empty() && weights.empty() ? nullptr : &weights;
   return arguments.shapes.combine(import);
 }
 

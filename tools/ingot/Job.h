@@ -29,6 +29,7 @@ public:
   std::string directory;
 
 private:
+  Error separateWeights();
   Error compileGraph();
 
   const Arguments &arguments;

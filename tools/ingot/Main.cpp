@@ -113,9 +113,12 @@ public:
                      "The graph's file, or a folder; the weights go beside it")
         ->type_name("OUT.json")
         ->required();
-    app.add_subcommand("operators", "List the MXNet operators, or say why some are left out")
-        ->callback([this] { command = operatorsCommand; })
-        ->add_option("NAME", arguments.operators, "The operators to look up");
+    CLI::App *operators =
+        app.add_subcommand("operators",
+                           "List the MXNet or ONNX operators, or say why some are left out")
+            ->callback([this] { command = operatorsCommand; });
+    operators->add_option("NAME", arguments.operators, "The operators to look up");
+    operators->add_flag("--onnx", arguments.onnx, "Those of ONNX");
     app.add_subcommand("schema", "Print the JSON Schema of Ingot JSON")->callback([this] {
       command = schemaCommand;
     });
@@ -139,8 +142,8 @@ private:
     CLI::App *sub = app.add_subcommand(name, summary);
     bool takesArtifact = function != compileCommand && function != convertCommand;
     sub->add_option(takesArtifact ? "GRAPH|DIR" : "GRAPH", arguments.source,
-                    takesArtifact ? "Ingot JSON, an MXNet symbol, or a compiled artifact"
-                                  : "Ingot JSON or an MXNet symbol")
+                    takesArtifact ? "ONNX, an MXNet symbol, Ingot JSON, or a compiled artifact"
+                                  : "ONNX, an MXNet symbol or Ingot JSON")
         ->required();
     CLI::Option *params =
         sub->add_option("--params", arguments.params, "Weights: .params, .safetensors or .npz")
@@ -205,6 +208,8 @@ private:
         sub->add_option("--backend", options.backend,
                         "What computes convolutions and matrix products")
             ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
+        sub->add_option("--weights", options.weightType, "Store large float32 weights as this type")
+            ->check(CLI::IsMember({"f32", "f16", "bf16"})),
         sub->add_option("--cpu", options.cpu, "The CPU to compile for: native, x86-64-v3, ..."),
         names("--cuda-arch", options.cudaArchitectures, "The GPUs to compile for: sm_80,sm_90"),
         sub->add_flag("--tf32", options.tf32, "Let cuBLAS round float32 operands to 10 bits"),

@@ -15,6 +15,8 @@ public:
   /// Runs `body` on the positions below `extent`, one register of `type` at a time.
   void forVectors(DType type, int64_t extent, function_ref<void(const Index &)> body);
 
+  Value inEachLane(Value scalar) { return splat(scalar); }
+
   const Target &target;
 
 private:

@@ -99,7 +99,37 @@ public:
     return select(holds(Compare::OGT, magnitude, 1), math::CopySignOp::create(b, far, x), near);
   }
 
+  /// Only for GELU, which adds the result to 1 or multiplies a number below 6 by it. So the error
+  /// is small beside 1, but not beside the result.
+  Value erfc(Value x) {
+    // log2(erfc(x)) / x on [0, 4.2], weighted by the error that it causes.
+    Value magnitude = math::AbsFOp::create(b, x), isFar = holds(Compare::OGT, magnitude, 4.2);
+    magnitude = select(isFar, real(4.2), magnitude);
+    Value decay =
+        mul(magnitude, polynomial(magnitude, {-1.62791929, -0.918246862, -0.149340303, 0.030207093,
+                                              -0.00302901502, -0.000132797901, 4.45026462e-05}));
+    Value tail = select(isFar, real(0), exp2InRange(decay));
+    return select(holds(Compare::OLT, x, 0), sub(real(2), tail), tail);
+  }
+
+  /// Only for the weights of an attention, where x is at most 0. Those below 2^-100 become 0, since
+  /// subnormal numbers would slow the product that follows.
+  Value exp2(Value x) {
+    Value isTiny = holds(Compare::OLT, x, -100);
+    return select(isTiny, real(0), exp2InRange(select(isTiny, real(-100), x)));
+  }
+
 private:
+  /// For x from -126 to 0.
+  Value exp2InRange(Value x) {
+    Value shifter = real(1.5 * (1 << fractionBits) + exponentBias), shifted = add(x, shifter);
+    // 2^r for |r| up to 1/2.
+    Value power =
+        polynomial(sub(x, sub(shifted, shifter)),
+                   {1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151657, 0.00132647369});
+    return mul(power, fromBits(toExponentField(bitsOf(shifted))));
+  }
+
   Value constant(Type type, mlir::TypedAttr scalar) {
     if (auto vector = dyn_cast<ShapedType>(type))
       return arith::ConstantOp::create(b, mlir::DenseElementsAttr::get(vector, scalar));
@@ -163,6 +193,8 @@ Function findFunction(Operation *op) {
       .Case([](math::Log1pOp) { return &Float32Math::log1p; })
       .Case([](math::TanhOp) { return &Float32Math::tanh; })
       .Case([](math::ErfOp) { return &Float32Math::erf; })
+      .Case([](math::ErfcOp) { return &Float32Math::erfc; })
+      .Case([](math::Exp2Op) { return &Float32Math::exp2; })
       .Default(Function());
 }
 

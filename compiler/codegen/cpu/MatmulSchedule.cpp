@@ -79,13 +79,14 @@ private:
   /// A smaller activation than this is still cached.
   int64_t coldActivationBytes() const { return 6 * b.target.cacheBytes; }
 
-  /// The memory behind `view`, if it holds `count` elements in rows of `width`, and `leastBytes`.
+  /// The stored tensor behind `view`, if it holds `count` elements in rows of `width`, and
+  /// `leastBytes`.
   Value findStream(Value view, int64_t count, int64_t width, int64_t leastBytes) {
     while (!b.getPointer(view) && view.getDefiningOp()->getNumOperands() == 1)
       view = view.getDefiningOp()->getOperand(0);
     bool matches = byteSizeOf(view.getType()) > leastBytes && product(shapeOf(view)) == count &&
                    shapeOf(view).back() == width;
-    return matches ? b.getPointer(view) : Value();
+    return matches ? view : Value();
   }
 
   /// Asks for the memory that the epilogue is likely to touch, so that it arrives during the sum.
@@ -140,11 +141,12 @@ private:
       Index ahead = (unit.batch * panels + panel + groups.size) * (depth * tile.columns);
       // A single tile of rows reads each panel once, which the CPU follows by itself.
       if (packed && rowTiles > 1)
-        prefetchShare(b, packed, type, ahead, depth, tile.columns, unit.tileInBlock, blocks.size,
-                      k);
+        prefetchShare(b, b.getPointer(packed), dtypeOf(packed), ahead, depth, tile.columns,
+                      unit.tileInBlock, blocks.size, k);
       if (lhsRows)
-        prefetchShare(b, lhsRows, type, (unit.batch * rows + firstRow + tile.rows) * depth, depth,
-                      tile.rows, panel - unit.group * groups.size, groups.size, k);
+        prefetchShare(b, b.getPointer(lhsRows), dtypeOf(lhsRows),
+                      (unit.batch * rows + firstRow + tile.rows) * depth, depth, tile.rows,
+                      panel - unit.group * groups.size, groups.size, k);
     };
     auto finish = [&](int64_t row, const Index &column, Value sum) {
       Indices at = indexOf(unit.batch, firstRow + row, firstColumn + column);

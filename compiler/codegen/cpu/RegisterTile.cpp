@@ -32,21 +32,28 @@ double RegisterTile::cycles(int64_t allRows, int64_t allColumns, DType type,
   return static_cast<double>(wholePanels) * panel(columns) + panel(allColumns % columns);
 }
 
+RegisterTile RegisterTile::widest(int64_t height, int64_t columns, DType type,
+                                  const Target &target) {
+  constexpr int64_t mostVectors = 8;
+  int64_t lanes = target.lanes(type), registers = target.vectorRegisters - 1 - !target.hasFma;
+  // A panel's vectors need registers only if several rows use them.
+  return {height, lanes * std::min({mostVectors, ceilDiv(columns, lanes),
+                                    registers / (height + (height > 1))})};
+}
+
 RegisterTile RegisterTile::choose(int64_t rows, int64_t depth, int64_t columns, DType type,
                                   const Target &target) {
-  // Each row needs an address in a general register.
-  constexpr int64_t mostRows = 8, mostVectors = 8;
-  int64_t lanes = target.lanes(type), registers = target.vectorRegisters - 1 - !target.hasFma;
+  int64_t lanes = target.lanes(type);
   RegisterTile best{1, lanes};
-  for (int64_t vectors = 1; vectors <= std::min(mostVectors, ceilDiv(columns, lanes)); ++vectors) {
+  for (int64_t vectors = 1; vectors * lanes <= widest(1, columns, type, target).columns;
+       ++vectors) {
     for (int64_t height = 1; height <= std::min(mostRows, rows); ++height) {
       RegisterTile tile{height, vectors * lanes};
       // A panel that several tiles read must stay in the core's own cache.
       if (vectors > 2 && height < rows &&
           4 * depth * tile.columns * byteSizeOf(type) > 3 * target.cacheBytes)
         continue;
-      // A panel's vectors need registers only if several rows use them.
-      if ((height + (height > 1)) * vectors <= registers &&
+      if (tile.columns <= widest(height, columns, type, target).columns &&
           tile.cycles(rows, columns, type, target) < best.cycles(rows, columns, type, target))
         best = tile;
     }

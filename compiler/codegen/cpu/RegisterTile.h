@@ -13,11 +13,16 @@ struct RegisterTile {
   /// The fastest tile for a result of this size, the short tiles at its edges included.
   static RegisterTile choose(int64_t rows, int64_t depth, int64_t columns, DType type,
                              const Target &target);
+  /// The widest tile of `height` rows that fits the registers and is of use for `columns`.
+  static RegisterTile widest(int64_t height, int64_t columns, DType type, const Target &target);
   static RegisterTile of(Operation *op);
   void attachTo(Operation *op) const;
 
   /// For one step of the sum over a whole result of this size.
   double cycles(int64_t allRows, int64_t allColumns, DType type, const Target &target) const;
+
+  /// Each row needs an address in a general register.
+  static constexpr int64_t mostRows = 8;
 
   int64_t rows, columns;
 };

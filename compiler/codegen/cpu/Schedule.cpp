@@ -38,6 +38,12 @@ Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) 
     return scheduleArgsort(frame, argsort);
   if (auto suppress = frame.results[0].getDefiningOp<SuppressOp>())
     return scheduleSuppress(frame, suppress);
+  auto products = llvm::to_vector(kernel.getOps<MatmulOp>());
+  if (auto softmax = kernel.getOps<RowSoftmaxOp>(); products.size() == 2 && !softmax.empty())
+    return scheduleAttention(frame, products[0], *softmax.begin(), products[1]);
+  if (auto reductions = llvm::to_vector(kernel.getOps<ReduceOp>());
+      !reductions.empty() && reductions[0]->hasAttr(attr::perRow))
+    return scheduleRows(frame, reductions);
   for (Operation &op : kernel.front()) {
     if (!op.hasAttr(attr::registerTile))
       continue;

@@ -32,6 +32,11 @@ Workload scheduleElements(const KernelFrame &frame);
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
 Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
+Workload scheduleAttention(const KernelFrame &frame, MatmulOp scores, RowSoftmaxOp softmax,
+                           MatmulOp mix);
+/// For those that have `attr::perRow`, in order.
+Workload scheduleRows(const KernelFrame &frame, ArrayRef<ReduceOp> reductions);
+
 Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op);
 Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
 Workload scheduleSuppress(const KernelFrame &frame, SuppressOp op);

@@ -112,7 +112,7 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
     DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
     SmallVector<std::pair<Operation *, bool>> contractions;
     for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu))
-      if (op->hasTrait<IsContraction>())
+      if (op->hasTrait<IsContraction>() && !op->hasAttr(attr::attention))
         contractions.emplace_back(op, weightOnly.contains(op->getOperand(1)));
     for (auto [op, hasFixedWeights] : contractions)
       if (failed(select(op, *target, hasFixedWeights)))

@@ -13,3 +13,7 @@ def BandsPass : Pass<"ingot-bands", "::mlir::func::FuncOp"> {
   let summary = "Run chains of light convolutions on a few rows at a time";
   let options = [Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to generate code for">];
 }
+
+def AttentionPass : Pass<"ingot-attention", "::mlir::func::FuncOp"> {
+  let summary = "Mark each softmax between two products, for one kernel to compute all three";
+}

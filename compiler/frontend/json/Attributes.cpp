@@ -68,6 +68,10 @@ Expected<Attribute> readAttribute(mlir::Builder b, const Parameter &parameter, c
     if (!value.is_boolean())
       return mustBe("true or false");
     return value == true ? b.getUnitAttr() : Attribute();
+  case Kind::Text:
+    if (!value.is_string())
+      return mustBe("a string");
+    return b.getStringAttr(value.get<std::string>());
   case Kind::Integer:
     if (std::optional<int64_t> number = asInteger(value))
       return b.getI64IntegerAttr(*number);
@@ -106,6 +110,8 @@ Expected<Attribute> readAttribute(mlir::Builder b, const Parameter &parameter, c
 Json writeAttribute(const Parameter &parameter, Attribute value) {
   if (auto real = dyn_cast<mlir::FloatAttr>(value))
     return writeReal(real.getValueAsDouble());
+  if (auto text = dyn_cast<mlir::StringAttr>(value))
+    return text.str();
   if (auto list = dyn_cast<mlir::DenseI64ArrayAttr>(value))
     return list.asArrayRef().vec();
   auto number = dyn_cast<mlir::IntegerAttr>(value);

@@ -160,7 +160,12 @@ Expr expandConvolution(Node &n) {
 Expr expandSoftmax(Node &n) { return n.b.create<SoftmaxOp>(n[0], n.axes(-1), n.has("logarithm")); }
 
 Expr expandStandardize(Node &n) {
-  return n.b.create<StandardizeOp>(n[0], n.axes(-1), llvm::APFloat(n.real("epsilon", 1e-5)));
+  return n.b.create<StandardizeOp>(n[0], n.axes(-1), llvm::APFloat(n.real("epsilon", 1e-5)),
+                                   n.has("uncentred"));
+}
+
+Expr expandExpect(Node &n) {
+  return n.b.create<ExpectOp>(n[0], n[1], cast<mlir::StringAttr>(n.attribute("message")));
 }
 
 Expr expandBatchNorm(Node &n) {
@@ -202,11 +207,11 @@ std::vector<Operator> listOperators() {
   // clang-format off
   return {
       binary<AddOp>(), binary<SubOp>(), binary<MulOp>(), binary<DivOp>(), binary<ModOp>(),
-      binary<MaxOp>(), binary<MinOp>(), binary<PowOp>(),
+      binary<MaxOp>(), binary<MinOp>(), binary<PowOp>(), binary<BitAndOp>(),
       unary<NegOp>(), unary<AbsOp>(), unary<ReluOp>(), unary<FloorOp>(), unary<SqrtOp>(),
       unary<ExpOp>(), unary<Expm1Op>(), unary<LogOp>(), unary<Log1pOp>(), unary<SinOp>(),
       unary<CosOp>(), unary<AtanOp>(), unary<TanhOp>(), unary<ErfOp>(), unary<SigmoidOp>(),
-      unary<SoftplusOp>(), unary<SoftsignOp>(), unary<StopGradientOp>(),
+      unary<SoftplusOp>(), unary<SoftsignOp>(), unary<GeluOp>(), unary<StopGradientOp>(),
       // clang-format on
       {"compare",
        2,
@@ -238,7 +243,8 @@ std::vector<Operator> listOperators() {
       {"conv_transpose", 2, expandConvolution<ConvTransposeOp>, windowAndShape},
       {"conv_filter", 2, expandConvolution<ConvFilterOp>, windowAndShape},
       {"softmax", 1, expandSoftmax, {axes, flag("logarithm")}},
-      {"standardize", 1, expandStandardize, {axes, {"epsilon", Kind::Real}}},
+      {"standardize", 1, expandStandardize, {axes, {"epsilon", Kind::Real}, flag("uncentred")}},
+      ofOneType({"expect", 2, expandExpect, {{"message", Kind::Text, required}}}, 0, 1),
       {"batch_norm", 4, expandBatchNorm, {axis}},
       ofOneType({"gather",
                  2,

@@ -17,6 +17,7 @@ inline std::string numberKey(size_t input) { return "input." + std::to_string(in
 struct Parameter {
   enum class Kind : uint8_t {
     Flag,
+    Text,
     Integer,
     Real,
     /// Keeps all 64 bits of an integer.

@@ -50,6 +50,8 @@ static OrderedJson describe(const Parameter &parameter) {
   switch (parameter.kind) {
   case Kind::Flag:
     return {{"type", "boolean"}};
+  case Kind::Text:
+    return {{"type", "string"}};
   case Kind::Integer:
     return {{"type", "integer"}};
   case Kind::Number:

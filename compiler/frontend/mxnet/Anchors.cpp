@@ -139,7 +139,7 @@ Results expandTargets(Node &n) {
       !n.mayUnroll(n[1].shape()[1]))
     return {};
   int64_t batch = n[1].shape()[0], objects = n[1].shape()[1], count = n[0].shape()[1];
-  Expr isReal = equal(cumulativeSum(equal(unstack(n[1], 2, 0), -1).cast(DType::I32), 1), 0);
+  Expr isReal = equal(cumulative(equal(unstack(n[1], 2, 0), -1).cast(DType::I32), 1), 0);
   Box anchors = Box::fromCorners(splitFour(n[0]));
   Box truths = Box::fromCorners(splitFour(insertAxis(n[1], 1), 1));
   Expr overlaps = anchors.map([](Expr edge) { return insertAxis(edge, 2); }).overlap(truths);

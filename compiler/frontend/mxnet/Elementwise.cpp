@@ -302,14 +302,6 @@ Results expandDivideBySqrtDim(Node &n) {
 
 } // namespace
 
-Expr power(Operand lhs, Operand rhs) {
-  auto [base, exponent] = broadcastTogether(lhs, rhs);
-  if (isFloat(base.dtype()))
-    return apply<PowOp>(base, exponent);
-  Expr wide = base.cast(DType::F64);
-  return apply<PowOp>(wide, exponent.cast(DType::F64)).cast(base.dtype());
-}
-
 Expr sign(Expr x) {
   Expr positive = compared<Predicate::Gt>(x, 0);
   return positive - compared<Predicate::Lt>(x, 0);

@@ -1,5 +1,6 @@
 // The rarer functions of reals, built from the few that the dialect has.
 
+#include "compiler/frontend/Trigonometry.h"
 #include "compiler/frontend/mxnet/Operator.h"
 
 #include <cmath>
@@ -14,34 +15,8 @@ Expr absolute(Expr x) { return apply<AbsOp>(x); }
 Expr root(Expr x) { return apply<SqrtOp>(x); }
 Expr logarithm(Expr x) { return apply<LogOp>(x); }
 
-/// `function` of the magnitude, with the sign of `x`. Unlike `abs` it has a gradient at 0.
-Expr odd(Expr x, function_ref<Expr(Expr)> function) {
-  Expr sign = select(x < 0, x.filled(-1), 1);
-  return sign * function(x * sign);
-}
-
-Expr arcsine(Expr x) { return apply<AtanOp>(x / root((1 - x) * (1 + x))); }
-Expr arccosine(Expr x) { return 2 * apply<AtanOp>(root((1 - x) / (1 + x))); }
 Expr cubeRoot(Expr x) {
   return odd(x, [](Expr y) { return apply<PowOp>(y, 1.0 / 3); });
-}
-
-Expr hyperbolicSine(Expr x) {
-  Expr rising = apply<Expm1Op>(x);
-  return (rising - apply<Expm1Op>(-x)) * 0.5;
-}
-
-Expr hyperbolicCosine(Expr x) {
-  Expr rising = apply<ExpOp>(x);
-  return (rising + apply<ExpOp>(-x)) * 0.5;
-}
-
-Expr inverseHyperbolicSine(Expr x) {
-  Expr y = odd(x, [](Expr z) {
-    Expr square = z * z;
-    return apply<Log1pOp>(z + square / (root(square + 1) + 1));
-  });
-  return select(absolute(x) < HUGE_VAL, y, x);
 }
 
 /// Lanczos's series for log(gamma(x)) from 1/2 on, with g = 7 and Godfrey's coefficients.
@@ -125,18 +100,15 @@ void addFunctionOperators(OperatorTable &table) {
         {.expand = [=](Node &n) { return function(n[0].cast(DType::F64)).cast(n[0].dtype()); },
          .constrain = sameShapeAndDType});
   };
-  wide("tan", [](Expr x) {
-    Expr sine = apply<SinOp>(x);
-    return sine / apply<CosOp>(x);
-  });
+  wide("tan", tangent);
   wide("arcsin", arcsine);
   wide("arccos", arccosine);
   wide("arctan", apply<AtanOp>);
   wide("sinh", hyperbolicSine);
   wide("cosh", hyperbolicCosine);
   wide("arcsinh", inverseHyperbolicSine);
-  wide("arccosh", [](Expr x) { return logarithm(x + root((x - 1) * (x + 1))); });
-  wide("arctanh", [](Expr x) { return apply<Log1pOp>(2 * x / (1 - x)) * 0.5; });
+  wide("arccosh", inverseHyperbolicCosine);
+  wide("arctanh", inverseHyperbolicTangent);
   wide("cbrt", cubeRoot);
   wide("rcbrt", [](Expr x) { return 1 / cubeRoot(x); });
   wide("degrees", [](Expr x) { return x * (180 / pi); });

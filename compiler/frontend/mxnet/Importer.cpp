@@ -134,7 +134,7 @@ private:
   LogicalResult findLiveNodes() {
     for (Entry head : symbol.heads)
       facts[head.node].isLive = true;
-    std::map<std::string, std::vector<std::string>> unsupported;
+    UnsupportedOperators unsupported;
     for (size_t id = symbol.nodes.size(); id-- > 0;) {
       if (symbol.nodes[id].isVariable())
         facts[id].isLive |= llvm::is_contained(options.differentiated, symbol.nodes[id].name);
@@ -148,16 +148,9 @@ private:
       for (Entry input : symbol.nodes[id].inputs)
         facts[input.node].isLive = true;
     }
-    if (unsupported.empty())
-      return success();
-    mlir::InFlightDiagnostic report = error() << "unsupported operators:";
-    for (const auto &[op, nodes] : unsupported) {
-      report << "\n  " << op << ", at node '" << nodes.back() << "'";
-      if (nodes.size() > 1)
-        report << " and " << nodes.size() - 1 << " more";
-      report << ": " << explainAbsence(op);
-    }
-    return report;
+    for (auto &[op, nodes] : unsupported)
+      std::ranges::reverse(nodes);
+    return builder.reportUnsupported(unsupported, explainAbsence);
   }
 
   LogicalResult checkGivenNames() {

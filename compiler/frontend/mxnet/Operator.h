@@ -163,7 +163,6 @@ StringRef explainAbsence(StringRef name);
 
 // What several families use.
 Expr sign(Expr x);
-Expr power(Operand lhs, Operand rhs);
 Expr hypotenuse(Operand lhs, Operand rhs);
 Expr angle(Operand rise, Operand run);
 /// Zeroes a share `p` of `x`, by a mask of `shape`, and scales up the rest.

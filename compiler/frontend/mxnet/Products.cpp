@@ -1,5 +1,6 @@
 // Matrix products in their many spellings.
 
+#include "compiler/frontend/Einsum.h"
 #include "compiler/frontend/mxnet/Operator.h"
 
 #include <cmath>
@@ -97,113 +98,7 @@ Results expandAttend(Node &n) {
   return y.reshape({y.shape()[0], n[0].shape()[1], n[0].shape()[2] / parts});
 }
 
-/// A tensor with a letter for each axis.
-struct Labelled {
-  Expr tensor;
-  std::string labels;
-
-  Shape axesOf(StringRef wanted) const {
-    return llvm::map_to_vector<4>(
-        wanted, [&](char label) { return static_cast<int64_t>(labels.find(label)); });
-  }
-  Shape sizesOf(StringRef wanted) const { return permute(tensor.shape(), axesOf(wanted)); }
-
-  std::string labelsWhere(function_ref<bool(char)> holds) const {
-    std::string found;
-    llvm::copy_if(labels, std::back_inserter(found), holds);
-    return found;
-  }
-
-  /// Sums away the other axes.
-  Labelled keeping(StringRef wanted) const {
-    std::string kept = labelsWhere([&](char label) { return wanted.contains(label); });
-    std::string gone = labelsWhere([&](char label) { return !wanted.contains(label); });
-    return {tensor.sum(axesOf(gone)).reshape(sizesOf(kept)), kept};
-  }
-};
-
-/// One matrix product that sums over the shared labels which are not `needed`.
-Labelled contract(Node &n, const Labelled &first, const Labelled &second,
-                  const std::string &needed) {
-  Labelled lhs = first.keeping(needed + second.labels), rhs = second.keeping(needed + first.labels);
-  if (n.b.failed())
-    return lhs;
-  auto in = [](StringRef labels, char label) { return labels.contains(label); };
-  std::string batch = lhs.labelsWhere([&](char c) { return in(rhs.labels, c) && in(needed, c); });
-  std::string summed = lhs.labelsWhere([&](char c) { return !in(needed, c); });
-  std::string rows = lhs.labelsWhere([&](char c) { return !in(rhs.labels, c); });
-  std::string columns = rhs.labelsWhere([&](char c) { return !in(lhs.labels, c); });
-  for (char label : batch + summed) {
-    size_t left = lhs.labels.find(label), right = rhs.labels.find(label);
-    Shape leftShape(lhs.tensor.shape()), rightShape(rhs.tensor.shape());
-    leftShape[left] = rightShape[right] =
-        leftShape[left] == 1 ? rightShape[right] : leftShape[left];
-    lhs.tensor = lhs.tensor.broadcast(leftShape);
-    rhs.tensor = rhs.tensor.broadcast(rightShape);
-    if (n.b.failed())
-      return lhs;
-  }
-  auto asMatrices = [&](const Labelled &x, const std::string &down, const std::string &across) {
-    return groupAxes(x.tensor.transpose(x.axesOf(batch + down + across)), std::ssize(batch),
-                     std::ssize(batch + down));
-  };
-  Expr left = asMatrices(lhs, rows, summed), y = matmul(left, asMatrices(rhs, summed, columns));
-  return {y.reshape(join({lhs.sizesOf(batch + rows), rhs.sizesOf(columns)})),
-          batch + rows + columns};
-}
-
-/// Multiplies the inputs from left to right.
-Results einsum(Node &n, ArrayRef<std::string> inputs, const std::string &output) {
-  std::string all = llvm::join(inputs, "");
-  auto isDistinct = [](StringRef labels) {
-    return llvm::all_of(labels, [&](char label) { return labels.count(label) == 1; });
-  };
-  n.require(inputs.size() == n.inputCount() && isDistinct(output) &&
-                output.find_first_not_of(all) == std::string::npos,
-            "the subscripts do not suit the inputs");
-  for (size_t i = 0; n.ok() && i < inputs.size(); ++i)
-    n.require(std::ssize(inputs[i]) == n[i].rank() && isDistinct(inputs[i]),
-              "input " + Twine(i) + " needs a subscript of its own for each of its axes");
-  if (!n.ok())
-    return {};
-  Labelled y{n[0], inputs[0]};
-  for (size_t i = 1; i < inputs.size() && !n.b.failed(); ++i)
-    y = contract(n, y, {n[i], inputs[i]}, output + llvm::join(inputs.drop_front(i + 1), ""));
-  y = n.b.failed() ? y : y.keeping(output);
-  return n.b.failed() ? Results() : y.tensor.transpose(y.axesOf(output));
-}
-
-/// `count` labels that no subscript uses, the same ones when aligned at the end.
-std::string spareLabels(int64_t count, int64_t block = 0) {
-  std::string labels;
-  for (int64_t i = count; i-- > 0;)
-    labels += static_cast<char>(128 + block * static_cast<int64_t>(maxRank) + i);
-  return labels;
-}
-
-Results expandEinsum(Node &n) {
-  std::string text = n.text("subscripts").value_or("").str();
-  llvm::erase(text, ' ');
-  auto [left, right] = StringRef(text).split("->");
-  auto spelt = [](StringRef term, int64_t hidden) {
-    auto [before, after] = term.split("...");
-    return (before + spareLabels(term.contains("...") ? hidden : 0) + after).str();
-  };
-  SmallVector<std::string> inputs;
-  int64_t mostHidden = 0;
-  for (StringRef term : llvm::split(left, ',')) {
-    bool hasDots = inputs.size() < n.inputCount() && term.contains("...");
-    int64_t hidden = hasDots ? n[inputs.size()].rank() + 3 - std::ssize(term) : 0;
-    mostHidden = std::max(mostHidden, hidden);
-    inputs.push_back(spelt(term, hidden));
-  }
-  std::string once;
-  llvm::copy_if(left, std::back_inserter(once),
-                [&](char c) { return llvm::isAlpha(c) && left.count(c) == 1; });
-  llvm::sort(once);
-  return einsum(n, inputs,
-                spelt(StringRef(text).contains("->") ? right.str() : "..." + once, mostHidden));
-}
+Results expandEinsum(Node &n) { return einsum(n.inputs(), n.text("subscripts").value_or("")); }
 
 Results tensordot(Node &n, ArrayRef<int64_t> leftAxes, ArrayRef<int64_t> rightAxes) {
   if (!n.require(leftAxes.size() == rightAxes.size(), "the inputs must sum over as many axes"))
@@ -214,7 +109,7 @@ Results tensordot(Node &n, ArrayRef<int64_t> leftAxes, ArrayRef<int64_t> rightAx
   std::string both = lhs + rhs, output;
   llvm::copy_if(both, std::back_inserter(output),
                 [&](char c) { return llvm::count(both, c) == 1; });
-  return einsum(n, {lhs, rhs}, output);
+  return einsum(n.inputs(), {lhs, rhs}, output);
 }
 
 Results expandTensordot(Node &n) {
@@ -234,12 +129,7 @@ Results expandNumpyDot(Node &n) {
   return tensordot(n, n[0].rank() - 1, std::max<int64_t>(n[1].rank() - 2, 0));
 }
 
-Results expandNumpyMatmul(Node &n) {
-  auto batchOf = [](Expr x) { return spareLabels(x.rank() - 2); };
-  std::string row = n[0].rank() > 1 ? "m" : "", column = n[1].rank() > 1 ? "n" : "";
-  return einsum(n, {batchOf(n[0]) + row + "k", batchOf(n[1]) + "k" + column},
-                batchOf(n[n[1].rank() > n[0].rank()]) + row + column);
-}
+Results expandNumpyMatmul(Node &n) { return broadcastMatmul(n[0], n[1]); }
 
 } // namespace
 

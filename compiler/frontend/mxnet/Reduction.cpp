@@ -93,7 +93,7 @@ Expr variance(Node &n, Expr x, StringRef key) {
 Results expandCumulativeSum(Node &n) {
   Expr x = n.has("axis") ? asNumbers(n) : asNumbers(n).reshape(n[0].size());
   int64_t axis = n.axis("axis", 0, x.rank());
-  return n.ok() ? cumulativeSum(x, axis) : Results();
+  return n.ok() ? cumulative(x, axis) : Results();
 }
 
 } // namespace

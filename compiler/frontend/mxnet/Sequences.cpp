@@ -91,7 +91,7 @@ Results expandCtc(Node &n) {
   Expr labelCounts =
       n.flag("use_label_lengths", false)
           ? column(n[n.inputCount() - 1])
-          : equal(cumulativeSum(isPadding.cast(DType::I64), 1), 0).cast(DType::I64).sum(1);
+          : equal(cumulative(isPadding.cast(DType::I64), 1), 0).cast(DType::I64).sum(1);
 
   Expr state = positions(n.b, states, 1, 2);
   Expr symbols =

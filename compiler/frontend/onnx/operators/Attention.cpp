@@ -1,0 +1,112 @@
+// Attention as ONNX 1.24 defines it. The library's own body for it predates corrections to the
+// masks.
+
+#include "compiler/frontend/onnx/Operators.h"
+
+#include <cmath>
+
+namespace ingot::onnx {
+namespace {
+
+enum Input : uint8_t { Queries, Keys, Values, Mask, PastKeys, PastValues, Lengths };
+
+/// As [batch, heads, length, width].
+Expr splitHeads(Node &n, Input input, StringRef count) {
+  ArrayRef<int64_t> shape = n[input].shape();
+  if (shape.size() == 4)
+    return n[input];
+  int64_t heads = n.positive(count, 0);
+  n.require(shape[2] % heads == 0, count + " does not divide " + Twine(shape[2]));
+  return n[input].reshape({shape[0], shape[1], heads, shape[2] / heads}).moveAxis(2, 1);
+}
+
+/// Gives each head of the queries its own copy.
+Expr repeatHeads(Expr x, int64_t heads) {
+  ArrayRef<int64_t> s = x.shape();
+  if (s[1] == heads)
+    return x;
+  return insertAxis(x, 2)
+      .broadcast({s[0], s[1], heads / s[1], s[2], s[3]})
+      .reshape({s[0], heads, s[2], s[3]});
+}
+
+/// What is added to the scores; null if nothing.
+Expr buildBias(Node &n, DType type, int64_t queries, int64_t keys) {
+  Expr bias;
+  if (n[Mask] && n.hasRank(Mask, 1, 4)) {
+    bias = n[Mask].dtype() == DType::Bool ? select(n[Mask], n.b.constant(type, {}, 0), -HUGE_VAL)
+                                          : n[Mask].cast(type);
+    Shape none(n[Mask].rank(), 0), after = none;
+    after.back() = keys - n[Mask].shape().back();
+    bias = bias.pad(none, after, -HUGE_VAL);
+  }
+  auto allow = [&](Expr isAllowed) {
+    bias = select(isAllowed, bias ? bias : n.b.constant(type, {}, 0), -HUGE_VAL);
+  };
+  // The queries are the last of the keys that count.
+  Expr key = positions(n.b, keys, 3, 4), own = positions(n.b, queries, 2, 4);
+  if (n[PastKeys])
+    own = own + static_cast<double>(n[PastKeys].shape()[2]);
+  if (n[Lengths]) {
+    Expr length = n.indices(Lengths).alongAxis(0, 4);
+    own = n[PastKeys] ? own : own + (length - static_cast<double>(queries));
+    allow(key < length);
+  }
+  if (n.flag("is_causal"))
+    allow(key <= own);
+  if (int64_t left = n.integer("left_window_size", -1); left >= 0)
+    allow(own - key <= static_cast<double>(left));
+  if (int64_t right = n.integer("right_window_size", -1); right >= 0)
+    allow(key - own <= static_cast<double>(right));
+  return bias;
+}
+
+Results expandAttention(Node &n) {
+  if (!n.hasRank(Queries, 3, 4) || !n.hasRank(Keys, n[Queries].rank()) ||
+      !n.hasRank(Values, n[Queries].rank()))
+    return {};
+  Expr queries = splitHeads(n, Queries, "q_num_heads");
+  auto withPast = [&](Input past, Input fresh) {
+    Expr x = splitHeads(n, fresh, "kv_num_heads");
+    return n[past] ? n.b.concat({n[past], x}, 2) : x;
+  };
+  Expr keys = withPast(PastKeys, Keys), values = withPast(PastValues, Values);
+  if (!n.ok())
+    return {};
+  int64_t heads = queries.shape()[1], shared = keys.shape()[1];
+  if (!n.require(shared > 0 && heads % shared == 0 && values.shape()[1] == shared,
+                 "the keys' heads must divide the queries'"))
+    return {};
+
+  DType type = queries.dtype();
+  Expr bias = buildBias(n, type, queries.shape()[2], keys.shape()[2]);
+  // Each factor takes a share of the scale, so that a narrow type does not overflow.
+  double scale = n.real("scale", 1 / std::sqrt(static_cast<double>(queries.shape()[3])));
+  double root = std::sqrt(std::abs(scale)), cap = n.real("softcap");
+  Expr scaled = queries * std::copysign(root, scale);
+  SmallVector<Expr> stages{matmul(scaled, repeatHeads(keys * root, heads), false, true)};
+  stages.push_back(cap > 0 ? apply<TanhOp>(stages[0] / cap) * cap : stages[0]);
+  stages.push_back(bias ? stages[1] + bias.broadcast(stages[1].shape()) : stages[1]);
+  Expr weights = n.b.create<SoftmaxOp>(stages[2].cast(n.dtype("softmax_precision", type)), 3,
+                                       /*logarithm=*/false)
+                     .cast(type);
+  // A query that may see no key gives zeros.
+  if (bias && (n[Mask] || n[Lengths] || n.has("left_window_size")))
+    weights = select(equal(bias.reduce(ReduceKind::Max, bias.rank() - 1), -HUGE_VAL), 0, weights);
+  stages.push_back(weights);
+
+  Expr y = matmul(weights.cast(values.dtype()), repeatHeads(values, heads)).cast(type);
+  int64_t shown = n.integer("qk_matmul_output_mode");
+  if (!n.require(shown >= 0 && shown < std::ssize(stages),
+                 "qk_matmul_output_mode must be from 0 to 3"))
+    return {};
+  if (ArrayRef<int64_t> s = y.shape(); n[Queries].rank() == 3)
+    y = y.moveAxis(1, 2).reshape({s[0], s[2], s[1] * s[3]});
+  return {y, keys, values, stages[shown]};
+}
+
+} // namespace
+
+void addAttentionOperators(OperatorTable &table) { table.add("Attention", expandAttention); }
+
+} // namespace ingot::onnx

@@ -1,0 +1,191 @@
+// Branches and loops, written out. Where the data decides, both ways are computed and one is
+// picked.
+
+#include "compiler/frontend/onnx/Operators.h"
+#include "ops/Frontend.h"
+
+namespace ingot::onnx {
+namespace {
+
+bool haveOneType(const Datum &a, const Datum &b) {
+  return a.tensor && b.tensor && a.tensor.getType() == b.tensor.getType();
+}
+
+/// A boolean without axes.
+Expr asCondition(Node &n, const Datum &datum) {
+  if (!n.require(datum.tensor && dtypeOf(datum.tensor) == DType::Bool &&
+                     n.b(datum.tensor).size() == 1,
+                 "its condition must be one boolean"))
+    return n.b.constant(DType::Bool, {}, 0);
+  return n.b(datum.tensor).reshape({});
+}
+
+Results expandIf(Node &n) {
+  Expr condition = asCondition(n, n.data[0]);
+  std::optional<Tensor> known = n.known(condition);
+  if (known)
+    return n.call(known->integer(0) != 0 ? "then_branch" : "else_branch", {});
+  Results chosen = n.call("then_branch", {}, condition),
+          others = n.call("else_branch", {}, ~condition);
+  if (!std::ranges::equal(chosen, others, haveOneType)) {
+    known = n.constant(condition, "its condition, as the branches differ in type,");
+    return known && known->integer(0) != 0 ? chosen : others;
+  }
+  for (auto [result, other] : llvm::zip(chosen, others))
+    result = select(condition, n.b(result.tensor), n.b(other.tensor));
+  return chosen;
+}
+
+/// What a loop's body gives at each step, after the values that it carries.
+class Collector {
+public:
+  Collector(Node &n, size_t carried)
+      : n(n), lists(n.outputCount() - std::min(carried, n.outputCount())) {}
+
+  bool empty() const { return lists.empty(); }
+
+  void add(ArrayRef<Datum> step) {
+    if (!n.require(step.size() >= lists.size(), "its body has too few outputs"))
+      return;
+    for (auto [list, datum] : llvm::zip(lists, step))
+      if (n.require(haveOneType(datum, list.empty() ? datum : list[0]),
+                    "an output of its body is no tensor, or changes in type"))
+        list.push_back(n.b(datum.tensor));
+  }
+
+  /// `isEmpty` says that the only step was taken to learn the shapes.
+  void appendTo(Results &results, bool isEmpty) {
+    Shape axes = n.integers("scan_output_axes"), directions = n.integers("scan_output_directions");
+    axes.resize(lists.size(), 0);
+    directions.resize(lists.size(), 0);
+    for (auto [list, axis, direction] : llvm::zip(lists, axes, directions)) {
+      if (!n.ok())
+        return;
+      if (direction != 0)
+        std::ranges::reverse(list);
+      Expr all = stack(list, 0);
+      results.push_back(
+          (isEmpty ? all.sliceAxis(0, 0, 0) : all).moveAxis(0, n.resolve(axis, all.rank())));
+    }
+  }
+
+private:
+  Node &n;
+  SmallVector<SmallVector<Expr>> lists;
+};
+
+class LoopWriter {
+public:
+  explicit LoopWriter(Node &n) : n(n), collector(n, n.data.size() - 2) {
+    carried.append(n.data.begin() + 2, n.data.end());
+  }
+
+  Results run() {
+    int64_t bound = n.constantInteger(0, INT64_MAX), step = 0;
+    Expr always = n.b.constant(DType::Bool, {}, 1);
+    Expr goesOn = n.data[1] ? asCondition(n, n.data[1]) : always;
+    // Unless every step up to the bound can be written out and masked, the condition must be known.
+    bool mayMask =
+        bound <= UnrollingBudget::mostSteps && collector.empty() &&
+        llvm::all_of(carried, [](const Datum &datum) { return static_cast<bool>(datum.tensor); });
+    for (; step < bound && n.mayUnroll(1); ++step) {
+      std::optional<Tensor> known =
+          mayMask ? n.known(goesOn) : n.constant(goesOn, "its number of steps");
+      if (known && known->integer(0) == 0)
+        break;
+      Results results = callBody(step, known ? Expr() : goesOn);
+      if (!n.ok())
+        return {};
+      Expr next = n.data[1] ? asCondition(n, results[0]) : always;
+      for (auto [old, fresh] : llvm::zip(carried, llvm::drop_begin(results)))
+        if (known || n.require(haveOneType(old, fresh),
+                               "a value changes in type, and the data decides how often"))
+          old = known ? fresh : select(goesOn, n.b(fresh.tensor), n.b(old.tensor));
+      goesOn = known ? next : goesOn & next;
+    }
+    if (step == 0 && !collector.empty())
+      callBody(0, ~always);
+    collector.appendTo(carried, /*isEmpty=*/step == 0);
+    return carried;
+  }
+
+private:
+  Results callBody(int64_t step, Expr condition) {
+    Results arguments{n.b.constant(DType::I64, {}, static_cast<double>(step)),
+                      n.b.constant(DType::Bool, {}, 1)};
+    arguments.append(carried);
+    Results results = n.call("body", arguments, condition);
+    if (n.require(results.size() > carried.size(), "its body has too few outputs"))
+      collector.add(ArrayRef<Datum>(results).drop_front(1 + carried.size()));
+    return results;
+  }
+
+  Node &n;
+  Results carried;
+  Collector collector;
+};
+
+/// `inputs` are the first states, and then the tensors to scan.
+Results scan(Node &n, ArrayRef<Expr> inputs, StringRef directionsName) {
+  auto count = static_cast<size_t>(n.positive("num_scan_inputs"));
+  if (!n.require(count <= inputs.size(), "num_scan_inputs is more than it has"))
+    return {};
+  Shape axes = n.integers("scan_input_axes"), directions = n.integers(directionsName), lengths;
+  axes.resize(count, 0);
+  directions.resize(count, 0);
+  for (auto [input, axis] : llvm::zip(inputs.take_back(count), axes))
+    if (axis = n.resolve(axis, input.rank()); n.ok())
+      lengths.push_back(input.shape()[axis]);
+  if (!n.ok() ||
+      !n.require(llvm::all_equal(lengths) && lengths[0] > 0,
+                 "its inputs are empty or differ in length") ||
+      !n.mayUnroll(lengths[0]))
+    return {};
+
+  Results states;
+  llvm::append_range(states, inputs.drop_back(count));
+  Collector collector(n, states.size());
+  for (int64_t step = 0; step < lengths[0]; ++step) {
+    Results arguments = states;
+    for (auto [input, axis, direction] : llvm::zip(inputs.take_back(count), axes, directions))
+      arguments.push_back(unstack(input, axis, direction != 0 ? lengths[0] - 1 - step : step));
+    Results results = n.call("body", arguments);
+    if (!n.require(results.size() >= states.size(), "its body has too few outputs"))
+      return {};
+    llvm::copy(ArrayRef<Datum>(results).take_front(states.size()), states.begin());
+    collector.add(ArrayRef<Datum>(results).drop_front(states.size()));
+  }
+  collector.appendTo(states, /*isEmpty=*/false);
+  return states;
+}
+
+/// In opset 8 everything has a batch axis first, and each of its rows is scanned by itself.
+Results scanBatch(Node &n) {
+  n.require(!n[0], "sequence_lens is not supported");
+  for (size_t i = 1; i < n.data.size(); ++i)
+    n.require(n[i] && n[1] && n[i].rank() > 0 &&
+                  n[i].shape().take_front() == n[1].shape().take_front() && n[i].size() > 0,
+              "its inputs need one batch");
+  Collector rows(n, 0);
+  for (int64_t row = 0; n.ok() && row < n[1].shape()[0]; ++row) {
+    SmallVector<Expr> inputs;
+    for (size_t i = 1; i < n.data.size(); ++i)
+      inputs.push_back(unstack(n[i], 0, row));
+    rows.add(scan(n, inputs, "directions"));
+  }
+  Results results;
+  rows.appendTo(results, /*isEmpty=*/false);
+  return results;
+}
+
+} // namespace
+
+void addControlFlowOperators(OperatorTable &table) {
+  table.add("If", expandIf);
+  table.addForSequences("Loop", [](Node &n) { return LoopWriter(n).run(); });
+  table.add("Scan", [](Node &n) {
+    return n.opset < 9 ? scanBatch(n) : scan(n, n.inputs(), "scan_input_directions");
+  });
+}
+
+} // namespace ingot::onnx

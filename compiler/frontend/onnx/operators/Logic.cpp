@@ -1,0 +1,63 @@
+// Comparisons, booleans, bits and casts.
+
+#include "compiler/frontend/onnx/Operators.h"
+
+#include <cmath>
+
+namespace ingot::onnx {
+namespace {
+
+Expr expandIsInf(Node &n) {
+  Expr found = n.b.constant(DType::Bool, n[0].shape(), 0);
+  if (n.flag("detect_positive", true))
+    found = equal(n[0], HUGE_VAL);
+  return n.flag("detect_negative", true) ? found | equal(n[0], -HUGE_VAL) : found;
+}
+
+/// Bits that are shifted out are lost, and a negative number stays so when shifted right.
+Expr expandBitShift(Node &n) {
+  DType type = n[0].dtype();
+  auto bits = static_cast<double>(8 * byteSizeOf(type));
+  Expr x = n.indices(0), count = n.indices(1), isNegative = count < 0;
+  count = select(isNegative | (count > bits), bits, count);
+  // In two halves, since 2^63 and 2^64 do not fit.
+  Expr half = count / 2;
+  bool goesLeft = n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  for (Expr part : {half, count - half}) {
+    Expr factor = power(2, part);
+    x = goesLeft ? x * factor : (x - apply<ModOp>(x, factor)) / factor;
+  }
+  return x.cast(type);
+}
+
+/// A sum counts the shared bits twice.
+Expr subtractShared(Node &n, double times) {
+  Expr shared = apply<BitAndOp>(n[0], n[1]) * times;
+  return n[0] + n[1] - shared;
+}
+
+} // namespace
+
+void addLogicOperators(OperatorTable &table) {
+  table.add("Equal", [](Node &n) { return equal(n[0], n[1]); });
+  table.add("Less", [](Node &n) { return n[0] < n[1]; });
+  table.add("LessOrEqual", [](Node &n) { return n[0] <= n[1]; });
+  table.add("Greater", [](Node &n) { return n[0] > n[1]; });
+  table.add("GreaterOrEqual", [](Node &n) { return n[0] >= n[1]; });
+  table.add("IsNaN", [](Node &n) { return isNan(n[0]); });
+  table.add("IsInf", expandIsInf);
+  table.add("Not", [](Node &n) { return ~n[0]; });
+  table.add("And", [](Node &n) { return n[0] & n[1]; });
+  table.add("Or", [](Node &n) { return n[0] | n[1]; });
+  table.add("Xor", [](Node &n) { return compare(Predicate::Ne, n[0], n[1]); });
+  table.add("Where", [](Node &n) { return select(n[0], n[1], n[2]); });
+  table.add("BitwiseAnd", [](Node &n) { return apply<BitAndOp>(n[0], n[1]); });
+  table.add("BitwiseOr", [](Node &n) { return subtractShared(n, 1); });
+  table.add("BitwiseXor", [](Node &n) { return subtractShared(n, 2); });
+  table.add("BitwiseNot", [](Node &n) { return -n[0] - 1; });
+  table.add("BitShift", expandBitShift);
+  table.add("Cast", [](Node &n) { return n[0].cast(n.dtype("to")); });
+  table.add("CastLike", [](Node &n) { return n[0].cast(n[1].dtype()); });
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,41 @@
+// Matrix products.
+
+#include "compiler/frontend/Einsum.h"
+#include "compiler/frontend/onnx/Operators.h"
+
+namespace ingot::onnx {
+namespace {
+
+Results expandGemm(Node &n) {
+  bool isGeneral = n.opset >= 29;
+  if (!n.hasRank(0, isGeneral ? 1 : 2, isGeneral ? maxRank : 2) || !n.hasRank(1, 2))
+    return {};
+  auto oriented = [&](size_t input, StringRef flag) {
+    int64_t rank = n[input].rank();
+    return n.flag(flag) && rank > 1 ? n[input].moveAxis(rank - 1, rank - 2) : n[input];
+  };
+  auto scaled = [&](Expr x, double factor) {
+    return factor == 1
+               ? x
+               : (x.cast(isFloat(x.dtype()) ? x.dtype() : DType::F64) * factor).cast(x.dtype());
+  };
+  Expr lhs = oriented(0, "transA"),
+       y = scaled(broadcastMatmul(lhs, oriented(1, "transB")), n.real("alpha", 1));
+  return n[2] && n.real("beta", 1) != 0 ? y + scaled(n[2], n.real("beta", 1)).broadcast(y.shape())
+                                        : y;
+}
+
+Results expandEinsum(Node &n) {
+  SmallVector<Expr> inputs = n.inputs();
+  return n.ok() ? einsum(inputs, n.text("equation")) : Results();
+}
+
+} // namespace
+
+void addProductOperators(OperatorTable &table) {
+  table.add("MatMul", [](Node &n) { return broadcastMatmul(n[0], n[1]); });
+  table.add("Gemm", expandGemm);
+  table.add("Einsum", expandEinsum);
+}
+
+} // namespace ingot::onnx

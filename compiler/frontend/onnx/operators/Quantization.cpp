@@ -1,0 +1,112 @@
+// Quantised models give their own numbers, computed in floats: right, but no faster for it.
+
+#include "compiler/frontend/Einsum.h"
+#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/operators/Windows.h"
+
+namespace ingot::onnx {
+namespace {
+
+/// A scale or zero point, for the whole of `x`, each position of `axis` or each block along it.
+Expr spread(Node &n, Expr parameter, Expr x, int64_t axis) {
+  if (parameter.size() == 1)
+    return parameter.reshape({});
+  axis = n.resolve(axis, x.rank());
+  if (n.integer("block_size") == 0 || !n.ok())
+    return parameter.alongAxis(axis, x.rank()).broadcast(x.shape());
+  int64_t block = n.positive("block_size"), size = x.shape()[axis];
+  if (!n.require(parameter.rank() == x.rank() && parameter.shape()[axis] == ceilDiv(size, block),
+                 "it needs a scale for each block"))
+    return parameter;
+  return take(parameter, n.b.iota(size) / static_cast<double>(block), axis).broadcast(x.shape());
+}
+
+/// `x` is in steps from the zero point.
+Expr quantize(Node &n, Expr x, Expr zeroPoint, DType type) {
+  n.require(!isFloat(type) && byteSizeOf(type) <= 2, "it cannot give " + nameOf(type));
+  x = roundToEven(x.widened());
+  x = zeroPoint ? x + zeroPoint.cast(x.dtype()) : x;
+  Expr least = extreme(n.b, type, {}, /*greatest=*/false).cast(x.dtype());
+  return clamp(x, least, extreme(n.b, type, {}, /*greatest=*/true).cast(x.dtype())).cast(type);
+}
+
+Results expandQuantize(Node &n) {
+  int64_t axis = n.integer("axis", 1);
+  DType precision = n.integer("precision") != 0 ? n.dtype("precision") : n[1].dtype();
+  precision = isFloat(precision) ? precision : DType::F64;
+  DType type = n.integer("output_dtype") != 0 ? n.dtype("output_dtype") : DType::U8;
+  Expr scale = spread(n, n[1].cast(precision), n[0], axis), steps = n[0].cast(precision) / scale;
+  return quantize(n, steps, n[2] ? spread(n, n[2], n[0], axis) : Expr(),
+                  n[2] ? n[2].dtype() : type);
+}
+
+Results expandDequantize(Node &n) {
+  int64_t axis = n.integer("axis", 1);
+  Expr x = n[0].cast(DType::F32);
+  if (n[2])
+    x = x - spread(n, n[2].cast(DType::F32), x, axis);
+  return (x * spread(n, n[1].cast(DType::F32), x, axis))
+      .cast(n.integer("output_dtype") != 0 ? n.dtype("output_dtype") : n[1].dtype());
+}
+
+/// The range always holds 0. If it holds nothing else, any scale would do.
+Results expandDynamicQuantize(Node &n) {
+  Shape all = sequence(0, n[0].rank());
+  Expr least = apply<MinOp>(n[0].reduce(ReduceKind::Min, all).reshape({}), 0);
+  Expr range = apply<MaxOp>(n[0].reduce(ReduceKind::Max, all).reshape({}), 0) - least;
+  Expr scale = select(equal(range, 0), 1, range / 255),
+       zeroPoint = quantize(n, -least / scale, {}, DType::U8);
+  return {quantize(n, n[0] / scale, zeroPoint, DType::U8), scale, zeroPoint};
+}
+
+/// A vector of parameters runs along the axis that is `fromEnd` before the last.
+Expr along(Expr parameter, int64_t fromEnd) {
+  Expr wide = parameter.cast(DType::F64);
+  if (wide.size() == 1)
+    return wide.reshape({});
+  return wide.rank() == 1 ? wide.alongAxis(0, fromEnd + 1) : wide;
+}
+
+/// In float64, which holds every sum of such products exactly.
+Expr centre(Node &n, size_t input, size_t zeroPoint, int64_t fromEnd) {
+  Expr x = n[input].cast(DType::F64);
+  return n[zeroPoint] ? x - along(n[zeroPoint], std::max<int64_t>(fromEnd, 0)).broadcast(x.shape())
+                      : x;
+}
+
+Expr multiply(Node &n, size_t lhsZero, size_t rhs, size_t rhsZero) {
+  Expr left = centre(n, 0, lhsZero, 1);
+  return broadcastMatmul(left, centre(n, rhs, rhsZero, 0));
+}
+
+Expr convolveIntegers(Node &n, size_t dataZero, size_t weight, size_t weightZero) {
+  Expr x = centre(n, 0, dataZero, 0);
+  return convolve(n, x, centre(n, weight, weightZero, n[weight].rank() - 1));
+}
+
+/// From sums of products to the node's result. Both operators have their scales at the same places.
+Expr requantize(Node &n, Expr sums) {
+  Expr lhsScale = along(n[1], 1), scale = lhsScale * along(n[4], 0);
+  Expr steps = sums * (scale / n.scalar(6).cast(DType::F64)).cast(DType::F32).cast(DType::F64);
+  return quantize(n, steps, n.scalar(7), n[7].dtype());
+}
+
+} // namespace
+
+void addQuantizationOperators(OperatorTable &table) {
+  table.add("QuantizeLinear", expandQuantize);
+  table.add("DynamicQuantizeLinear", expandDynamicQuantize);
+  table.add("DequantizeLinear", expandDequantize);
+  table.add("MatMulInteger",
+            [](Node &n) { return multiply(n, 2, 1, 3).cast(DType::I64).cast(DType::I32); });
+  table.add("QLinearMatMul", [](Node &n) { return requantize(n, multiply(n, 2, 3, 5)); });
+  table.add("ConvInteger", [](Node &n) {
+    return fromChannelsLast(convolveIntegers(n, 2, 1, 3).cast(DType::I32));
+  });
+  table.add("QLinearConv", [](Node &n) {
+    Expr sums = convolveIntegers(n, 2, 3, 5);
+    return fromChannelsLast(requantize(n, n[8] ? sums + n[8].cast(DType::F64) : sums));
+  });
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,102 @@
+// Reductions, and running ones.
+
+#include "compiler/frontend/onnx/Operators.h"
+
+#include <cmath>
+
+namespace ingot::onnx {
+namespace {
+
+/// Of no elements, the extreme that any other would beat.
+template <ReduceKind kind>
+Expr findExtreme(Expr x, ArrayRef<int64_t> axes) {
+  if (product(permute(x.shape(), axes)) > 0)
+    return (x.dtype() == DType::Bool ? x.cast(DType::U8) : x).reduce(kind, axes).cast(x.dtype());
+  Shape shape(x.shape());
+  for (int64_t axis : axes)
+    shape[axis] = 1;
+  return extreme(x.builder(), x.dtype(), shape, /*greatest=*/kind == ReduceKind::Min);
+}
+
+Expr logSumExp(Expr x, ArrayRef<int64_t> axes) {
+  Expr largest = apply<StopGradientOp>(findExtreme<ReduceKind::Max>(x, axes));
+  Expr shift = select(apply<AbsOp>(largest) < HUGE_VAL, largest, 0);
+  return apply<LogOp>(apply<ExpOp>(x - shift).sum(axes)) + shift;
+}
+
+/// `isReal` says that `function` works only on floats.
+Results reduce(Node &n, Expr (*function)(Expr, ArrayRef<int64_t>), bool isReal) {
+  Shape axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank()), shape;
+  if (axes.empty() && !n.flag("noop_with_empty_axes"))
+    axes = sequence(0, n[0].rank());
+  llvm::sort(axes);
+  for (auto [axis, size] : llvm::enumerate(n[0].shape()))
+    if (bool isReduced = llvm::is_contained(axes, axis); !isReduced || n.flag("keepdims", true))
+      shape.push_back(isReduced ? 1 : size);
+  if (!n.ok())
+    return {};
+  Expr x = isReal && !isFloat(n[0].dtype()) ? n[0].cast(DType::F64) : n[0].widened();
+  return function(x, axes).cast(n[0].dtype()).reshape(shape);
+}
+
+template <ReduceKind kind>
+Results expandArgExtreme(Node &n) {
+  int64_t axis = n.axis(0);
+  if (!n.ok())
+    return {};
+  Expr found = n.flag("select_last_index") ? static_cast<double>(n[0].shape()[axis] - 1) -
+                                                 argExtreme(reverse(n[0], axis), axis, kind)
+                                           : argExtreme(n[0], axis, kind);
+  return n.flag("keepdims", true) ? found : unstack(found, axis, 0);
+}
+
+template <ReduceKind kind>
+Results expandCumulative(Node &n) {
+  int64_t rank = n[0].rank(), axis = n.resolve(n.constantInteger(1), rank);
+  if (!n.ok() || n[0].size() == 0)
+    return n[0];
+  Expr x = n.flag("reverse") ? reverse(n[0], axis) : n[0];
+  if (Shape none(rank, 0), one = none; n.flag("exclusive")) {
+    one[axis] = 1;
+    x = x.sliceAxis(axis, 0, n[0].shape()[axis] - 1).pad(one, none, kind == ReduceKind::Product);
+  }
+  x = cumulative(x, axis, kind);
+  return n.flag("reverse") ? reverse(x, axis) : x;
+}
+
+} // namespace
+
+Expr extreme(ExprBuilder &b, DType dtype, ArrayRef<int64_t> shape, bool greatest) {
+  if (isFloat(dtype))
+    return b.constant(dtype, shape, greatest ? HUGE_VAL : -HUGE_VAL);
+  int64_t bits = 8 * byteSizeOf(dtype),
+          number = greatest ? llvm::maxIntN(bits) : llvm::minIntN(bits);
+  if (isUnsigned(dtype))
+    number = greatest ? static_cast<int64_t>(llvm::maxUIntN(bits)) : 0;
+  return b.createAs<ConstantOp>(dtype, shape, b.ops().getI64IntegerAttr(number));
+}
+
+void addReductionOperators(OperatorTable &table) {
+  using Axes = ArrayRef<int64_t>;
+  auto add = [&](StringRef name, Expr (*function)(Expr, Axes), bool isReal = false) {
+    table.add(name, [=](Node &n) { return reduce(n, function, isReal); });
+  };
+  add("ReduceSum", [](Expr x, Axes axes) { return x.sum(axes); });
+  add("ReduceMean", [](Expr x, Axes axes) { return x.mean(axes); }, /*isReal=*/true);
+  add("ReduceProd", [](Expr x, Axes axes) { return x.reduce(ReduceKind::Product, axes); });
+  add("ReduceMax", findExtreme<ReduceKind::Max>);
+  add("ReduceMin", findExtreme<ReduceKind::Min>);
+  add("ReduceSumSquare", [](Expr x, Axes axes) { return (x * x).sum(axes); });
+  add("ReduceL1", [](Expr x, Axes axes) { return apply<AbsOp>(x).sum(axes); });
+  add(
+      "ReduceL2", [](Expr x, Axes axes) { return apply<SqrtOp>((x * x).sum(axes)); },
+      /*isReal=*/true);
+  add("ReduceLogSum", [](Expr x, Axes axes) { return apply<LogOp>(x.sum(axes)); }, /*isReal=*/true);
+  add("ReduceLogSumExp", logSumExp, /*isReal=*/true);
+  table.add("ArgMax", expandArgExtreme<ReduceKind::Max>);
+  table.add("ArgMin", expandArgExtreme<ReduceKind::Min>);
+  table.add("CumSum", expandCumulative<ReduceKind::Sum>);
+  table.add("CumProd", expandCumulative<ReduceKind::Product>);
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,79 @@
+// GridSample, which reads an image at computed positions.
+
+#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/operators/Windows.h"
+
+namespace ingot::onnx {
+namespace {
+
+/// A pixel near each position, and its share of the result.
+struct Tap {
+  Expr pixel, weight;
+};
+
+/// Brings positions beyond an axis back, as `padding_mode` says.
+Expr bringInside(Node &n, Expr at, double size) {
+  double margin = n.flag("align_corners") ? 0 : 0.5, width = size - 1 + 2 * margin;
+  if (n.choice("padding_mode", {"zeros", "border", "reflection"}) == "reflection" && width > 0)
+    at = (width - margin) - apply<AbsOp>(apply<ModOp>(at + margin, 2 * width) - width);
+  return clamp(at, 0, size - 1);
+}
+
+SmallVector<Tap> findTaps(Node &n, Expr coordinate, double size) {
+  StringRef mode = n.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  bool padsZeros = !n.has("padding_mode") || n.text("padding_mode") == "zeros",
+       isCubic = mode.ends_with("cubic");
+  Expr at = n.flag("align_corners") ? (coordinate + 1) / 2 * (size - 1)
+                                    : ((coordinate + 1) * size - 1) / 2;
+  at = padsZeros || isCubic ? at : bringInside(n, at, size);
+  Expr low = apply<FloorOp>(at);
+  SmallVector<Tap> taps;
+  if (mode == "nearest") {
+    taps = {{roundToEven(at), at.filled(1)}};
+  } else if (!isCubic) {
+    Expr fraction = at - low;
+    taps = {{low, 1 - fraction}, {low + 1, fraction}};
+  } else {
+    for (double offset : {-1, 0, 1, 2})
+      taps.push_back({low + offset, cubicWeight(apply<AbsOp>(low + offset - at), -0.75)});
+  }
+  for (auto &[pixel, weight] : taps) {
+    Expr inside = bringInside(n, pixel, size);
+    weight = padsZeros ? select(equal(inside, pixel), weight, 0) : weight;
+    pixel = inside.cast(DType::I64);
+  }
+  return taps;
+}
+
+Results expandGridSample(Node &n) {
+  constexpr int64_t mostAxes = 3;
+  int64_t rank = n[0].rank();
+  if (!n.hasRank(0, 3, 2 + mostAxes) || !n.hasRank(1, rank) ||
+      !n.require(n[0].size() > 0, "the data is empty") ||
+      !n.hasShape(1, join({n[0].shape()[0], n[1].shape().slice(1, rank - 2), rank - 2})))
+    return {};
+  Expr x = isFloat(n[0].dtype()) ? n[0].widened() : n[0].cast(DType::F64), grid = n[1].widened();
+  // The grid has the last axis first.
+  SmallVector<Tap> corners{
+      {positions(n.b, n[0].shape()[0], 0, rank - 1), n.b.constant(grid.dtype(), {}, 1)}};
+  for (int64_t axis = 2; axis < rank; ++axis) {
+    auto size = static_cast<double>(n[0].shape()[axis]);
+    SmallVector<Tap> taps = findTaps(n, unstack(grid, rank - 1, rank - 1 - axis), size);
+    for (const Tap &corner : std::exchange(corners, {}))
+      for (const Tap &tap : taps)
+        corners.push_back({corner.pixel * size + tap.pixel, corner.weight * tap.weight});
+  }
+  Expr pixels = unstack(groupAxes(toChannelsLast(x), 0, rank - 1), 0, 0), total;
+  for (const Tap &corner : corners) {
+    Expr near = take(pixels, corner.pixel, 0),
+         term = near * insertAxis(corner.weight.cast(x.dtype()), rank - 1);
+    total = total ? total + term : term;
+  }
+  return fromChannelsLast(total.cast(n[0].dtype()));
+}
+
+} // namespace
+
+void addSamplingOperators(OperatorTable &table) { table.add("GridSample", expandGridSample); }
+
+} // namespace ingot::onnx

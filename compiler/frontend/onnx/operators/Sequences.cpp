@@ -1,0 +1,116 @@
+// Sequences and optionals. Their lengths are known, so they leave no trace in the result.
+
+#include "compiler/frontend/onnx/Operators.h"
+
+namespace ingot::onnx {
+namespace {
+
+using Items = SmallVector<Value, 0>;
+
+Items readItems(Node &n) {
+  n.require(n.data[0].items.has_value(), "its first input must be a sequence");
+  return n.data[0].items.value_or(Items());
+}
+
+/// Input `input` as a place among `size` items, or with `mayBeEnd` also after them.
+int64_t readPosition(Node &n, size_t input, int64_t size, bool mayBeEnd) {
+  int64_t last = size - !mayBeEnd, position = n.constantInteger(input, last);
+  n.require(position >= -size && position <= last,
+            "there is no position " + Twine(position) + " among " + Twine(size) + " tensors");
+  return position < 0 ? position + size : position;
+}
+
+Results expandAt(Node &n) {
+  Items items = readItems(n);
+  int64_t position = readPosition(n, 1, std::ssize(items), /*mayBeEnd=*/false);
+  return n.ok() ? n.b(items[position]) : Results();
+}
+
+Results expandInsert(Node &n) {
+  Items items = readItems(n);
+  int64_t position = readPosition(n, 2, std::ssize(items), /*mayBeEnd=*/true);
+  if (n.require(static_cast<bool>(n[1]), "it inserts only tensors"))
+    items.insert(items.begin() + position, n[1]);
+  return {Datum::sequence(items)};
+}
+
+Results expandErase(Node &n) {
+  Items items = readItems(n);
+  int64_t position = readPosition(n, 1, std::ssize(items), /*mayBeEnd=*/false);
+  if (n.require(!items.empty(), "the sequence is empty"))
+    items.erase(items.begin() + position);
+  return {Datum::sequence(items)};
+}
+
+Results expandSplit(Node &n) {
+  int64_t axis = n.axis(0);
+  Shape sizes = n[1] ? n.constantIntegers(1) : Shape{1};
+  if (n.ok() && (!n[1] || n[1].rank() == 0)) {
+    int64_t size = sizes.pop_back_val(), whole = n[0].shape()[axis];
+    if (n.require(size > 0, "the parts must not be empty") && n.mayUnroll(whole / size))
+      for (int64_t start = 0; start < whole; start += size)
+        sizes.push_back(std::min(size, whole - start));
+  }
+  if (!n.ok())
+    return {};
+  Items items = split(n, n[0], axis, sizes);
+  for (Value &item : items)
+    item = n[1] || n.flag("keepdims", true) ? item : unstack(n.b(item), axis, 0);
+  return {Datum::sequence(items)};
+}
+
+Results expandConcat(Node &n) {
+  auto parts = llvm::map_to_vector(readItems(n), [&](Value item) { return n.b(item); });
+  if (!n.require(!parts.empty(), "the sequence is empty"))
+    return {};
+  bool stacks = n.flag("new_axis");
+  int64_t axis = n.resolve(n.integer("axis"), parts[0].rank() + stacks);
+  for (Expr &part : parts)
+    part = stacks ? insertAxis(part, std::min(axis, part.rank())) : part;
+  return n.b.concat(parts, axis);
+}
+
+Results expandMap(Node &n) {
+  size_t count = readItems(n).size();
+  Results results;
+  results.assign(n.outputCount(), Datum::sequence({}));
+  for (size_t i = 0; i < count && n.mayUnroll(1); ++i) {
+    Results arguments;
+    for (const Datum &input : n.data)
+      if (n.require(!input.items || input.items->size() == count, "its sequences differ in length"))
+        arguments.push_back(input.items ? (*input.items)[i] : input.tensor);
+    Results step = n.call("body", arguments);
+    n.require(step.size() >= results.size(), "its body has too few outputs");
+    for (auto [result, item] : llvm::zip(results, step))
+      if (result.items && n.require(static_cast<bool>(item.tensor), "its body must give tensors"))
+        result.items->push_back(item.tensor);
+  }
+  return results;
+}
+
+Datum firstInput(Node &n) { return n.data.empty() ? Datum() : n.data[0]; }
+
+} // namespace
+
+void addSequenceOperators(OperatorTable &table) {
+  table.add("SequenceEmpty", [](Node &) { return Results{Datum::sequence({})}; });
+  table.add("SequenceConstruct", [](Node &n) {
+    return Results{Datum::sequence(llvm::to_vector_of<Value, 0>(n.inputs()))};
+  });
+  table.add("SplitToSequence", expandSplit);
+  table.addForSequences("SequenceAt", expandAt);
+  table.addForSequences("SequenceInsert", expandInsert);
+  table.addForSequences("SequenceErase", expandErase);
+  table.addForSequences("SequenceLength", [](Node &n) -> Results {
+    return n.b.constant(DType::I64, {}, static_cast<double>(readItems(n).size()));
+  });
+  table.addForSequences("SequenceMap", expandMap);
+  table.addForSequences("ConcatFromSequence", expandConcat);
+  for (StringRef name : {"Optional", "OptionalGetElement"})
+    table.addForSequences(name, [](Node &n) { return Results{firstInput(n)}; });
+  table.addForSequences("OptionalHasElement", [](Node &n) -> Results {
+    return n.b.constant(DType::Bool, {}, static_cast<bool>(firstInput(n)));
+  });
+}
+
+} // namespace ingot::onnx

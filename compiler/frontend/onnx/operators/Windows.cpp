@@ -1,0 +1,35 @@
+#include "compiler/frontend/onnx/operators/Windows.h"
+
+namespace ingot::onnx {
+
+Window::Window(Node &n, ArrayRef<int64_t> kernel)
+    : taps(kernel),
+      autoPad(n.text("auto_pad").empty()
+                  ? "NOTSET"
+                  : n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
+  strides = n.sizes("strides", taps.size(), 1);
+  dilations = n.sizes("dilations", taps.size(), 1);
+  Shape pads =
+      autoPad == "NOTSET" ? n.sizes("pads", 2 * taps.size(), 0) : Shape(2 * taps.size(), 0);
+  padBefore.assign(pads.begin(), pads.begin() + taps.size());
+  padAfter.assign(pads.begin() + taps.size(), pads.end());
+  groups = n.positive("group");
+  auto isModest = [](int64_t size) { return size > 0 && llvm::isInt<32>(size); };
+  if (!n.require(llvm::all_of(taps, isModest), "the kernel cannot have shape " + formatShape(taps)))
+    taps.assign(taps.size(), 1);
+}
+
+void Window::spread(size_t axis, int64_t total, bool padsMoreAfter) {
+  int64_t half = llvm::divideFloorSigned(total, 2);
+  padBefore[axis] = padsMoreAfter ? half : total - half;
+  padAfter[axis] = total - padBefore[axis];
+}
+
+void Window::fit(ArrayRef<int64_t> size) {
+  for (size_t axis = 0; autoPad.starts_with("SAME") && axis < taps.size(); ++axis) {
+    int64_t reach = roundUp(size[axis], strides[axis]) - strides[axis] + span(axis);
+    spread(axis, std::max<int64_t>(reach - size[axis], 0), autoPad == "SAME_UPPER");
+  }
+}
+
+} // namespace ingot::onnx
