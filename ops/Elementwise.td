@@ -11,8 +11,9 @@ class Ingot_ElementwiseOp<string mnemonic, list<Trait> traits = []>
 
 // An op whose operands and result have one type. `onReals` and `onIntegers` are its reference
 // meaning, and `onScalars` builds it.
-class Ingot_UniformOp<string mnemonic, string text, list<string> operands, bit takesIntegers>
-    : Ingot_ElementwiseOp<mnemonic, [AllTypesMatch<operands # ["result"]>]> {
+class Ingot_UniformOp<string mnemonic, string text, list<string> operands, bit takesIntegers,
+                      list<Trait> traits = []>
+    : Ingot_ElementwiseOp<mnemonic, traits # [AllTypesMatch<operands # ["result"]>]> {
   defvar reals = !interleave(!foreach(name, operands, "double " # name), ", ");
   defvar integers = !interleave(!foreach(name, operands, "int64_t " # name), ", ");
   defvar values = !interleave(!foreach(name, operands, "mlir::Value " # name), ", ");
@@ -44,6 +45,8 @@ class Ingot_BinaryOp<string mnemonic, string text, bit takesIntegers = 1>
     : Ingot_UniformOp<mnemonic, text, ["lhs", "rhs"], takesIntegers>;
 class Ingot_UnaryOp<string mnemonic, string text, bit takesIntegers = 0>
     : Ingot_UniformOp<mnemonic, text, ["x"], takesIntegers>;
+class Ingot_FunctionOp<string mnemonic, string text>
+    : Ingot_UniformOp<mnemonic, text, ["x"], 0, [IsCostly]>;
 
 def Ingot_AddOp : Ingot_BinaryOp<"add", "Sum; integers wrap">;
 def Ingot_SubOp : Ingot_BinaryOp<"sub", "Difference; integers wrap">;
@@ -59,18 +62,18 @@ def Ingot_FloorOp : Ingot_UnaryOp<"floor", "The largest integer not above x">;
 
 def Ingot_PowOp : Ingot_BinaryOp<"pow", "Power, as C's pow", 0>;
 def Ingot_SqrtOp : Ingot_UnaryOp<"sqrt", "Square root">;
-def Ingot_ExpOp : Ingot_UnaryOp<"exp", "Exponential">;
-def Ingot_Expm1Op : Ingot_UnaryOp<"expm1", "exp(x) - 1, accurate near 0">;
-def Ingot_LogOp : Ingot_UnaryOp<"log", "Natural logarithm">;
-def Ingot_Log1pOp : Ingot_UnaryOp<"log1p", "log(1 + x), accurate near 0">;
-def Ingot_SinOp : Ingot_UnaryOp<"sin", "Sine">;
-def Ingot_CosOp : Ingot_UnaryOp<"cos", "Cosine">;
-def Ingot_AtanOp : Ingot_UnaryOp<"atan", "Inverse tangent">;
-def Ingot_TanhOp : Ingot_UnaryOp<"tanh", "Hyperbolic tangent">;
-def Ingot_ErfOp : Ingot_UnaryOp<"erf", "Error function">;
-def Ingot_GeluOp : Ingot_UnaryOp<"gelu", "x times the standard normal distribution function of x">;
-def Ingot_SigmoidOp : Ingot_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
-def Ingot_SoftplusOp : Ingot_UnaryOp<"softplus", "log(1 + exp(x))">;
+def Ingot_ExpOp : Ingot_FunctionOp<"exp", "Exponential">;
+def Ingot_Expm1Op : Ingot_FunctionOp<"expm1", "exp(x) - 1, accurate near 0">;
+def Ingot_LogOp : Ingot_FunctionOp<"log", "Natural logarithm">;
+def Ingot_Log1pOp : Ingot_FunctionOp<"log1p", "log(1 + x), accurate near 0">;
+def Ingot_SinOp : Ingot_FunctionOp<"sin", "Sine">;
+def Ingot_CosOp : Ingot_FunctionOp<"cos", "Cosine">;
+def Ingot_AtanOp : Ingot_FunctionOp<"atan", "Inverse tangent">;
+def Ingot_TanhOp : Ingot_FunctionOp<"tanh", "Hyperbolic tangent">;
+def Ingot_ErfOp : Ingot_FunctionOp<"erf", "Error function">;
+def Ingot_GeluOp : Ingot_FunctionOp<"gelu", "x times the standard normal distribution function of x">;
+def Ingot_SigmoidOp : Ingot_FunctionOp<"sigmoid", "1 / (1 + exp(-x))">;
+def Ingot_SoftplusOp : Ingot_FunctionOp<"softplus", "log(1 + exp(x))">;
 def Ingot_SoftsignOp : Ingot_UnaryOp<"softsign", "x / (1 + |x|)">;
 
 def Ingot_BitAndOp : Ingot_ElementwiseOp<"bit_and"> {

@@ -25,6 +25,8 @@ constexpr int64_t wholeOperand = -1;
 template <typename Op>
 class IsElementwise : public mlir::OpTrait::TraitBase<Op, IsElementwise> {};
 template <typename Op>
+class IsCostly : public mlir::OpTrait::TraitBase<Op, IsCostly> {};
+template <typename Op>
 class IsFree : public mlir::OpTrait::TraitBase<Op, IsFree> {};
 template <typename Op>
 class IsReduction : public mlir::OpTrait::TraitBase<Op, IsReduction> {};

@@ -79,6 +79,8 @@ def Separable : Ingot_Interface<"Separable"> {
 
 // Same shape in and out; each element depends on the operands' elements at its position.
 def IsElementwise : NativeOpTrait<"IsElementwise"> { let cppNamespace = "::ingot"; }
+// An elementwise op that takes many instructions and registers.
+def IsCostly : NativeOpTrait<"IsCostly"> { let cppNamespace = "::ingot"; }
 // Index arithmetic only, so every kernel that needs the op gets its own copy.
 def IsFree : NativeOpTrait<"IsFree"> { let cppNamespace = "::ingot"; }
 // Each element takes a loop. A kernel holds at most one such op.

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tools.bench import report, workloads
 from tools.bench.measure import MXNET_PYTHON, measure
-from tools.bench.runtimes import RUNTIMES
+from tools.bench.runtimes import RUNTIMES, can_run
 
 
 def measure_peak() -> float:
@@ -25,8 +25,8 @@ def measure_peak() -> float:
         return float(subprocess.check_output([program]))
 
 
-def convert_params(source: Path, target: Path) -> None:
-    command = [MXNET_PYTHON, "-m", "tools.bench.worker", "convert", source, target]
+def write_weights(name: str, target: Path) -> None:
+    command = [MXNET_PYTHON, "-m", "tools.bench.worker", "weights", name, target]
     subprocess.run(list(map(str, command)), check=True)
 
 
@@ -53,7 +53,7 @@ def main() -> int:
     rows: list[report.Row] = []
     for name in options.workloads or workloads.available():
         with tempfile.TemporaryDirectory() as folder:
-            workload = workloads.write(name, Path(folder), convert_params)
+            workload = workloads.write(name, Path(folder), write_weights)
             artifact, start = workload.folder / "artifact", time.perf_counter()
             command = [os.environ["INGOT"], "compile", *workload.ingot_arguments()]
             subprocess.run([*command, "-o", artifact], check=True)
@@ -61,7 +61,8 @@ def main() -> int:
             steps = json.loads((artifact / "manifest.json").read_text())["steps"]
             facts["flops"] = sum(step["flops"] for step in steps)
             for threads in map(int, options.threads.split(",")):
-                results = measure(workload, options.peers, threads, options.rounds, options.seconds)
+                peers = [peer for peer in options.peers if can_run(peer, workload)]
+                results = measure(workload, peers, threads, options.rounds, options.seconds)
                 rows.append(facts | {"threads": threads, "runtimes": results})
                 print(report.format_row(rows[-1], peak), flush=True)
         (options.output / "results.json").write_text(

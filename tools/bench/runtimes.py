@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tools.bench import encoders
 from tools.bench.translation import Translation, apply_jax, apply_torch
 from tools.bench.workloads import Workload
 
@@ -57,16 +58,17 @@ def load_ingot(workload: Workload, threads: int) -> Run:
         )
     )
     check(library.ingot_context_create(model, None, ctypes.byref(context)))
-    outputs = json.loads((artifact / "manifest.json").read_text())["outputs"]
-    arrays = [workload.data(), *(np.empty(output["shape"], np.float32) for output in outputs)]
+    manifest, given = json.loads((artifact / "manifest.json").read_text()), workload.inputs()
+    arrays = [given[tensor["name"]] for tensor in manifest["inputs"]]
+    outputs = [np.empty(tensor["shape"], np.float32) for tensor in manifest["outputs"]]
     inputs, results = (
-        (ctypes.c_void_p * len(part))(*(a.ctypes.data for a in part))
-        for part in (arrays[:1], arrays[1:])
+        (ctypes.c_void_p * len(part))(*(a.ctypes.data for a in part)) for part in (arrays, outputs)
     )
 
     def run() -> Sequence[Any]:
         check(library.ingot_run(context, inputs, results, None))
-        return arrays[1:]
+        assert arrays  # Keeps them alive.
+        return outputs
 
     return run
 
@@ -82,6 +84,11 @@ def torch_module(workload: Workload, channels_last: bool) -> tuple[Any, Any]:
             else tensor
         )
 
+    torch.set_grad_enabled(False)
+    inputs = tuple(map(to_tensor, workload.inputs().values()))
+    if workload.encoder:
+        encoder = encoders.torch_module(workload.encoder, workload.weights, workload.inputs())
+        return encoder, inputs
     translation = Translation(workload)
 
     class Module(torch.nn.Module):  # type: ignore[misc]
@@ -93,12 +100,10 @@ def torch_module(workload: Workload, channels_last: bool) -> tuple[Any, Any]:
         def forward(self, data: Any) -> tuple[Any, ...]:
             return tuple(translation.run(apply_torch, dict(self.named_parameters()), data))
 
-    torch.set_grad_enabled(False)
-    data = to_tensor(workload.data())
     # Tracing takes this file's own walk over the graph out of the timings.
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    return make_fx(Module().eval(), pre_dispatch=True)(data), data
+    return make_fx(Module().eval(), pre_dispatch=True)(*inputs), inputs
 
 
 def export_onnx(workload: Workload, sample: Any = None) -> None:
@@ -106,12 +111,12 @@ def export_onnx(workload: Workload, sample: Any = None) -> None:
     import torch
 
     if not workload.onnx.exists():
-        module, data = torch_module(workload, channels_last=False)
+        module, inputs = torch_module(workload, channels_last=False)
         torch.onnx.export(
             module,
-            (data if sample is None else sample,),
+            inputs if sample is None else (sample,),
             workload.onnx,
-            input_names=["data"],
+            input_names=list(workload.inputs()),
             opset_version=17,
             dynamo=False,
         )
@@ -124,15 +129,27 @@ def load_onnxruntime(workload: Workload, threads: int) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(workload.onnx, options, ["CPUExecutionProvider"])
-    feed = {"data": workload.data()}
-    outputs, binding = session.run(None, feed), session.io_binding()
-    binding.bind_cpu_input("data", feed["data"])
-    for output, array in zip(session.get_outputs(), outputs, strict=True):
-        binding.bind_output(output.name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
-    return fastest(
-        lambda: session.run(None, feed), lambda: session.run_with_iobinding(binding) or outputs
-    )
+    feed = workload.inputs()
+
+    def load(path: Path) -> Run:
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        outputs, binding = session.run(None, feed), session.io_binding()
+        for name, array in feed.items():
+            binding.bind_cpu_input(name, array)
+        for output, array in zip(session.get_outputs(), outputs, strict=True):
+            binding.bind_output(output.name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        return fastest(
+            lambda: session.run(None, feed), lambda: session.run_with_iobinding(binding) or outputs
+        )
+
+    if not workload.encoder:
+        return load(workload.onnx)
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    fused, kind = workload.folder / "fused.onnx", "vit" if "vit" in workload.encoder else "bert"
+    if not fused.exists():
+        optimize_model(str(workload.onnx), kind).save_model_to_file(str(fused))
+    return fastest(load(workload.onnx), load(fused))
 
 
 def load_openvino(workload: Workload, threads: int) -> Run:
@@ -146,10 +163,13 @@ def load_openvino(workload: Workload, threads: int) -> Run:
         "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "f32",
     }
-    model = openvino.Core().compile_model(workload.onnx, "CPU", settings)
+    core, inputs = openvino.Core(), workload.inputs()
+    graph = core.read_model(workload.onnx)
+    graph.reshape({name: array.shape for name, array in inputs.items()})
+    model = core.compile_model(graph, "CPU", settings)
     assert model.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32
-    request, data = model.create_infer_request(), workload.data()
-    return lambda: request.infer(data, share_inputs=True, share_outputs=True).to_tuple()
+    request = model.create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
 
 
 def load_torch(workload: Workload, threads: int) -> Run:
@@ -158,8 +178,8 @@ def load_torch(workload: Workload, threads: int) -> Run:
     torch.set_num_threads(threads)
 
     def eager(channels_last: bool) -> Run:
-        module, data = torch_module(workload, channels_last)
-        return lambda: module(data)
+        module, inputs = torch_module(workload, channels_last)
+        return lambda: module(*inputs)
 
     return fastest(eager(False), eager(True))
 
@@ -170,9 +190,9 @@ def load_torch_compile(workload: Workload, threads: int) -> Run:
 
     torch.set_num_threads(threads)
     assert cpu_vec_isa.pick_vec_isa(), "torch.compile would generate scalar code"
-    module, data = torch_module(workload, channels_last=True)
+    module, inputs = torch_module(workload, channels_last=True)
     compiled = torch.compile(module, fullgraph=True, options={"freezing": True})
-    return lambda: compiled(data)
+    return lambda: compiled(*inputs)
 
 
 def load_jax(workload: Workload, threads: int) -> Run:
@@ -214,10 +234,11 @@ def load_iree(workload: Workload, threads: int) -> Run:
     function = module[
         next(name for name in module.vm_module.function_names if name[0] != "_" and "$" not in name)
     ]
-    data = iree.runtime.asdevicearray(module._context.config.device, workload.data())
+    device = module._context.config.device
+    inputs = [iree.runtime.asdevicearray(device, array) for array in workload.inputs().values()]
 
     def run() -> Sequence[Any]:
-        results = function(data)
+        results = function(*inputs)
         return results if isinstance(results, tuple | list) else [results]
 
     return run
@@ -230,8 +251,9 @@ def load_mxnet(workload: Workload, threads: int) -> Run:
     from tools.compare import oracle
     from tools.compare.models import Model
 
-    arrays = {"data": workload.data(), **np.load(workload.weights)}
-    symbol = Model("", workload.graph, None, {"data": arrays["data"].shape}).symbol()
+    arrays = {**workload.inputs(), **np.load(workload.weights)}
+    shapes = {name: array.shape for name, array in workload.inputs().items()}
+    symbol = Model("", workload.graph, None, shapes).symbol()
 
     def bind(backend: str) -> Run:
         mx.util.setenv("MXNET_SUBGRAPH_BACKEND", backend)
@@ -243,6 +265,13 @@ def load_mxnet(workload: Workload, threads: int) -> Run:
         oracle.largest_error(oracle.Results(list(fused())), oracle.Results(list(plain()))) <= 1e-4
     )
     return fastest(plain, fused) if is_right else plain
+
+
+def can_run(runtime: str, workload: Workload) -> bool:
+    """JAX gets only the layers that are translated for it, and MXNet only its own graphs."""
+    return (
+        not workload.encoder if runtime == "jax" else runtime != "mxnet" or workload.graph.exists()
+    )
 
 
 RUNTIMES: dict[str, Callable[[Workload, int], Run]] = {

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from tools.bench.runtimes import RUNTIMES
-from tools.bench.workloads import Workload
+from tools.bench.workloads import SHARED_MODELS, Workload
 
 
 def serve(runtime: str, workload: Workload, threads: int) -> None:
@@ -31,14 +31,15 @@ def serve(runtime: str, workload: Workload, threads: int) -> None:
         print(json.dumps(samples), file=answers)
 
 
-def convert_params(source: Path, target: Path) -> None:
-    from tools.compare.models import Model
+def write_weights(name: str, target: Path) -> None:
+    from tools.compare.models import find_models
 
-    np.savez(target, **Model("", source, source, {}).weights(np.random.default_rng()))  # type: ignore[arg-type]
+    model = next(model for model in find_models(SHARED_MODELS, {}) if model.name == name)
+    np.savez(target, **model.weights(np.random.default_rng(1)))  # type: ignore[arg-type]
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "convert":
-        convert_params(Path(sys.argv[2]), Path(sys.argv[3]))
+    if sys.argv[1] == "weights":
+        write_weights(sys.argv[2], Path(sys.argv[3]))
     else:
         serve(sys.argv[1], Workload(Path(sys.argv[2])), int(sys.argv[3]))

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tools.bench import networks
+from tools.bench import encoders, networks
+from tools.published.models import obtain
 
 Array = NDArray[Any]
 SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared" / "models"
@@ -29,8 +30,8 @@ NETWORKS: dict[str, Callable[[], networks.Network]] = {
     "gelu-chain": networks.gelu_chain,
     "mlp": networks.small_mlp,
 }
-#: Other people's trained models, timed where they are at hand.
-TRAINED = ["mobileface-id-v1", "lffd-head", "mtcnn-det1"]
+#: Other people's models, timed where they are at hand.
+SHARED = ["mobileface-id-v1", "lffd-head", "mtcnn-det1", encoders.GLUON_BERT]
 
 
 @dataclass
@@ -49,35 +50,58 @@ class Workload:
     def onnx(self) -> Path:
         return self.folder / "model.onnx"
 
+    @property
+    def encoder(self) -> str:
+        """Its name, if it is one of the transformers."""
+        marker = self.folder / "encoder"
+        return marker.read_text() if marker.exists() else ""
+
+    def inputs(self) -> dict[str, Array]:
+        return dict(np.load(self.folder / "inputs.npz"))
+
     def data(self) -> Array:
-        return np.asarray(np.load(self.folder / "inputs.npz")["data"])
+        return self.inputs()["data"]
 
     def ingot_arguments(self) -> list[str]:
-        shape = ",".join(map(str, self.data().shape))
-        return [str(self.graph), f"--params={self.weights}", f"--shape=data={shape}"]
+        source = [self.graph, f"--params={self.weights}"] if self.graph.exists() else [self.onnx]
+        shapes = [
+            f"--shape={name}={','.join(map(str, x.shape))}" for name, x in self.inputs().items()
+        ]
+        return [*map(str, source), *shapes]
 
 
 def available() -> list[str]:
-    return [*NETWORKS, *(TRAINED if SHARED_MODELS.is_dir() else [])]
+    return [*NETWORKS, *encoders.PUBLISHED, *(SHARED if SHARED_MODELS.is_dir() else [])]
 
 
 def write(
-    name: str, folder: Path, convert_params: Callable[[Path, Path], object] | None = None
+    name: str, folder: Path, write_weights: Callable[[str, Path], object] | None = None
 ) -> Workload:
-    """`convert_params` turns a trained model's .params file into an .npz file."""
+    """`write_weights` saves a shared model's weights, trained or seeded, as an .npz file."""
     folder.mkdir(parents=True, exist_ok=True)
     workload = Workload(folder)
+    if name in (*encoders.PUBLISHED, encoders.GLUON_BERT):
+        (folder / "encoder").write_text(name)
+    if name in encoders.PUBLISHED:
+        model, make_inputs = encoders.PUBLISHED[name]
+        shutil.copytree(obtain(model).parent, folder, dirs_exist_ok=True)
+        np.savez(folder / "inputs.npz", **make_inputs())  # type: ignore[arg-type]
+        return workload
     if name in NETWORKS:
         network = NETWORKS[name]()
         network.save(workload.graph, network.top)
         np.savez(workload.weights, **network.weights)  # type: ignore[arg-type]
         shape = network.shape
     else:
-        assert convert_params
+        assert write_weights
         manifest = json.loads((SHARED_MODELS / "manifest.json").read_text())
         entry = next(entry for entry in manifest if entry["name"] == name)
         shutil.copyfile(SHARED_MODELS / name / entry["symbol"], workload.graph)
-        convert_params(SHARED_MODELS / name / entry["params"], workload.weights)
+        write_weights(name, workload.weights)
+        if name == encoders.GLUON_BERT:
+            inputs = encoders.gluon_bert_inputs(entry["inputs"]["data0"][1])
+            np.savez(folder / "inputs.npz", **inputs)  # type: ignore[arg-type]
+            return workload
         shape = entry["inputs"]["data"]
     data = np.random.default_rng(1).standard_normal(shape, np.float32)
     np.savez(folder / "inputs.npz", data=data)

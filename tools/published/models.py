@@ -39,7 +39,7 @@ class Model:
     settings: dict[str, Any] = field(default_factory=dict)
 
     def torch_module(self, names: list[str]) -> Any:
-        """Takes the inputs in the order of `names`, and gives one tensor."""
+        """Takes the inputs in the order of `names`, and gives a tuple of one tensor."""
         import torch
         import transformers
 
@@ -53,7 +53,7 @@ class Model:
                 self.inner = inner
 
             def forward(self, *inputs: Any) -> Any:
-                return self.inner(**dict(zip(names, inputs, strict=True)))[output]
+                return (self.inner(**dict(zip(names, inputs, strict=True)))[output],)
 
         return Module(getattr(whole, self.part) if self.part else whole).eval()
 

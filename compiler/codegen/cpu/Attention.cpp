@@ -7,6 +7,7 @@
 #include "ops/Signature.h"
 #include "passes/WeightAnalysis.h"
 
+#include <cmath>
 #include <set>
 
 namespace ingot::cpu {
@@ -66,6 +67,18 @@ Operation *findUpstream(const Ops &readers, function_ref<bool(Operation *)> isGo
   return nullptr;
 }
 
+/// A division of each score by the root of the width would take as long as its exponential.
+void multiplyByReciprocal(Operation *scores) {
+  auto quotient = dyn_cast<DivOp>(*scores->user_begin());
+  auto divisor = quotient ? quotient.getRhs().getDefiningOp<ConstantOp>() : nullptr;
+  double factor = divisor ? 1 / divisor.getScalar().real(0) : 0;
+  if (!std::isnormal(static_cast<float>(factor)))
+    return;
+  OpBuilder builder(quotient);
+  ExprBuilder b(builder, quotient.getLoc());
+  quotient.replaceAllUsesWith((b(quotient.getLhs()) * factor).value());
+}
+
 void recognize(MatmulOp mix) {
   // With fewer queries the scores are small, and packing the keys would not pay.
   constexpr int64_t fewestQueries = 4;
@@ -91,6 +104,7 @@ void recognize(MatmulOp mix) {
   Value whole =
       ExprBuilder(builder, softmax->getLoc()).create<RowSoftmaxOp>(readers[0]->getOperand(0));
   softmax->getResult(0).replaceAllUsesWith(whole);
+  multiplyByReciprocal(scores);
   scores->setAttr(attr::attention, builder.getStringAttr(scoresPart));
   mix->setAttr(attr::attention, builder.getStringAttr(mixPart));
 }

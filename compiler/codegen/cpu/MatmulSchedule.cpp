@@ -41,13 +41,23 @@ public:
                [&] { buildUnit({at[0], b.bind(rowTile, rowTiles), at[3], at[2]}); });
     });
     double cycles = tile.cycles(rows, columns, type, b.target) * static_cast<double>(depth);
-    return Workload::of(product(units), cycles / static_cast<double>(groups.parts * rowTiles));
+    Workload workload =
+        Workload::of(product(units), cycles / static_cast<double>(groups.parts * rowTiles));
+    workload.scratchBytes =
+        hasLongEpilogue() ? tile.rows * tile.columns * byteSizeOf(sumType()) : 0;
+    return workload;
   }
 
 private:
   struct Unit {
     Index batch, rowTile, tileInBlock, group;
   };
+
+  /// Written out for each register of the tile, such a one would spill the sums inside their loop.
+  bool hasLongEpilogue() const {
+    return llvm::any_of(*op->getBlock(), [](Operation &each) { return each.hasTrait<IsCostly>(); });
+  }
+  DType sumType() const { return type == DType::F64 ? type : DType::F32; }
 
   int64_t countGroups() const {
     constexpr int64_t fewestUnits = 32;
@@ -148,13 +158,28 @@ private:
                       (unit.batch * rows + firstRow + tile.rows) * depth, depth, tile.rows,
                       panel - unit.group * groups.size, groups.size, k);
     };
-    auto finish = [&](int64_t row, const Index &column, Value sum) {
+    auto finish = [&](const Index &row, const Index &column, Value sum) {
       Indices at = indexOf(unit.batch, firstRow + row, firstColumn + column);
       b.provide(op, at, b.round(sum, type));
       frame.storeResults(at, shape);
     };
     prefetchEpilogue(unit.batch, firstRow, firstColumn, size);
-    buildTile(b, type, size, depthLoops, {readLeft, readRight, prefetch, finish});
+    if (!hasLongEpilogue())
+      return buildTile(b, type, size, depthLoops, {readLeft, readRight, prefetch, finish});
+    auto setAside = [&](int64_t row, const Index &column, Value sum) {
+      b.store(frame.scratch, sumType(), column + row * tile.columns, sum);
+    };
+    buildTile(b, type, size, depthLoops, {readLeft, readRight, prefetch, setAside});
+    b.loop(size.rows, [&](const Index &row) {
+      for (int64_t first = 0, width = 0; first < size.columns; first += width) {
+        width = std::min<int64_t>(llvm::bit_floor<uint64_t>(size.columns - first),
+                                  4 * b.target.lanes(type));
+        b.onLanes(width, [&](const Index &lane) {
+          finish(row, lane + first,
+                 b.load(frame.scratch, sumType(), row * tile.columns + first + lane));
+        });
+      }
+    });
   }
 
   const KernelFrame &frame;
