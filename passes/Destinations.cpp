@@ -9,6 +9,16 @@ bool isFusable(Operation *op) {
   return (isa<Fusable>(op) || op->hasTrait<IsContraction>()) && !op->hasAttr(attr::library);
 }
 
+bool isEpilogue(Operation *op, int steps) {
+  if (op->hasTrait<IsContraction>())
+    return isFusable(op);
+  return steps > 0 && (op->hasTrait<IsElementwise>() || isa<ReshapeOp>(op)) &&
+         llvm::any_of(op->getOperands(), [&](Value operand) {
+           return operand.hasOneUse() && operand.getDefiningOp() &&
+                  isEpilogue(operand.getDefiningOp(), steps - 1);
+         });
+}
+
 void runForwardFirst(func::FuncOp function, const DenseSet<Operation *> &forward) {
   Block &body = function.front();
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(body.without_terminator())))

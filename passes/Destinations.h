@@ -7,6 +7,8 @@ namespace ingot {
 
 /// Whether generated code can compute `op` in one kernel with other ops.
 bool isFusable(Operation *op);
+/// Whether `op` is a generated contraction, or its only reader by way of a few elementwise `steps`.
+bool isEpilogue(Operation *op, int steps = 8);
 
 /// Moves the ops that are not `forward` after those that are, and keeps the order otherwise.
 void runForwardFirst(func::FuncOp function, const DenseSet<Operation *> &forward);

@@ -49,17 +49,6 @@ bool isInsideAttention(Operation *op, const Access &access) {
           getAttentionPart(op) == scoresPart);
 }
 
-/// Whether `op` could be the epilogue of a generated contraction, which has no other reader.
-bool isEpilogue(Operation *op, int steps = 8) {
-  if (op->hasTrait<IsContraction>())
-    return isFusable(op);
-  return steps > 0 && (op->hasTrait<IsElementwise>() || isa<ReshapeOp>(op)) &&
-         llvm::any_of(op->getOperands(), [&](Value operand) {
-           return operand.hasOneUse() && operand.getDefiningOp() &&
-                  isEpilogue(operand.getDefiningOp(), steps - 1);
-         });
-}
-
 /// The ops of one future kernel.
 struct Group {
   /// The last op; the kernel takes its place.

@@ -1,4 +1,5 @@
 #include "ops/Ops.h"
+#include "passes/Destinations.h"
 #include "passes/Passes.h"
 
 namespace ingot {
@@ -28,7 +29,11 @@ void mergeWithInput(TransposeOp op) {
 void sinkThrough(Permutable op) {
   auto transposed = llvm::find_if(op->getOperands(),
                                   [](Value value) { return value.getDefiningOp<TransposeOp>(); });
-  if (transposed == op->operand_end())
+  // A residual stream that began with a transpose would part every product from its epilogue.
+  auto endsProduct = [](Value value) {
+    return value.getDefiningOp() && isEpilogue(value.getDefiningOp());
+  };
+  if (transposed == op->operand_end() || llvm::any_of(op->getOperands(), endsProduct))
     return;
   ArrayRef<int64_t> order = (*transposed).getDefiningOp<TransposeOp>().getOrder();
   Shape undo = invert(order);

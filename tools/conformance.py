@@ -19,7 +19,7 @@ import onnx
 from numpy.typing import NDArray
 
 TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-PASSING = Path(__file__).resolve().parents[1] / "tests" / "e2e" / "onnx" / "passing.txt"
+PASSING = Path(__file__).resolve().parents[1] / "tests" / "e2e" / "onnx_models" / "passing.txt"
 #: Those of the package's own runner.
 RTOL, ATOL = 1e-3, 1e-7
 #: These expect a rounding error of 1.9e-7 where the value is 0, so ONNX's own tests allow more.

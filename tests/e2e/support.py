@@ -19,7 +19,9 @@ needs_shared_models = pytest.mark.skipif(
 
 def attempt(*arguments, **options):
     command = [os.environ["INGOT"], *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, errors="replace", timeout=600, **options)
+    return subprocess.run(
+        command, capture_output=True, errors="replace", **{"timeout": 600} | options
+    )
 
 
 def ingot(*arguments, **options):

@@ -3,6 +3,7 @@
 #include "compiler/frontend/Import.h"
 #include "compiler/frontend/Json.h"
 #include "compiler/frontend/arrays/ArrayFile.h"
+#include "compiler/frontend/onnx/Model.h"
 #include "passes/Passes.h"
 
 #include "mlir/IR/Verifier.h"
@@ -20,8 +21,16 @@ void importAndInfer(StringRef text, bool trains) {
   registerFrontends(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.getDiagEngine().registerHandler([](mlir::Diagnostic &) {});
-  mlir::OwningOpRef<ModuleOp> module =
-      readGraph(&context, text, {.training = trains, .keepsLabels = trains});
+  ImportOptions options{.training = trains, .keepsLabels = trains};
+  NamedTensors weights;
+  std::string light;
+  if (onnx::isModel(text)) {
+    light =
+        llvm::expectedToOptional(onnx::separateWeights(text, "model.onnx", weights)).value_or("");
+    text = light;
+    options.weights = &weights;
+  }
+  mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, options);
   mlir::PassManager passes(&context);
   passes.enableVerifier(false);
   passes.addNestedPass<func::FuncOp>(createInferPass());

@@ -107,6 +107,27 @@ func.func @erf(%x: tensor<37xf64>) -> tensor<37xf64> {
   return %y : tensor<37xf64>
 }
 
+func.func @gelu(%x: tensor<37xf64>) -> tensor<37xf64> {
+  %y = ingot.gelu %x : tensor<37xf64>
+  return %y : tensor<37xf64>
+}
+
+// The mask is constant where the product is differentiable.
+func.func @bit_and(%x: tensor<37xf64>) -> tensor<37xf64> {
+  %i = ingot.iota : tensor<37xi64>
+  %five = ingot.constant 5 -> tensor<37xi64>
+  %bits = ingot.bit_and %i, %five : (tensor<37xi64>, tensor<37xi64>) -> tensor<37xi64>
+  %mask = ingot.cast %bits : (tensor<37xi64>) -> tensor<37xf64>
+  %y = ingot.mul %mask, %x : tensor<37xf64>
+  return %y : tensor<37xf64>
+}
+
+func.func @expect(%x: tensor<37xf64>) -> tensor<37xf64> {
+  %holds = ingot.compare eq %x, %x : (tensor<37xf64>, tensor<37xf64>) -> tensor<37xi1>
+  %y = ingot.expect %x, %holds {message = "NaN"} : (tensor<37xf64>, tensor<37xi1>) -> tensor<37xf64>
+  return %y : tensor<37xf64>
+}
+
 func.func @sigmoid(%x: tensor<37xf64>) -> tensor<37xf64> {
   %y = ingot.sigmoid %x : tensor<37xf64>
   return %y : tensor<37xf64>
@@ -317,6 +338,12 @@ func.func @standardize(%x: tensor<3x5x9xf64>) -> tensor<3x5x9xf64> {
   %y = ingot.standardize %x {axes = array<i64: 0, 2>, epsilon = 0.001}
       : (tensor<3x5x9xf64>) -> tensor<3x5x9xf64>
   return %y : tensor<3x5x9xf64>
+}
+
+func.func @standardize_uncentred(%x: tensor<3x41xf64>) -> tensor<3x41xf64> {
+  %y = ingot.standardize %x {axes = array<i64: 1>, epsilon = 0.001, uncentred}
+      : (tensor<3x41xf64>) -> tensor<3x41xf64>
+  return %y : tensor<3x41xf64>
 }
 
 func.func @batch_norm(%x: tensor<3x5x9xf64>, %mean: tensor<5xf64>, %scale: tensor<5xf64>, %offset: tensor<5xf64>) -> tensor<3x5x9xf64> {

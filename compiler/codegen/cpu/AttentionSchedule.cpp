@@ -1,5 +1,6 @@
 // Attention, one tile of queries at a time. Only that tile's scores exist, in scratch memory.
 
+#include "compiler/codegen/cpu/Intrinsics.h"
 #include "compiler/codegen/cpu/RegisterTile.h"
 #include "compiler/codegen/cpu/Schedule.h"
 
@@ -97,14 +98,30 @@ private:
            [&](const Index &panel) { b.forBlock(panel, columns, width, body); });
   }
 
-  /// The right operand of `op`, as [panels, depth, width].
+  /// The right operand of `op`, as [panels, depth, width]. Keys mostly lie along the depth, so
+  /// whole squares of them are read that way and transposed, which beats gathering.
   void pack(MatmulOp op, Value packed, int64_t width) {
-    int64_t depth = op.getDepth();
+    int64_t depth = op.getDepth(), lanes = b.target.lanes(f32);
     forPanels(shapeOf(op).back(), width, [&](const Index &first, int64_t count) {
+      auto element = [&](const Index &k, const Index &column) {
+        return read(op.getRhs(), k, first + column, op.getTransposeRhs());
+      };
+      auto store = [&](const Index &k, const Index &column, Value value) {
+        b.store(packed, f32, first * depth + k * width + column, value);
+      };
+      int64_t squares = op == scores && depth % lanes == 0 ? count / lanes : 0;
+      b.loop(squares * depth / lanes, [&](const Index &square) {
+        Index column = square / (depth / lanes) * lanes, k = square % (depth / lanes) * lanes;
+        b.onLanes(lanes, [&](const Index &lane) {
+          auto rows = llvm::map_to_vector(sequence(0, lanes),
+                                          [&](int64_t i) { return element(k + lane, column + i); });
+          for (auto [i, row] : llvm::enumerate(transposeLanes(b, rows)))
+            store(k + static_cast<int64_t>(i), column + lane, row);
+        });
+      });
       b.loop(depth, [&](const Index &k) {
-        b.forVectors(f32, count, [&](const Index &column) {
-          b.store(packed, f32, first * depth + k * width + column,
-                  read(op.getRhs(), k, first + column, op.getTransposeRhs()));
+        b.forVectors(f32, count - squares * lanes, [&](const Index &rest) {
+          store(k, rest + squares * lanes, element(k, rest + squares * lanes));
         });
       });
     });
@@ -122,7 +139,7 @@ private:
       auto place = [&](int64_t row, const Index &column, Value sum) {
         finish(row, first + column, sum);
       };
-      buildTile(b, f32, {tile.rows, count}, depth, {left, right, [](const Index &) {}, place});
+      buildTile(b, f32, {tile.rows, count}, depth, {left, right, [](const TileStep &) {}, place});
     });
   }
 

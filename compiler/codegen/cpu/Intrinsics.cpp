@@ -105,6 +105,21 @@ Value replaceLeadingLanes(Builder &b, Value whole, Value part) {
   return LLVM::ShuffleVectorOp::create(b, whole, stretched, blend);
 }
 
+SmallVector<Value> transposeLanes(Builder &b, SmallVector<Value> rows) {
+  // Each round rotates the bits of every element's position by one.
+  auto side = static_cast<int32_t>(rows.size());
+  for (int32_t round = 1; round < side; round *= 2) {
+    SmallVector<Value> old = std::exchange(rows, {});
+    for (int32_t row = 0; row < side; ++row) {
+      SmallVector<int32_t> lanes;
+      for (int32_t lane = 0; lane < side; ++lane)
+        lanes.push_back(lane % 2 * side + (row % 2 * side + lane) / 2);
+      rows.push_back(LLVM::ShuffleVectorOp::create(b, old[row / 2], old[(row + side) / 2], lanes));
+    }
+  }
+  return rows;
+}
+
 Value anyLane(Builder &b, Value mask) {
   return LLVM::vector_reduce_or::create(b, b.getI1Type(), mask);
 }

@@ -27,6 +27,8 @@ Value extractLane(Builder &b, Value vector, int64_t lane);
 Value extractLanes(Builder &b, Value vector, int64_t first, int64_t count);
 /// `whole` with its leading lanes replaced by `part`, a scalar or a narrower vector.
 Value replaceLeadingLanes(Builder &b, Value whole, Value part);
+/// The columns of a square matrix, whose side is a power of two, from its rows.
+SmallVector<Value> transposeLanes(Builder &b, SmallVector<Value> rows);
 Value anyLane(Builder &b, Value mask);
 
 /// Calls a function of the C library on each lane.

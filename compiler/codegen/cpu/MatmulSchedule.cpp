@@ -61,7 +61,9 @@ private:
 
   int64_t countGroups() const {
     constexpr int64_t fewestUnits = 32;
-    int64_t fitting = b.target.cacheBytes / 2 / (depth * tile.columns * byteSizeOf(type));
+    // The next group arrives meanwhile. Small ones suit rows that stay in the cache as well.
+    int64_t share = rows * depth * byteSizeOf(type) <= b.target.cacheBytes ? 8 : 3;
+    int64_t fitting = b.target.cacheBytes / share / (depth * tile.columns * byteSizeOf(type));
     return std::max(ceilDiv(panels, std::max<int64_t>(fitting, 1)),
                     ceilDiv(fewestUnits, batches * rowTiles));
   }
@@ -147,16 +149,16 @@ private:
                     indexOf(unit.batch, k, firstColumn + column, op.getTransposeRhs()));
     };
     // Fetches the next group of panels, and the next tile of rows.
-    auto prefetch = [&](const Index &k) {
+    auto prefetch = [&](const TileStep &now) {
       Index ahead = (unit.batch * panels + panel + groups.size) * (depth * tile.columns);
       // A single tile of rows reads each panel once, which the CPU follows by itself.
       if (packed && rowTiles > 1)
         prefetchShare(b, b.getPointer(packed), dtypeOf(packed), ahead, depth, tile.columns,
-                      unit.tileInBlock, blocks.size, k);
+                      unit.tileInBlock, blocks.size, now);
       if (lhsRows)
         prefetchShare(b, b.getPointer(lhsRows), dtypeOf(lhsRows),
                       (unit.batch * rows + firstRow + tile.rows) * depth, depth, tile.rows,
-                      panel - unit.group * groups.size, groups.size, k);
+                      panel - unit.group * groups.size, groups.size, now);
     };
     auto finish = [&](const Index &row, const Index &column, Value sum) {
       Indices at = indexOf(unit.batch, firstRow + row, firstColumn + column);

@@ -13,12 +13,13 @@ constexpr int64_t mostStepsPerIteration = 4;
 static double stepCycles(int64_t rows, int64_t vectors) {
   if (rows == 0 || vectors == 0)
     return 0;
-  // A panel streams from the second-level cache; the small term prefers tiles that load less.
-  constexpr double latency = 4, cyclesPerPanelVector = 1.5, loadPenalty = 0.02;
+  // A panel streams from the second-level cache; the small term prefers tiles that load less,
+  // and above all less of it.
+  constexpr double latency = 4, cyclesPerPanelVector = 2.25, loadPenalty = 0.02;
   auto products = static_cast<double>(rows * vectors), loads = static_cast<double>(rows + vectors);
   return std::max({products / 2, loads / 2, latency,
                    cyclesPerPanelVector * static_cast<double>(vectors)}) +
-         loadPenalty * loads;
+         loadPenalty * (loads + 2 * static_cast<double>(vectors));
 }
 
 double RegisterTile::cycles(int64_t allRows, int64_t allColumns, DType type,
@@ -92,7 +93,7 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> 
     Values sums = carried;
     for (int64_t step = 0; step < steps; ++step) {
       Index k = linearize(at, extents) * steps + step;
-      access.prefetch(k);
+      access.prefetch({linearize(at, extents), step, steps});
       Values panelRow;
       forVectors(
           [&](int64_t, const Index &column) { panelRow.push_back(access.right(k, column)); });
@@ -119,16 +120,16 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> 
 }
 
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
-                   int64_t width, const Index &pass, int64_t passes, const Index &k) {
-  int64_t stepBytes = ceilDiv(width * byteSizeOf(type), passes);
-  // Neighbouring steps would ask for the same line.
-  int64_t spacing = llvm::bit_floor<uint64_t>(
-      std::clamp<int64_t>(cacheLineBytes / stepBytes, 1, mostStepsPerIteration));
-  if (k.constant() % spacing != 0)
-    return;
-  Index position = start * byteSizeOf(type) + (pass * depth + k) * stepBytes;
-  for (int64_t byte = 0; byte < stepBytes; byte += cacheLineBytes)
-    prefetch(b, b.addressOf(memory, DType::U8, position + byte));
+                   int64_t width, const Index &pass, int64_t passes, const TileStep &now) {
+  // A core fetches several streams faster than one, so each line of an iteration has its own.
+  int64_t bytes = ceilDiv(now.steps * width * byteSizeOf(type), passes),
+          streams = ceilDiv(bytes, cacheLineBytes);
+  int64_t iterations = depth / now.steps, advance = ceilDiv(bytes, streams);
+  Index position = start * byteSizeOf(type) + (pass * iterations + now.iteration) * advance;
+  for (int64_t stream = 0; stream < streams; ++stream)
+    if (stream * now.steps / streams == now.step)
+      prefetch(b,
+               b.addressOf(memory, DType::U8, position + stream * passes * iterations * advance));
 }
 
 } // namespace ingot::cpu

@@ -27,11 +27,17 @@ struct RegisterTile {
   int64_t rows, columns;
 };
 
+/// One of the `steps` of a sum that are written out in each iteration of its loop.
+struct TileStep {
+  Index iteration;
+  int64_t step, steps;
+};
+
 /// What one tile reads, and where its sums go. Rows and columns count from the tile's corner.
 struct TileAccess {
   function_ref<Value(int64_t row, const Index &k)> left;
   function_ref<Value(const Index &k, const Index &column)> right;
-  function_ref<void(const Index &k)> prefetch;
+  function_ref<void(const TileStep &)> prefetch;
   function_ref<void(int64_t row, const Index &column, Value sum)> finish;
 };
 
@@ -41,10 +47,10 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> 
 
 constexpr int64_t cacheLineBytes = 64;
 
-/// Asks for the `depth * width` elements from `start`, a little at each step `k` of each of
+/// Asks for the `depth * width` elements from `start`, a little at each step of each of
 /// `passes` sums. What the next tiles need then arrives while the arithmetic runs.
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
-                   int64_t width, const Index &pass, int64_t passes, const Index &k);
+                   int64_t width, const Index &pass, int64_t passes, const TileStep &now);
 
 } // namespace ingot::cpu
 

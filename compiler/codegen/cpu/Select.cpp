@@ -38,7 +38,8 @@ public:
     };
     Expr lhs = oriented(inMemory(b(op.getLhs())), op.getTransposeLhs());
     Expr rhs = packs ? oriented(b(op.getRhs()), op.getTransposeRhs()) : inMemory(b(op.getRhs()));
-    return tiledMatmul(lhs, rhs, packs, target);
+    return packs && rank == 2 ? tiledLongMatmul(lhs, rhs, target)
+                              : tiledMatmul(lhs, rhs, packs, target);
   }
 
   Expr operator()(ConvOp op) {

@@ -65,6 +65,21 @@ Expr tiledMatmul(Expr lhs, Expr rhs, bool packsRhs, const Target &target) {
   return result;
 }
 
+Expr tiledLongMatmul(Expr lhs, Expr rhs, const Target &target) {
+  constexpr int64_t fewestRows = 32, mostRows = 512, longSum = 2048, partLength = 768;
+  int64_t rows = lhs.shape()[0], depth = lhs.shape()[1], columns = rhs.shape()[1];
+  auto multiply = [&](Expr left, Expr right) {
+    return tiledMatmul(left, right, /*packsRhs=*/true, target);
+  };
+  // Partial sums of a narrow type would each be rounded.
+  if (rows < fewestRows || rows > mostRows || depth < longSum || byteSizeOf(lhs.dtype()) < 4)
+    return multiply(lhs, rhs);
+  int64_t parts = std::gcd(depth, depth / partLength);
+  return multiplyInParts(lhs.reshape({1, rows, depth}), rhs.reshape({1, depth, columns}), parts,
+                         multiply)
+      .reshape({rows, columns});
+}
+
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target) {
   Expr windows = unfold(inMemory(padImage(image, g)), g);
   auto multiply = [&](Expr lhs, Expr rhs) {

@@ -16,6 +16,10 @@ Expr packPanels(Expr matrices, int64_t width);
 /// it must be contiguous along its columns.
 Expr tiledMatmul(Expr lhs, Expr rhs, bool packsRhs, const Target &target);
 
+/// Of two plain matrices, the right one packed. A sum that would overflow the cache is cut in
+/// parts.
+Expr tiledLongMatmul(Expr lhs, Expr rhs, const Target &target);
+
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target);
 /// Stays a convolution, with a register tile of neighbouring pixels if it is two-dimensional.
 Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, const Target &target);

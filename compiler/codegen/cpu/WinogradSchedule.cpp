@@ -154,9 +154,9 @@ private:
                   auto right = [&](const Index &c, const Index &column) {
                     return b.load(weights, f32, start + c * registers.columns + column);
                   };
-                  auto prefetch = [&](const Index &c) {
+                  auto prefetch = [&](const TileStep &now) {
                     prefetchShare(b, weights, f32, next, channels, registers.columns, pass, passes,
-                                  c);
+                                  now);
                   };
                   auto finish = [&](int64_t row, const Index &column, Value sum) {
                     b.store(products, f32,

@@ -1,0 +1,34 @@
+"""The node tests of the `onnx` package. `./dev docs` rewrites the list of those that pass."""
+
+import re
+
+from tests.e2e.onnx_models import damage
+from tests.e2e.support import ROOT
+from tools import conformance
+
+PASSING = set(conformance.PASSING.read_text().split())
+REASONS = (
+    r"unsupported operators:\n  [\w.]+, at node|the element type \w+ is not supported"
+    r"|(input|output) that is a sequence|draws random numbers"
+)
+
+
+def test_each_passes_or_is_refused_by_name():
+    outcomes = conformance.run_tests(conformance.list_tests())
+    unexpected = {
+        name: outcome
+        for name, outcome in outcomes.items()
+        if outcome.verdict != ("passes" if name in PASSING else "refused")
+        or (outcome.verdict == "refused" and not re.search(REASONS, outcome.detail))
+    }
+    assert not unexpected
+    assert set(outcomes) >= PASSING
+    assert len(PASSING) >= 1200
+
+
+def test_the_table_is_current():
+    assert conformance.write_page(PASSING) == (ROOT / "docs" / "onnx-operators.md").read_text()
+
+
+def test_damaged_models_compile_or_are_refused(tmp_path):
+    assert damage.find_crashes(tmp_path, range(400)) == []
