@@ -23,6 +23,7 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(CUDA_INCLUDE_DIR nvrtc.h REQUIRED
   PATHS /usr/local/cuda PATH_SUFFIXES targets/x86_64-linux/include)
 find_library(NVRTC_LIBRARY nvrtc REQUIRED PATHS /usr/local/cuda/lib64)
+find_path(MPI_INCLUDE_DIR mpi.h REQUIRED PATH_SUFFIXES openmpi) # Open MPI's, which is never linked.
 find_library(ZIP_LIBRARY zip REQUIRED)
 
 include(cmake/Ingot.cmake)

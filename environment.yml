@@ -11,10 +11,15 @@ dependencies:
   - clang-format=21.1
   - compiler-rt=21.1
   - sysroot_linux-64=2.28
+  - sysroot_linux-aarch64=2.28 # With the next, for the runtime that Arm artifacts hold.
+  - libstdcxx-devel_linux-aarch64
   - onednn=3.13=*threadpool*
   - cuda-version=12.8 # Its cubins run on every driver of CUDA 12 and later.
   - cuda-nvrtc-dev
   - cuda-cudart-dev # For cuda.h.
+  - openmpi=5.0
+  - cpp-httplib=0.43 # For the example server.
+  - pkg-config
   - catch2=3
   - nlohmann_json=3.12
   - cli11=2

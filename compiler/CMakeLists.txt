@@ -94,6 +94,7 @@ configure_file(codegen/cuda/DeviceCode.h.in
 
 ingot_library(IngotCompiler
   Compiler.cpp
+  LoadedLibrary.cpp
   LoadedModel.cpp
   Reference.cpp
   ShapeChoices.cpp

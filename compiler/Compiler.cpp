@@ -37,7 +37,14 @@ void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &
     add(createAssignDevicesPass({toList(options.devices)}));
     add(createInferPass());
   } else if (step == "differentiate") {
+    bool trains = !options.updates.optimizer.empty();
+    if (trains)
+      add(createChooseTrainedPass(options.trained));
+    if (!options.loss.kind.empty())
+      add(createAddLossPass(options.loss));
     add(createDifferentiatePass({toList(options.grad), toList(options.gradAdd)}));
+    if (trains)
+      add(createAddUpdatesPass(options.updates));
   } else if (step == "simplify") {
     add(createCollectChecksPass());
     add(createFoldBatchNormPass());
@@ -89,6 +96,19 @@ void addSuffixToKernels(ModuleOp planned, size_t variant) {
       function.setName(renamed(function.getName()));
 }
 
+/// The label of an added loss is no variable of the graph.
+void moveLabel(ImportOptions &import, AddLossPassOptions &loss) {
+  std::string name = train::label.str();
+  if (const Tensor *sample = findArray(import.samples, name)) {
+    import.shapes.try_emplace(name, sample->shape());
+    import.dtypes.try_emplace(name, sample->dtype());
+  }
+  loss.labelShape = llvm::to_vector(import.shapes[name]);
+  loss.labelType = import.dtypes.contains(name) ? nameOf(import.dtypes[name]) : "";
+  import.shapes.erase(name);
+  import.dtypes.erase(name);
+}
+
 mlir::DialectRegistry makeRegistry() {
   mlir::DialectRegistry registry;
   registerDialects(registry);
@@ -114,6 +134,11 @@ Compiler::Compiler(std::string source, CompileOptions options)
     : source(std::move(source)), options(std::move(options)),
       context(makeRegistry(), MLIRContext::Threading::DISABLED) {
   context.printOpOnDiagnostic(false);
+  if (CompileOptions &own = this->options; !own.updates.optimizer.empty()) {
+    own.grad = {"params"};
+    own.loss.kind = addsLoss() ? own.loss.kind : "heads";
+    own.loss.reportsAccuracy = false;
+  }
   context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Remark) {
       if (onNote)
@@ -163,13 +188,24 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
   for (StringRef entry : options.devices)
     if (entry.contains('='))
       import.groups.push_back(entry.rsplit('=').first.str());
-  import.keepsLabels |= !import.differentiated.empty();
+  import.keepsLabels |= addsLoss() ? options.loss.kind == "heads" : !import.differentiated.empty();
+  import.training |= !options.updates.optimizer.empty();
+  if (options.loss.kind == "cross-entropy" || options.loss.kind == "mse")
+    moveLabel(import, options.loss);
   mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
   if (!module || failed(runSteps(*module, graphSteps)))
     return takeError();
   if (DType stored = parseDType(options.weightType).value_or(DType::F32); stored != DType::F32)
     mainOf(*module)->setAttr(attr::weightType, mlir::TypeAttr::get(toType(stored, &context)));
   return module;
+}
+
+Expected<std::vector<Variable>> Compiler::listVariables(StringRef text, ImportOptions import) {
+  std::vector<Variable> variables;
+  import.onVariable = [&](const Variable &variable) { variables.push_back(variable); };
+  if (!readGraph(&context, text, import))
+    return takeError();
+  return variables;
 }
 
 Expected<mlir::OwningOpRef<ModuleOp>> Compiler::inferGraph(StringRef text,

@@ -3,7 +3,8 @@
 #ifndef INGOT_COMPILER_COMPILER_H
 #define INGOT_COMPILER_COMPILER_H
 
-#include "compiler/frontend/Import.h"
+#include "compiler/frontend/GraphBuilder.h"
+#include "passes/Passes.h"
 
 namespace ingot {
 
@@ -15,6 +16,10 @@ struct CompileOptions {
   /// `GROUP=DEVICE`, or `DEVICE` for the default.
   std::vector<std::string> devices;
   std::vector<std::string> grad, gradAdd;
+  /// With no kind there is no loss, and with no optimiser no training step.
+  AddLossPassOptions loss{.kind = ""};
+  ChooseTrainedPassOptions trained;
+  AddUpdatesPassOptions updates;
   std::string backend = "auto", cpu = "native", weightType = "f32";
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
   bool fuse = true, reuse = true, strictMath = false, tf32 = false;
@@ -39,6 +44,9 @@ public:
 
   /// Imports, infers and differentiates: the graph as the reference interpreter runs it.
   Expected<mlir::OwningOpRef<ModuleOp>> importGraph(StringRef text, ImportOptions import);
+  /// The variables that the file gives no value itself.
+  Expected<std::vector<Variable>> listVariables(StringRef text, ImportOptions import);
+  bool addsLoss() const { return !options.loss.kind.empty(); }
   /// Only imports and infers.
   Expected<mlir::OwningOpRef<ModuleOp>> inferGraph(StringRef text, const ImportOptions &import);
   /// As `inferGraph`, and decomposes too. Null, with no diagnostic, if that fails.

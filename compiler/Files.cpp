@@ -5,6 +5,9 @@
 
 #include <cstdlib>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 namespace ingot {
 
 namespace fs = llvm::sys::fs;
@@ -22,7 +25,7 @@ Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path) {
   return std::move(*file);
 }
 
-Error writeFile(StringRef path, function_ref<void(llvm::raw_ostream &)> write) {
+static std::error_code writeOrFail(StringRef path, function_ref<void(llvm::raw_ostream &)> write) {
   std::error_code problem;
   llvm::raw_fd_ostream out(path, problem);
   if (!problem) {
@@ -31,7 +34,22 @@ Error writeFile(StringRef path, function_ref<void(llvm::raw_ostream &)> write) {
     problem = out.error();
     out.clear_error();
   }
+  return problem;
+}
+
+Error writeFile(StringRef path, function_ref<void(llvm::raw_ostream &)> write) {
+  std::error_code problem = writeOrFail(path, write);
   return problem ? makeError("cannot write {0}: {1}", path, problem.message()) : Error::success();
+}
+
+/// Without this a crash of the machine could leave the new name on an empty file.
+static std::error_code flushToDisk(const std::string &path) {
+  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  std::error_code problem =
+      file < 0 || fsync(file) != 0 ? llvm::errnoAsErrorCode() : std::error_code();
+  if (file >= 0)
+    close(file);
+  return problem;
 }
 
 Error replaceFiles(ArrayRef<FileToWrite> files) {
@@ -42,9 +60,10 @@ Error replaceFiles(ArrayRef<FileToWrite> files) {
     Expected<TemporaryDirectory> beside = TemporaryDirectory::create(joinPath(folder, ".ingot-"));
     if (!beside)
       return beside.takeError();
-    if (Error error =
-            writeFile(joinPath(staged.emplace_back(std::move(*beside)).path(), "new"), write))
-      return error;
+    std::string fresh = joinPath(staged.emplace_back(std::move(*beside)).path(), "new");
+    std::error_code problem = writeOrFail(fresh, write);
+    if (problem || (problem = flushToDisk(fresh)))
+      return makeError("cannot write {0}: {1}", path, problem.message());
   }
   for (auto [file, beside] : llvm::zip(files, staged))
     if (std::error_code problem = fs::rename(joinPath(beside.path(), "new"), file.path))

@@ -1,83 +1,29 @@
 #include "compiler/LoadedModel.h"
 
-#include "compiler/Files.h"
-#include "compiler/artifact/Artifact.h"
-#include "compiler/artifact/Manifest.h"
-
-#include <cstring>
-#include <dlfcn.h>
-
 namespace ingot {
-
-static Tensor makeZeros(const ingot_tensor_info &info, const ingot_shape &shape) {
-  return {static_cast<DType>(info.dtype), ArrayRef(shape.sizes, shape.rank)};
-}
 
 Expected<std::unique_ptr<LoadedModel>> LoadedModel::load(StringRef directory, int threads) {
   std::unique_ptr<LoadedModel> loaded(new LoadedModel);
-  if (Error error = loaded->open(directory, threads))
+  if (Error error = loaded->api.open(directory, threads))
     return error;
+  for (const ingot_tensor_info *info : loaded->api.inputs)
+    loaded->slots.push_back({info, true});
+  for (const ingot_tensor_info *info : loaded->api.outputs)
+    loaded->slots.push_back({info, false});
+  loaded->inputCount = loaded->api.inputs.size();
+  loaded->shapes.resize(loaded->slots.size());
   return loaded;
-}
-
-Error LoadedModel::check(ingot_status status) const {
-  return status == INGOT_OK ? Error::success() : makeError("{0}", api.ingot_last_error());
-}
-
-Error LoadedModel::open(StringRef directory, int threads) {
-  Expected<Json> manifest = readManifest(directory);
-  if (!manifest)
-    return manifest.takeError();
-  std::string name = (*manifest)["name"], path = joinPath(directory, sharedLibraryName(name));
-  library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library)
-    return makeError("cannot load {0}", dlerror());
-#define INGOT_RESOLVE(function)                                                                    \
-  api.function = reinterpret_cast<decltype(api.function)>(dlsym(library, #function));              \
-  if (!api.function)                                                                               \
-    return makeError("{0} has no {1}", path, #function);
-  INGOT_RUNTIME_FUNCTIONS(INGOT_RESOLVE)
-#undef INGOT_RESOLVE
-  void *entry = dlsym(library, (name + "_program").c_str());
-  if (!entry)
-    return makeError("{0} has no {1}_program", path, name);
-  program = reinterpret_cast<const ingot_program *(*)()>(entry)();
-
-  ingot_load_options loadOptions{.size = sizeof(loadOptions), .threads = threads};
-  if (Error error = check(api.ingot_load(program, &loadOptions, &model)))
-    return error;
-  arena = Tensor(DType::U8, static_cast<int64_t>(api.ingot_arena_bytes(program)));
-  ingot_context_options contextOptions{sizeof(contextOptions), arena.data(),
-                                       api.ingot_arena_bytes(program)};
-  if (Error error = check(api.ingot_context_create(model, &contextOptions, &context)))
-    return error;
-
-  for (; const ingot_tensor_info *info = api.ingot_input(program, inputCount); ++inputCount)
-    slots.push_back({info, true});
-  for (size_t i = 0; const ingot_tensor_info *info = api.ingot_output(program, i); ++i)
-    slots.push_back({info, false});
-  shapes.resize(slots.size());
-  return Error::success();
-}
-
-LoadedModel::~LoadedModel() {
-  if (model) {
-    api.ingot_context_destroy(context);
-    api.ingot_unload(model);
-  }
-  if (library)
-    dlclose(library);
 }
 
 Expected<NamedTensors> LoadedModel::requiredInputs(size_t variant) const {
   std::vector<ingot_shape> all(slots.size());
-  if (Error error =
-          check(api.ingot_variant_shapes(program, variant, all.data(), all.data() + inputCount)))
+  if (Error error = api.check(
+          api.ingot_variant_shapes(api.program, variant, all.data(), all.data() + inputCount)))
     return error;
   NamedTensors required;
   for (auto [slot, shape] : llvm::zip(slots, all))
-    if (slot.isRead() && !(slot.info->flags & INGOT_TENSOR_STORED))
-      required[slot.info->name] = makeZeros(*slot.info, shape);
+    if (slot.isRead() && !(slot.info->flags & (INGOT_TENSOR_STORED | INGOT_TENSOR_OPTIMIZER)))
+      required[slot.info->name] = LoadedLibrary::makeZeros(*slot.info, shape);
   return required;
 }
 
@@ -87,12 +33,12 @@ Error LoadedModel::allocateFor(const NamedTensors &given) {
     if (const auto *found = given.find(slots[i].info->name); found != given.end())
       shapes[i].rank = llvm::copy(found->second.shape(), shapes[i].sizes) - shapes[i].sizes;
   }
-  if (Error error =
-          check(api.ingot_resolve_shapes(program, shapes.data(), shapes.data() + inputCount)))
+  if (Error error = api.check(
+          api.ingot_resolve_shapes(api.program, shapes.data(), shapes.data() + inputCount)))
     return error;
   pointers.clear();
   for (auto [slot, shape] : llvm::zip(slots, shapes)) {
-    slot.tensor = makeZeros(*slot.info, shape);
+    slot.tensor = LoadedLibrary::makeZeros(*slot.info, shape);
     pointers.push_back(slot.tensor.data());
   }
   return Error::success();
@@ -107,7 +53,7 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
     StringRef name = slot.info->name;
     if (!slot.isInput && !given.contains(name.str()))
       name.consume_front("state.");
-    const void *data = api.ingot_stored_value(model, slot.info);
+    const void *data = api.ingot_stored_value(api.model, slot.info);
     Tensor value;
     std::string expected =
         (nameOf(slot.tensor.dtype()) + " " + formatShape(slot.tensor.shape())).str();
@@ -125,6 +71,8 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
       value = converted;
       data = value.data();
     }
+    if (!data && slot.info->flags & INGOT_TENSOR_OPTIMIZER)
+      continue;
     if (!data)
       return makeError("{0}: there is no array '{1}'; the model needs it as {2}", source, name,
                        expected);
@@ -134,7 +82,7 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
 }
 
 void LoadedModel::poison(uint8_t byte) {
-  std::memset(arena.data(), byte, arena.byteSize());
+  std::memset(api.arena.data(), byte, api.arena.byteSize());
   for (const Slot &slot : slots)
     if (!slot.isRead())
       std::memset(slot.tensor.data(), byte, slot.tensor.byteSize());
@@ -143,7 +91,8 @@ void LoadedModel::poison(uint8_t byte) {
 Error LoadedModel::run(ingot_run_options options) {
   options.size = sizeof(options);
   options.shapes = shapes.data();
-  return check(api.ingot_run(context, pointers.data(), pointers.data() + inputCount, &options));
+  return api.check(
+      api.ingot_run(api.context, pointers.data(), pointers.data() + inputCount, &options));
 }
 
 NamedTensors LoadedModel::results() const {

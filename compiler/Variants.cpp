@@ -140,7 +140,8 @@ Expected<Variants> importVariants(Compiler &compiler, StringRef text,
   // A graph that takes its shapes from sample inputs is compiled only to run on them.
   bool isForSamples = choices[0].samples && !choices[0].samples->empty() &&
                       choices[0].shapes.empty() && choices[0].dimensions.empty();
-  if (!variants.empty() && !isForSamples && !hasBackward(mainOf(*variants[0])))
+  if (!variants.empty() && !isForSamples && !compiler.addsLoss() &&
+      !hasBackward(mainOf(*variants[0])))
     markIndependentRows(compiler, text, variants, distinct);
   return variants;
 }

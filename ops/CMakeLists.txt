@@ -28,6 +28,7 @@ ingot_library(IngotOps
   Indexing.cpp
   Interpreter.cpp
   Logic.cpp
+  Losses.cpp
   Matmul.cpp
   Normalization.cpp
   Ops.cpp

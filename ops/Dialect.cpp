@@ -25,7 +25,8 @@ DeviceAttr DeviceAttr::fromString(MLIRContext *context, StringRef text) {
   auto [name, number] = text.split(':');
   std::optional<DeviceKind> kind = symbolizeDeviceKind(name);
   unsigned ordinal = 0;
-  if (!kind || (text.contains(':') && number.getAsInteger(10, ordinal)))
+  if (!kind || kind == DeviceKind::Network ||
+      (text.contains(':') && number.getAsInteger(10, ordinal)))
     return {};
   return get(context, *kind, ordinal);
 }

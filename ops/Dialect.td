@@ -31,7 +31,8 @@ class Ingot_Enum<string name, string summary, list<string> spellings>
   let cppNamespace = "::ingot";
 }
 
-def Ingot_DeviceKind : Ingot_Enum<"DeviceKind", "kind of device", ["cpu", "cuda"]>;
+// The network between ranks holds no tensor. It is only something to wait for.
+def Ingot_DeviceKind : Ingot_Enum<"DeviceKind", "kind of device", ["cpu", "cuda", "network"]>;
 def Ingot_Predicate : Ingot_Enum<"Predicate", "comparison", ["eq", "ne", "lt", "le", "gt", "ge"]>;
 def Ingot_ReduceKind : Ingot_Enum<"ReduceKind", "reduction", ["sum", "product", "max", "min"]>;
 

@@ -44,6 +44,16 @@ Role Port::role() const {
   return found == std::end(roleNames) ? usualRole : static_cast<Role>(found - roleNames);
 }
 
+bool Port::isTrainable() const {
+  return role() == Role::Weight && isFloat(dtypeOf(type)) &&
+         !attributes.contains(attr::auxiliary) && !attributes.contains(attr::frozen);
+}
+
+double Port::factor(StringRef key) const {
+  auto value = attributes.getAs<mlir::FloatAttr>(key);
+  return value ? value.getValueAsDouble() : 1;
+}
+
 DeviceAttr Port::device() const {
   return orDefault(attributes.getAs<DeviceAttr>(attr::device), type.getContext());
 }
@@ -53,6 +63,13 @@ mlir::NamedAttrList makePortAttributes(MLIRContext *context, const Twine &name, 
   attributes.set(attr::name, mlir::StringAttr::get(context, name));
   if (role != Role::Input && role != Role::Output)
     attributes.set(attr::role, mlir::StringAttr::get(context, nameOf(role)));
+  return attributes;
+}
+
+mlir::NamedAttrList makePortAttributes(const Port &neighbour, const Twine &name, Role role) {
+  mlir::NamedAttrList attributes = makePortAttributes(neighbour.type.getContext(), name, role);
+  if (Attribute device = neighbour.attributes.get(attr::device))
+    attributes.set(attr::device, device);
   return attributes;
 }
 
@@ -68,6 +85,16 @@ void appendResult(func::FuncOp function, Value value, mlir::NamedAttrList attrib
   mlir::DictionaryAttr dictionary = attributes.getDictionary(function.getContext());
   (void)function.insertResult(function.getNumResults(), value.getType(), dictionary);
   cast<func::ReturnOp>(function.front().getTerminator()).getOperandsMutable().append(value);
+}
+
+void appendStateResult(BlockArgument argument, Value value) {
+  auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  mlir::Builder b(function);
+  Port port = Port::ofArgument(argument);
+  function.setArgAttr(argument.getArgNumber(), attr::role, b.getStringAttr(nameOf(Role::State)));
+  mlir::NamedAttrList attributes = makePortAttributes(port, "state." + port.name(), Role::State);
+  attributes.set(attr::updates, b.getStringAttr(port.name()));
+  appendResult(function, value, attributes);
 }
 
 void eraseDeadOps(Block &block) {

@@ -15,6 +15,14 @@ constexpr llvm::StringLiteral prepareName = "prepare";
 
 constexpr llvm::StringLiteral seedName = "random.seed";
 
+/// What a loss and a training step add to a graph's inputs and outputs. docs/training.md has their
+/// meanings.
+namespace train {
+constexpr llvm::StringLiteral label = "label", rate = "train.rate", share = "train.share",
+                              flush = "train.flush", loss = "train.loss",
+                              accuracy = "train.accuracy";
+} // namespace train
+
 inline func::FuncOp mainOf(ModuleOp module) { return module.lookupSymbol<func::FuncOp>(mainName); }
 
 namespace attr {
@@ -26,6 +34,14 @@ constexpr llvm::StringLiteral role = "ingot.role";
 constexpr llvm::StringLiteral stored = "ingot.stored";
 /// On arguments: a weight that is a statistic, and so not one of the trainable "params".
 constexpr llvm::StringLiteral auxiliary = "ingot.auxiliary";
+/// On arguments: a weight that training leaves as it is.
+constexpr llvm::StringLiteral frozen = "ingot.frozen";
+/// On arguments: factors of a weight's learning rate and of its decay; 1 if absent.
+constexpr llvm::StringLiteral rateFactor = "ingot.lr_mult", decayFactor = "ingot.wd_mult";
+/// On arguments: an optimiser's own state, which starts as zeros.
+constexpr llvm::StringLiteral optimizer = "ingot.optimizer";
+/// On the function: it is a training step, which updates the weights once in this many calls.
+constexpr llvm::StringLiteral callsPerUpdate = "ingot.calls_per_update";
 /// On arguments: a tensor type to fall back on where inference finds no better.
 constexpr llvm::StringLiteral hint = "ingot.hint";
 /// On results: the name of the state argument that it overwrites.
@@ -92,6 +108,9 @@ public:
   /// Empty unless this is a result that overwrites state.
   StringRef updates() const { return text(attr::updates); }
   bool isStored() const { return attributes.contains(attr::stored); }
+  /// Whether it is one of the weights that `params` stands for.
+  bool isTrainable() const;
+  double factor(StringRef key) const;
   DeviceAttr device() const;
   /// Whether only the backward call has it.
   bool isBackward() const { return role() == Role::HeadGradient || role() == Role::Gradient; }
@@ -107,9 +126,13 @@ private:
 };
 
 mlir::NamedAttrList makePortAttributes(MLIRContext *context, const Twine &name, Role role);
+/// For a port on the same device as `neighbour`.
+mlir::NamedAttrList makePortAttributes(const Port &neighbour, const Twine &name, Role role);
 BlockArgument appendArgument(func::FuncOp function, Type type, mlir::NamedAttrList attributes,
                              Location loc);
 void appendResult(func::FuncOp function, Value value, mlir::NamedAttrList attributes);
+/// Makes `argument` state, which the result `state.<name>` overwrites with `value`.
+void appendStateResult(BlockArgument argument, Value value);
 void eraseDeadOps(Block &block);
 void eraseUnusedArguments(func::FuncOp function, function_ref<bool(BlockArgument)> mayGo);
 /// Gives the function the types that its block arguments and returned values have now.

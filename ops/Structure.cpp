@@ -6,7 +6,19 @@ RankedTensorType StopGradientOp::inferType() { return getInput().getType(); }
 Expr StopGradientOp::decompose(ExprBuilder &b) { return b(getInput()); }
 Gradients StopGradientOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
-RankedTensorType LossOp::inferType() { return inferUniformType(*this, /*takesIntegers=*/false); }
+RankedTensorType LossOp::inferType() {
+  RankedTensorType type = getInput().getType();
+  if (!isFloat(dtypeOf(type)) || getOutput().getType() != type || getGradient().getType() != type)
+    return invalid(*this, "needs floats of one type and shape, but has {0}, {1} and {2}",
+                   formatType(type), formatType(getOutput().getType()),
+                   formatType(getGradient().getType()));
+  for (Value measure : getMeasures())
+    if (product(shapeOf(measure)) != 1)
+      return invalid(*this, "can only report one number, but has {0}",
+                     formatType(measure.getType()));
+  return type;
+}
+
 Expr LossOp::decompose(ExprBuilder &b) { return b(getOutput()); }
 Gradients LossOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {getScaled() ? b(getGradient()) * dy : b(getGradient())};
@@ -38,6 +50,14 @@ Reads WidenOp::getReads(unsigned) { return Reads::SamePosition; }
 
 RankedTensorType CopyOp::inferType() { return getInput().getType(); }
 Tensor CopyOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }
+
+RankedTensorType AllReduceOp::inferType() {
+  if (DType type = dtypeOf(getInput()); type != DType::F32 && type != DType::F64)
+    return invalid(*this, "is not defined for {0}", nameOf(type));
+  return getInput().getType();
+}
+
+Tensor AllReduceOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }
 
 LogicalResult KernelOp::verifyRegions() {
   auto yield = dyn_cast<YieldOp>(getBody()->getTerminator());

@@ -16,10 +16,12 @@ def Ingot_StopGradientOp : Ingot_TensorOp<"stop_gradient", [Decomposes, Differen
 def Ingot_LossOp : Ingot_TensorOp<"loss", [Decomposes, Differentiates]> {
   let summary = "Gives `output`, and hands `gradient` to `input` in the backward pass";
   let description = [{
-    The result's own gradient is ignored, or with `scaled` multiplied in.
+    The result's own gradient is ignored, or with `scaled` multiplied in. A `summed` gradient is
+    that of a sum over the batch, which a training step divides by the batch's size. `measures`
+    are scalars for a training step to report: the loss, and then perhaps the accuracy.
   }];
   let arguments = (ins Ingot_Tensor:$input, Ingot_Tensor:$output, Ingot_Tensor:$gradient,
-                       UnitAttr:$scaled);
+                       Variadic<Ingot_Tensor>:$measures, UnitAttr:$scaled, UnitAttr:$summed);
 }
 
 def Ingot_ExpectOp : Ingot_TensorOp<"expect", [Decomposes, Differentiates]> {
@@ -46,6 +48,11 @@ def Ingot_CopyOp
   let summary = "The same value on another device";
   let arguments = (ins Ingot_Tensor:$input, Ingot_DeviceAttr:$destination);
   let assemblyFormat = "$input `:` type($result) `to` qualified($destination) attr-dict";
+}
+
+def Ingot_AllReduceOp : Ingot_TensorOp<"all_reduce", [Evaluates, IsInternal]> {
+  let summary = "The sum of what every rank has here; the identity where there is one rank";
+  let arguments = (ins Ingot_Tensor:$input);
 }
 
 def Ingot_KernelOp : Op<Ingot_Dialect, "kernel", [Pure, IsolatedFromAbove, SingleBlock]> {

@@ -1,14 +1,18 @@
 ingot_tablegen(generated Passes.td Passes.h.inc -gen-pass-decls -name Ingot)
 
 ingot_library(IngotPasses
+  AddLoss.cpp
+  AddUpdates.cpp
   ArenaLayout.cpp
   AssignDevices.cpp
+  ChooseTrained.cpp
   CollectChecks.cpp
   Decompose.cpp
   Destinations.cpp
   Differentiate.cpp
   FoldBatchNorm.cpp
   Fuse.cpp
+  GradientBuckets.cpp
   Hoist.cpp
   Infer.cpp
   InsertWaits.cpp

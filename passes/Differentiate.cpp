@@ -41,13 +41,6 @@ private:
             active.insert(result);
   }
 
-  mlir::NamedAttrList attributesBeside(const Port &port, const Twine &name, Role role) {
-    mlir::NamedAttrList attributes = makePortAttributes(function.getContext(), name, role);
-    if (Attribute device = port.attributes.get(attr::device))
-      attributes.set(attr::device, device);
-    return attributes;
-  }
-
   void seedHeads() {
     for (OpOperand &head : function.front().getTerminator()->getOpOperands()) {
       Port port = Port::ofResult(function, head.getOperandNumber());
@@ -55,7 +48,7 @@ private:
         continue;
       std::string name = "head_grad." + std::to_string(head.getOperandNumber());
       accumulate(head.get(), appendArgument(function, port.type,
-                                            attributesBeside(port, name, Role::HeadGradient),
+                                            makePortAttributes(port, name, Role::HeadGradient),
                                             head.get().getLoc()));
     }
   }
@@ -101,11 +94,11 @@ private:
       function.removeArgAttr(variable.getArgNumber(), attr::role);
 
     std::string name = ("grad." + port.name()).str();
-    mlir::NamedAttrList attributes = attributesBeside(port, name, Role::Gradient);
+    mlir::NamedAttrList attributes = makePortAttributes(port, name, Role::Gradient);
     ExprBuilder b(builder, variable.getLoc());
     Value gradient = gradients.lookup(variable);
     if (request == Request::Add) {
-      Value sum = appendArgument(function, port.type, attributesBeside(port, name, Role::State),
+      Value sum = appendArgument(function, port.type, makePortAttributes(port, name, Role::State),
                                  variable.getLoc());
       attributes.set(attr::updates, builder.getStringAttr(name));
       // Adding at once lets the gradient die at once.
@@ -132,9 +125,7 @@ struct DifferentiatePass final : impl::DifferentiatePassBase<DifferentiatePass> 
   using Base::Base;
 
   static bool isTrainable(BlockArgument argument) {
-    Port port = Port::ofArgument(argument);
-    return port.role() == Role::Weight && !port.attributes.contains(attr::auxiliary) &&
-           isFloat(dtypeOf(argument));
+    return Port::ofArgument(argument).isTrainable();
   }
 
   LogicalResult addRequest(StringRef name, Request request, Requests &requests) {
@@ -176,7 +167,19 @@ struct DifferentiatePass final : impl::DifferentiatePassBase<DifferentiatePass> 
     return success();
   }
 
+  /// Nothing reports them now, so neither may their checks of the labels fail a run.
+  void dropMeasures() {
+    bool hadAny = false;
+    for (LossOp loss : getOperation().getOps<LossOp>()) {
+      hadAny |= !loss.getMeasures().empty();
+      loss.getMeasuresMutable().clear();
+    }
+    if (hadAny)
+      eraseDeadOps(getOperation().front());
+  }
+
   void runOnOperation() override {
+    dropMeasures();
     Requests requests;
     if (failed(collectRequests(requests)) || failed(Backward(getOperation(), requests).build()))
       signalPassFailure();

@@ -240,7 +240,7 @@ private:
   }
 
   void visit(Operation *op) {
-    if (destinations.isBookkeeping(op) || isa<CopyOp, KernelOp>(op))
+    if (destinations.isBookkeeping(op) || isa<CopyOp, AllReduceOp, KernelOp>(op))
       return;
     if (op->hasTrait<IsFree>() && !isOneOfManyParts(op))
       copyIntoReaders(op);

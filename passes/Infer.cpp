@@ -28,7 +28,7 @@ public:
       return failure();
     updateFunctionType(function);
     for (auto [state, value] : latestState)
-      addStateResult(cast<BlockArgument>(state), value);
+      appendStateResult(cast<BlockArgument>(state), value);
     return success();
   }
 
@@ -197,18 +197,6 @@ private:
       if (op)
         return mlir::emitError(op.getLoc()) << "cannot infer the shape of this " << op.getKind();
     return success();
-  }
-
-  void addStateResult(BlockArgument state, Value value) {
-    Port port = Port::ofArgument(state);
-    function.setArgAttr(state.getArgNumber(), attr::role,
-                        builder.getStringAttr(nameOf(Role::State)));
-    mlir::NamedAttrList attributes =
-        makePortAttributes(state.getContext(), "state." + port.name(), Role::State);
-    attributes.set(attr::updates, builder.getStringAttr(port.name()));
-    if (Attribute device = port.attributes.get(attr::device))
-      attributes.set(attr::device, device);
-    appendResult(function, value, attributes);
   }
 
   func::FuncOp function;

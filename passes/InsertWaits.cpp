@@ -35,18 +35,18 @@ struct InsertWaitsPass final : impl::InsertWaitsPassBase<InsertWaitsPass> {
       return;
     llvm::MapVector<DeviceAttr, std::vector<Touch>> pending;
     for (Operation &step : getOperation().front()) {
-      if (!isa<plan::LaunchOp, plan::CopyOp>(step))
+      if (!isa<plan::LaunchOp, plan::CopyOp, plan::AllReduceOp>(step))
         continue;
       SmallVector<Touch> touches = findTouches(&step);
       auto conflicts = [&](const Touch &earlier) {
         return llvm::any_of(touches, [&](const Touch &own) { return own.conflictsWith(earlier); });
       };
       DeviceAttr queue = plan::getQueue(&step);
-      for (auto &[gpu, earlier] : pending) {
-        if (gpu == queue || llvm::none_of(earlier, conflicts))
+      for (auto &[other, earlier] : pending) {
+        if (other == queue || llvm::none_of(earlier, conflicts))
           continue;
         OpBuilder b(&step);
-        plan::WaitOp::create(b, step.getLoc(), gpu);
+        plan::WaitOp::create(b, step.getLoc(), other);
         earlier.clear();
       }
       if (queue)

@@ -7,7 +7,7 @@
 namespace ingot {
 namespace {
 
-bool isStep(Operation *op) { return isa<KernelOp, CopyOp>(op); }
+bool isStep(Operation *op) { return isa<KernelOp, CopyOp, AllReduceOp>(op); }
 
 /// Whether every path from `value` to a kernel's results keeps each element's position.
 bool isReadInStep(Value value) {
@@ -28,6 +28,8 @@ bool isReadInStep(Value value) {
 
 /// Whether `result` can be written over the operand of `use`, as far as that use goes.
 bool canOverwrite(OpOperand &use, Value result) {
+  if (isa<AllReduceOp>(use.getOwner()))
+    return true;
   auto kernel = dyn_cast<KernelOp>(use.getOwner());
   return kernel && byteSizeOf(use.get().getType()) == byteSizeOf(result.getType()) &&
          byteSizeOf(dtypeOf(use.get())) == byteSizeOf(dtypeOf(result)) &&

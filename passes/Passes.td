@@ -19,11 +19,47 @@ def InferPass : FunctionPass<"ingot-infer"> {
   let summary = "Find all shapes and element types, and expand foreign ops";
 }
 
+def ChooseTrainedPass : FunctionPass<"ingot-choose-trained"> {
+  let summary = "Decide which weights a training step changes, and how fast";
+  let options = [
+    ListOption<"frozen", "freeze", "std::string", "Patterns of weights that stay as they are">,
+    ListOption<"rateFactors", "lr-mult", "std::string", "PATTERN=FACTOR of the learning rate">,
+    ListOption<"decayFactors", "wd-mult", "std::string", "PATTERN=FACTOR of the weight decay">,
+  ];
+}
+
+def AddLossPass : FunctionPass<"ingot-add-loss"> {
+  let summary = "Make one loss the source of all gradients, and a result";
+  let options = [
+    Option<"kind", "kind", "std::string", [{"heads"}], "heads, output, cross-entropy or mse">,
+    Option<"batchAxis", "batch-axis", "unsigned", "0", "The axis of the inputs' samples">,
+    Option<"reportsAccuracy", "accuracy", "bool", "true", "Give a classifier's accuracy too">,
+    Option<"labelType", "label-dtype", "std::string", "", "In place of the usual one">,
+    ListOption<"labelShape", "label-shape", "int64_t", "In place of the usual one">,
+  ];
+}
+
 def DifferentiatePass : FunctionPass<"ingot-differentiate"> {
   let summary = "Add reverse-mode gradients as results";
   let options = [
     ListOption<"written", "grad", "std::string", "Arguments whose gradient is written">,
     ListOption<"added", "grad-add", "std::string", "Arguments whose gradient is accumulated">,
+  ];
+}
+
+def AddUpdatesPass : FunctionPass<"ingot-add-updates"> {
+  let summary = "Turn the weights' gradients into an optimiser's updates of them";
+  let options = [
+    Option<"optimizer", "optimizer", "std::string", "", "sgd, adam or adamw">,
+    Option<"momentum", "momentum", "double", "0", "For sgd">,
+    Option<"weightDecay", "weight-decay", "double", "0", "Apart from the gradient for adamw">,
+    Option<"beta1", "beta1", "double", "0.9", "What Adam keeps of its mean">,
+    Option<"beta2", "beta2", "double", "0.999", "What Adam keeps of its mean square">,
+    Option<"epsilon", "epsilon", "double", "1e-8", "Added to Adam's divisor">,
+    Option<"clipValue", "clip-value", "double", "0", "The largest element of a gradient">,
+    Option<"clipNorm", "clip-norm", "double", "0", "The largest norm of all gradients together">,
+    Option<"callsPerUpdate", "accumulate", "int64_t", "1", "The batches in each update">,
+    Option<"isDistributed", "distributed", "bool", "false", "Sum the gradients over ranks">,
   ];
 }
 
@@ -82,7 +118,7 @@ def PlanPass : ModulePass<"ingot-plan"> {
 }
 
 def InsertWaitsPass : FunctionPass<"ingot-insert-waits"> {
-  let summary = "Wait for a GPU wherever a step needs memory that it may still be using";
+  let summary = "Wait for a GPU or the network wherever a step needs memory that it may still be using";
   let dependentDialects = ["::ingot::plan::PlanDialect"];
 }
 

@@ -70,6 +70,8 @@ private:
     if (auto kernel = dyn_cast<KernelOp>(step))
       plan::LaunchOp::create(b, step->getLoc(), outliner.outline(kernel).getName(), getDevice(step),
                              inputs, outputs);
+    else if (isa<AllReduceOp>(step))
+      plan::AllReduceOp::create(b, step->getLoc(), inputs[0], outputs[0]);
     else
       plan::CopyOp::create(b, step->getLoc(), inputs[0], outputs[0]);
   }

@@ -150,6 +150,8 @@ private:
     for (Value buffer : llvm::reverse(step->getOperands()))
       if (DeviceAttr device = rangeOf(buffer).root.getDevice(); device.isGpu())
         worker = device;
+    if (isa<plan::AllReduceOp>(step))
+      worker = DeviceAttr::get(step->getContext(), DeviceKind::Network, 0);
     auto touches = [&](ValueRange buffers, ArrayRef<Range> ranges) {
       return llvm::any_of(buffers, [&](Value buffer) {
         Range own = rangeOf(buffer);
@@ -184,12 +186,23 @@ private:
         return reject(op) << "a copy overlaps its source";
       return replayAccesses(op, copy.getSource(), copy.getTarget());
     }
+    if (auto sum = dyn_cast<plan::AllReduceOp>(op))
+      return replayAllReduce(sum);
     inBackward |= isa<plan::BackwardOp>(op);
     if (auto wait = dyn_cast<plan::WaitOp>(op))
       unfinished.erase(wait.getDevice());
     else if (!isa<plan::ArenaOp, plan::BufferOp, plan::BackwardOp>(op))
       return reject(op) << op->getName() << " is not a step";
     return success();
+  }
+
+  LogicalResult replayAllReduce(plan::AllReduceOp sum) {
+    Range source = rangeOf(sum.getSource()), target = rangeOf(sum.getTarget());
+    if (source.root.getDevice().isGpu() || target.root.getDevice().isGpu())
+      return reject(sum) << "the network cannot reach a GPU's memory";
+    if (source.overlaps(target) && source.begin != target.begin)
+      return reject(sum) << "a sum over ranks overlaps a part of its source";
+    return replayAccesses(sum, sum.getSource(), sum.getTarget());
   }
 
   LogicalResult replayLaunch(plan::LaunchOp launch) {

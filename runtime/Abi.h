@@ -14,7 +14,7 @@
 
 namespace ingot::abi {
 
-constexpr int64_t version = 2;
+constexpr int64_t version = 3;
 
 struct Tensor {
   ingot_tensor_info info;
@@ -80,6 +80,9 @@ struct Step {
   int64_t operandCount;
   const GpuStep *onGpu;
 };
+
+/// What a step that looks like a copy does with the other ranks. A sum begins on the copy's target.
+enum class Exchange : int64_t { None, SumFloats, SumDoubles, Wait };
 
 /// The code for one set of shapes.
 struct Variant {
@@ -203,6 +206,10 @@ struct ingot_program {
   // Since version 2.
   /// One for each variant.
   const ingot::abi::Check *checks;
+
+  // Since version 3.
+  /// One for each step; null if there are no other ranks.
+  const ingot::abi::Exchange *exchanges;
 };
 
 #endif

@@ -38,6 +38,13 @@ struct ingot::abi::GpuBridge {
   ingot_status (*run)(runtime::GpuContext &context, int64_t &step, bool alone);
   /// Follows every `begin`, with the status of the run so far.
   ingot_status (*finish)(runtime::GpuContext &context, ingot_status status);
+
+  // Since version 3: memory on cuda:`ordinal`, and copies that end before they return.
+  ingot_status (*allocate)(const runtime::GpuModel &loaded, int64_t ordinal, size_t bytes,
+                           char **memory);
+  void (*release)(const runtime::GpuModel &loaded, int64_t ordinal, char *memory);
+  ingot_status (*copy)(const runtime::GpuModel &loaded, int64_t ordinal, void *to, const void *from,
+                       size_t bytes);
 };
 
 #endif

@@ -6,6 +6,7 @@ add_library(ingot_runtime STATIC
   Model.cpp
   Pool.cpp
   Program.cpp
+  State.cpp
   Support.cpp
   Variants.cpp
   cuda/Blas.cpp

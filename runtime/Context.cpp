@@ -1,11 +1,21 @@
 #include "runtime/Context.h"
 
 #include "runtime/Pool.h"
+#include "runtime/State.h"
 
 #include <ctime>
 
 using namespace ingot;
 using namespace ingot::runtime;
+
+static const abi::Exchange *exchangesOf(const ingot_program &program) {
+  return program.abiVersion >= 3 ? program.exchanges : nullptr;
+}
+
+static ingot_status checkRanks(int result) {
+  return result == 0 ? INGOT_OK
+                     : fail(INGOT_ERROR_RANKS, "a sum over the ranks failed with error %d", result);
+}
 
 ingot_status ingot_context::initialize(const ingot_model *loaded,
                                        const ingot_context_options *wanted) {
@@ -23,6 +33,11 @@ ingot_status ingot_context::initialize(const ingot_model *loaded,
     return fail(INGOT_ERROR_ARGUMENT, "the arena is not aligned to %d bytes",
                 INGOT_ARENA_ALIGNMENT);
   pool = options.pool ? options.pool : model->pool;
+  ranks = options.ranks;
+  if (ranks && (ranks->count < 1 || !ranks->begin_sum || !ranks->wait))
+    return fail(INGOT_ERROR_ARGUMENT, "the ranks need a count, begin_sum and wait");
+  if (rankCount() > 1 && !exchangesOf(program()))
+    return fail(INGOT_ERROR_ARGUMENT, "%s was not compiled with --distributed", program().name);
 
   const abi::GpuProgram *gpu = program().gpu;
   if (!bases.allocate(abi::firstBaseOfGpu(tensorCountOf(program()), gpu ? gpu->gpuCount : 0)) ||
@@ -55,7 +70,8 @@ static bool overlap(const void *a, int64_t aBytes, const void *b, int64_t bBytes
   return a && b && std::max(first, second) < std::min(first + aBytes, second + bBytes);
 }
 
-ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selection) {
+ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selection,
+                                         const ingot_state *state) {
   static constexpr uint8_t alignments[] = {2, 2, 4, 8, 1, 1, 1, 2, 2, 4, 4, 8}; // By ingot_dtype.
   const abi::Tensor *all = selection.variant->tensors;
   auto bytesOf = [&](int64_t i) { return selection.scale(i, all[i].info.bytes); };
@@ -68,6 +84,10 @@ ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selec
                                                            !(info.flags & INGOT_TENSOR_STATE);
     if (isIdle || info.bytes == 0) {
       data = nullptr;
+      continue;
+    }
+    if (state && info.flags & INGOT_TENSOR_STATE) {
+      data = state->find(i - program().inputCount);
       continue;
     }
     if (!data && isInput)
@@ -109,6 +129,22 @@ void ingot_context::launch(const abi::Step &step) {
   });
 }
 
+ingot_status ingot_context::finishSum() {
+  return std::exchange(isSumming, false) ? checkRanks(ranks->wait(ranks)) : INGOT_OK;
+}
+
+ingot_status ingot_context::exchange(abi::Exchange kind, const abi::Step &step) {
+  if (kind == abi::Exchange::None)
+    return isSumming && ranks->progress ? checkRanks(ranks->progress(ranks)) : INGOT_OK;
+  if (ingot_status status = finishSum(); status || kind == abi::Exchange::Wait)
+    return status;
+  bool isFloat = kind == abi::Exchange::SumFloats;
+  size_t count = step.units / (isFloat ? sizeof(float) : sizeof(double));
+  int result = ranks->begin_sum(ranks, operands[1], count, isFloat ? INGOT_F32 : INGOT_F64);
+  isSumming = result == 0;
+  return checkRanks(result);
+}
+
 ingot_status ingot_context::runStep(int64_t number) {
   const abi::Step &step = program().steps[number];
   for (int64_t i = 0; i < step.operandCount; ++i)
@@ -117,9 +153,9 @@ ingot_status ingot_context::runStep(int64_t number) {
     return program().bridge->run(*library, number, operands.begin());
   if (step.kernel)
     launch(step);
-  else if (step.units > 0)
+  else if (step.units > 0 && operands[1] != operands[0])
     std::memcpy(operands[1], operands[0], step.units);
-  return INGOT_OK;
+  return rankCount() > 1 ? exchange(program().exchanges[number], step) : INGOT_OK;
 }
 
 static double now() {
@@ -144,6 +180,8 @@ ingot_status ingot_context::runSteps(const abi::Variant &variant,
     if (seconds)
       seconds[number] = now() - start;
   }
+  if (ingot_status summed = finishSum())
+    status = summed;
   status = gpus ? program().gpu->bridge->finish(*gpus, status) : status;
   return status || options.pass == INGOT_PASS_BACKWARD ? status : readCheck(variant);
 }
@@ -220,8 +258,11 @@ ingot_status ingot_context::select(const ingot_run_options &options, Selection &
   return INGOT_OK;
 }
 
-ingot_status ingot_context::run(const ingot_run_options &options, const Selection &selection) {
-  ingot_status status = checkTensors(options.pass, selection);
+ingot_status ingot_context::run(const ingot_run_options &options, const Selection &selection,
+                                const ingot_state *state) {
+  if (state && state->model != model)
+    return fail(INGOT_ERROR_ARGUMENT, "the state belongs to another model");
+  ingot_status status = checkTensors(options.pass, selection, state);
   if (status != INGOT_OK)
     return status;
   forwarded = {};
@@ -252,8 +293,16 @@ ingot_status ingot_check_context(const ingot_context *context, const ingot_progr
   return fail(INGOT_ERROR_ARGUMENT, "the context is null or belongs to another model");
 }
 
+int ingot_rank_count(const ingot_context *context) { return context ? context->rankCount() : 1; }
+
 ingot_status ingot_run(ingot_context *context, const void *const *inputs, void *const *outputs,
                        const ingot_run_options *options) {
+  return ingot_run_with_state(context, nullptr, inputs, outputs, options);
+}
+
+ingot_status ingot_run_with_state(ingot_context *context, ingot_state *state,
+                                  const void *const *inputs, void *const *outputs,
+                                  const ingot_run_options *options) {
   if (!context)
     return fail(INGOT_ERROR_ARGUMENT, "the context is null");
   const ingot_program &program = context->program();
@@ -265,5 +314,5 @@ ingot_status ingot_run(ingot_context *context, const void *const *inputs, void *
   Selection selection;
   ingot_status status = readOptions(options, known);
   status = status ? status : context->select(known, selection);
-  return status ? status : context->run(known, selection);
+  return status ? status : context->run(known, selection, state);
 }

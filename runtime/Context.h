@@ -21,7 +21,9 @@ struct ingot_context {
   ingot_shape *inputShapes() const { return shapes.begin(); }
   /// The code that `run` will take.
   ingot_status select(const ingot_run_options &options, ingot::runtime::Selection &selection) const;
-  ingot_status run(const ingot_run_options &options, const ingot::runtime::Selection &selection);
+  ingot_status run(const ingot_run_options &options, const ingot::runtime::Selection &selection,
+                   const ingot_state *state = nullptr);
+  int rankCount() const { return ranks ? ranks->count : 1; }
 
 private:
   /// The units of a kernel that are first offered to one thread.
@@ -30,7 +32,8 @@ private:
     int64_t end;
   };
 
-  ingot_status checkTensors(ingot_pass pass, const ingot::runtime::Selection &selection);
+  ingot_status checkTensors(ingot_pass pass, const ingot::runtime::Selection &selection,
+                            const ingot_state *state);
   ingot_status runInParts(const ingot::runtime::Selection &batch, const ingot_run_options &options);
   ingot_status runPadded(const ingot::runtime::Selection &batch, const ingot_run_options &options);
   /// On the tensors from `firstRow` of the batch on.
@@ -38,10 +41,14 @@ private:
   ingot_status runSteps(const ingot::abi::Variant &variant, const ingot_run_options &options);
   ingot_status readCheck(const ingot::abi::Variant &variant) const;
   ingot_status runStep(int64_t number);
+  ingot_status exchange(ingot::abi::Exchange kind, const ingot::abi::Step &step);
+  ingot_status finishSum();
   void launch(const ingot::abi::Step &step);
 
   const ingot_model *model = nullptr;
   ingot_pool *pool = nullptr;
+  ingot_ranks *ranks = nullptr;
+  bool isSumming = false;
   ingot::runtime::BridgeContext *library = nullptr;
   ingot::runtime::GpuContext *gpus = nullptr;
   ingot::runtime::Array<char> ownArena, scratch, padding;

@@ -12,6 +12,7 @@
 #include <memory>
 #include <new>
 #include <span>
+#include <utility>
 
 // A pointer to a library's function, under the function's own name, and its look-up in `library`.
 #define INGOT_DECLARE_FUNCTION(name) std::add_pointer_t<decltype(::name)>(name) = nullptr;

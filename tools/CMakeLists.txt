@@ -5,7 +5,20 @@ add_executable(ingot
   ingot/Convert.cpp
   ingot/Inspect.cpp
   ingot/Job.cpp
-  ingot/Main.cpp)
+  ingot/Main.cpp
+  ingot/TrainFlags.cpp
+  ingot/train/BatchRunner.cpp
+  ingot/train/Checkpoint.cpp
+  ingot/train/Dataset.cpp
+  ingot/train/Initializer.cpp
+  ingot/train/Log.cpp
+  ingot/train/Plot.cpp
+  ingot/train/Progress.cpp
+  ingot/train/Ranks.cpp
+  ingot/train/Schedule.cpp
+  ingot/train/Setup.cpp
+  ingot/train/Train.cpp)
+target_include_directories(ingot SYSTEM PRIVATE ${MPI_INCLUDE_DIR})
 ingot_use_mlir(ingot)
 target_link_libraries(ingot PRIVATE IngotCompiler CLI11::CLI11)
 

@@ -24,7 +24,19 @@ PASSING = Path(__file__).resolve().parents[1] / "tests" / "e2e" / "onnx_models" 
 RTOL, ATOL = 1e-3, 1e-7
 #: These expect a rounding error of 1.9e-7 where the value is 0, so ONNX's own tests allow more.
 LOOSER_ATOL = dict.fromkeys(["test_dft_inverse", "test_dft_inverse_opset19"], 1e-6)
-PLAIN_TYPES = "bool float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32".split()
+PLAIN_TYPES = [
+    "bool",
+    "float16",
+    "float32",
+    "float64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+]
 
 
 @dataclass
@@ -52,7 +64,7 @@ def run_data_set(model: Path, folder: Path, flags: list[str]) -> Outcome:
     graph = onnx.load(model).graph
     with tempfile.TemporaryDirectory() as temporary:
         inputs, outputs = Path(temporary) / "in.npz", Path(temporary) / "out.npz"
-        np.savez(inputs, **read_tensors(folder, "input", graph.input))
+        np.savez(inputs, **read_tensors(folder, "input", graph.input))  # type: ignore[arg-type]
         command = [os.environ["INGOT"], "run", str(model), "--threads=1", *flags]
         command += [f"--inputs={inputs}", f"--outputs={outputs}"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600)
@@ -121,8 +133,8 @@ def write_page(passing: set[str]) -> str:
     parts = [
         "# ONNX's operators\n",
         "<!-- Written by `./dev docs`. -->\n",
-        f"Ingot passes {len(passing):,} of the {len(tests):,} node tests of onnx {onnx.__version__},"
-        " and refuses the others by name.\n"
+        f"Ingot passes {len(passing):,} of the {len(tests):,} node tests of"
+        f" onnx {onnx.__version__}, and refuses the others by name.\n"
         "[ONNX models](onnx.md#limits) says which types and uses are refused.\n",
         "## Supported\n",
         "| Operator | Tests " * 3 + "|",

@@ -32,14 +32,15 @@ public:
                            ? module.getOrInsertGlobal(abi::oneDnnBridgeSymbol, b.getInt64Ty())
                            : null();
     // The least that will do, so that it can share a program with older artifacts.
-    int64_t version = program.hasCheck ? 2 : 1;
+    int64_t version = program.callsPerUpdate > 0 ? 3 : (program.hasCheck ? 2 : 1);
     Constant *descriptor = pointerTo(record<ingot_program>(
         version, text(program.name), program.kernels.target.features,
         text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
         pointerTo(list(variants)), variants.size(), program.variants[0].inputs.size(),
         program.variants[0].outputs.size(), program.hostArenaBytes(), program.scratchBytes(),
         program.paddingBytes(), pointerTo(list(steps)), program.steps.size(), bridge,
-        program.gpus.empty() ? null() : describeGpus(program), pointerTo(list(checks))));
+        program.gpus.empty() ? null() : describeGpus(program), pointerTo(list(checks)),
+        describeExchanges(program)));
 
     auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),
                                          llvm::GlobalValue::ExternalLinkage,
@@ -98,6 +99,12 @@ private:
       tensors.push_back(describe(tensor));
     return record<abi::Variant>(pointerTo(list(tensors)), variant.firstStep,
                                 variant.firstBackwardStep, variant.endStep, variant.rows);
+  }
+
+  Constant *describeExchanges(const Program &program) {
+    auto exchanges = llvm::map_to_vector(program.steps, std::mem_fn(&ProgramStep::exchange));
+    bool hasAny = llvm::is_contained(exchanges, abi::Exchange::Wait);
+    return hasAny ? numbers<abi::Exchange>(exchanges) : null();
   }
 
   Constant *describeGpus(const Program &program) {

@@ -61,7 +61,8 @@ extern "C" {{
 )",
         program.name, prefix, program.hostArenaBytes());
     for (const Parameter &parameter : parameters)
-      writeConstants(parameter);
+      if (!trains() || parameter.isForTrainStep())
+        writeConstants(parameter);
     out << llvm::formatv(R"(
 INGOT_API const ingot_program *{0}_program(void);
 
@@ -70,16 +71,10 @@ static inline ingot_status {0}_load(const ingot_load_options *options, ingot_mod
 }
 )",
                          program.name);
-    writeRunFunction("run", INGOT_PASS_ALL);
-    if (program.hasBackward) {
-      writeRunFunction("forward", INGOT_PASS_FORWARD);
-      writeRunFunction("backward", INGOT_PASS_BACKWARD);
-    }
+    writeFunctions(/*takeShapes=*/false);
     if (program.variants.size() > 1 || program.variants[0].rows > 0) {
       writeVariants();
-      writeRunFunction("run_shaped", INGOT_PASS_ALL, /*takesShapes=*/true);
-      if (program.hasBackward)
-        writeRunFunction("forward_shaped", INGOT_PASS_FORWARD, /*takesShapes=*/true);
+      writeFunctions(/*takeShapes=*/true);
     }
     out << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
   }
@@ -95,7 +90,27 @@ private:
         return pass != INGOT_PASS_FORWARD;
       return pass != INGOT_PASS_BACKWARD || tensor->role != Role::Output;
     }
+
+    /// The others are in its `ingot_state`, or follow from the number of calls and ranks.
+    bool isForTrainStep() const {
+      return !(tensor->flags & INGOT_TENSOR_STATE) &&
+             !(isInput &&
+               llvm::is_contained({train::share, train::flush, train::rate}, tensor->name));
+    }
   };
+
+  bool trains() const { return program.callsPerUpdate > 0; }
+
+  void writeFunctions(bool takeShapes) {
+    std::string ending = takeShapes ? "_shaped" : "";
+    if (trains())
+      return writeTrainStep("train_step" + ending, takeShapes);
+    writeRunFunction("run" + ending, INGOT_PASS_ALL, takeShapes);
+    if (program.hasBackward)
+      writeRunFunction("forward" + ending, INGOT_PASS_FORWARD, takeShapes);
+    if (program.hasBackward && !takeShapes)
+      writeRunFunction("backward", INGOT_PASS_BACKWARD, takeShapes);
+  }
 
   void writeConstants(const Parameter &parameter) {
     const ProgramTensor &tensor = *parameter.tensor;
@@ -121,37 +136,80 @@ private:
     for (const ProgramVariant &variant : program.variants) {
       out << " *";
       for (auto [parameter, tensor] : llvm::zip(parameters, variant.tensors()))
-        out << " " << parameter.identifier << " " << formatShape(tensor.shape);
+        if (!trains() || parameter.isForTrainStep())
+          out << " " << parameter.identifier << " " << formatShape(tensor.shape);
       out << (variant.rows > 0 ? ", or any other batch size\n" : "\n");
     }
     out << " */";
   }
 
-  void writeRunFunction(StringRef suffix, ingot_pass pass, bool takesShapes = false) {
-    bool takesSeed = program.isRandom && pass != INGOT_PASS_BACKWARD;
+  void writeName(StringRef suffix, StringRef state, bool takesShapes) {
     out << "\nstatic inline ingot_status " << program.name << "_" << suffix
-        << "(\n    ingot_context *context"
+        << "(\n    ingot_context *context" << state
         << (takesShapes ? ",\n    const ingot_shape *shapes" : "");
-    std::string inputs, outputs;
-    for (const Parameter &parameter : parameters) {
-      bool isTaken = parameter.belongsTo(pass);
-      if (isTaken)
-        out << ",\n    " << (parameter.isInput ? "const " : "") << cTypeOf(parameter.tensor->dtype)
-            << " *" << parameter.identifier;
-      (parameter.isInput ? inputs : outputs) += (isTaken ? parameter.identifier : "NULL") + ", ";
-    }
+  }
+
+  /// Returns its name.
+  std::string declare(const Parameter &parameter) {
+    out << ",\n    " << (parameter.isInput ? "const " : "") << cTypeOf(parameter.tensor->dtype)
+        << " *" << parameter.identifier;
+    return parameter.identifier;
+  }
+
+  struct Call {
+    StringRef function;
+    ingot_pass pass;
+    bool takesShapes;
+    std::string locals, inputs, outputs;
+  };
+
+  void writeBody(const Call &call) {
     static constexpr llvm::StringLiteral passes[] = {"ALL", "FORWARD", "BACKWARD"};
+    bool takesSeed = program.isRandom && call.pass != INGOT_PASS_BACKWARD;
     // C has no empty arrays, so each ends with a null.
     out << llvm::formatv(R"({0}) {{
-  const void *inputs[] = {{{1}NULL};
+{7}  const void *inputs[] = {{{1}NULL};
   void *outputs[] = {{{2}NULL};
   ingot_run_options options = {{sizeof options, INGOT_PASS_{3}, {4}, NULL, {6}};
   ingot_status status = ingot_check_context(context, {5}_program());
-  return status != INGOT_OK ? status : ingot_run(context, inputs, outputs, &options);
+  return status != INGOT_OK ? status : {8}, inputs, outputs, &options);
 }
 )",
-                         takesSeed ? ",\n    uint64_t seed" : "", inputs, outputs, passes[pass],
-                         takesSeed ? "seed" : "0", program.name, takesShapes ? "shapes" : "NULL");
+                         takesSeed ? ",\n    uint64_t seed" : "", call.inputs, call.outputs,
+                         passes[call.pass], takesSeed ? "seed" : "0", program.name,
+                         call.takesShapes ? "shapes" : "NULL", call.locals, call.function);
+  }
+
+  void writeRunFunction(StringRef suffix, ingot_pass pass, bool takesShapes) {
+    writeName(suffix, "", takesShapes);
+    Call call{"ingot_run(context", pass, takesShapes};
+    for (const Parameter &parameter : parameters)
+      (parameter.isInput ? call.inputs : call.outputs) +=
+          (parameter.belongsTo(pass) ? declare(parameter) : "NULL") + ", ";
+    writeBody(call);
+  }
+
+  void writeTrainStep(StringRef suffix, bool takesShapes) {
+    writeName(suffix, ",\n    ingot_state *state", takesShapes);
+    Call call{"ingot_run_with_state(context, state", INGOT_PASS_ALL, takesShapes};
+    for (const Parameter &parameter : parameters) {
+      StringRef name = parameter.tensor->name;
+      if (parameter.isForTrainStep() || !parameter.isInput) {
+        (parameter.isInput ? call.inputs : call.outputs) +=
+            (parameter.isForTrainStep() ? declare(parameter) : "NULL") + ", ";
+        continue;
+      }
+      call.inputs += "&" + name.split('.').second.str() + ", ";
+      if (name == train::rate)
+        out << ",\n    float rate";
+      else if (name == train::flush)
+        call.locals += "  const uint8_t flush = 0;\n";
+      else
+        call.locals +=
+            llvm::formatv("  const float share = 1.0f / {0} / (float)ingot_rank_count(context);\n",
+                          program.callsPerUpdate);
+    }
+    writeBody(call);
   }
 
   llvm::raw_ostream &out;

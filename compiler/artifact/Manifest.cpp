@@ -29,6 +29,8 @@ Json describe(const ProgramStep &step, const Kernels &kernels) {
   StringRef implementation = step.call ? (step.gpu ? cublasName : oneDnnName) : "generated";
   if (step.kind != StepKind::Launch)
     implementation = step.kind == StepKind::Copy ? "copy" : "wait";
+  if (step.kind == StepKind::AllReduce)
+    implementation = "all-reduce";
   Json json{{"name", step.kernel.empty() ? implementation.str() : step.kernel},
             {"implementation", implementation},
             {"device", step.device.str()},

@@ -67,6 +67,8 @@ public:
       gpuNumbers[DeviceAttr::get(planned.getContext(), DeviceKind::Cuda, gpu.ordinal)] = number;
     if (auto rows = main->getAttrOfType<mlir::IntegerAttr>(attr::rows))
       variant.rows = rows.getInt();
+    if (auto calls = main->getAttrOfType<mlir::IntegerAttr>(attr::callsPerUpdate))
+      program.callsPerUpdate = calls.getInt();
   }
 
   void addTensors() {
@@ -101,10 +103,10 @@ public:
         addLaunch(launch);
       else if (auto copy = dyn_cast<plan::CopyOp>(op))
         addCopy(copy);
+      else if (auto sum = dyn_cast<plan::AllReduceOp>(op))
+        addAllReduce(sum);
       else if (auto wait = dyn_cast<plan::WaitOp>(op))
-        program.steps.push_back({.kind = StepKind::Wait,
-                                 .gpu = gpuNumbers[wait.getDevice()],
-                                 .device = wait.getDevice()});
+        addWait(wait.getDevice());
       isBackward |= isa<plan::BackwardOp>(op);
       if (!isBackward)
         variant.firstBackwardStep = program.steps.size();
@@ -124,6 +126,8 @@ private:
       tensor.flags |= INGOT_TENSOR_STORED;
       tensor.storedOffset = weights.offsetOf(main, *argument);
     }
+    if (argument && Port::ofArgument(main, *argument).attributes.contains(attr::optimizer))
+      tensor.flags |= INGOT_TENSOR_OPTIMIZER;
     return tensor;
   }
 
@@ -185,6 +189,20 @@ private:
     ProgramStep &step = addStep(StepKind::Copy, copy, copy.getOperands());
     step.sourceDevice = plan::getExtent(copy.getSource()).root.getDevice();
     step.workload.units = step.workload.grain = byteSizeOf(copy.getSource().getType());
+  }
+
+  void addAllReduce(plan::AllReduceOp sum) {
+    ProgramStep &step = addStep(StepKind::AllReduce, sum, sum.getOperands());
+    step.workload.units = step.workload.grain = byteSizeOf(sum.getSource().getType());
+    step.exchange = dtypeOf(sum.getSource()) == DType::F32 ? abi::Exchange::SumFloats
+                                                           : abi::Exchange::SumDoubles;
+  }
+
+  void addWait(DeviceAttr device) {
+    program.steps.push_back({.kind = StepKind::Wait,
+                             .gpu = gpuNumbers.lookup(device),
+                             .exchange = device.isGpu() ? abi::Exchange::None : abi::Exchange::Wait,
+                             .device = device});
   }
 
   Program &program;

@@ -27,7 +27,7 @@ struct ProgramTensor {
   int64_t bytes() const { return product(shape) * byteSizeOf(dtype); }
 };
 
-enum class StepKind : uint8_t { Launch, Copy, Wait };
+enum class StepKind : uint8_t { Launch, Copy, Wait, AllReduce };
 
 struct ProgramStep {
   StepKind kind;
@@ -38,6 +38,7 @@ struct ProgramStep {
   /// The GPU that does it, as a place in `Program::gpus`; none if the host does.
   std::optional<int64_t> gpu;
   cuda::Launch launch;
+  abi::Exchange exchange = abi::Exchange::None;
   /// Those read, then those written.
   std::vector<abi::Operand> operands;
 
@@ -97,6 +98,8 @@ struct Program {
   std::vector<ProgramArena> arenas;
   std::vector<abi::Gpu> gpus;
   std::vector<ProgramStep> steps;
+  /// 0 unless it is a training step.
+  int64_t callsPerUpdate = 0;
   bool isRandom = false, hasCheck = false, hasBackward = false;
 };
 

@@ -56,6 +56,8 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
   if (!names.insert(name).second)
     return mlir::emitError(locationOf(name),
                            "two variables have this name, and variables are bound by name");
+  if (options.onVariable)
+    options.onVariable(variable);
   std::optional<Shape> shape;
   std::optional<DType> dtype, storedDType = variable.dtype;
   if (const Tensor *sample = findArray(options.samples, name)) {
@@ -89,6 +91,10 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
     port.set(attr::auxiliary, b.getUnitAttr());
   if ((variable.shape && !shape) || (storedDType && !dtype))
     port.set(attr::hint, mlir::TypeAttr::get(makeType(variable.shape, storedDType)));
+  if (weight && variable.rateFactor != 1)
+    port.set(attr::rateFactor, b.getF64FloatAttr(variable.rateFactor));
+  if (weight && variable.decayFactor != 1)
+    port.set(attr::decayFactor, b.getF64FloatAttr(variable.decayFactor));
   if (variable.group)
     port.set(attr::group, b.getStringAttr(*variable.group));
   arguments.push_back(port.getDictionary(b.getContext()));

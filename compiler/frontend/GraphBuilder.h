@@ -22,6 +22,8 @@ struct Variable {
   std::optional<Shape> shape;
   std::optional<DType> dtype;
   std::optional<std::string> group;
+  /// Of its learning rate and its weight decay.
+  double rateFactor = 1, decayFactor = 1;
 };
 
 /// By operator, the nodes that have it.

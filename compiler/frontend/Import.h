@@ -9,6 +9,8 @@
 
 namespace ingot {
 
+struct Variable;
+
 struct ImportOptions {
   /// By variable name. A variable with a shape here is an input, even if it has a stored value.
   std::map<std::string, Shape> shapes;
@@ -28,6 +30,8 @@ struct ImportOptions {
   std::vector<std::string> differentiated;
   /// The groups that have a device. A format without groups takes them as prefixes of node names.
   std::vector<std::string> groups;
+  /// Told of each variable that the file gives no value itself.
+  std::function<void(const Variable &)> onVariable;
 };
 
 /// The most nodes and variables that a graph may have.

@@ -39,6 +39,8 @@ bool Extent::overlaps(Extent other) const {
 }
 
 DeviceAttr getQueue(Operation *step) {
+  if (isa<AllReduceOp>(step))
+    return DeviceAttr::get(step->getContext(), DeviceKind::Network, 0);
   for (Value buffer : step->getOperands())
     if (DeviceAttr device = getExtent(buffer).root.getDevice(); device.isGpu())
       return device;

@@ -25,7 +25,7 @@ struct Extent {
 /// `root` is null if `buffer` does not come from a `plan.buffer`.
 Extent getExtent(Value buffer);
 
-/// The GPU that does a launch or a copy; null if the host does it, at once.
+/// The GPU or the network that does a step; null if the host does it, at once.
 DeviceAttr getQueue(Operation *step);
 
 } // namespace ingot::plan

@@ -47,8 +47,15 @@ def Plan_CopyOp : Op<Plan_Dialect, "copy", [AllTypesMatch<["source", "target"]>]
   let assemblyFormat = "$source `to` $target attr-dict `:` type($source)";
 }
 
+def Plan_AllReduceOp : Op<Plan_Dialect, "all_reduce", [AllTypesMatch<["source", "target"]>]> {
+  let summary = "Begins to sum a buffer over the ranks, in place if both have one address";
+  let description = "The sum is complete at the next wait for the network.";
+  let arguments = (ins AnyStaticShapeMemRef:$source, AnyStaticShapeMemRef:$target);
+  let assemblyFormat = "$source `to` $target attr-dict `:` type($source)";
+}
+
 def Plan_WaitOp : Op<Plan_Dialect, "wait"> {
-  let summary = "Blocks until a GPU has done all the steps that it was given";
+  let summary = "Blocks until a GPU, or the network, has done all the steps that it was given";
   let description = [{
     A GPU does its steps in order, but at any time between their place in the plan and its next
     wait. They are its kernels, the copies from it, and the copies from a CPU to it. The plan's end

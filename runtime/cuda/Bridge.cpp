@@ -237,4 +237,19 @@ extern "C" const ingot::abi::GpuBridge ingotCudaBridgeV1 = {
                 const ingot::abi::Variant &variant) { return context.begin(variant); },
     .run = [](GpuContext &context, int64_t &step, bool alone) { return context.run(step, alone); },
     .finish = [](GpuContext &context, ingot_status status) { return context.finish(status); },
+    .allocate =
+        [](const GpuModel &loaded, int64_t ordinal, size_t bytes, char **memory) {
+          Gpu::Current current(loaded.find(ordinal));
+          return loaded.find(ordinal).allocate(bytes, "the state", memory);
+        },
+    .release =
+        [](const GpuModel &loaded, int64_t ordinal, char *memory) {
+          Gpu::Current current(loaded.find(ordinal));
+          loaded.driver.cuMemFree(toAddress(memory));
+        },
+    .copy =
+        [](const GpuModel &loaded, int64_t ordinal, void *to, const void *from, size_t bytes) {
+          Gpu::Current current(loaded.find(ordinal));
+          return loaded.find(ordinal).copy(to, from, bytes, "copy the state");
+        },
 };

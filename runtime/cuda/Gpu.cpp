@@ -79,6 +79,12 @@ ingot_status Gpu::allocate(size_t bytes, const char *purpose, char **memory) con
   return check(result, action);
 }
 
+ingot_status Gpu::copy(void *to, const void *from, size_t bytes, const char *action) const {
+  CUresult result = driver->cuMemcpyAsync(toAddress(to), toAddress(from), bytes, CU_STREAM_LEGACY);
+  return check(result == CUDA_SUCCESS ? driver->cuStreamSynchronize(CU_STREAM_LEGACY) : result,
+               action);
+}
+
 ingot_status Gpu::initialize(const Driver &loaded, const ingot_model &model, int64_t number) {
   driver = &loaded;
   description = &model.program->gpu->gpus[number];
@@ -89,13 +95,9 @@ ingot_status Gpu::initialize(const Driver &loaded, const ingot_model &model, int
     return status;
   if (ingot_status status = allocate(description->weightsBytes, "the weights", &weights))
     return status;
-  if (!weights)
-    return INGOT_OK;
-  CUresult result = driver->cuMemcpyAsync(toAddress(weights),
-                                          toAddress(model.weights + description->weightsOffset),
-                                          description->weightsBytes, CU_STREAM_LEGACY);
-  return check(result == CUDA_SUCCESS ? driver->cuStreamSynchronize(CU_STREAM_LEGACY) : result,
-               "take the weights");
+  return weights ? copy(weights, model.weights + description->weightsOffset,
+                        description->weightsBytes, "take the weights")
+                 : INGOT_OK;
 }
 
 Gpu::~Gpu() {

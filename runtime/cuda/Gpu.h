@@ -38,7 +38,8 @@ public:
   ingot_status check(CUresult result, const char *action) const {
     return driver->check(result, description->ordinal, action);
   }
-  /// Needs the context to be current.
+  /// These need the context to be current.
+  ingot_status copy(void *to, const void *from, size_t bytes, const char *action) const;
   ingot_status allocate(size_t bytes, const char *purpose, char **memory) const;
 
   const Driver *driver = nullptr;
@@ -59,6 +60,10 @@ private:
 
 struct GpuModel {
   ingot_status initialize(const ingot_model *loaded);
+  const Gpu &find(int64_t ordinal) const {
+    return *std::ranges::find(gpus, ordinal,
+                              [](const Gpu &gpu) { return gpu.description->ordinal; });
+  }
 
   const ingot_model *model = nullptr;
   Driver driver;

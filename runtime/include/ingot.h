@@ -34,7 +34,8 @@ typedef enum ingot_status {
   INGOT_ERROR_DEVICE = 13,        /* any other failure of the driver or a kernel */
 
   INGOT_ERROR_SHAPE = 14, /* the model was not compiled for these shapes */
-  INGOT_ERROR_VALUE = 15  /* an index was out of range, and the outputs mean nothing */
+  INGOT_ERROR_VALUE = 15, /* an index was out of range, and the outputs mean nothing */
+  INGOT_ERROR_RANKS = 16  /* a sum over ranks failed */
 } ingot_status;
 
 /* The cause of this thread's latest failure. */
@@ -62,7 +63,8 @@ typedef enum ingot_dtype {
 enum {
   INGOT_TENSOR_STATE = 1,    /* an output that is read before it is written */
   INGOT_TENSOR_BACKWARD = 2, /* only the backward pass touches it */
-  INGOT_TENSOR_STORED = 4    /* the weights file has a value for it: see ingot_stored_value */
+  INGOT_TENSOR_STORED = 4,   /* the weights file has a value for it: see ingot_stored_value */
+  INGOT_TENSOR_OPTIMIZER = 8 /* an optimiser's own state, which starts as zeros */
 };
 
 /* A dense, row-major input or output, as the first variant has it. */
@@ -142,6 +144,19 @@ INGOT_API void ingot_unload(ingot_model *model);
 /* The value that a trained weight or a piece of state had when compiled; null for others. */
 INGOT_API const void *ingot_stored_value(const ingot_model *model, const ingot_tensor_info *tensor);
 
+/* ---- Ranks: the processes that share a training step compiled with --distributed. ---- */
+
+/* Embed this struct in yours. One sum runs at a time, and every rank begins the same sums in the
+ * same order. The functions return 0 unless they fail. */
+typedef struct ingot_ranks {
+  int count;
+  /* Begins to replace `data` by its sum over the ranks, as MPI_Iallreduce does in place. */
+  int (*begin_sum)(struct ingot_ranks *ranks, void *data, size_t elements, ingot_dtype dtype);
+  /* Called between kernels while a sum runs; may be null. */
+  int (*progress)(struct ingot_ranks *ranks);
+  int (*wait)(struct ingot_ranks *ranks);
+} ingot_ranks;
+
 /* ---- Contexts: the memory of one run at a time. ---- */
 
 typedef struct ingot_context ingot_context;
@@ -157,6 +172,8 @@ typedef struct ingot_context_options {
    * A run that needs nothing but one GPU's memory then returns once its work is on that stream. */
   void *const *cuda_streams;
   size_t cuda_stream_count;
+  /* By default this process is the only one. */
+  ingot_ranks *ranks;
 } ingot_context_options;
 
 INGOT_API ingot_status ingot_context_create(const ingot_model *model,
@@ -166,6 +183,8 @@ INGOT_API void ingot_context_destroy(ingot_context *context);
 /* Fails unless the context belongs to a model of this program. */
 INGOT_API ingot_status ingot_check_context(const ingot_context *context,
                                            const ingot_program *program);
+
+INGOT_API int ingot_rank_count(const ingot_context *context);
 
 typedef enum ingot_pass {
   INGOT_PASS_ALL = 0,
@@ -191,6 +210,22 @@ typedef struct ingot_run_options {
  */
 INGOT_API ingot_status ingot_run(ingot_context *context, const void *const *inputs,
                                  void *const *outputs, const ingot_run_options *options);
+
+/* ---- State: memory for all outputs with INGOT_TENSOR_STATE, each on its own device. ---- */
+
+typedef struct ingot_state ingot_state;
+
+/* Each tensor starts from its stored value, or else as zeros. Destroy it before its model. */
+INGOT_API ingot_status ingot_state_create(const ingot_model *model, ingot_state **state);
+INGOT_API void ingot_state_destroy(ingot_state *state);
+/* Copy the output with this index. Work on a stream of your own must have ended. */
+INGOT_API ingot_status ingot_state_read(const ingot_state *state, size_t output, void *data);
+INGOT_API ingot_status ingot_state_write(ingot_state *state, size_t output, const void *data);
+
+/* As ingot_run, with the outputs that are state taken from `state`. */
+INGOT_API ingot_status ingot_run_with_state(ingot_context *context, ingot_state *state,
+                                            const void *const *inputs, void *const *outputs,
+                                            const ingot_run_options *options);
 
 #ifdef __cplusplus
 }

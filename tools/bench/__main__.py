@@ -16,6 +16,7 @@ from pathlib import Path
 from tools.bench import report, workloads
 from tools.bench.measure import MXNET_PYTHON, measure
 from tools.bench.runtimes import RUNTIMES, can_run
+from tools.bench.training import TRAINERS
 
 
 def measure_peak() -> float:
@@ -62,6 +63,7 @@ def main() -> int:
             facts["flops"] = sum(step["flops"] for step in steps)
             for threads in map(int, options.threads.split(",")):
                 peers = [peer for peer in options.peers if can_run(peer, workload)]
+                peers = [peer for peer in peers if peer in TRAINERS or not workload.trains]
                 results = measure(workload, peers, threads, options.rounds, options.seconds)
                 rows.append(facts | {"threads": threads, "runtimes": results})
                 print(report.format_row(rows[-1], peak), flush=True)

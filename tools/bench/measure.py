@@ -99,13 +99,15 @@ def measure(
             worker = Worker(runtime, workload, threads)
             cleanup.callback(worker.close)
             try:
-                worker.answer()
+                memory = worker.answer()
             except RuntimeError as problem:
                 if runtime == "ingot":
                     raise
                 results[runtime] = {"problem": str(problem)}
                 continue
             results[runtime] = {"difference": difference(workload, runtime)}
+            if memory:
+                results[runtime]["peak_mib"] = memory[0]
             if results[runtime]["difference"] <= TOLERANCE:
                 workers[runtime] = worker
             else:

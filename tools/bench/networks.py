@@ -1,5 +1,6 @@
 """Standard networks as MXNet graphs, with seeded weights."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -71,9 +72,9 @@ class Network(Graph):
             weight = self.weight(widths[i], widths[i - 1], spread=(2 / widths[i - 1]) ** 0.5)
             self.add("FullyConnected", weight, self.weight(widths[i]), num_hidden=widths[i])
 
-    def classify(self) -> None:
+    def classify(self, classes: int = 1000) -> None:
         self.add("Pooling", kernel=(1, 1), pool_type="avg", global_pool=True)
-        self.dense(self.channels, 1000)
+        self.dense(self.channels, classes)
 
 
 def resnet(blocks: tuple[int, ...], batch: int) -> Network:
@@ -98,6 +99,33 @@ def resnet(blocks: tuple[int, ...], batch: int) -> Network:
             net.add("elemwise_add", shortcut)
             net.relu()
     net.classify()
+    return net
+
+
+def resnet20() -> Network:
+    """For CIFAR, with projections where the size halves, as in GluonCV."""
+    net = Network(32, 3, 32, 32)
+    net.conv(16, 3, normalised=True)
+    net.relu()
+    for stage, block in itertools.product(range(3), repeat=2):
+        width, stride = 16 << stage, 2 if stage > 0 and block == 0 else 1
+        start = net.top, net.channels
+        if stride > 1:
+            net.conv(width, 1, stride, normalised=True)
+        shortcut = net.top
+        net.top, net.channels = start
+        net.conv(width, 3, stride, normalised=True)
+        net.relu()
+        net.conv(width, 3, normalised=True)
+        net.add("elemwise_add", shortcut)
+        net.relu()
+    net.classify(10)
+    return net
+
+
+def digits_mlp() -> Network:
+    net = Network(64, 784)
+    net.dense(784, 512, 512, 10)
     return net
 
 

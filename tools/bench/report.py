@@ -31,7 +31,8 @@ def format_row(row: Row, peak_gflops: float) -> str:
             continue
         share = row["flops"] / result["min_ms"] / 1e6 / (peak_gflops * row["threads"])
         line += f"{result['min_ms']:10.4f} {result['median_ms']:10.4f} {share:8.0%} "
-        lines.append(f"{line}{speed_up(row, runtime):12.2f}")
+        memory = f"  {result['peak_mib']:.0f} MiB" if "peak_mib" in result else ""
+        lines.append(f"{line}{speed_up(row, runtime):12.2f}{memory}")
     return "\n".join(lines)
 
 

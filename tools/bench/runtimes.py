@@ -14,7 +14,7 @@ import numpy as np
 
 from tools.bench import encoders
 from tools.bench.translation import Translation, apply_jax, apply_torch
-from tools.bench.workloads import Workload
+from tools.bench.workloads import RATE, Workload
 
 Run = Callable[[], Sequence[Any]]
 
@@ -50,7 +50,7 @@ def load_ingot(workload: Workload, threads: int) -> Run:
         if status != 0:
             raise RuntimeError(library.ingot_last_error())
 
-    model, context = ctypes.c_void_p(), ctypes.c_void_p()
+    model, context, state = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
     options = LoadOptions(ctypes.sizeof(LoadOptions), None, threads)
     check(
         library.ingot_load(
@@ -58,17 +58,24 @@ def load_ingot(workload: Workload, threads: int) -> Run:
         )
     )
     check(library.ingot_context_create(model, None, ctypes.byref(context)))
-    manifest, given = json.loads((artifact / "manifest.json").read_text()), workload.inputs()
+    if workload.trains:
+        check(library.ingot_state_create(model, ctypes.byref(state)))
+    manifest = json.loads((artifact / "manifest.json").read_text())
+    given = workload.inputs() | {"train.rate": np.array(RATE, np.float32)}
     arrays = [given[tensor["name"]] for tensor in manifest["inputs"]]
-    outputs = [np.empty(tensor["shape"], np.float32) for tensor in manifest["outputs"]]
+    outputs = [
+        np.empty(0 if tensor["role"] == "state" else tensor["shape"], np.float32)
+        for tensor in manifest["outputs"]
+    ]
+    compared = outputs[:1] if workload.trains else outputs
     inputs, results = (
         (ctypes.c_void_p * len(part))(*(a.ctypes.data for a in part)) for part in (arrays, outputs)
     )
 
     def run() -> Sequence[Any]:
-        check(library.ingot_run(context, inputs, results, None))
-        assert arrays  # Keeps them alive.
-        return outputs
+        check(library.ingot_run_with_state(context, state, inputs, results, None))
+        assert arrays and outputs  # Keeps them alive.
+        return compared
 
     return run
 

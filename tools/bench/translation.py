@@ -1,4 +1,4 @@
-"""A workload's graph as a PyTorch or JAX function, with BatchNorm folded as their users would."""
+"""A workload's graph as a PyTorch or JAX function. Inference gets BatchNorm folded."""
 
 import ast
 import json
@@ -49,6 +49,7 @@ class Translation:
         self.weights: dict[str, Array] = dict(np.load(workload.weights))
         self.heads: list[int] = [head[0] for head in graph["heads"]]
         self.layers: dict[int, Layer] = {}
+        self.statistics: list[str] = []
         for number, node in enumerate(nodes):
             if node["op"] != "null":
                 texts = node.get("param", {}) | node.get("attr", {}) | node.get("attrs", {})
@@ -59,7 +60,9 @@ class Translation:
                     node["op"], inputs, {k: parse(v) for k, v in texts.items()}
                 )
         for layer in list(self.layers.values()):
-            if layer.op == "BatchNorm":
+            if layer.op == "BatchNorm" and workload.trains:
+                self.statistics += map(str, layer.inputs[3:])
+            elif layer.op == "BatchNorm":
                 self.fold(layer)
             elif layer.op == "RNN":
                 self.split_parameters(layer)

@@ -1,9 +1,12 @@
 """One runtime in a process of its own, on as many cores as it has threads.
 
-It saves its outputs, and then answers each line of its input, a number of seconds, with the
-milliseconds that the runs in that time took.
+It saves its outputs, reports the memory of a training step, and then answers each line of its
+input, a number of seconds, with the milliseconds that the runs in that time took.
 """
 
+import ctypes
+import gc
+import importlib
 import json
 import os
 import sys
@@ -12,16 +15,42 @@ from pathlib import Path
 
 import numpy as np
 
-from tools.bench.runtimes import RUNTIMES
+from tools.bench.runtimes import RUNTIMES, Run
+from tools.bench.training import TRAINERS
 from tools.bench.workloads import SHARED_MODELS, Workload
+
+
+def read_memory(field: str) -> float:
+    """In MiB."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def measure_memory(run: Run) -> float:
+    """The peak over some runs, once all that loading left free has gone back to the system."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    for _ in range(3):
+        run()
+    return read_memory("VmHWM")
 
 
 def serve(runtime: str, workload: Workload, threads: int) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Keeps the runtime's own chatter out of the answers.
-    run = RUNTIMES[runtime](workload, threads)
+    library = {"ingot": "ctypes", "torch.compile": "torch._inductor.compile_fx"}.get(
+        runtime, runtime
+    )
+    if workload.trains:
+        importlib.import_module(library)
+    idle = read_memory("VmRSS")
+    run = (TRAINERS if workload.trains else RUNTIMES)[runtime](workload, threads)
+    # The third step's scores show two updates, and so the momentum.
+    for _ in range(2 * workload.trains):
+        run()
     np.savez(workload.folder / f"{runtime}.npz", *map(np.asarray, run()))
-    print("[]", file=answers)
+    print(json.dumps([measure_memory(run) - idle] if workload.trains else []), file=answers)
     for line in sys.stdin:
         samples: list[float] = []
         deadline = time.perf_counter() + float(line)

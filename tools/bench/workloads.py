@@ -29,7 +29,10 @@ NETWORKS: dict[str, Callable[[], networks.Network]] = {
     "lstm": networks.lstm,
     "gelu-chain": networks.gelu_chain,
     "mlp": networks.small_mlp,
+    "train-mlp": networks.digits_mlp,
+    "train-resnet20": networks.resnet20,
 }
+RATE, MOMENTUM = 0.001, 0.9
 #: Other people's models, timed where they are at hand.
 SHARED = ["mobileface-id-v1", "lffd-head", "mtcnn-det1", encoders.GLUON_BERT]
 
@@ -56,6 +59,10 @@ class Workload:
         marker = self.folder / "encoder"
         return marker.read_text() if marker.exists() else ""
 
+    @property
+    def trains(self) -> bool:
+        return "label" in self.inputs()
+
     def inputs(self) -> dict[str, Array]:
         return dict(np.load(self.folder / "inputs.npz"))
 
@@ -67,7 +74,8 @@ class Workload:
         shapes = [
             f"--shape={name}={','.join(map(str, x.shape))}" for name, x in self.inputs().items()
         ]
-        return [*map(str, source), *shapes]
+        step = ["--optimizer=sgd", f"--momentum={MOMENTUM}", "--loss=cross-entropy"]
+        return [*map(str, source), *shapes, *(step if self.trains else [])]
 
 
 def available() -> list[str]:
@@ -103,6 +111,8 @@ def write(
             np.savez(folder / "inputs.npz", **inputs)  # type: ignore[arg-type]
             return workload
         shape = entry["inputs"]["data"]
-    data = np.random.default_rng(1).standard_normal(shape, np.float32)
-    np.savez(folder / "inputs.npz", data=data)
+    random = np.random.default_rng(1)
+    inputs = {"data": random.standard_normal(shape, np.float32)}
+    labels = {"label": random.integers(0, 10, shape[0])} if name.startswith("train-") else {}
+    np.savez(folder / "inputs.npz", **inputs, **labels)  # type: ignore[arg-type]
     return workload

@@ -5,6 +5,7 @@
 
 #include "compiler/Compiler.h"
 #include "compiler/ShapeChoices.h"
+#include "tools/ingot/train/Options.h"
 
 namespace ingot {
 
@@ -18,6 +19,7 @@ struct Arguments {
   ImportOptions import;
   ShapeChoices shapes;
   CompileOptions compile;
+  TrainOptions train;
   /// A flag that was given and only makes sense on a graph; empty if none.
   std::string graphOnlyFlag;
   std::string emit;
@@ -39,6 +41,7 @@ Error runCommand(const Arguments &arguments);
 Error checkCommand(const Arguments &arguments);
 Error inspectCommand(const Arguments &arguments);
 Error benchCommand(const Arguments &arguments);
+Error trainCommand(const Arguments &arguments);
 Error operatorsCommand(const Arguments &arguments);
 Error schemaCommand(const Arguments &arguments);
 

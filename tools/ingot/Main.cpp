@@ -2,13 +2,13 @@
 
 #include "Version.h"
 #include "compiler/artifact/Header.h"
-#include "tools/ingot/Commands.h"
+#include "tools/ingot/TrainFlags.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/PrettyStackTrace.h"
 
-#include <CLI/CLI.hpp>
+#include <csignal>
 
 using namespace ingot;
 
@@ -108,6 +108,14 @@ public:
         ->type_name("FILE");
     bench->add_flag("--json", arguments.json, "Print JSON");
 
+    CLI::App *train =
+        addCommand("train", "Train a graph's weights on arrays of samples", trainCommand);
+    addLoopOptions(*train, arguments);
+    addThreadsAndSeed(train);
+    for (const char *flag :
+         {"--shape", "--dim", "--name", "--training", "--grad", "--grad-add", "--weights"})
+      train->remove_option(train->get_option(flag));
+
     addCommand("convert", "Write a graph as Ingot JSON, with safetensors weights", convertCommand)
         ->add_option("-o", arguments.output,
                      "The graph's file, or a folder; the weights go beside it")
@@ -140,7 +148,8 @@ private:
   CLI::App *addCommand(const char *name, const char *summary,
                        Error (*function)(const Arguments &)) {
     CLI::App *sub = app.add_subcommand(name, summary);
-    bool takesArtifact = function != compileCommand && function != convertCommand;
+    bool takesArtifact =
+        !llvm::is_contained({compileCommand, convertCommand, trainCommand}, function);
     sub->add_option(takesArtifact ? "GRAPH|DIR" : "GRAPH", arguments.source,
                     takesArtifact ? "ONNX, an MXNet symbol, Ingot JSON, or a compiled artifact"
                                   : "ONNX, an MXNet symbol or Ingot JSON")
@@ -149,13 +158,20 @@ private:
         sub->add_option("--params", arguments.params, "Weights: .params, .safetensors or .npz")
             ->type_name("FILE");
     std::vector<CLI::Option *> graphOptions = addImportOptions(sub);
-    if (function != convertCommand)
+    bool trains = function == trainCommand;
+    if (function != convertCommand) {
       llvm::append_range(graphOptions, addCompileOptions(sub));
+      llvm::append_range(graphOptions, addStepOptions(*sub, arguments.compile, trains));
+    }
     if (function != checkCommand)
       graphOptions.push_back(params);
     sub->callback([=, this] {
       command = function;
       arguments.takesArtifact = takesArtifact;
+      if (function != convertCommand)
+        completeStepOptions(*sub, arguments.compile, trains);
+      if (trains)
+        return completeLoopOptions(*sub, arguments.train);
       if (sub->count("--name") == 0)
         arguments.compile.name = defaultName(arguments.source);
       for (CLI::Option *option : graphOptions)
@@ -219,11 +235,15 @@ private:
     };
   }
 
-  /// Returns `--inputs`.
-  CLI::Option *addRunOptions(CLI::App *sub) {
+  void addThreadsAndSeed(CLI::App *sub) {
     sub->add_option("--threads", arguments.threads, "By default, all that are available")
         ->check(CLI::Range(0, 1024));
-    sub->add_option("--seed", arguments.seed, "For dropout, and for inputs that are not given");
+    sub->add_option("--seed", arguments.seed, "Decides all that is random");
+  }
+
+  /// Returns `--inputs`.
+  CLI::Option *addRunOptions(CLI::App *sub) {
+    addThreadsAndSeed(sub);
     return sub->add_option("--inputs", arguments.inputs, "The inputs, by name")
         ->type_name("IN.npz");
   }
@@ -245,6 +265,8 @@ int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   llvm::setBugReportMsg("Ingot crashed. Please report this, with the graph and the lines below.\n");
   llvm::install_bad_alloc_error_handler(reportOutOfMemory);
+  // A limit on the size of files is then an error of the write, as a full disk is.
+  std::signal(SIGXFSZ, SIG_IGN);
   CommandLine commandLine;
   if (std::optional<int> status = commandLine.parse(argc, argv))
     return *status;

@@ -4,6 +4,8 @@
 
 #include "compiler/frontend/arrays/ArrayFile.h"
 
+#include "llvm/Support/EndianStream.h"
+
 namespace ingot {
 
 std::optional<DType> fromMxnetTypeFlag(int64_t flag) {
@@ -162,5 +164,28 @@ private:
 } // namespace
 
 Expected<NamedTensors> parseMxnetParams(StringRef bytes) { return Reader(bytes).readList(); }
+
+void writeMxnetParams(llvm::raw_ostream &out, const NamedTensors &arrays) {
+  constexpr uint64_t listMagic = 0x112;
+  constexpr int32_t cpu = 1;
+  llvm::support::endian::Writer file(out, llvm::endianness::little);
+  file.write<uint64_t>({listMagic, 0, arrays.size()});
+  for (const auto &[name, tensor] : arrays) {
+    // Only version 3 has scalars, and MXNet loads it only in NumPy mode.
+    file.write(tensor.shape().empty() ? version3 : version2);
+    file.write<int32_t>({Dense, static_cast<int32_t>(tensor.shape().size())});
+    file.write(tensor.shape());
+    int32_t flag = 0;
+    while (fromMxnetTypeFlag(flag) != tensor.dtype())
+      ++flag;
+    file.write<int32_t>({cpu, 0, flag});
+    out.write(tensor.data(), tensor.byteSize());
+  }
+  file.write<uint64_t>(arrays.size());
+  for (const auto &[name, tensor] : arrays) {
+    file.write<uint64_t>(name.size());
+    out << name;
+  }
+}
 
 } // namespace ingot

@@ -40,41 +40,6 @@ std::optional<DType> parseTypeCode(StringRef code) {
   return std::nullopt;
 }
 
-Expected<Tensor> parseNpy(StringRef bytes) {
-  if (!bytes.consume_front(magic) || bytes.size() < 6)
-    return makeError("it is not in NumPy's format");
-  bool isVersion1 = bytes[0] == 1;
-  size_t length = isVersion1 ? llvm::support::endian::read16le(bytes.data() + 2)
-                             : llvm::support::endian::read32le(bytes.data() + 2);
-  bytes = bytes.drop_front(isVersion1 ? 4 : 6);
-  StringRef header = bytes.take_front(length);
-
-  StringRef code =
-      findField(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
-  std::optional<DType> dtype = parseTypeCode(code.substr(1));
-  if (!dtype)
-    return makeError("element type '{0}' is not supported", code.take_front(16));
-
-  StringRef tuple = findField(header, "shape");
-  if (!tuple.consume_front("("))
-    return makeError("its header has no shape");
-  Shape shape;
-  for (StringRef size : llvm::split(tuple.split(')').first, ','))
-    if (!size.trim().empty() && size.trim(" L").getAsInteger(10, shape.emplace_back()))
-      return makeError("its header has a damaged shape");
-
-  Expected<Tensor> tensor = makeTensor(*dtype, shape, bytes.substr(length));
-  if (!tensor)
-    return tensor;
-  if (int64_t width = byteSizeOf(*dtype); code.starts_with(">"))
-    for (int64_t at = 0; at < tensor->byteSize(); at += width)
-      std::reverse(tensor->data() + at, tensor->data() + at + width);
-  if (!findField(header, "fortran_order").starts_with("True"))
-    return tensor;
-  Shape strides = rowMajorStrides(llvm::to_vector(llvm::reverse(shape)));
-  return tensor->strided(shape, llvm::to_vector(llvm::reverse(strides)));
-}
-
 Expected<Tensor> readMember(zip_t *archive, zip_uint64_t index) {
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
                                                           zip_fclose);
@@ -115,6 +80,41 @@ std::string formatNpy(const Tensor &tensor) {
 }
 
 } // namespace
+
+Expected<Tensor> parseNpy(StringRef bytes) {
+  if (!bytes.consume_front(magic) || bytes.size() < 6)
+    return makeError("it is not in NumPy's format");
+  bool isVersion1 = bytes[0] == 1;
+  size_t length = isVersion1 ? llvm::support::endian::read16le(bytes.data() + 2)
+                             : llvm::support::endian::read32le(bytes.data() + 2);
+  bytes = bytes.drop_front(isVersion1 ? 4 : 6);
+  StringRef header = bytes.take_front(length);
+
+  StringRef code =
+      findField(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
+  std::optional<DType> dtype = parseTypeCode(code.substr(1));
+  if (!dtype)
+    return makeError("element type '{0}' is not supported", code.take_front(16));
+
+  StringRef tuple = findField(header, "shape");
+  if (!tuple.consume_front("("))
+    return makeError("its header has no shape");
+  Shape shape;
+  for (StringRef size : llvm::split(tuple.split(')').first, ','))
+    if (!size.trim().empty() && size.trim(" L").getAsInteger(10, shape.emplace_back()))
+      return makeError("its header has a damaged shape");
+
+  Expected<Tensor> tensor = makeTensor(*dtype, shape, bytes.substr(length));
+  if (!tensor)
+    return tensor;
+  if (int64_t width = byteSizeOf(*dtype); code.starts_with(">"))
+    for (int64_t at = 0; at < tensor->byteSize(); at += width)
+      std::reverse(tensor->data() + at, tensor->data() + at + width);
+  if (!findField(header, "fortran_order").starts_with("True"))
+    return tensor;
+  Shape strides = rowMajorStrides(llvm::to_vector(llvm::reverse(shape)));
+  return tensor->strided(shape, llvm::to_vector(llvm::reverse(strides)));
+}
 
 Expected<NamedTensors> parseNpz(StringRef bytes) {
   ZipError problem;

@@ -32,12 +32,20 @@ static Expected<Tensor> readEntry(const Json &entry, StringRef data) {
 }
 
 Expected<NamedTensors> parseSafetensors(StringRef bytes) {
+  Metadata ignored;
+  return parseSafetensorsWithMetadata(bytes, ignored);
+}
+
+Expected<NamedTensors> parseSafetensorsWithMetadata(StringRef bytes, Metadata &metadata) {
   if (bytes.size() < 8 || llvm::support::endian::read64le(bytes.data()) > bytes.size() - 8)
     return makeError("the safetensors header is truncated");
   StringRef text = bytes.substr(8, llvm::support::endian::read64le(bytes.data()));
   Expected<Json> header = parseJson(text);
   if (!header)
     return header.takeError();
+  for (const auto &entry : member(*header, "__metadata__").items())
+    if (entry.value().is_string())
+      metadata[entry.key()] = entry.value();
   NamedTensors arrays;
   for (const auto &entry : header->items())
     if (entry.key() != "__metadata__")
@@ -47,13 +55,16 @@ Expected<NamedTensors> parseSafetensors(StringRef bytes) {
   return arrays;
 }
 
-void writeSafetensors(llvm::raw_ostream &out, const NamedTensors &arrays) {
+void writeSafetensors(llvm::raw_ostream &out, const NamedTensors &arrays,
+                      const Metadata &metadata) {
   // Wider types first, so that every array is aligned with no gap between them.
   auto sorted = llvm::to_vector(arrays);
   llvm::stable_sort(sorted, [](const auto &a, const auto &b) {
     return byteSizeOf(a.second.dtype()) > byteSizeOf(b.second.dtype());
   });
   Json header = Json::object();
+  if (!metadata.empty())
+    header["__metadata__"] = metadata;
   int64_t offset = 0;
   for (const auto &[name, tensor] : sorted) {
     header[name] = {{"dtype", nameOf(tensor.dtype()).upper()},

@@ -185,6 +185,12 @@ Expr expandSuppress(Node &n) {
                                 n.has("inclusive"));
 }
 
+Expr expandLoss(Node &n) {
+  auto measures = llvm::map_to_vector(llvm::drop_begin(n.inputs, 3),
+                                      [](Operand x) { return x.tensor.value(); });
+  return n.b.create<LossOp>(n[0], n[1], n[2], measures, n.has("scaled"), n.has("summed"));
+}
+
 std::vector<Operator> listOperators() {
   using Kind = Parameter::Kind;
   constexpr bool required = true;
@@ -256,10 +262,12 @@ std::vector<Operator> listOperators() {
       ofOneType(
           {"suppress", 3, expandSuppress, {{"threshold", Kind::Real, required}, flag("inclusive")}},
           0, 2),
-      {"loss",
-       3,
-       [](Node &n) { return n.b.create<LossOp>(n[0], n[1], n[2], n.has("scaled")); },
-       {flag("scaled")}},
+      {.name = "loss",
+       .inputCount = 3,
+       .expand = expandLoss,
+       .parameters = {flag("scaled"), flag("summed")},
+       .endOfOneType = 3,
+       .optionalInputs = 2},
   };
 }
 
@@ -291,9 +299,7 @@ class JsonFrontend final : public Frontend {
       return {node[1]};
     }
     const Operator &definition = *findOperator(op.getKind());
-    if (definition.inputCount == Operator::anyNumber
-            ? node.inputs.empty()
-            : std::ssize(node.inputs) != definition.inputCount)
+    if (!definition.takes(std::ssize(node.inputs)))
       return {b.fail(op.getKind() + " has the wrong number of inputs")};
     Expr result = definition.expand(node);
     // The windows of a tensor have twice its axes.

@@ -52,6 +52,13 @@ struct Operator {
   bool takesNumbers = false;
   /// These inputs have one element type.
   size_t firstOfOneType = 0, endOfOneType = SIZE_MAX;
+  /// How many more than `inputCount` it may have.
+  int optionalInputs = 0;
+
+  bool takes(int64_t count) const {
+    return inputCount == anyNumber ? count > 0
+                                   : count >= inputCount && count <= inputCount + optionalInputs;
+  }
 };
 
 ArrayRef<Operator> allOperators();

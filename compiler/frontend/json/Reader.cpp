@@ -107,8 +107,7 @@ private:
                                 llvm::map_range(allOperators(), std::mem_fn(&Operator::name)),
                                 ", ");
     int count = node.definition->inputCount;
-    if ((!inputs.is_array() && !inputs.is_null()) ||
-        (count == Operator::anyNumber ? inputs.empty() : std::ssize(inputs) != count))
+    if ((!inputs.is_array() && !inputs.is_null()) || !node.definition->takes(std::ssize(inputs)))
       return error(node) << node.definition->name << " needs a list of "
                          << (count == Operator::anyNumber ? "some" : std::to_string(count))
                          << " inputs";
@@ -255,6 +254,13 @@ private:
     if (item.isWeight)
       variable.use = member(*item.json, "trainable") == false ? Variable::Use::Statistic
                                                               : Variable::Use::Parameter;
+    for (auto [key, factor] : {std::pair("lr_mult", &variable.rateFactor),
+                               std::pair("wd_mult", &variable.decayFactor)}) {
+      const Json &given = member(*item.json, key);
+      if (!given.is_null() && !given.is_number())
+        return error(item) << "its " << key << " must be a number";
+      *factor = given.is_null() ? 1 : given.get<double>();
+    }
     if (failed(readShape(item, variable)) || failed(readDType(item)))
       return failure();
     FailureOr<Value> value = builder.addVariable(variable);

@@ -33,6 +33,8 @@ constexpr const char *outline = R"({
       "dtype": {"$ref": "#/$defs/dtype"},
       "shape": {"$ref": "#/$defs/sizes"},
       "trainable": {"type": "boolean"},
+      "lr_mult": {"type": "number"}, "wd_mult": {"type": "number"},
+     
       "group": {"type": "string"}}},
     "node": {"type": "object", "required": ["name", "op"], "properties": {
       "name": {"type": "string"},
@@ -75,8 +77,10 @@ static OrderedJson describe(const Operator &op) {
   OrderedJson inputs{{"type", "array"}, {"items", {{"type", "string"}}}, {"minItems", 1}};
   if (op.takesNumbers)
     inputs["items"]["type"] = OrderedJson::array({"string", "number"});
-  if (op.inputCount != Operator::anyNumber)
-    inputs["minItems"] = inputs["maxItems"] = op.inputCount;
+  if (op.inputCount != Operator::anyNumber) {
+    inputs["minItems"] = op.inputCount;
+    inputs["maxItems"] = op.inputCount + op.optionalInputs;
+  }
   OrderedJson attributes{{"type", "object"}, {"additionalProperties", false}}, node;
   for (const Parameter &parameter : op.parameters) {
     attributes["properties"][parameter.name.str()] = describe(parameter);

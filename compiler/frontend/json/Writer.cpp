@@ -93,6 +93,9 @@ private:
                      {"shape", describe(shapeOf(argument))}};
     if (Port::ofArgument(argument).attributes.contains(attr::auxiliary))
       json["trainable"] = false;
+    for (StringRef key : {attr::rateFactor, attr::decayFactor})
+      if (double factor = Port::ofArgument(argument).factor(key); factor != 1)
+        json[key.split('.').second.str()] = factor;
     addGroup(json, argument.getLoc());
     return json;
   }

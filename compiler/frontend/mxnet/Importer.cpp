@@ -50,6 +50,15 @@ private:
     return std::nullopt;
   }
 
+  /// MXNet's optimisers read these, and its executors do not, so a bad one is no error.
+  static double factorOf(const SymbolNode &node, const std::string &key) {
+    for (const std::string &spelling : {"__" + key + "__", key})
+      if (auto found = node.attributes.find(spelling); found != node.attributes.end())
+        if (double factor = 1; !StringRef(found->second).trim().getAsDouble(factor))
+          return factor;
+    return 1;
+  }
+
   /// The values that `name` stands for: a node's, or as MXNet has it `<node>_output<i>`.
   std::vector<std::vector<Entry>> findValues(StringRef name) {
     std::vector<std::vector<Entry>> exact, others;
@@ -98,8 +107,9 @@ private:
       return Use::Label;
     if (input.starts_with("moving_"))
       return Use::Statistic;
-    return llvm::is_contained({"weight", "bias", "gamma", "beta"}, input) ? Use::Parameter
-                                                                          : Use::Data;
+    return llvm::is_contained({"weight", "bias", "gamma", "beta", "parameters"}, input)
+               ? Use::Parameter
+               : Use::Data;
   }
 
   /// Checks an operator's inputs, adds those that old files omit, and drops an unneeded label.
@@ -126,8 +136,14 @@ private:
     if (!options.keepsLabels && llvm::is_contained(names, labelInput))
       node.inputs.pop_back();
 
-    for (auto [name, entry] : llvm::zip(names, node.inputs))
+    for (auto [name, entry] : llvm::zip(names, node.inputs)) {
       facts[entry.node].use = std::max(facts[entry.node].use, useOf(name));
+      // Old files keep these on the operator, as `weight_lr_mult`.
+      for (std::string key : {"lr_mult", "wd_mult"})
+        if (auto found = node.attributes.find((name + "_" + key).str());
+            found != node.attributes.end())
+          symbol.nodes[entry.node].attributes["__" + key + "__"] = found->second;
+    }
     return success();
   }
 
@@ -173,7 +189,9 @@ private:
       Variable variable{.name = node.name,
                         .use = std::max(fact.use, node.looksLearnt() ? Use::Parameter : Use::Data),
                         .dtype = fromMxnetTypeFlag(stored.integer("__dtype__", -1)),
-                        .group = groupOf(node)};
+                        .group = groupOf(node),
+                        .rateFactor = factorOf(node, "lr_mult"),
+                        .decayFactor = factorOf(node, "wd_mult")};
       if (Shape sizes = stored.partialShape("__shape__"); !sizes.empty())
         variable.shape = sizes;
       if (!stored.ok())

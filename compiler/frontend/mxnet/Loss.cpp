@@ -1,13 +1,17 @@
-// Loss heads: their forward value is a prediction, and their gradient is that of a loss which is
-// never computed.
+// Loss heads: their forward value is a prediction, and their gradient is that of a loss which only
+// a training step computes.
 
 #include "compiler/frontend/mxnet/Operator.h"
+#include "ops/Losses.h"
 
 namespace ingot::mxnet {
 namespace {
 
-Expr attachGradient(Node &n, Expr output, Expr gradient, bool scaled = false) {
-  return n.b.create<LossOp>(n[0], output, gradient.reshape(n[0].shape()), scaled);
+/// Unless it is normalised, MXNet leaves it to the optimiser to divide by the batch's size.
+Expr attachLoss(Node &n, Expr output, Expr gradient, ValueRange measures) {
+  bool isSummed = n.choice("normalization", {"null", "batch", "valid"}) == "null";
+  return n.b.create<LossOp>(n[0], output, gradient.reshape(n[0].shape()), measures,
+                            n.flag("out_grad", false), isSummed);
 }
 
 /// `x` divided by how many of `flags` hold, or by 1 if none does.
@@ -47,14 +51,9 @@ void constrainSoftmaxOutput(PendingNode &n) {
   });
 }
 
-/// `p` is [samples, classes, positions].
-Expr classGradient(Node &n, Expr p, const ClassAxes &axes) {
+/// `p` is [samples, classes, positions], and `label` [samples, 1, positions].
+Expr classGradient(Node &n, Expr p, Expr label, const ClassAxes &axes) {
   int64_t samples = p.shape()[0], classes = p.shape()[1], positions = p.shape()[2];
-  if (!n.require(n[1].size() == samples * positions,
-                 "the label has shape " + formatShape(n[1].shape()) + ", but the data needs " +
-                     Twine(samples * positions) + " labels"))
-    return p;
-  Expr label = n[1].reshape({samples, 1, positions}).cast(DType::I64);
   Expr isTarget = compare(Predicate::Eq, n.b.iota({1, classes, 1}), label);
   double smoothing = axes.isMultiple ? 0 : n.real("smooth_alpha", 0);
   double elsewhere = smoothing == 0 ? 0 : smoothing / static_cast<double>(classes - 1);
@@ -81,12 +80,28 @@ Results expandSoftmaxOutput(Node &n) {
   Shape grouped{product(shape.take_front(axes.first)),
                 product(shape.slice(axes.first, axes.last - axes.first)),
                 product(shape.drop_front(axes.last))};
-  Expr wide = p.widened();
-  bool isDistribution = n[1].shape() == shape;
-  Expr gradient = isDistribution ? wide - n[1].cast(wide.dtype())
-                                 : classGradient(n, wide.reshape(grouped), axes);
-  return attachGradient(n, p, (gradient * n.real("grad_scale", 1)).cast(p.dtype()),
-                        n.flag("out_grad", false));
+  Expr wide = p.widened().reshape(grouped);
+  Expr logP = n.b.create<SoftmaxOp>(n[0].widened(), sequence(axes.first, axes.last),
+                                    /*logarithm=*/true)
+                  .reshape(grouped);
+  auto attach = [&](Expr gradient, ValueRange measures) {
+    return attachLoss(n, p, (gradient * n.real("grad_scale", 1)).cast(p.dtype()), measures);
+  };
+  if (n[1].shape() == shape) {
+    Expr target = n[1].cast(wide.dtype()).reshape(grouped);
+    return attach(wide - target, measureDistribution(logP, target).value());
+  }
+
+  if (!n.require(n[1].size() == grouped[0] * grouped[2],
+                 "the label has shape " + formatShape(n[1].shape()) + ", but the data needs " +
+                     Twine(grouped[0] * grouped[2]) + " labels"))
+    return {};
+  Expr label = n[1].reshape({grouped[0], 1, grouped[2]});
+  std::optional<double> ignored;
+  if (n.flag("use_ignore", false))
+    ignored = n.real("ignore_label", -1);
+  return attach(classGradient(n, wide, label.cast(DType::I64), axes),
+                measureClasses(logP, label, ignored));
 }
 
 void constrainRegression(PendingNode &n) {
@@ -96,18 +111,28 @@ void constrainRegression(PendingNode &n) {
   });
 }
 
-Results expandRegression(Node &n, Expr output, bool usesSign) {
+enum class Regression : uint8_t { Linear, Absolute, Logistic };
+
+template <Regression kind>
+Results expandRegression(Node &n) {
+  Expr output = kind == Regression::Logistic ? apply<SigmoidOp>(n[0]) : n[0];
   if (n.inputCount() < 2)
     return output;
   if (!n.require(n[1].size() == n[0].size() && n[0].rank() > 0,
                  "the label has shape " + formatShape(n[1].shape()) + ", but the data " +
                      formatShape(n[0].shape())))
     return {};
-  Expr error = output - n[1].reshape(output.shape()).cast(output.dtype());
-  if (usesSign)
+  Expr target = n[1].reshape(output.shape()).cast(output.dtype()), error = output - target;
+  Expr loss = error.widened() * error.widened();
+  if (kind == Regression::Logistic)
+    loss = apply<SoftplusOp>(n[0].widened()) - n[0].widened() * target.widened();
+  if (kind == Regression::Absolute) {
+    loss = apply<AbsOp>(error);
     error = select(compare(Predicate::Gt, error, 0), error.filled(1), -1);
+  }
   auto perSample = static_cast<double>(product(n[0].shape().drop_front()));
-  return attachGradient(n, output, error * (n.real("grad_scale", 1) / perSample));
+  return attachLoss(n, output, error * (n.real("grad_scale", 1) / perSample),
+                    meanOfAll(loss).value());
 }
 
 void constrainHinge(PendingNode &n) {
@@ -124,8 +149,11 @@ Results expandHinge(Node &n) {
   Expr isTarget = equal(positions(n.b, x.shape()[1], 1, 3), label),
        side = select(isTarget, x.filled(1), -1);
   Expr shortfall = apply<ReluOp>(n.real("margin", 1) - side * x);
-  Expr slope = n.flag("use_linear", false) ? sign(shortfall) : shortfall * 2;
-  return attachGradient(n, n[0], slope * side * -n.real("regularization_coefficient", 1));
+  bool isLinear = n.flag("use_linear", false);
+  Expr slope = isLinear ? sign(shortfall) : shortfall * 2;
+  Expr loss = (isLinear ? shortfall : shortfall * shortfall).sum(1);
+  return attachLoss(n, n[0], slope * side * -n.real("regularization_coefficient", 1),
+                    meanOfAll(loss).value());
 }
 
 /// An ordinary operator: the loss itself, summed over the batch.
@@ -147,7 +175,7 @@ Results expandMakeLoss(Node &n) {
     gradient = divideByCount(gradient, compare(Predicate::Gt, x, n.real("valid_thresh", 0)));
   else if (normalization == "batch" && x.rank() > 0)
     gradient = gradient / static_cast<double>(x.shape()[0]);
-  return attachGradient(n, x, gradient);
+  return attachLoss(n, x, gradient, meanOfAll(x).value());
 }
 
 } // namespace
@@ -155,13 +183,12 @@ Results expandMakeLoss(Node &n) {
 void addLossOperators(OperatorTable &table) {
   InputNames labelled{"data", labelInput};
   table.add({"SoftmaxOutput", "Softmax"}, {expandSoftmaxOutput, labelled, constrainSoftmaxOutput});
-  table.add({"LinearRegressionOutput"}, {[](Node &n) { return expandRegression(n, n[0], false); },
-                                         labelled, constrainRegression});
-  table.add({"MAERegressionOutput"}, {[](Node &n) { return expandRegression(n, n[0], true); },
-                                      labelled, constrainRegression});
+  table.add({"LinearRegressionOutput"},
+            {expandRegression<Regression::Linear>, labelled, constrainRegression});
+  table.add({"MAERegressionOutput"},
+            {expandRegression<Regression::Absolute>, labelled, constrainRegression});
   table.add({"LogisticRegressionOutput"},
-            {[](Node &n) { return expandRegression(n, apply<SigmoidOp>(n[0]), false); }, labelled,
-             constrainRegression});
+            {expandRegression<Regression::Logistic>, labelled, constrainRegression});
   table.add({"SVMOutput"}, {expandHinge, labelled, constrainHinge});
   table.add({"softmax_cross_entropy"}, {expandCrossEntropy, {"data", "target"}, dtypeOfFirstInput});
   table.add({"MakeLoss", "make_loss"}, {.expand = expandMakeLoss, .constrain = sameShapeAndDType});

@@ -239,7 +239,8 @@ net (float[4] x, int64[1] i) => (float[1] y) <int64[1] size = {4}> {
 #: Doubles until the sum passes a limit, and at most ten times.
 WHILE = """
 net (float[4] x, int64[1] i) => (float[4] y) <int64 most = {10}, bool go = {1}> {
-    y = Loop(most, go, x) <body = step (int64 n, bool on, float[4] old) => (bool again, float[4] new) {
+    y = Loop(most, go, x) <body =
+            step (int64 n, bool on, float[4] old) => (bool again, float[4] new) {
         new = Add(old, old)
         total = ReduceL1<keepdims = 0>(new)
         limit = Cast<to = 1>(i)
@@ -296,7 +297,8 @@ def test_scattering_to_repeated_positions(tmp_path, reduction, dtype):
 
 
 def test_random_numbers_need_consent_and_follow_the_seed(tmp_path):
-    text = "net (float[9999] x) => (float[9999] y) { y = RandomNormalLike<mean = 3.0, scale = 2.0>(x) }"
+    text = """net (float[9999] x) => (float[9999] y) {
+        y = RandomNormalLike<mean = 3.0, scale = 2.0>(x) }"""
     model, inputs = write(tmp_path, text), {"x": normal(9999)}
     assert "add --training" in refusal("inspect", model)
     first, second = (run(tmp_path, model, inputs, "--training", f"--seed={i}")["y"] for i in (1, 2))

@@ -16,9 +16,11 @@ net (float[2, 37, 64] x, float[2, 1, 1, 37] mask) => (float[2, 37, 64] y)
     <int64[4] heads = {0, 0, 4, 16}, int64[3] whole = {0, 0, 64}, float half = {0.5},
      float one = {1}, float two = {2}, float four = {4}, float root = {1.4142135},
      float epsilon = {1e-5}> {
-    q0 = MatMul(x, wq) q1 = Add(bq, q0) q2 = Reshape(q1, heads) q = Transpose<perm = [0, 2, 1, 3]>(q2)
+    q0 = MatMul(x, wq) q1 = Add(bq, q0) q2 = Reshape(q1, heads)
+    q = Transpose<perm = [0, 2, 1, 3]>(q2)
     k0 = MatMul(x, wk) k2 = Reshape(k0, heads) k = Transpose<perm = [0, 2, 3, 1]>(k2)
-    v0 = MatMul(x, wv) v1 = Add(v0, bv) v2 = Reshape(v1, heads) v = Transpose<perm = [0, 2, 1, 3]>(v2)
+    v0 = MatMul(x, wv) v1 = Add(v0, bv) v2 = Reshape(v1, heads)
+    v = Transpose<perm = [0, 2, 1, 3]>(v2)
     scores = MatMul(q, k) scaled = Div(scores, four) masked = Add(scaled, mask)
     weights = Softmax<axis = 3>(masked) mixed = MatMul(weights, v)
     m1 = Transpose<perm = [0, 2, 1, 3]>(mixed) m2 = Reshape(m1, whole)
@@ -34,7 +36,9 @@ INPUTS = {"x": normal(2, 37, 64), "mask": np.float32(-1e4) * (normal(2, 1, 1, 37
 
 def write_layer(folder, text=LAYER, scale=1 / 8):
     matrices = {f"w{name}": normal(64, 64, seed=ord(name)) * scale for name in "qkvof"}
-    vectors = {name: normal(64, seed=i) for i, name in enumerate("bq bv bo bf gamma beta".split())}
+    vectors = {
+        name: normal(64, seed=i) for i, name in enumerate(["bq", "bv", "bo", "bf", "gamma", "beta"])
+    }
     return write(folder, text, opset=13, **matrices, **vectors)
 
 
@@ -75,7 +79,8 @@ def attention(folder, queries, keys, width, between="weights = Softmax(scores)",
         folder,
         f"""net (float[3, {queries}, {width}] q, float[3, {keys}, {width}] k,
                  float[3, {keys}, {width + 3}] v, bool[{queries}, {keys}] allowed)
-             => (float[3, {queries}, {width + 3}] y {more}) <float zero = {{0}}, float two = {{2}}> {{
+             => (float[3, {queries}, {width + 3}] y {more})
+             <float zero = {{0}}, float two = {{2}}> {{
             kt = Transpose<perm = [0, 2, 1]>(k) scores = MatMul(q, kt) never = Log(zero)
             {between}
             y = MatMul(weights, v)
@@ -164,7 +169,8 @@ def test_what_only_resembles_gelu_is_left_alone(tmp_path):
 @pytest.mark.parametrize("rows", [1, 40])
 @pytest.mark.parametrize("flags", ["f16", "bf16", "f16 --cpu=x86-64", "bf16 --device=cuda:0"])
 def test_narrow_weights_are_rounded_once_and_computed_in_float32(tmp_path, flags, rows):
-    text = "net (int64[n] i) => (float[n, 100] y) { x = Gather(table, i) p = MatMul(x, w) y = Add(p, b) }"
+    text = """net (int64[n] i) => (float[n, 100] y) {
+        x = Gather(table, i) p = MatMul(x, w) y = Add(p, b) }"""
     table, w, b = normal(50, 2304), normal(2304, 100), normal(100)
     model, inputs = write(tmp_path, text, table=table, w=w, b=b), {"i": np.arange(rows)}
     kind, *others = flags.split()

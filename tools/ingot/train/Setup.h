@@ -1,0 +1,58 @@
+#ifndef INGOT_TOOLS_INGOT_TRAIN_SETUP_H
+#define INGOT_TOOLS_INGOT_TRAIN_SETUP_H
+
+#include "compiler/frontend/Json.h"
+#include "tools/ingot/Job.h"
+#include "tools/ingot/train/BatchRunner.h"
+#include "tools/ingot/train/Ranks.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace ingot {
+
+/// The samples of `batch` that a rank takes. The first rank has some whenever any has.
+ArrayRef<int64_t> shardOf(ArrayRef<int64_t> batch, const Ranks &ranks);
+
+/// Everything before the first step: the data, the first weights, and the compiled graphs.
+class Setup {
+public:
+  Setup(const Arguments &arguments, Ranks &ranks)
+      : arguments(arguments), ranks(ranks), job(arguments) {}
+
+  Error read();
+  Error compile();
+
+  /// The samples that one epoch takes.
+  int64_t epochSamples() const;
+  /// All that decides the weights of each step, but for rounding. Flags are under their own names.
+  Json describe() const;
+  /// Writes all the graph's weights, with those of `state` in place of the first ones.
+  Error saveWeights(const NamedTensors &state) const;
+
+  Dataset data, validationData;
+  BatchRunner step{data};
+  /// Takes the trained weights as inputs.
+  std::optional<BatchRunner> validation;
+
+private:
+  ImportOptions importFor(const Dataset &source, int64_t batch) const;
+  Expected<Variants> import(Compiler &compiler, const Dataset &source,
+                            ArrayRef<int64_t> batches) const;
+  bool addsLabel() const;
+  Error chooseFresh(llvm::StringSet<> &fresh);
+  Error initializeWeights();
+  Error compileValidation();
+  int threads() const { return arguments.threads > 0 ? arguments.threads : ranks.threads(); }
+
+  const Arguments &arguments;
+  Ranks &ranks;
+  Job job;
+  uint64_t dataHash = 0;
+  /// The graph's weights: whether each is a statistic, and those that no step changes.
+  llvm::MapVector<std::string, bool, std::map<std::string, unsigned>> isStatistic;
+  NamedTensors frozen;
+};
+
+} // namespace ingot
+
+#endif
