@@ -128,6 +128,7 @@ ingot_library(IngotCompiler
   codegen/cpu/Select.cpp
   codegen/cpu/Target.cpp
   codegen/cpu/TiledProducts.cpp
+  codegen/cpu/TransposeSchedule.cpp
   codegen/cpu/Winograd.cpp
   codegen/cpu/WinogradSchedule.cpp
   codegen/cuda/Dialect.cpp

@@ -55,7 +55,8 @@ def test_convolution(tmp_path, data, weight, attributes, kernel, cpu):
 
 @pytest.mark.parametrize("cpu", CPUS)
 @pytest.mark.parametrize(
-    "rows, depth, columns", [(1, 700, 333), (2, 64, 1), (13, 1, 7), (50, 2100, 97)]
+    "rows, depth, columns",
+    [(1, 700, 333), (2, 64, 1), (13, 1, 7), (50, 2100, 97), (21, 230, 190)],
 )
 def test_matmul(tmp_path, rows, depth, columns, cpu):
     g = Graph()
@@ -66,6 +67,19 @@ def test_matmul(tmp_path, rows, depth, columns, cpu):
         assert "ok:" in ingot(
             "check", graph, "--params", params, f"--shape=x={rows},{depth}", f"--cpu={cpu}", *flags
         )
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("dtype", ["f16", "f32", "f64"])
+def test_transposes(tmp_path, dtype, cpu):
+    g = Graph()
+    x = g.op("transpose", g.op("negative", g.variable("x")), axes=(2, 0, 3, 1))
+    padded = g.op("Pad", x, mode="constant", constant_value=2, pad_width=(0, 0, 0, 0, 3, 1, 2, 0))
+    flags = ["--shape=x=2,37,3,21", f"--dtype=x={dtype}", f"--cpu={cpu}", "--threads=3"]
+    for head in (x, padded):
+        graph = g.save(tmp_path / "g.json", head)
+        assert "gather" not in ingot("compile", graph, *flags[:3], "--emit=llvm")
+        assert "error 0.0e+00" in ingot("check", graph, *flags).lower()
 
 
 # The input's shape, and the depthwise convolution of an inverted residual block.

@@ -1,6 +1,7 @@
 """The transformers of the benchmark. Peers get them as the `transformers` package builds them."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from tools.published.models import BERT_INPUTS, MODELS, Arrays, tokens
 
 #: By workload: the published model, and its inputs.
-PUBLISHED = {
+PUBLISHED: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {
     "minilm-128": ("minilm", lambda: tokens(*BERT_INPUTS, length=128)),
     "minilm-16": ("minilm", lambda: tokens(*BERT_INPUTS, length=16)),
     "vit-base": ("vit-base", MODELS["vit-base"].inputs),

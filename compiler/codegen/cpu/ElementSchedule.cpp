@@ -21,6 +21,8 @@ Workload scheduleElements(const KernelFrame &frame) {
   ArrayRef<int64_t> shape = shapeOf(frame.results[0]);
   LoopNest nest = b.plan(shape, b.target.lanes(dtypeOf(frame.results[0])),
                          [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
+  if (std::optional<Workload> turned = scheduleTranspose(frame, nest.extents))
+    return *turned;
   if (nest.extents.empty())
     nest.extents.push_back(1);
   size_t stepped = nest.vectorLoop.value_or(nest.extents.size() - 1);

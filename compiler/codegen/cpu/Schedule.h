@@ -28,6 +28,8 @@ struct KernelFrame : KernelResults {
 
 /// Any body of fusable ops, element by element.
 Workload scheduleElements(const KernelFrame &frame);
+/// None unless turning squares of the loops over `extents` in registers spares the body its gathers.
+std::optional<Workload> scheduleTranspose(const KernelFrame &frame, ArrayRef<int64_t> extents);
 /// These three need an `attr::registerTile`.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);

@@ -24,18 +24,23 @@ public:
       : b(b), target(target), hasFixedWeights(hasFixedWeights), allowsWinograd(allowsWinograd) {}
 
   Expr operator()(MatmulOp op) {
-    // Packing pays if it is done once, or if several tiles of rows then read the panels.
-    constexpr int64_t manyRows = 16, fewRows = 4;
+    // Packing pays if it is done once, or if several tiles of rows then read long panels.
+    constexpr int64_t manyRows = 16, fewRows = 4, shortSum = 64;
     int64_t rank = op.getType().getRank(), rows = shapeOf(op)[rank - 2];
     // Few columns leave most lanes idle, where dot products fill them.
     bool suitsDots = !op.getTransposeLhs() && (op.getTransposeRhs() || shapeOf(op).back() == 1) &&
                      op.getDepth() >= 4 * target.lanes(dtypeOf(op.getType()));
     if (suitsDots && (shapeOf(op).back() <= 2 || (rows <= fewRows && !hasFixedWeights)))
       return {};
-    bool packs = hasFixedWeights || rows >= manyRows || op.getTransposeRhs();
+    bool packs = hasFixedWeights || op.getTransposeRhs() || (rows >= manyRows && op.getDepth() > shortSum);
     auto oriented = [&](Expr x, bool transposed) {
       return transposed ? x.moveAxis(rank - 1, rank - 2) : x;
     };
+    if (packs && !hasFixedWeights && isCheaperTransposed(op)) {
+      Expr product = tiledMatmul(oriented(inMemory(b(op.getRhs())), !op.getTransposeRhs()),
+                                 oriented(b(op.getLhs()), !op.getTransposeLhs()), packs, target);
+      return inMemory(oriented(inMemory(product), true));
+    }
     Expr lhs = oriented(inMemory(b(op.getLhs())), op.getTransposeLhs());
     Expr rhs = packs ? oriented(b(op.getRhs()), op.getTransposeRhs()) : inMemory(b(op.getRhs()));
     return packs && rank == 2 ? tiledLongMatmul(lhs, rhs, target)
@@ -61,6 +66,14 @@ public:
   }
 
 private:
+  /// With a small batch and a large weight that is being trained, packing the batch and turning the
+  /// result back moves less than packing the weight.
+  bool isCheaperTransposed(MatmulOp op) const {
+    ArrayRef<int64_t> result = shapeOf(op).take_back(2);
+    return result[0] >= target.lanes(dtypeOf(op.getType())) &&
+           2 * result[0] * (op.getDepth() + result[1]) < op.getDepth() * result[1];
+  }
+
   /// Then neighbouring features read neighbouring channels, and share no product.
   static bool isDepthwise(const ConvGeometry &g) {
     return g.groups > 1 && g.channelsPerGroup() == 1 && g.featuresPerGroup() == 1;
