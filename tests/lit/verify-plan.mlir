@@ -287,3 +287,20 @@ func.func @plan() {
   plan.copy %x to %b : !m
   return
 }
+
+// -----
+// A sum over the ranks that is read before it has arrived.
+!t = tensor<4xf32>
+!m = memref<4xf32>
+#cpu = #ingot.device<cpu, 0>
+func.func private @main(!t {ingot.name = "x"}) -> (!t {ingot.name = "y"})
+func.func @plan() {
+  plan.arena #cpu bytes 64 live 64
+  %x = plan.buffer input[0] : !m on #cpu
+  %y = plan.buffer output[0] : !m on #cpu
+  %a = plan.buffer arena[0] : !m on #cpu
+  plan.all_reduce %x to %a : !m
+  // expected-error @+1 {{may still be using this step's memory}}
+  plan.copy %a to %y : !m
+  return
+}

@@ -20,7 +20,11 @@ RULES = {
         ["--optimizer=sgd", "--momentum=0.9", "--lr=0.01", "--wd=1e-3"],
         {"momentum": 0.9, "learning_rate": 0.01, "wd": 1e-3},
     ),
-    "adam": (["--optimizer=adam", "--lr=0.001", "--wd=1e-3"], {"learning_rate": 0.001, "wd": 1e-3}),
+    # MXNet rounds the betas to float32, which is enough to part two runs of a ResNet.
+    "adam": (
+        ["--optimizer=adam", "--lr=0.001", "--wd=1e-3", "--beta1=0.875", "--beta2=0.9990234375"],
+        {"learning_rate": 0.001, "wd": 1e-3, "beta1": 0.875, "beta2": 0.9990234375},
+    ),
 }
 
 

@@ -295,7 +295,8 @@ def train_on_ranks(ranks, folder, *arguments):
     [
         (2, ["--momentum=0.9"]),
         (4, ["--momentum=0.9"]),
-        (3, ["--optimizer=adam", "--accumulate=2", "--clip-norm=0.5"]),
+        # With the usual epsilon, Adam blows up the rounding of a gradient that is nearly zero.
+        (3, ["--optimizer=adam", "--epsilon=1e-4", "--accumulate=2", "--clip-norm=0.5"]),
         (2, ["--device=cuda:0", "--steps=2"]),
         (2, ["--dtype=data=f64", "--no-reuse"]),
     ],
