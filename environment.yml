@@ -11,7 +11,9 @@ dependencies:
   - clang-format=21.1
   - compiler-rt=21.1
   - sysroot_linux-64=2.28
-  - sysroot_linux-aarch64=2.28 # With the next, for the runtime that Arm artifacts hold.
+  - sysroot_linux-aarch64=2.28 # With the next three, for the runtime that Arm artifacts hold.
+  - compiler-rt21_linux-aarch64=21.1
+  - libgcc-devel_linux-aarch64
   - libstdcxx-devel_linux-aarch64
   - onednn=3.13=*threadpool*
   - cuda-version=12.8 # Its cubins run on every driver of CUDA 12 and later.

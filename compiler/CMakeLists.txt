@@ -94,17 +94,21 @@ configure_file(codegen/cuda/DeviceCode.h.in
 
 ingot_library(IngotCompiler
   Compiler.cpp
+  Emit.cpp
   LoadedLibrary.cpp
   LoadedModel.cpp
   Reference.cpp
   ShapeChoices.cpp
   Variants.cpp
   artifact/Artifact.cpp
+  artifact/BuildFiles.cpp
+  artifact/Dataflow.cpp
   artifact/Descriptor.cpp
   artifact/Header.cpp
   artifact/Linker.cpp
   artifact/Manifest.cpp
   artifact/Program.cpp
+  artifact/Repack.cpp
   artifact/Weights.cpp
   codegen/BodyBuilder.cpp
   codegen/LibraryCall.cpp

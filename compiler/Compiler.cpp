@@ -1,9 +1,8 @@
 #include "compiler/Compiler.h"
 
 #include "compiler/artifact/Artifact.h"
-#include "compiler/artifact/Descriptor.h"
+#include "compiler/artifact/Linker.h"
 #include "compiler/codegen/LibraryCall.h"
-#include "compiler/codegen/cpu/Lowering.h"
 #include "compiler/codegen/cpu/Select.h"
 #include "compiler/codegen/cuda/Passes.h"
 #include "passes/Passes.h"
@@ -11,8 +10,6 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
-#include "llvm/IR/LLVMContext.h"
-#include "llvm/IR/Module.h"
 
 namespace ingot {
 namespace {
@@ -29,7 +26,8 @@ SmallVector<std::string> toList(ArrayRef<std::string> items) {
   return {items.begin(), items.end()};
 }
 
-void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &options) {
+void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &options,
+               StringRef cpuName = "") {
   auto add = [&](std::unique_ptr<mlir::Pass> pass) {
     passes.addNestedPass<func::FuncOp>(std::move(pass));
   };
@@ -56,10 +54,10 @@ void addPasses(mlir::PassManager &passes, StringRef step, const CompileOptions &
     add(createSimplifyPass());
   } else if (step == "select") {
     if (options.backend != oneDnnName)
-      add(cpu::createBandsPass({options.cpu}));
+      add(cpu::createBandsPass({cpuName.str()}));
     if (options.backend != oneDnnName && options.fuse)
       add(cpu::createAttentionPass());
-    add(cpu::createSelectPass({options.backend, options.cpu, options.strictMath}));
+    add(cpu::createSelectPass({options.backend, cpuName.str(), options.strictMath}));
     add(cuda::createSelectPass({options.backend}));
     add(createNarrowWeightsPass());
     add(createSimplifyPass());
@@ -169,11 +167,11 @@ bool Compiler::stopsAfter(StringRef step, function_ref<void(llvm::raw_ostream &)
   return stopped;
 }
 
-LogicalResult Compiler::runSteps(ModuleOp module, ArrayRef<StringRef> steps) {
+LogicalResult Compiler::runSteps(ModuleOp module, ArrayRef<StringRef> steps, StringRef cpu) {
   for (StringRef step : steps) {
     begin(step);
     mlir::PassManager passes(&context);
-    addPasses(passes, step, options);
+    addPasses(passes, step, options, cpu);
     if (failed(passes.run(module)))
       return failure();
     if (stopsAfter(step, [&](llvm::raw_ostream &out) { printModule(out, module); }))
@@ -192,6 +190,10 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
   import.training |= !options.updates.optimizer.empty();
   if (options.loss.kind == "cross-entropy" || options.loss.kind == "mse")
     moveLabel(import, options.loss);
+  import.onValueRead = [&](StringRef name) {
+    if (const Tensor *weight = findArray(import.weights, name.str()))
+      origins.compiledIn[name.str()] = *weight;
+  };
   mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
   if (!module || failed(runSteps(*module, graphSteps)))
     return takeError();
@@ -240,92 +242,49 @@ Expected<Variants> Compiler::parseGraphs(StringRef text) {
   return variants;
 }
 
+Expected<std::vector<std::string>> Compiler::chooseCpus() const {
+  Expected<std::vector<std::string>> cpus = cpu::Target::choose(options.target, options.cpus);
+  if (!cpus)
+    return cpus;
+  cpu::Target first = llvm::cantFail(cpu::Target::lookUp(cpus->front()));
+  if (options.backend == oneDnnName && first.isArm)
+    return makeError("--backend onednn is only for x86_64-linux-gnu");
+  if (options.backend == oneDnnName && options.embedWeights)
+    return makeError("--embed-weights makes one library, but --backend onednn needs a second");
+  if (Error error = checkRuntime(first))
+    return error;
+  return cpus;
+}
+
 Error Compiler::compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights,
                         StringRef directory) {
   if (Error error = checkArtifactName(options.name))
     return error;
-  std::string graphText;
-  llvm::raw_string_ostream out(graphText);
-  Variants copies;
-  SmallVector<ModuleOp> plans;
-  for (ModuleOp graph : graphs) {
-    printModule(out << (plans.empty() ? "" : separator), graph);
-    ModuleOp module = *copies.emplace_back(graph.clone());
-    if (failed(runSteps(module, loweringSteps)))
-      return takeError();
-    if (!plans.empty() && !stopped)
-      addSuffixToKernels(module, plans.size());
-    plans.push_back(module);
+  Expected<std::vector<std::string>> cpus = chooseCpus();
+  if (!cpus)
+    return cpus.takeError();
+
+  std::vector<Lowered> lowered(cpus->size());
+  for (auto [each, cpu] : llvm::zip(lowered, *cpus)) {
+    each.cpu = cpu;
+    for (auto [variant, graph] : llvm::enumerate(graphs)) {
+      ModuleOp module = *each.plans.emplace_back(ModuleOp(graph).clone());
+      if (failed(runSteps(module, loweringSteps, cpu)))
+        return takeError();
+      if (variant > 0 && !stopped)
+        addSuffixToKernels(module, variant);
+    }
   }
-  return stopped ? Error::success() : emitArtifact(plans, weights, graphText, directory);
-}
-
-Error Compiler::emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels) {
-  begin("cuda");
-  FailureOr<cuda::Source> generated = cuda::generateSource(plans);
-  if (failed(generated))
-    return takeError();
-  kernels.cudaSource = std::move(*generated);
-  const std::string &text = kernels.cudaSource.text;
-  if (stopsAfter("cuda", [&](llvm::raw_ostream &out) { out << text; }) || text.empty())
+  if (stopped)
     return Error::success();
-  Expected<std::vector<int>> architectures = cuda::parseArchitectures(options.cudaArchitectures);
-  if (!architectures)
-    return architectures.takeError();
-  return cuda::compileWithNvrtc(text, *architectures).moveInto(kernels.cudaBinaries);
-}
 
-Error Compiler::emitArtifact(ArrayRef<ModuleOp> plans, const NamedTensors &weights, StringRef graph,
-                             StringRef directory) {
-  Expected<cpu::Target> target = cpu::Target::lookUp(options.cpu);
-  if (!target)
-    return target.takeError();
-
-  Kernels kernels{.target = *target, .allowsTf32 = options.tf32};
-  if (Error error = emitCuda(plans, kernels); error || stopped)
+  Artifact artifact;
+  llvm::raw_string_ostream out(artifact.graph);
+  llvm::interleave(graphs, out, [&](ModuleOp graph) { printModule(out, graph); }, separator);
+  if (Error error = emitArtifact(lowered, weights, artifact); error || stopped)
     return error;
-
-  begin("loops");
-  cpu::loadKernelDialects(context);
-  mlir::OwningOpRef<ModuleOp> loops = ModuleOp::create(plans[0]->getLoc());
-  for (ModuleOp planned : plans) {
-    mlir::SymbolTable symbols(planned);
-    for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
-      if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
-          !launch.getDevice().isGpu() && !findLibraryOp(kernel) &&
-          !kernels.workloads.contains(kernel.getName()))
-        kernels.workloads[kernel.getName()] = cpu::emitKernel(kernel, *loops, *target);
-  }
-  if (stopsAfter("loops", [&](llvm::raw_ostream &out) { out << *loops << "\n"; }))
-    return Error::success();
-
-  begin("weights");
-  FailureOr<WeightsFile> weightsFile = WeightsFile::prepare(plans, weights);
-  if (failed(weightsFile))
-    return takeError();
-  Program program = Program::build(plans, options.name, std::move(kernels), *weightsFile);
-
-  begin("llvm");
-  llvm::LLVMContext llvmContext;
-  std::unique_ptr<llvm::Module> module = cpu::translateKernels(*loops, llvmContext);
-  if (!module)
-    return takeError();
-  addDescriptor(*module, program);
-  if (Error error = cpu::optimize(*module, *target))
-    return error;
-  if (stopsAfter("llvm", [&](llvm::raw_ostream &out) { out << *module; }))
-    return Error::success();
-
-  begin("asm");
-  Expected<std::string> code = cpu::emitMachineCode(
-      *module, *target, emitAfter == "asm" ? cpu::CodeFormat::Assembly : cpu::CodeFormat::Object);
-  if (!code)
-    return code.takeError();
-  if (stopsAfter("asm", [&](llvm::raw_ostream &out) { out << *code; }))
-    return Error::success();
-
   begin("link");
-  return writeArtifact(directory, program, *code, *weightsFile, graph);
+  return writeArtifact(directory, artifact);
 }
 
 } // namespace ingot

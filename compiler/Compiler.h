@@ -3,11 +3,13 @@
 #ifndef INGOT_COMPILER_COMPILER_H
 #define INGOT_COMPILER_COMPILER_H
 
+#include "compiler/artifact/Repack.h"
 #include "compiler/frontend/GraphBuilder.h"
 #include "passes/Passes.h"
 
 namespace ingot {
 
+struct Artifact;
 struct Kernels;
 
 struct CompileOptions {
@@ -20,13 +22,19 @@ struct CompileOptions {
   AddLossPassOptions loss{.kind = ""};
   ChooseTrainedPassOptions trained;
   AddUpdatesPassOptions updates;
-  std::string backend = "auto", cpu = "native", weightType = "f32";
+  std::string backend = "auto", target = "x86_64-linux-gnu", weightType = "f32";
+  /// By default this machine's, or for another target its baseline.
+  std::vector<std::string> cpus;
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
-  bool fuse = true, reuse = true, strictMath = false, tf32 = false;
+  bool fuse = true, reuse = true, strictMath = false, tf32 = false, embedWeights = false;
 };
 
 /// A graph for each set of shapes.
 using Variants = std::vector<mlir::OwningOpRef<ModuleOp>>;
+
+inline SmallVector<ModuleOp> listModules(const Variants &variants) {
+  return llvm::map_to_vector(variants, [](const auto &module) { return *module; });
+}
 
 /// Registers the dialects and frontends that the passes need.
 void registerDialects(mlir::DialectRegistry &registry);
@@ -67,12 +75,24 @@ public:
   std::function<void(StringRef step)> onStep;
   /// Told of each decision that costs speed and is not what was asked for.
   std::function<void(StringRef note)> onNote;
+  /// The caller adds what it did to the weights, and importing adds the rest.
+  WeightOrigins origins;
 
 private:
-  LogicalResult runSteps(ModuleOp module, ArrayRef<StringRef> steps);
-  Error emitArtifact(ArrayRef<ModuleOp> plans, const NamedTensors &weights, StringRef graph,
-                     StringRef directory);
+  /// The graphs as planned for one CPU, and then their kernels as loops.
+  struct Lowered {
+    std::string cpu;
+    Variants plans;
+    mlir::OwningOpRef<ModuleOp> loops;
+  };
+
+  LogicalResult runSteps(ModuleOp module, ArrayRef<StringRef> steps, StringRef cpu = "");
+  Expected<std::vector<std::string>> chooseCpus() const;
+  Error emitArtifact(llvm::MutableArrayRef<Lowered> cpus, const NamedTensors &weights,
+                     Artifact &artifact);
+  Error emitKernels(Lowered &lowered, Kernels &kernels);
   Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);
+  Error emitObjects(ArrayRef<Lowered> cpus, Artifact &artifact);
   void begin(StringRef step);
   /// Whether to stop, having printed.
   bool stopsAfter(StringRef step, function_ref<void(llvm::raw_ostream &)> print);

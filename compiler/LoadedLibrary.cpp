@@ -13,10 +13,12 @@ Error LoadedLibrary::check(ingot_status status) const {
 }
 
 Error LoadedLibrary::open(StringRef directory, int threads, ingot_ranks *ranks) {
-  Expected<Json> manifest = readManifest(directory);
-  if (!manifest)
-    return manifest.takeError();
-  std::string name = (*manifest)["name"], path = joinPath(directory, sharedLibraryName(name));
+  if (Error error = readManifest(directory).moveInto(manifest))
+    return error;
+  if (const Json &target = member(manifest, "target");
+      target.is_string() && target != cpu::Target().system())
+    return makeError("this machine cannot run code for {0}", target.get<std::string>());
+  std::string name = manifest["name"], path = joinPath(directory, sharedLibraryName(name));
   handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     return makeError("cannot load {0}", dlerror());
@@ -27,13 +29,17 @@ Error LoadedLibrary::open(StringRef directory, int threads, ingot_ranks *ranks) 
   if (!(function))                                                                                 \
     return makeError("{0} has no {1}", path, #function);
   INGOT_RUNTIME_FUNCTIONS(INGOT_REQUIRE)
-  INGOT_STATE_FUNCTIONS(INGOT_RESOLVE)
+  INGOT_NEWER_FUNCTIONS(INGOT_RESOLVE)
 #undef INGOT_REQUIRE
 #undef INGOT_RESOLVE
   void *entry = dlsym(handle, (name + "_program").c_str());
   if (!entry)
     return makeError("{0} has no {1}_program", path, name);
   program = reinterpret_cast<const ingot_program *(*)()>(entry)();
+  if (const char *chosen = ingot_chosen_cpu ? ingot_chosen_cpu(program) : nullptr)
+    for (const Json &cpu : listCpus(manifest))
+      if (cpu["cpu"] == chosen)
+        manifest = cpu;
   while (const ingot_tensor_info *info = ingot_input(program, inputs.size()))
     inputs.push_back(info);
   while (const ingot_tensor_info *info = ingot_output(program, outputs.size()))

@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_LOADEDLIBRARY_H
 #define INGOT_COMPILER_LOADEDLIBRARY_H
 
+#include "compiler/frontend/Json.h"
 #include "ops/Tensor.h"
 #include "runtime/include/ingot.h"
 
@@ -21,8 +22,9 @@
   X(ingot_unload)                                                                                  \
   X(ingot_variant_shapes)
 
-/// Every training step has these, but an older artifact may not.
-#define INGOT_STATE_FUNCTIONS(X)                                                                   \
+/// An artifact that needs these has them, but an older one may not.
+#define INGOT_NEWER_FUNCTIONS(X)                                                                   \
+  X(ingot_chosen_cpu)                                                                              \
   X(ingot_run_with_state)                                                                          \
   X(ingot_state_create)                                                                            \
   X(ingot_state_destroy)                                                                           \
@@ -47,9 +49,11 @@ public:
 
 #define INGOT_DECLARE(name) std::add_pointer_t<decltype(::name)>(name) = nullptr;
   INGOT_RUNTIME_FUNCTIONS(INGOT_DECLARE)
-  INGOT_STATE_FUNCTIONS(INGOT_DECLARE)
+  INGOT_NEWER_FUNCTIONS(INGOT_DECLARE)
 #undef INGOT_DECLARE
 
+  /// For the CPU whose code runs here.
+  Json manifest;
   const ingot_program *program = nullptr;
   ingot_model *model = nullptr;
   ingot_context *context = nullptr;

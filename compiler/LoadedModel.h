@@ -24,6 +24,7 @@ public:
   Expected<NamedTensors> requiredInputs(size_t variant) const;
   /// Heads, then gradients, then other state. They share memory with the next run's.
   NamedTensors results() const;
+  const Json &manifest() const { return api.manifest; }
   size_t stepCount() const { return api.ingot_step_count(api.program); }
 
 private:

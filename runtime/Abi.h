@@ -14,7 +14,7 @@
 
 namespace ingot::abi {
 
-constexpr int64_t version = 3;
+constexpr int64_t version = 4;
 
 struct Tensor {
   ingot_tensor_info info;
@@ -148,6 +148,7 @@ struct WeightsHeader {
 constexpr const char *oneDnnFile = "libingot_dnnl.so.3";
 constexpr const char *oneDnnBridgeSymbol = "ingotOneDnnBridgeV1";
 constexpr const char *cudaBridgeSymbol = "ingotCudaBridgeV1";
+constexpr const char *chooseProgramSymbol = "ingotChooseProgramV1";
 
 /// The x86 extensions that generated code may use, by LLVM's name and CPUID bit.
 struct CpuFeature {
@@ -210,6 +211,12 @@ struct ingot_program {
   // Since version 3.
   /// One for each step; null if there are no other ranks.
   const ingot::abi::Exchange *exchanges;
+
+  // Since version 4.
+  /// Null unless the artifact also has programs for other CPUs.
+  const char *cpu;
+  /// The weights file's bytes, if the library holds them.
+  const char *embeddedWeights;
 };
 
 #endif

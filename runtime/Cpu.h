@@ -14,4 +14,8 @@ int availableThreads();
 
 } // namespace ingot::runtime
 
+/// The program that uses the most of this CPU or, if none can run, the one that asks the least.
+extern "C" const ingot_program *ingotChooseProgramV1(const ingot_program *const *programs,
+                                                     int64_t count);
+
 #endif

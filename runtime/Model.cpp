@@ -48,6 +48,10 @@ static ingot_status checkWeights(const ingot_program &program, int file, const c
 }
 
 ingot_status ingot_model::mapWeights(const char *directory) {
+  if (program->abiVersion >= 4 && program->embeddedWeights) {
+    weights = const_cast<char *>(program->embeddedWeights);
+    return INGOT_OK;
+  }
   char path[2 * PATH_MAX];
   std::snprintf(path, sizeof(path), "%s/%s", directory, program->weightsFile);
   int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -55,12 +59,14 @@ ingot_status ingot_model::mapWeights(const char *directory) {
     return fail(INGOT_ERROR_WEIGHTS, "cannot open %s: %s", path, std::strerror(errno));
   ingot_status status = checkWeights(*program, file, path);
   if (status == INGOT_OK) {
-    void *mapped =
-        mmap(nullptr, program->weightsBytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
-    if (mapped == MAP_FAILED)
-      status = fail(INGOT_ERROR_RESOURCE, "cannot map %s: %s", path, std::strerror(errno));
-    else
+    // Weights that are packed for other CPUs should stay on the disk.
+    int flags = MAP_PRIVATE | (ingot_chosen_cpu(program) ? 0 : MAP_POPULATE);
+    void *mapped = mmap(nullptr, program->weightsBytes, PROT_READ, flags, file, 0);
+    isMapped = mapped != MAP_FAILED;
+    if (isMapped)
       weights = static_cast<char *>(mapped);
+    else
+      status = fail(INGOT_ERROR_RESOURCE, "cannot map %s: %s", path, std::strerror(errno));
   }
   close(file);
   return status;
@@ -105,7 +111,7 @@ ingot_model::~ingot_model() {
   if (gpus)
     program->gpu->bridge->unload(gpus);
   ingot_pool_destroy(ownPool);
-  if (weights)
+  if (isMapped)
     munmap(weights, program->weightsBytes);
 }
 

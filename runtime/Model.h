@@ -11,7 +11,7 @@ struct ingot_model {
   ingot_status initialize(const ingot_program *compiled, const ingot_load_options *given);
 
   const ingot_program *program = nullptr;
-  /// The mapped weights file.
+  /// The mapped weights file, or its copy in the library.
   char *weights = nullptr;
   int threads = 1;
   /// Null if no step needs more than one thread.
@@ -22,6 +22,7 @@ struct ingot_model {
 private:
   ingot_status mapWeights(const char *directory);
 
+  bool isMapped = false;
   ingot_pool *ownPool = nullptr;
 };
 

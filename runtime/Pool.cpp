@@ -18,7 +18,13 @@ namespace {
 /// cores alone: a few hundred microseconds.
 constexpr int spinsBeforeSleep = 8192;
 
-void relax() { __builtin_ia32_pause(); }
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  __asm__ volatile("isb"); // `yield` takes no time on most cores.
+#endif
+}
 
 /// The caller always works too, and waits only for tasks that a worker has begun. So a run never
 /// waits for a sleeping or descheduled worker to start, and still ends after `fork`.

@@ -9,6 +9,10 @@ size_t ingot_output_count(const ingot_program *program) { return program->output
 size_t ingot_arena_bytes(const ingot_program *program) { return program->arenaBytes; }
 size_t ingot_step_count(const ingot_program *program) { return program->stepCount; }
 
+const char *ingot_chosen_cpu(const ingot_program *program) {
+  return program->abiVersion >= 4 ? program->cpu : nullptr;
+}
+
 const ingot_tensor_info *ingot_input(const ingot_program *program, size_t index) {
   return index < ingot_input_count(program) ? &program->variants->tensors[index].info : nullptr;
 }

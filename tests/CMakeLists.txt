@@ -11,6 +11,10 @@ add_subdirectory(readers)
 add_subdirectory(e2e/programs)
 set(emulated LD_LIBRARY_PATH=$<TARGET_FILE_DIR:StandInDriver>)
 
+# Every test of a C or C++ program runs it again with each of these.
+ingot_runtime_library(AsanRuntime -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+ingot_runtime_library(TsanRuntime -g1 -fsanitize=thread)
+
 add_executable(ingot-unit-tests
   unit/ArenaLayoutTest.cpp
   unit/IndexTest.cpp

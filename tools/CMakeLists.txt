@@ -1,12 +1,24 @@
+# The page's parts are joined here, and split where its data goes.
+foreach(part page.html page.css page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ingot/page/${part})
+  file(READ ingot/page/${part} ${part})
+endforeach()
+string(CONFIGURE "${page.html}" page @ONLY)
+string(REGEX REPLACE "PLANS_GO_HERE.*" "" INGOT_PAGE_HEAD "${page}")
+string(REGEX REPLACE ".*PLANS_GO_HERE" "" INGOT_PAGE_TAIL "${page}")
+configure_file(ingot/page/Template.h.in ${PROJECT_BINARY_DIR}/generated/tools/ingot/page/Template.h @ONLY)
+
 add_executable(ingot
   ingot/Bench.cpp
   ingot/Check.cpp
   ingot/Commands.cpp
   ingot/Convert.cpp
+  ingot/GraphFlags.cpp
   ingot/Inspect.cpp
   ingot/Job.cpp
   ingot/Main.cpp
   ingot/TrainFlags.cpp
+  ingot/page/Page.cpp
   ingot/train/BatchRunner.cpp
   ingot/train/Checkpoint.cpp
   ingot/train/Dataset.cpp

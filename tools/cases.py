@@ -26,6 +26,11 @@ class Case:
     def inputs(self) -> dict[str, NDArray[Any]]:
         return dict(np.load(self.graph.with_name("inputs.npz")))
 
+    def variables(self) -> dict[str, NDArray[Any]]:
+        """The inputs without the gradients."""
+        names = {node["name"] for node in json.loads(self.graph.read_text())["nodes"]}
+        return {name: array for name, array in self.inputs().items() if name in names}
+
     def expected(self) -> dict[str, NDArray[Any]]:
         """Head `i` is `output.<i>`."""
         return dict(np.load(self.graph.with_name("expected.npz")))

@@ -1,6 +1,7 @@
 #include "compiler/artifact/Artifact.h"
 
 #include "compiler/Files.h"
+#include "compiler/artifact/BuildFiles.h"
 #include "compiler/artifact/Header.h"
 #include "compiler/artifact/Linker.h"
 #include "compiler/artifact/Manifest.h"
@@ -12,33 +13,40 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Error writeFiles(StringRef directory, const Program &program, StringRef object,
-                 const WeightsFile &weights, StringRef graph) {
-  auto in = [&](const Twine &name) { return joinPath(directory, name); };
-  if (Error error = linkSharedLibrary(object, in(sharedLibraryName(program.name))))
+constexpr const char *runtimeHeaders[] = {"ingot.h", "ingot.hpp", "ingot_dlpack.h",
+                                          "dlpack/dlpack.h"};
+
+Error writeFiles(StringRef directory, const Artifact &artifact) {
+  const Program &program = artifact.programs[0];
+  const std::string &name = program.name, &cudaSource = program.kernels.cudaSource.text;
+  const cpu::Target &target = program.kernels.target;
+  auto in = [&](const Twine &file) { return joinPath(directory, file); };
+  if (Error error = linkSharedLibrary(artifact.objects, target, in(sharedLibraryName(name))))
     return error;
-  if (Error error = writeStaticLibrary(object, in("lib" + program.name + ".a")))
+  if (Error error = writeStaticLibrary(artifact.objects, target, in(staticLibraryName(name))))
     return error;
 
-  using Writer = std::function<void(llvm::raw_ostream &)>;
-  const std::pair<std::string, Writer> generated[] = {
-      {program.weightsFileName(), [&](llvm::raw_ostream &out) { weights.write(out); }},
-      {program.name + ".h", [&](llvm::raw_ostream &out) { writeHeader(out, program); }},
-      {graphFileName.str(), [&](llvm::raw_ostream &out) { out << graph; }},
+  std::vector<FileToWrite> generated{
+      {name + ".h", [&](auto &out) { writeHeader(out, artifact.programs); }},
+      {name + "Config.cmake", [&](auto &out) { writeCMakeConfig(out, name); }},
+      {name + ".pc", [&](auto &out) { writePkgConfig(out, name); }},
+      {graphFileName.str(), [&](auto &out) { out << artifact.graph; }},
+      {recipeFileName.str(), [&](auto &out) { out << artifact.recipe; }},
       {manifestFileName.str(),
-       [&](llvm::raw_ostream &out) { out << makeManifest(program).dump(1) << "\n"; }},
+       [&](auto &out) { out << makeManifest(artifact.programs).dump(1) << "\n"; }},
   };
-  for (const auto &[name, write] : generated)
-    if (Error error = writeFile(in(name), write))
+  if (!program.embedsWeights)
+    generated.push_back(
+        {program.weightsFileName(), [&](auto &out) { artifact.weights.write(out); }});
+  if (!cudaSource.empty())
+    generated.push_back({name + ".cu", [&](auto &out) { out << cudaSource; }});
+  for (const auto &[file, write] : generated)
+    if (Error error = writeFile(in(file), write))
       return error;
-  for (const char *header : {"ingot.h", "ingot_dlpack.h", "dlpack/dlpack.h"})
+  for (const char *header : runtimeHeaders)
     if (Error error = copyFile(findResource(Twine("include/") + header), in(header)))
       return error;
-  if (const std::string &source = program.kernels.cudaSource.text; !source.empty())
-    if (Error error =
-            writeFile(in(program.name + ".cu"), [&](llvm::raw_ostream &out) { out << source; }))
-      return error;
-  if (!program.usesOneDnn())
+  if (llvm::none_of(artifact.programs, std::mem_fn(&Program::usesOneDnn)))
     return Error::success();
   // A second name for the file spares 75 MB where the file system allows it.
   std::error_code cannotLink;
@@ -53,9 +61,13 @@ std::vector<std::string> listOwnFiles(StringRef directory) {
   std::string name = manifest ? (*manifest)["name"].get<std::string>() : "";
   if (llvm::errorToBool(checkArtifactName(name)))
     return {};
-  return {sharedLibraryName(name), "lib" + name + ".a",    name + ".h", name + ".weights",
-          graphFileName.str(),     manifestFileName.str(), "ingot.h",   "ingot_dlpack.h",
-          "dlpack/dlpack.h",       abi::oneDnnFile,        name + ".cu"};
+  std::vector<std::string> files{sharedLibraryName(name), staticLibraryName(name),
+                                 graphFileName.str(),     recipeFileName.str(),
+                                 manifestFileName.str(),  abi::oneDnnFile};
+  for (const char *ending : {".h", ".weights", ".cu", ".pc", "Config.cmake"})
+    files.push_back(name + ending);
+  llvm::append_range(files, runtimeHeaders);
+  return files;
 }
 
 std::vector<fs::path> listFiles(const fs::path &directory) {
@@ -98,8 +110,7 @@ Error checkArtifactName(StringRef name) {
   return Error::success();
 }
 
-Error writeArtifact(StringRef directory, const Program &program, StringRef object,
-                    const WeightsFile &weights, StringRef graph) {
+Error writeArtifact(StringRef directory, const Artifact &artifact) {
   std::error_code problem;
   bool isNew = fs::create_directories(directory.str(), problem);
   if (problem)
@@ -110,7 +121,7 @@ Error writeArtifact(StringRef directory, const Program &program, StringRef objec
         TemporaryDirectory::create(joinPath(directory, ".ingot-"));
     if (!staged)
       return staged.takeError();
-    if (Error error = writeFiles(staged->path(), program, object, weights, graph))
+    if (Error error = writeFiles(staged->path(), artifact))
       return error;
     try {
       return install(staged->path(), directory.str());

@@ -3,25 +3,32 @@
 #ifndef INGOT_COMPILER_ARTIFACT_ARTIFACT_H
 #define INGOT_COMPILER_ARTIFACT_ARTIFACT_H
 
-#include "ops/Support.h"
+#include "compiler/artifact/Program.h"
 
 namespace ingot {
 
-struct Program;
-class WeightsFile;
-
 /// Each variant's graph after inference and differentiation, which `ingot check` interprets.
 constexpr llvm::StringLiteral graphFileName = "graph.mlir";
+/// How the weights file follows from the source's weights, which `ingot repack` interprets.
+constexpr llvm::StringLiteral recipeFileName = "prepare.mlir";
 
 inline std::string sharedLibraryName(StringRef name) { return ("lib" + name + ".so").str(); }
+inline std::string staticLibraryName(StringRef name) { return ("lib" + name + ".a").str(); }
+
+struct Artifact {
+  /// One for each CPU.
+  std::vector<Program> programs;
+  std::vector<std::string> objects;
+  WeightsFile weights;
+  std::string graph, recipe;
+};
 
 /// Fails unless `name` can be a file stem and a prefix of C symbols.
 Error checkArtifactName(StringRef name);
 
 /// Replaces an earlier artifact in `directory` only once every new file is complete, and touches
 /// no other file there.
-Error writeArtifact(StringRef directory, const Program &program, StringRef object,
-                    const WeightsFile &weights, StringRef graph);
+Error writeArtifact(StringRef directory, const Artifact &artifact);
 
 } // namespace ingot
 

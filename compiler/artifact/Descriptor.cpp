@@ -8,6 +8,28 @@ namespace {
 
 using llvm::Constant;
 
+/// A constant that the objects of one library share.
+llvm::GlobalVariable *getShared(llvm::Module &module, const Twine &name,
+                                Constant *value = nullptr) {
+  auto *global = new llvm::GlobalVariable(
+      module, value ? value->getType() : llvm::Type::getInt8Ty(module.getContext()),
+      /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage, value, name);
+  global->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  global->setAlignment(llvm::Align(INGOT_ARENA_ALIGNMENT));
+  return global;
+}
+
+std::string symbolOf(const Program &program) {
+  return program.name + ".program." + std::to_string(program.kernels.target.features);
+}
+
+/// So that it can share a process with older artifacts.
+int64_t leastVersionFor(const Program &program) {
+  if (program.isOneOfSeveral || program.embedsWeights)
+    return 4;
+  return program.callsPerUpdate > 0 ? 3 : (program.hasCheck ? 2 : 1);
+}
+
 /// Writes the structs of runtime/Abi.h as constants, field by field.
 class DescriptorWriter {
 public:
@@ -31,22 +53,18 @@ public:
     Constant *bridge = program.usesOneDnn()
                            ? module.getOrInsertGlobal(abi::oneDnnBridgeSymbol, b.getInt64Ty())
                            : null();
-    // The least that will do, so that it can share a program with older artifacts.
-    int64_t version = program.callsPerUpdate > 0 ? 3 : (program.hasCheck ? 2 : 1);
-    Constant *descriptor = pointerTo(record<ingot_program>(
-        version, text(program.name), program.kernels.target.features,
-        text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
-        pointerTo(list(variants)), variants.size(), program.variants[0].inputs.size(),
-        program.variants[0].outputs.size(), program.hostArenaBytes(), program.scratchBytes(),
-        program.paddingBytes(), pointerTo(list(steps)), program.steps.size(), bridge,
-        program.gpus.empty() ? null() : describeGpus(program), pointerTo(list(checks)),
-        describeExchanges(program)));
-
-    auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),
-                                         llvm::GlobalValue::ExternalLinkage,
-                                         program.name + "_program", module);
-    b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry));
-    b.CreateRet(descriptor);
+    getShared(module, symbolOf(program),
+              record<ingot_program>(
+                  leastVersionFor(program), text(program.name), program.kernels.target.features,
+                  text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
+                  pointerTo(list(variants)), variants.size(), program.variants[0].inputs.size(),
+                  program.variants[0].outputs.size(), program.hostArenaBytes(),
+                  program.scratchBytes(), program.paddingBytes(), pointerTo(list(steps)),
+                  program.steps.size(), bridge,
+                  program.gpus.empty() ? null() : describeGpus(program), pointerTo(list(checks)),
+                  describeExchanges(program),
+                  program.isOneOfSeveral ? text(program.kernels.target.name) : null(),
+                  program.embedsWeights ? getShared(module, program.weightsFileName()) : null()));
   }
 
 private:
@@ -146,6 +164,34 @@ private:
 
 void addDescriptor(llvm::Module &module, const Program &program) {
   DescriptorWriter(module).write(program);
+}
+
+void addEntry(llvm::Module &module, ArrayRef<Program> programs, const WeightsFile &weights) {
+  llvm::IRBuilder<> b(module.getContext());
+  if (programs[0].embedsWeights) {
+    std::string bytes;
+    llvm::raw_string_ostream out(bytes);
+    weights.write(out);
+    getShared(module, programs[0].weightsFileName(),
+              llvm::ConstantDataArray::getString(module.getContext(), bytes, /*AddNull=*/false));
+  }
+
+  auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),
+                                       llvm::GlobalValue::ExternalLinkage,
+                                       programs[0].name + "_program", module);
+  b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry));
+  auto choices = llvm::map_to_vector(programs, [&](const Program &program) -> Constant * {
+    return getShared(module, symbolOf(program));
+  });
+  if (choices.size() == 1) {
+    b.CreateRet(choices[0]);
+    return;
+  }
+  Constant *table =
+      getShared(module, programs[0].name + ".programs", llvm::ConstantStruct::getAnon(choices));
+  llvm::FunctionCallee choose = module.getOrInsertFunction(abi::chooseProgramSymbol, b.getPtrTy(),
+                                                           b.getPtrTy(), b.getInt64Ty());
+  b.CreateRet(b.CreateCall(choose, {table, b.getInt64(choices.size())}));
 }
 
 } // namespace ingot

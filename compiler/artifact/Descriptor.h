@@ -9,9 +9,11 @@ class Module;
 
 namespace ingot {
 
-/// Adds the `ingot_program` and the function `<name>_program` that returns it to a module of
-/// kernels. That function is all that the module exports.
+/// Adds the `ingot_program` to a module of kernels. It is all that other modules can refer to.
 void addDescriptor(llvm::Module &module, const Program &program);
+
+/// Adds `<name>_program`, which gives the program that suits the CPU, and any embedded weights.
+void addEntry(llvm::Module &module, ArrayRef<Program> programs, const WeightsFile &weights);
 
 } // namespace ingot
 

@@ -28,8 +28,10 @@ std::string toStringLiteral(StringRef text) {
 
 class HeaderWriter {
 public:
-  HeaderWriter(llvm::raw_ostream &out, const Program &program)
-      : out(out), program(program), prefix(StringRef(program.name).upper()) {
+  HeaderWriter(llvm::raw_ostream &out, ArrayRef<Program> programs)
+      : out(out), program(programs[0]), prefix(StringRef(program.name).upper()) {
+    for (const Program &each : programs)
+      arenaBytes = std::max(arenaBytes, each.hostArenaBytes());
     llvm::StringSet<> taken;
     auto add = [&](const ProgramTensor &tensor, bool isInput) {
       // The prefix also keeps names apart from keywords and macros.
@@ -59,7 +61,7 @@ extern "C" {{
 
 #define {1}_ARENA_BYTES {2}
 )",
-        program.name, prefix, program.hostArenaBytes());
+        program.name, prefix, arenaBytes);
     for (const Parameter &parameter : parameters)
       if (!trains() || parameter.isForTrainStep())
         writeConstants(parameter);
@@ -215,6 +217,7 @@ private:
   llvm::raw_ostream &out;
   const Program &program;
   std::string prefix;
+  int64_t arenaBytes = 0;
   std::vector<Parameter> parameters;
 };
 
@@ -228,8 +231,8 @@ std::string toIdentifier(StringRef name) {
   return identifier.empty() ? "x" : StringRef(identifier).rtrim('_').str();
 }
 
-void writeHeader(llvm::raw_ostream &out, const Program &program) {
-  HeaderWriter(out, program).write();
+void writeHeader(llvm::raw_ostream &out, ArrayRef<Program> programs) {
+  HeaderWriter(out, programs).write();
 }
 
 } // namespace ingot

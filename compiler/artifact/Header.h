@@ -9,7 +9,7 @@ namespace ingot {
 std::string toIdentifier(StringRef name);
 
 /// Writes `<name>.h`: plain C, with the shapes as constants and typed run functions.
-void writeHeader(llvm::raw_ostream &out, const Program &program);
+void writeHeader(llvm::raw_ostream &out, ArrayRef<Program> programs);
 
 } // namespace ingot
 

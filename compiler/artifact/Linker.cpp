@@ -18,40 +18,44 @@ std::string findResource(const Twine &name) {
   return joinPath(path::parent_path(path::parent_path(program)), "lib/ingot/" + name);
 }
 
-Error linkSharedLibrary(StringRef object, StringRef output) {
+static std::string findLinkInput(const cpu::Target &target, StringRef name) {
+  return findResource(target.architecture() + "/" + name);
+}
+
+static std::string objectName(size_t number) { return "model" + std::to_string(number) + ".o"; }
+
+constexpr llvm::StringLiteral runtimeLibrary = "libingot_runtime.a", builtinsLibrary = "builtins.a";
+
+Error checkRuntime(const cpu::Target &target) {
+  std::string runtime = findLinkInput(target, runtimeLibrary);
+  return llvm::sys::fs::exists(runtime)
+             ? Error::success()
+             : makeError("this Ingot has no runtime for {0}: {1} is missing", target.system(),
+                         runtime);
+}
+
+Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target,
+                        StringRef output) {
   Expected<TemporaryDirectory> scratch = TemporaryDirectory::create();
   if (!scratch)
     return scratch.takeError();
-  std::string objectPath = joinPath(scratch->path(), "model.o");
-  if (Error error = writeFile(objectPath, [&](llvm::raw_ostream &out) { out << object; }))
-    return error;
-
   // `-z defs` against the versioned libraries binds each symbol to its current version.
   // `-Bsymbolic` keeps this runtime's calls within itself when a program holds several.
-  std::vector<std::string> arguments{"ld.lld",
-                                     "-shared",
-                                     "-z",
-                                     "defs",
-                                     "-z",
-                                     "now",
-                                     "-z",
-                                     "noexecstack",
-                                     "-Bsymbolic",
-                                     "--gc-sections",
-                                     "--eh-frame-hdr",
-                                     "--threads=1",
-                                     "-soname",
-                                     path::filename(output).str(),
-                                     "-o",
-                                     output.str(),
-                                     objectPath,
-                                     findResource("libingot_runtime.a"),
-                                     "--undefined-glob",
-                                     "ingot_*",
-                                     "--as-needed"};
-  for (const char *name : {"builtins.a", "libpthread.so.0", "libdl.so.2", "libm.so.6", "libc.so.6",
-                           "libc_nonshared.a", "ld-linux-x86-64.so.2"})
-    arguments.push_back(findResource(Twine("link/") + name));
+  std::vector<std::string> arguments{
+      "ld.lld",     "-shared",       "-zdefs",         "-znow",       "-znoexecstack",
+      "-Bsymbolic", "--gc-sections", "--eh-frame-hdr", "--threads=1", "--undefined-glob=ingot_*",
+      "--as-needed"};
+  arguments.insert(arguments.end(), {"-soname", path::filename(output).str(), "-o", output.str()});
+  for (size_t i = 0; i < objects.size(); ++i) {
+    arguments.push_back(joinPath(scratch->path(), objectName(i)));
+    if (Error error =
+            writeFile(arguments.back(), [&](llvm::raw_ostream &out) { out << objects[i]; }))
+      return error;
+  }
+  for (const char *name : {runtimeLibrary.data(), builtinsLibrary.data(), "libpthread.so.0",
+                           "libdl.so.2", "libm.so.6", "libc.so.6", "libc_nonshared.a",
+                           target.isArm ? "ld-linux-aarch64.so.1" : "ld-linux-x86-64.so.2"})
+    arguments.push_back(findLinkInput(target, name));
 
   std::string messages;
   llvm::raw_string_ostream stream(messages);
@@ -61,13 +65,16 @@ Error linkSharedLibrary(StringRef object, StringRef output) {
   return Error::success();
 }
 
-Error writeStaticLibrary(StringRef object, StringRef output) {
+Error writeStaticLibrary(ArrayRef<std::string> objects, const cpu::Target &target,
+                         StringRef output) {
+  auto names = llvm::map_to_vector(llvm::seq(objects.size()), objectName);
   std::vector<llvm::NewArchiveMember> members;
-  members.emplace_back(llvm::MemoryBufferRef(object, "model.o"));
+  for (auto [object, name] : llvm::zip(objects, names))
+    members.emplace_back(llvm::MemoryBufferRef(object, name));
 
   std::vector<llvm::object::OwningBinary<llvm::object::Archive>> sources;
-  auto addMembers = [&](const Twine &resource, function_ref<bool(StringRef)> isWanted) -> Error {
-    Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(findResource(resource));
+  auto addMembers = [&](StringRef library, function_ref<bool(StringRef)> isWanted) -> Error {
+    Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(findLinkInput(target, library));
     if (!file)
       return file.takeError();
     auto archive = llvm::object::Archive::create(**file);
@@ -84,13 +91,13 @@ Error writeStaticLibrary(StringRef object, StringRef output) {
     }
     return error;
   };
-  if (Error error = addMembers("libingot_runtime.a", [](StringRef) { return true; }))
+  if (Error error = addMembers(runtimeLibrary, [](StringRef) { return true; }))
     return error;
   // Half-precision conversions, which older system compilers' own support libraries lack.
   auto convertsHalves = [](StringRef name) {
     return name.contains("hfsf2") || name.contains("sfhf2");
   };
-  if (Error error = addMembers("link/builtins.a", convertsHalves))
+  if (Error error = addMembers(builtinsLibrary, convertsHalves))
     return error;
   return llvm::writeArchive(output, members, llvm::SymtabWritingMode::NormalSymtab,
                             llvm::object::Archive::K_GNU, /*Deterministic=*/true, /*Thin=*/false);

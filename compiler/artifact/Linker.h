@@ -1,17 +1,20 @@
-// Libraries from an object file and the runtime, with no system compiler.
+// Libraries from object files and the runtime, with no system compiler.
 
 #ifndef INGOT_COMPILER_ARTIFACT_LINKER_H
 #define INGOT_COMPILER_ARTIFACT_LINKER_H
 
-#include "ops/Support.h"
+#include "compiler/codegen/cpu/Target.h"
 
 namespace ingot {
 
 /// The path of a file in `lib/ingot`, beside the folder of the running program.
 std::string findResource(const Twine &name);
 
-Error linkSharedLibrary(StringRef object, StringRef path);
-Error writeStaticLibrary(StringRef object, StringRef path);
+/// Fails if this installation has no runtime for the target.
+Error checkRuntime(const cpu::Target &target);
+
+Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target, StringRef path);
+Error writeStaticLibrary(ArrayRef<std::string> objects, const cpu::Target &target, StringRef path);
 
 } // namespace ingot
 

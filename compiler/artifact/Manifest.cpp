@@ -2,7 +2,7 @@
 
 #include "Version.h"
 #include "compiler/Files.h"
-#include "compiler/artifact/Program.h"
+#include "compiler/artifact/Dataflow.h"
 #include "compiler/codegen/LibraryCall.h"
 
 namespace ingot {
@@ -49,6 +49,20 @@ Json describe(const ProgramStep &step, const Kernels &kernels) {
   return json;
 }
 
+Json describe(const Dataflow::Buffer &buffer) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(buffer.type).getShape();
+  Json json{{"device", buffer.device.str()},
+            {"dtype", nameOf(dtypeOf(buffer.type))},
+            {"shape", shape.vec()},
+            {"offset", buffer.offset},
+            {"bytes", byteSizeOf(buffer.type)},
+            {"first_step", buffer.firstStep},
+            {"last_step", buffer.lastStep}};
+  if (buffer.takesOver)
+    json["takes_over"] = *buffer.takesOver;
+  return json;
+}
+
 Json describe(const cuda::Image &image) {
   return (image.isPtx ? "compute_" : "sm_") + std::to_string(image.architecture);
 }
@@ -71,6 +85,10 @@ Json describeVariant(const ProgramVariant &variant, const Program &program) {
     copiedBytes += step.kind == StepKind::Copy ? step.workload.units : 0;
     movedBytes += step.bytes;
   }
+  Dataflow flow(steps, variant);
+  Json described = describeAll(steps, program.kernels);
+  for (auto [json, step] : llvm::zip(described, flow.steps))
+    json.update(Json{{"after", step.after}, {"reads", step.reads}, {"writes", step.writes}});
   return {{"inputs", describeAll(variant.inputs)},
           {"outputs", describeAll(variant.outputs)},
           {"any_batch", variant.rows > 0},
@@ -79,7 +97,8 @@ Json describeVariant(const ProgramVariant &variant, const Program &program) {
           {"copied_bytes", copiedBytes},
           {"bytes_moved", movedBytes},
           {"forward_steps", variant.firstBackwardStep - variant.firstStep},
-          {"steps", describeAll(steps, program.kernels)}};
+          {"steps", described},
+          {"buffers", describeAll(flow.buffers)}};
 }
 
 /// Whether `json` has all the members of `example`, with their types.
@@ -94,9 +113,7 @@ bool resembles(const Json &json, const Json &example) {
   return example.is_number() ? json.is_number() : json.type() == example.type();
 }
 
-} // namespace
-
-Json makeManifest(const Program &program) {
+Json describeProgram(const Program &program) {
   int64_t arenaBytes = 0, peakLiveBytes = 0;
   for (const ProgramArena &arena : program.arenas) {
     arenaBytes += arena.bytes;
@@ -111,6 +128,7 @@ Json makeManifest(const Program &program) {
                 {"format_version", formatVersion},
                 {"ingot_version", INGOT_VERSION},
                 {"name", program.name},
+                {"target", program.kernels.target.system()},
                 {"cpu", program.kernels.target.name},
                 {"cpu_features", std::vector<std::string>(features.begin(), features.end())},
                 {"cuda_images", describeAll(program.kernels.cudaBinaries.images)},
@@ -118,10 +136,28 @@ Json makeManifest(const Program &program) {
                 {"peak_live_bytes", peakLiveBytes},
                 {"scratch_bytes_per_thread", program.scratchBytes()},
                 {"weights_bytes", program.weightsBytes},
+                {"embedded_weights", program.embedsWeights},
                 {"devices", describeAll(program.arenas)},
                 {"other_variants", others}};
   manifest.update(describeVariant(program.variants[0], program));
   return manifest;
+}
+
+} // namespace
+
+Json makeManifest(ArrayRef<Program> programs) {
+  Json manifest = describeProgram(programs[0]);
+  Json &others = manifest["other_cpus"] = Json::array();
+  for (const Program &program : programs.drop_front())
+    others.push_back(describeProgram(program));
+  return manifest;
+}
+
+std::vector<Json> listCpus(const Json &manifest) {
+  std::vector<Json> cpus{manifest};
+  cpus[0].erase("other_cpus");
+  llvm::append_range(cpus, member(manifest, "other_cpus"));
+  return cpus;
 }
 
 std::vector<Json> listVariants(const Json &manifest) {
@@ -154,7 +190,10 @@ Expected<Json> readManifest(StringRef directory) {
     "steps": [{"name": "", "implementation": "", "device": "", "nodes": [""], "bytes": 0, "flops": 0}]
   })");
   auto isVariant = [](const Json &variant) { return resembles(variant, exampleVariant); };
-  if (!resembles(*manifest, example) || !llvm::all_of(listVariants(*manifest), isVariant))
+  auto isProgram = [&](const Json &cpu) {
+    return resembles(cpu, example) && llvm::all_of(listVariants(cpu), isVariant);
+  };
+  if (!llvm::all_of(listCpus(*manifest), isProgram))
     return makeError("{0} is damaged", path);
   return manifest;
 }

@@ -11,10 +11,11 @@ struct Program;
 
 constexpr llvm::StringLiteral manifestFileName = "manifest.json";
 
-Json makeManifest(const Program &program);
+Json makeManifest(ArrayRef<Program> programs);
 /// Fails unless `directory` holds an artifact whose manifest has all that tools read.
 Expected<Json> readManifest(StringRef directory);
-/// The manifest itself describes the first.
+/// The manifest itself describes the first CPU, and a CPU's manifest its first variant.
+std::vector<Json> listCpus(const Json &manifest);
 std::vector<Json> listVariants(const Json &manifest);
 
 } // namespace ingot

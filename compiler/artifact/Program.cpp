@@ -155,6 +155,7 @@ private:
   ProgramStep &addStep(StepKind kind, Operation *op, ValueRange buffers) {
     ProgramStep &step = program.steps.emplace_back(kind);
     step.gpu = gpuNumbers.lookup(plan::getQueue(op));
+    step.op = op;
     step.nodes = getNodeNames(op->getLoc());
     step.device = plan::getExtent(buffers.back()).root.getDevice();
     for (Value buffer : buffers) {

@@ -46,6 +46,8 @@ struct ProgramStep {
   /// For a copy.
   DeviceAttr sourceDevice;
   SmallVector<StringRef> nodes;
+  /// In the plan.
+  Operation *op = nullptr;
   /// All that the step reads and writes, and its multiply-adds times two.
   int64_t bytes = 0;
   double flops = 0;
@@ -78,6 +80,7 @@ struct Kernels {
   bool allowsTf32 = false;
 };
 
+/// All that runs on one kind of CPU, and on the GPUs beside it.
 struct Program {
   static Program build(ArrayRef<ModuleOp> plans, StringRef name, Kernels kernels,
                        const WeightsFile &weights);
@@ -101,6 +104,8 @@ struct Program {
   /// 0 unless it is a training step.
   int64_t callsPerUpdate = 0;
   bool isRandom = false, hasCheck = false, hasBackward = false;
+  /// The artifact has a program for each of its CPUs, and all read one weights file.
+  bool isOneOfSeveral = false, embedsWeights = false;
 };
 
 } // namespace ingot

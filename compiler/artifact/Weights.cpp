@@ -17,8 +17,12 @@ FailureOr<Tensor> getStoredValue(func::FuncOp function, unsigned argument,
   Port port = Port::ofArgument(function, argument);
   Location loc = mlir::NameLoc::get(mlir::StringAttr::get(function.getContext(), port.name()));
   const auto *found = source.find(port.name().str());
-  if (found == source.end() || found->second.shape() != cast<ShapedType>(port.type).getShape())
-    return mlir::emitError(loc) << "no weight of " << formatType(port.type) << " has this name";
+  if (found == source.end())
+    return mlir::emitError(loc) << "this weight is missing from --params";
+  if (ArrayRef<int64_t> shape = cast<ShapedType>(port.type).getShape();
+      found->second.shape() != shape)
+    return mlir::emitError(loc) << "this weight has shape " << formatShape(found->second.shape())
+                                << " in --params, but the model needs " << formatShape(shape);
 
   const Tensor &stored = found->second;
   Tensor converted = stored.converted(dtypeOf(port.type));
@@ -36,6 +40,8 @@ FailureOr<Tensor> getStoredValue(func::FuncOp function, unsigned argument,
 }
 
 namespace {
+
+constexpr llvm::StringLiteral offsetsKey = "ingot.offsets", fingerprintKey = "ingot.fingerprint";
 
 /// One function that gives all that several plans read from the weights file.
 class Preparation {
@@ -80,6 +86,16 @@ public:
     return interpret(function->front(), stored);
   }
 
+  mlir::OwningOpRef<func::FuncOp> finish(ValueRange entries, ArrayRef<int64_t> offsets,
+                                         uint64_t hash) {
+    function->front().getTerminator()->setOperands(entries);
+    updateFunctionType(*function);
+    function->setAllArgAttrs(ports);
+    function.get()->setAttr(offsetsKey, b.getDenseI64ArrayAttr(offsets));
+    function.get()->setAttr(fingerprintKey, b.getI64IntegerAttr(static_cast<int64_t>(hash)));
+    return std::move(function);
+  }
+
   /// For each result, the argument of a @main that it is for.
   SmallVector<Value> results;
   SmallVector<std::pair<func::FuncOp, unsigned>> readers;
@@ -93,6 +109,8 @@ private:
     FailureOr<Tensor> tensor = getStoredValue(owner, argument, source);
     hasFailed = failed(tensor);
     stored.push_back(std::move(tensor).value_or(Tensor()));
+    ports.push_back(makePortAttributes(b.getContext(), port.name(), Role::Weight)
+                        .getDictionary(b.getContext()));
     return value = function->front().addArgument(port.type, owner.getLoc());
   }
 
@@ -101,6 +119,7 @@ private:
   const NamedTensors &source;
   DenseMap<std::pair<StringRef, Type>, Value> byName;
   SmallVector<Tensor> stored;
+  SmallVector<mlir::DictionaryAttr> ports;
   bool hasFailed = false;
 };
 
@@ -131,7 +150,7 @@ FailureOr<WeightsFile> WeightsFile::prepare(ArrayRef<ModuleOp> plans, const Name
     DeviceAttr device = Port::ofArgument(reader.first, reader.second).device();
     auto [number, isNew] = numbers.try_emplace({value, device}, file.entries.size());
     if (isNew)
-      file.entries.push_back({tensor, device});
+      file.entries.push_back({tensor, value, device});
     file.entries[number->second].arguments.push_back(reader);
   }
   llvm::stable_sort(file.entries, [](auto &a, auto &b) { return a.device.precedes(b.device); });
@@ -144,6 +163,41 @@ FailureOr<WeightsFile> WeightsFile::prepare(ArrayRef<ModuleOp> plans, const Name
     hashes.push_back(hashBytes(entry.tensor.data(), entry.tensor.byteSize()));
   }
   file.hash = hashBytes(hashes.data(), hashes.size() * sizeof(uint64_t));
+  file.function =
+      preparation.finish(llvm::map_to_vector(file.entries, std::mem_fn(&Entry::value)),
+                         llvm::map_to_vector(file.entries, std::mem_fn(&Entry::offset)), file.hash);
+  return file;
+}
+
+FailureOr<WeightsFile> WeightsFile::prepareAgain(func::FuncOp recipe, const NamedTensors &source) {
+  auto damaged = [&] {
+    return mlir::emitError(recipe.getLoc(), "the layout of the weights is damaged");
+  };
+  auto offsets = recipe->getAttrOfType<mlir::DenseI64ArrayAttr>(offsetsKey);
+  auto fingerprint = recipe->getAttrOfType<mlir::IntegerAttr>(fingerprintKey);
+  if (!offsets || !fingerprint || offsets.size() != recipe.getNumResults())
+    return damaged();
+
+  SmallVector<Tensor> stored;
+  for (unsigned i = 0; i < recipe.getNumArguments(); ++i) {
+    FailureOr<Tensor> tensor = getStoredValue(recipe, i, source);
+    if (failed(tensor))
+      return failure();
+    stored.push_back(*tensor);
+  }
+  FailureOr<SmallVector<Tensor>> tensors = interpret(recipe.front(), stored);
+  if (failed(tensors))
+    return failure();
+
+  WeightsFile file;
+  file.hash = fingerprint.getInt();
+  file.size = sizeof(abi::WeightsHeader);
+  for (auto [tensor, offset] : llvm::zip(*tensors, offsets.asArrayRef())) {
+    if (offset != roundUp(file.size, INGOT_ARENA_ALIGNMENT))
+      return damaged();
+    file.entries.push_back({.tensor = tensor, .offset = offset});
+    file.size = offset + tensor.byteSize();
+  }
   return file;
 }
 
@@ -158,11 +212,16 @@ std::pair<int64_t, int64_t> WeightsFile::partOf(DeviceAttr device) const {
   return {begin, end - begin};
 }
 
+std::string WeightsFile::header() const {
+  abi::WeightsHeader fields{abi::weightsMagic, abi::weightsVersion, hash, size};
+  return {reinterpret_cast<const char *>(&fields), sizeof(fields)};
+}
+
 void WeightsFile::write(llvm::raw_ostream &out) const {
-  abi::WeightsHeader header{abi::weightsMagic, abi::weightsVersion, hash, size};
-  out.write(reinterpret_cast<const char *>(&header), sizeof(header));
+  uint64_t start = out.tell();
+  out << header();
   for (const Entry &entry : entries) {
-    out.write_zeros(entry.offset - out.tell());
+    out.write_zeros(start + entry.offset - out.tell());
     out.write(entry.tensor.data(), entry.tensor.byteSize());
   }
 }

@@ -4,6 +4,8 @@
 #include "ops/Dialect.h"
 #include "ops/Tensor.h"
 
+#include "mlir/IR/OwningOpRef.h"
+
 namespace ingot {
 
 /// The stored value of an argument, in the type that inference gave the argument.
@@ -16,7 +18,11 @@ public:
   /// Evaluates each plan's @prepare on the `source` weights. What several compute alike is stored
   /// once.
   static FailureOr<WeightsFile> prepare(ArrayRef<ModuleOp> plans, const NamedTensors &source);
+  /// The file that suits the same code, from other weights and an earlier file's `recipe`.
+  static FailureOr<WeightsFile> prepareAgain(func::FuncOp recipe, const NamedTensors &source);
 
+  /// The function from the source's weights to the entries, with the file's layout.
+  func::FuncOp recipe() const { return *function; }
   /// For an argument of a plan's @main that is a weight or has a stored value.
   int64_t offsetOf(Operation *main, unsigned argument) const {
     return offsets.at({main, argument});
@@ -24,18 +30,22 @@ public:
   /// The offset and size of the part that holds all of one device's entries.
   std::pair<int64_t, int64_t> partOf(DeviceAttr device) const;
   int64_t bytes() const { return size; }
-  /// A hash of the weights and of the code that reads them.
+  /// A hash of the code that reads the file, and of the weights that it was compiled with.
   uint64_t fingerprint() const { return hash; }
+  /// The file's first bytes.
+  std::string header() const;
   void write(llvm::raw_ostream &out) const;
 
 private:
   struct Entry {
     Tensor tensor;
+    Value value;
     DeviceAttr device;
     int64_t offset = 0;
     SmallVector<std::pair<Operation *, unsigned>, 1> arguments;
   };
 
+  mlir::OwningOpRef<func::FuncOp> function;
   /// In the order of the file.
   std::vector<Entry> entries;
   DenseMap<std::pair<Operation *, unsigned>, int64_t> offsets;

@@ -47,19 +47,22 @@ mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
   return nullptr;
 }
 
-static Expected<NamedTensors> readInitializers(StringRef path) {
+static Expected<NamedTensors> readInitializers(StringRef path, NamedTensors *literals) {
   Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(path);
   if (!file)
     return file.takeError();
   NamedTensors weights;
-  if (Error error = onnx::separateWeights((*file)->getBuffer(), path, weights).takeError())
-    return makeError("{0}: {1}", path, llvm::toString(std::move(error)));
+  Expected<onnx::LightModel> model = onnx::separateWeights((*file)->getBuffer(), path, weights);
+  if (!model)
+    return makeError("{0}: {1}", path, llvm::toString(model.takeError()));
+  if (literals)
+    *literals = std::move(model->literals);
   return weights;
 }
 
-Expected<NamedTensors> readWeights(StringRef path) {
+Expected<NamedTensors> readWeights(StringRef path, NamedTensors *literals) {
   if (path.ends_with_insensitive(".onnx"))
-    return readInitializers(path);
+    return readInitializers(path, literals);
   Expected<NamedTensors> arrays = readArrayFile(path);
   if (!arrays)
     return arrays;

@@ -32,6 +32,8 @@ struct ImportOptions {
   std::vector<std::string> groups;
   /// Told of each variable that the file gives no value itself.
   std::function<void(const Variable &)> onVariable;
+  /// Told of each weight whose value decides a shape or a setting.
+  std::function<void(StringRef name)> onValueRead;
 };
 
 /// The most nodes and variables that a graph may have.
@@ -43,11 +45,11 @@ mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
                                       const ImportOptions &options);
 
 /// Reads weights from any array file or ONNX model, and drops MXNet's `arg:` and `aux:` from their
-/// names.
-Expected<NamedTensors> readWeights(StringRef path);
+/// names. An ONNX model also has `literals`.
+Expected<NamedTensors> readWeights(StringRef path, NamedTensors *literals = nullptr);
 
 /// Renames `weights` after the variables of `graph`, if they are named by another scheme and it is
-/// certain which is which.
+/// certain which is which. They keep their order.
 void adoptVariableNames(StringRef graph, NamedTensors &weights);
 
 /// Lets `ingot-infer` expand the ops of every frontend.

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import pytest
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 SHARED_MODELS = ROOT.parent / "shared" / "models"
+CLANG = {"gcc": "clang", "g++": "clang++"}
+SANITIZERS = {"Asan": "address,undefined", "Tsan": "thread"}
 needs_shared_models = pytest.mark.skipif(
     not SHARED_MODELS.is_dir(), reason="../shared/models is not there"
 )
@@ -62,16 +65,56 @@ def normal(*shape, seed=0):
 def system_compiler(name):
     """The system's own compiler where there is one, since that is what users link with."""
     found = shutil.which(name, path=os.defpath)
-    return found or shutil.which({"gcc": "clang", "g++": "clang++"}[name])
+    return found or shutil.which(CLANG[name])
+
+
+def execute(*command, **options):
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, **{"timeout": 600} | options
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def link_statically(folder, flags):
+    """Takes models from their archives, and puts their files where the program will look."""
+    libraries = {
+        f"-l{archive.stem[3:]}": archive
+        for flag in map(str, flags)
+        if flag.startswith("-L")
+        for archive in Path(flag[2:]).glob("lib*.a")
+    }
+    for archive in libraries.values():
+        for file in [*archive.parent.glob("*.weights"), *archive.parent.glob("*dnnl*")]:
+            (folder / file.name).symlink_to(file)
+    return [*(libraries.get(flag, flag) for flag in flags), "-pthread", "-ldl", "-lm"]
+
+
+def run_under_sanitizers(folder, compiler, source, flags, arguments):
+    """The runtime and the program are instrumented; generated kernels are not."""
+    for name, checks in SANITIZERS.items():
+        own = Path(tempfile.mkdtemp(dir=folder))
+        runtime = Path(os.environ["INGOT"]).parents[1] / "tests" / f"lib{name}Runtime.a"
+        command = [
+            CLANG[compiler],
+            "-g1",
+            "-O1",
+            f"-fsanitize={checks}",
+            "-fno-sanitize-recover=all",
+        ]
+        command += ["-DSANITIZED", source, "-Wl,--whole-archive", runtime, "-Wl,--no-whole-archive"]
+        execute(*command, *link_statically(own, flags), "-fuse-ld=lld", "-o", own / "program")
+        execute(own / "program", *arguments, cwd="/")
 
 
 def build_and_run(folder, compiler, source, *flags, arguments=()):
     program = folder / "program"
-    warnings = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
-    command = [system_compiler(compiler), *warnings, source, *flags, "-o", program]
-    subprocess.run(command, check=True, env={"PATH": os.defpath})
-    done = subprocess.run(
-        [program, *arguments], capture_output=True, text=True, timeout=120, cwd="/"
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    command = [system_compiler(compiler), "-Wall", "-Wextra", "-Werror", "-pedantic", source]
+    execute(*command, *flags, "-o", program, env={"PATH": os.defpath})
+    printed = execute(program, *arguments, cwd="/")
+    run_under_sanitizers(folder, compiler, source, flags, arguments)
+    return printed
+
+
+def link_flags(artifact, name):
+    return [f"-I{artifact}", f"-L{artifact}", f"-l{name}", f"-Wl,-rpath,{artifact}"]

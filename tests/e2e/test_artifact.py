@@ -8,7 +8,17 @@ import sys
 import numpy as np
 import pytest
 
-from tests.e2e.support import HERE, build_and_run, ingot, normal, refusal, run, save
+from tests.e2e.support import (
+    HERE,
+    build_and_run,
+    execute,
+    ingot,
+    link_flags,
+    normal,
+    refusal,
+    run,
+    save,
+)
 from tools.graphs import Graph
 
 DATA = (np.arange(16 * 32 * 32) % 7 - 3).astype(np.float32).reshape(1, 16, 32, 32)
@@ -82,7 +92,7 @@ def test_forward_and_backward_as_two_calls(tmp_path):
     x, w, step = np.float32([1, 2]), np.float32([0.5, -1]), tmp_path / "step"
     flags = ["--shape=x=2", "--params", save(tmp_path / "w.npz", {"w": w}), "--grad-add=params"]
     ingot("compile", g.save(tmp_path / "step.json", y), *flags, "-o", step)
-    link = [f"-I{step}", f"-L{step}", "-lstep", f"-Wl,-rpath,{step}"]
+    link = link_flags(step, "step")
     printed = build_and_run(tmp_path, "g++", HERE / "programs/two_calls.cpp", *link)
     expected = [*np.exp(x * w), *([10, 20] + 3 * x * np.exp(x * w))]
     np.testing.assert_allclose(np.float32(printed.split()), expected, rtol=1e-5)
@@ -136,11 +146,70 @@ def test_any_names_stay_text(tmp_path):
     assert [-array[0] for array in outputs.values()] == list(range(len(names)))
 
 
-def test_the_same_inputs_give_the_same_bytes(tmp_path):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        ["--cpu=x86-64,x86-64-v4", "--embed-weights"],
+        ["--target=aarch64-linux-gnu"],
+        ["--device=cuda:0", "--grad=params"],
+    ],
+)
+def test_the_same_inputs_give_the_same_bytes(tmp_path, flags):
     def contents(folder):
         folder.mkdir()
-        return {
-            path.name: path.read_bytes() for path in compile_net(folder).iterdir() if path.is_file()
-        }
+        files = compile_net(folder, *flags).iterdir()
+        return {path.name: path.read_bytes() for path in files if path.is_file()}
 
-    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+    assert contents(tmp_path / "a") == contents(tmp_path / "another")
+
+
+@pytest.mark.parametrize("linkage", ["shared", "static"])
+def test_embedded_weights_need_no_other_file(tmp_path, linkage):
+    expected = run(tmp_path, compile_net(tmp_path), {"data": DATA})["y"][0]
+    (tmp_path / "net0").rename(tmp_path / "first")  # The compile replaces this artifact.
+    net = compile_net(tmp_path, "--embed-weights")
+    assert not (net / "net.weights").exists()
+    kept = {"shared": "libnet.so", "static": "libnet.a"}[linkage]
+    for file in net.glob("*.*"):
+        if file.name != kept and file.suffix != ".h":
+            file.unlink()
+    flags = [*link_flags(net, "net"), "-pthread", "-ldl", "-lm", "-o", tmp_path / "main"]
+    execute("clang", HERE / "programs/print_y.c", *flags)
+    np.testing.assert_array_equal(np.float32(execute(tmp_path / "main").split()), expected)
+
+
+def test_embedded_weights_refuse_a_second_library(tmp_path):
+    graph = HERE / "programs/stand-in.json"
+    flags = ["--embed-weights", "--backend=onednn", "-o", tmp_path / "out"]
+    assert "needs a second" in refusal("compile", graph, *flags)
+
+
+@pytest.mark.parametrize("flags", [[], ["--cpu=x86-64,native", "--embed-weights"]])
+def test_loading_contexts_and_fork_under_stress(tmp_path, flags):
+    net = compile_net(tmp_path, *flags)
+    source = HERE / "programs/stress.cpp"
+    printed = build_and_run(
+        tmp_path, "g++", source, "-std=c++20", "-pthread", *link_flags(net, "net")
+    )
+    np.testing.assert_array_equal(
+        np.float32(printed.split()), run(tmp_path, net, {"data": DATA})["y"][0]
+    )
+
+
+def test_the_cpp_wrapper(tmp_path):
+    g = Graph()
+    graph = g.save(
+        tmp_path / "step.json", g.op("broadcast_mul", g.variable("x"), g.variable("w"), name="y")
+    )
+    flags = ["--params", save(tmp_path / "w.npz", {"w": np.float32([[2, 3]])}), "--shape=x=1|3,2"]
+    ingot("compile", graph, *flags, "--grad-add=w", "-o", tmp_path / "step")
+    link = ["-std=c++20", *link_flags(tmp_path / "step", "step")]
+    assert build_and_run(tmp_path, "g++", HERE / "programs/wrapper.cpp", *link).splitlines() == [
+        "2 6 6 12 10 18",
+        "110 214",
+        "'x' needs 6 of f32, not 2 of f32",
+        "'x' needs 2 of f32, not 2 of f64",
+        "the model has 3 inputs, not 1",
+        "there is no output 'nothing'",
+    ]

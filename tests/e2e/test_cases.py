@@ -44,8 +44,7 @@ def test_case(tmp_path, case, variant):
 
 @each_case
 def test_case_converted_to_ingot_json(tmp_path, case):
-    variables = {node["name"] for node in json.loads(case.graph.read_text())["nodes"]}
-    inputs = {name: array for name, array in case.inputs().items() if name in variables}
+    inputs = case.variables()
     flags = shape_flags({name: array.shape for name, array in inputs.items()})
     flags += [f"--dtype={name}={array.dtype}" for name, array in inputs.items()]
     # Only a graph for training keeps its labels.

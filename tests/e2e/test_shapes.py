@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from tests.e2e.support import HERE, build_and_run, ingot, inspect, normal, refusal, run, save
+from tests.e2e.support import (
+    HERE,
+    build_and_run,
+    ingot,
+    inspect,
+    link_flags,
+    normal,
+    refusal,
+    run,
+    save,
+)
 from tools.graphs import Graph
 
 
@@ -167,7 +177,7 @@ def test_a_gpu_cannot_pad(tmp_path, net):
 def test_from_c(tmp_path, net):
     out = tmp_path / "out"
     ingot("compile", *net, "--shape=data=2|4,2,5,5", "-o", out)
-    link = ["-std=c11", f"-I{out}", f"-L{out}", "-lnet", f"-Wl,-rpath,{out}"]
+    link = ["-std=c11", *link_flags(out, "net")]
     printed = build_and_run(tmp_path, "gcc", HERE / "programs/shapes.c", *link)
     data = (np.arange(7 * 50, dtype=np.float32) % 11 - 5).reshape(7, 2, 5, 5)
     expected = run(tmp_path, net[0], {"data": data}, *net[1:])["y"]

@@ -25,8 +25,8 @@ void importAndInfer(StringRef text, bool trains) {
   NamedTensors weights;
   std::string light;
   if (onnx::isModel(text)) {
-    light =
-        llvm::expectedToOptional(onnx::separateWeights(text, "model.onnx", weights)).value_or("");
+    if (auto model = llvm::expectedToOptional(onnx::separateWeights(text, "model.onnx", weights)))
+      light = model->bytes;
     text = light;
     options.weights = &weights;
   }

@@ -1,7 +1,5 @@
 """Each runtime at its best float32 settings. A loader gives a function that runs it once."""
 
-import ctypes
-import json
 import os
 import subprocess
 import sys
@@ -12,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+import ingot
 from tools.bench import encoders
 from tools.bench.translation import Translation, apply_jax, apply_torch
 from tools.bench.workloads import RATE, Workload
@@ -34,50 +33,12 @@ def fastest(*candidates: Run) -> Run:
 
 
 def load_ingot(workload: Workload, threads: int) -> Run:
-    class LoadOptions(ctypes.Structure):
-        _fields_ = (
-            ("size", ctypes.c_size_t),
-            ("directory", ctypes.c_char_p),
-            ("threads", ctypes.c_int),
-        )
-
-    artifact = workload.folder / "artifact"
-    library = ctypes.CDLL(str(artifact / "libmodel.so"))
-    library.model_program.restype = ctypes.c_void_p
-    library.ingot_last_error.restype = ctypes.c_char_p
-
-    def check(status: int) -> None:
-        if status != 0:
-            raise RuntimeError(library.ingot_last_error())
-
-    model, context, state = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
-    options = LoadOptions(ctypes.sizeof(LoadOptions), None, threads)
-    check(
-        library.ingot_load(
-            ctypes.c_void_p(library.model_program()), ctypes.byref(options), ctypes.byref(model)
-        )
-    )
-    check(library.ingot_context_create(model, None, ctypes.byref(context)))
-    if workload.trains:
-        check(library.ingot_state_create(model, ctypes.byref(state)))
-    manifest = json.loads((artifact / "manifest.json").read_text())
+    model = ingot.load(workload.folder / "artifact", threads=threads)
     given = workload.inputs() | {"train.rate": np.array(RATE, np.float32)}
-    arrays = [given[tensor["name"]] for tensor in manifest["inputs"]]
-    outputs = [
-        np.empty(0 if tensor["role"] == "state" else tensor["shape"], np.float32)
-        for tensor in manifest["outputs"]
-    ]
-    compared = outputs[:1] if workload.trains else outputs
-    inputs, results = (
-        (ctypes.c_void_p * len(part))(*(a.ctypes.data for a in part)) for part in (arrays, outputs)
-    )
-
-    def run() -> Sequence[Any]:
-        check(library.ingot_run_with_state(context, state, inputs, results, None))
-        assert arrays and outputs  # Keeps them alive.
-        return compared
-
-    return run
+    inputs = {name: given[name] for name in model.inputs}
+    out = {name: np.empty(info.shape, info.dtype) for name, info in model.outputs.items()}
+    compared = 1 if workload.trains else len(out)
+    return lambda: list(model.run_with(inputs, out=out).values())[:compared]
 
 
 def torch_module(workload: Workload, channels_last: bool) -> tuple[Any, Any]:

@@ -39,9 +39,7 @@ def measure_memory(run: Run) -> float:
 def serve(runtime: str, workload: Workload, threads: int) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Keeps the runtime's own chatter out of the answers.
-    library = {"ingot": "ctypes", "torch.compile": "torch._inductor.compile_fx"}.get(
-        runtime, runtime
-    )
+    library = {"torch.compile": "torch._inductor.compile_fx"}.get(runtime, runtime)
     if workload.trains:
         importlib.import_module(library)
     idle = read_memory("VmRSS")

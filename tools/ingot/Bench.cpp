@@ -37,13 +37,14 @@ Expected<std::vector<double>> timeRuns(LoadedModel &model, const Arguments &argu
 }
 
 /// The manifest's steps that ran, each with the least time that it took in `ms`.
-Expected<Json> timeSteps(LoadedModel &model, const Arguments &arguments, StringRef directory) {
-  Expected<Json> manifest = readManifest(directory);
-  if (!manifest)
-    return manifest;
+Expected<Json> timeSteps(LoadedModel &model, const Arguments &arguments) {
   Json steps = Json::array();
-  for (const Json &variant : listVariants(*manifest))
-    steps.insert(steps.end(), variant["steps"].begin(), variant["steps"].end());
+  std::vector<Json> variants = listVariants(model.manifest());
+  for (auto [variant, described] : llvm::enumerate(variants))
+    for (auto [number, step] : llvm::enumerate(described["steps"])) {
+      step.update(Json{{"cpu", model.manifest()["cpu"]}, {"variant", variant}, {"number", number}});
+      steps.push_back(step);
+    }
   std::vector<double> seconds(model.stepCount(), HUGE_VAL);
   auto start = Clock::now();
   do {
@@ -106,7 +107,7 @@ Error benchCommand(const Arguments &arguments) {
   Json report{{"min_ms", least}, {"median_ms", median}, {"samples", samples->size()}};
 
   if (arguments.profile || !arguments.trace.empty())
-    if (Error error = timeSteps(**model, arguments, job.directory).moveInto(report["steps"]))
+    if (Error error = timeSteps(**model, arguments).moveInto(report["steps"]))
       return error;
   if (arguments.json) {
     llvm::outs() << report.dump(1) << "\n";

@@ -1,3 +1,4 @@
+#include "compiler/artifact/Artifact.h"
 #include "compiler/frontend/arrays/ArrayFile.h"
 #include "compiler/frontend/json/Format.h"
 #include "compiler/frontend/mxnet/Operator.h"
@@ -6,8 +7,29 @@
 
 namespace ingot {
 
+/// As Make and Ninja read it.
+static std::string escapePath(StringRef path) {
+  std::string escaped;
+  for (char c : path)
+    escaped += (c == '$' ? "$" : (c == ' ' || c == '#' ? "\\" : "")) + std::string(1, c);
+  return escaped;
+}
+
 Error compileCommand(const Arguments &arguments) {
-  return Job(arguments).prepare(arguments.output);
+  Job job(arguments);
+  if (Error error = job.prepare(arguments.output); error || arguments.depfile.empty())
+    return error;
+  return writeFile(arguments.depfile, [&](llvm::raw_ostream &out) {
+    out << escapePath(joinPath(arguments.output, sharedLibraryName(arguments.compile.name))) << ":";
+    std::array given{arguments.source, arguments.params};
+    for (const std::string &path : llvm::concat<const std::string>(given, job.dataFiles))
+      out << (path.empty() ? "" : " ") << escapePath(path);
+    out << "\n";
+  });
+}
+
+Error repackCommand(const Arguments &arguments) {
+  return repack(arguments.source, arguments.newParams);
 }
 
 Error runCommand(const Arguments &arguments) {

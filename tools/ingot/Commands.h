@@ -22,8 +22,8 @@ struct Arguments {
   TrainOptions train;
   /// A flag that was given and only makes sense on a graph; empty if none.
   std::string graphOnlyFlag;
-  std::string emit;
-  std::vector<std::string> operators;
+  std::string emit, depfile;
+  std::vector<std::string> operators, newParams;
   int threads = 0;
   uint64_t seed = 0;
   bool onnx = false, json = false;
@@ -33,10 +33,15 @@ struct Arguments {
   double seconds = 2;
   bool profile = false;
   std::string trace;
+
+  /// Set for `inspect --html`; empty for standard output.
+  std::optional<std::string> page;
+  std::string profileFile;
 };
 
 Error compileCommand(const Arguments &arguments);
 Error convertCommand(const Arguments &arguments);
+Error repackCommand(const Arguments &arguments);
 Error runCommand(const Arguments &arguments);
 Error checkCommand(const Arguments &arguments);
 Error inspectCommand(const Arguments &arguments);

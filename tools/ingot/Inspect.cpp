@@ -1,5 +1,6 @@
 #include "compiler/artifact/Manifest.h"
 #include "tools/ingot/Job.h"
+#include "tools/ingot/page/Page.h"
 
 namespace ingot {
 namespace {
@@ -62,10 +63,14 @@ Error inspectCommand(const Arguments &arguments) {
   Expected<Json> manifest = readManifest(job.directory);
   if (!manifest)
     return manifest.takeError();
+  if (arguments.page)
+    return writePage(*manifest, arguments.profileFile, *arguments.page);
   if (arguments.json)
     llvm::outs() << manifest->dump(1) << "\n";
   else
-    printSummary(llvm::outs(), *manifest);
+    llvm::interleave(
+        listCpus(*manifest), llvm::outs(), [](const Json &cpu) { printSummary(llvm::outs(), cpu); },
+        "\n");
   return Error::success();
 }
 

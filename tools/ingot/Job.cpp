@@ -32,18 +32,24 @@ Error Job::readSources() {
     return error;
   if (onnx::isModel(graphText()))
     return separateWeights();
+  auto namesInFile = llvm::to_vector(llvm::make_first_range(weights));
   adoptVariableNames(graphText(), weights);
+  for (auto [inFile, name] : llvm::zip(namesInFile, llvm::make_first_range(weights)))
+    if (inFile != name)
+      compiler.origins.renamed[inFile] = name;
   return Error::success();
 }
 
 Error Job::separateWeights() {
   std::vector<std::string> trained = arguments.compile.grad;
   llvm::append_range(trained, arguments.compile.gradAdd);
-  Expected<std::string> graph =
+  Expected<onnx::LightModel> model =
       onnx::separateWeights(graphText(), arguments.source, weights, trained);
-  if (!graph)
-    return makeError("{0}: {1}", arguments.source, llvm::toString(graph.takeError()));
-  graphFile = llvm::MemoryBuffer::getMemBufferCopy(*graph);
+  if (!model)
+    return makeError("{0}: {1}", arguments.source, llvm::toString(model.takeError()));
+  graphFile = llvm::MemoryBuffer::getMemBufferCopy(model->bytes);
+  compiler.origins.compiledIn = std::move(model->literals);
+  llvm::append_range(dataFiles, model->dataFiles);
   return Error::success();
 }
 
@@ -98,8 +104,8 @@ Error Job::compileGraph() {
     return choices.takeError();
   if (Error error = importVariants(compiler, graphText(), *choices).moveInto(graphs))
     return error;
-  auto modules = llvm::map_to_vector(graphs, [](auto &graph) { return *graph; });
-  return compiler.hasEmitted() ? Error::success() : compiler.compile(modules, weights, directory);
+  return compiler.hasEmitted() ? Error::success()
+                               : compiler.compile(listModules(graphs), weights, directory);
 }
 
 Expected<std::unique_ptr<LoadedModel>> Job::load(size_t variant) {

@@ -27,6 +27,8 @@ public:
   /// None if the source is an artifact.
   Variants graphs;
   std::string directory;
+  /// Those that the graph's file refers to.
+  std::vector<std::string> dataFiles;
 
 private:
   Error separateWeights();

@@ -2,6 +2,7 @@
 
 #include "Version.h"
 #include "compiler/artifact/Header.h"
+#include "tools/ingot/GraphFlags.h"
 #include "tools/ingot/TrainFlags.h"
 
 #include "llvm/Support/InitLLVM.h"
@@ -16,42 +17,24 @@ namespace {
 
 constexpr int failureStatus = 1, usageStatus = 2;
 
-/// Splits `NAME=VALUE` at the last `=`, since a name may hold any character.
-std::pair<std::string, StringRef> splitAssignment(const char *flag, StringRef text) {
-  if (!text.contains('='))
-    throw CLI::ValidationError(flag, "'" + text.str() + "' is not of the form NAME=VALUE");
-  auto [name, value] = text.rsplit('=');
-  return {name.str(), value};
-}
-
-void reject(const char *flag, Error error) {
-  if (error)
-    throw CLI::ValidationError(flag, llvm::toString(std::move(error)));
-}
-
-void addShape(Arguments &arguments, StringRef text) {
-  auto [name, value] = splitAssignment("--shape", text);
-  reject("--shape", arguments.shapes.addShapes(name, value));
-}
-
-void addDimension(Arguments &arguments, StringRef text) {
-  auto [name, value] = splitAssignment("--dim", text);
-  reject("--dim", arguments.shapes.addDimension(name, value));
-}
-
-void addOutput(Arguments &arguments, StringRef node) {
-  arguments.import.outputs.push_back(node.str());
-}
-
-void addDType(Arguments &arguments, StringRef text) {
-  auto [name, value] = splitAssignment("--dtype", text);
-  std::optional<DType> dtype = parseDType(value);
-  if (!dtype)
-    throw CLI::ValidationError("--dtype", "'" + value.str() +
-                                              "' is not one of f16, bf16, f32, f64, bool, "
-                                              "i8, u8, i16, u16, i32, u32 and i64");
-  arguments.import.dtypes[name] = *dtype;
-}
+/// Each command's first one also shows in the main help.
+constexpr llvm::StringLiteral examples[] = {
+    "compile net.onnx --dim batch=1 -o net",
+    "compile net-symbol.json --params net-0000.params --shape data=1,3,224,224 -o net",
+    "compile net.onnx --dim 'batch=1|8' --cpu x86-64-v3,x86-64-v4 --embed-weights -o net",
+    "compile net.onnx --dim batch=1 --target aarch64-linux-gnu -o net-arm",
+    "run net --inputs in.npz --outputs out.npz",
+    "check net.onnx --dim batch=1",
+    "check net --params net.onnx --inputs in.npz",
+    "bench net --threads 1 --profile",
+    "bench net --trace trace.json",
+    "inspect net",
+    "inspect net --html plan.html --profile trace.json",
+    "repack net --params retrained.safetensors",
+    "train net.onnx --data train.npz --loss cross-entropy --optimizer adam -o run",
+    "convert net.onnx --dim batch=1 -o net.json",
+    "operators --onnx Resize NonZero",
+};
 
 /// `resnet-50-symbol.json` gives `resnet_50`.
 std::string defaultName(StringRef path) {
@@ -68,17 +51,30 @@ public:
   CommandLine() {
     app.set_version_flag("--version", "ingot " INGOT_VERSION);
     app.require_subcommand(1);
-    app.footer("Example:\n  ingot compile net-symbol.json --params net-0000.params --shape "
-               "data=1,3,224,224 -o net");
 
     CLI::App *compile =
         addCommand("compile", "Compile a graph into a library and a C header", compileCommand);
     CLI::Option_group *result = compile->add_option_group("Result");
-    result->add_option("-o", arguments.output, "The artifact's folder")->type_name("DIR");
+    CLI::Option *folder =
+        result->add_option("-o", arguments.output, "The artifact's folder")->type_name("DIR");
     ArrayRef<StringRef> steps = Compiler::stepNames();
     result->add_option("--emit", arguments.emit, "Print the IR after a step, and stop")
         ->check(CLI::IsMember(std::vector<std::string>(steps.begin(), steps.end())));
     result->require_option(1, 2);
+    compile->add_option("--depfile", arguments.depfile, "List the files that were read, for Make")
+        ->type_name("FILE")
+        ->needs(folder);
+
+    CLI::App *repack =
+        app.add_subcommand("repack", "Give an artifact new weights, and keep its code")
+            ->callback([this] { command = repackCommand; });
+    repack->add_option("DIR", arguments.source, "A compiled artifact")->required();
+    repack
+        ->add_option("--params", arguments.newParams,
+                     "The new weights; of several files the last wins")
+        ->type_name("FILE")
+        ->allow_extra_args(false)
+        ->required();
 
     CLI::App *run = addCommand("run", "Run a graph or an artifact once", runCommand);
     addRunOptions(run)->required();
@@ -98,7 +94,20 @@ public:
 
     CLI::App *inspect =
         addCommand("inspect", "Show the tensors, kernels and memory", inspectCommand);
-    inspect->add_flag("--json", arguments.json, "Print the manifest");
+    CLI::Option *json = inspect->add_flag("--json", arguments.json, "Print the manifest");
+    auto setPage = [this](const std::string &path) { arguments.page = path; };
+    CLI::Option *html =
+        inspect
+            ->add_option_function<std::string>(
+                "--html", setPage, "Draw the plan as a web page, in FILE or on standard output")
+            ->type_name("[FILE]")
+            ->expected(0, 1)
+            ->excludes(json);
+    inspect
+        ->add_option("--profile", arguments.profileFile,
+                     "Show the times of `bench --trace` on the page")
+        ->type_name("FILE")
+        ->needs(html);
 
     CLI::App *bench = addCommand("bench", "Time a graph or an artifact", benchCommand);
     addRunOptions(bench);
@@ -112,8 +121,8 @@ public:
         addCommand("train", "Train a graph's weights on arrays of samples", trainCommand);
     addLoopOptions(*train, arguments);
     addThreadsAndSeed(train);
-    for (const char *flag :
-         {"--shape", "--dim", "--name", "--training", "--grad", "--grad-add", "--weights"})
+    for (const char *flag : {"--shape", "--dim", "--name", "--training", "--grad", "--grad-add",
+                             "--weights", "--target", "--embed-weights"})
       train->remove_option(train->get_option(flag));
 
     addCommand("convert", "Write a graph as Ingot JSON, with safetensors weights", convertCommand)
@@ -130,6 +139,7 @@ public:
     app.add_subcommand("schema", "Print the JSON Schema of Ingot JSON")->callback([this] {
       command = schemaCommand;
     });
+    addExamples();
   }
 
   /// Returns an exit status if there is nothing to run.
@@ -145,6 +155,22 @@ public:
   Error run() { return command(arguments); }
 
 private:
+  void addExamples() {
+    std::string all = "Examples:";
+    std::map<CLI::App *, std::string> byCommand;
+    for (StringRef example : examples) {
+      auto [entry, isFirst] =
+          byCommand.try_emplace(app.get_subcommand(example.split(' ').first.str()), "Examples:");
+      std::string line = "\n  ingot " + example.str();
+      entry->second += line;
+      all += isFirst ? line : "";
+    }
+    app.get_formatter()->enable_footer_formatting(false);
+    app.footer(all + "\n\n`ingot COMMAND --help` has each command's options.");
+    for (const auto &[sub, text] : byCommand)
+      sub->footer(text);
+  }
+
   CLI::App *addCommand(const char *name, const char *summary,
                        Error (*function)(const Arguments &)) {
     CLI::App *sub = app.add_subcommand(name, summary);
@@ -157,10 +183,10 @@ private:
     CLI::Option *params =
         sub->add_option("--params", arguments.params, "Weights: .params, .safetensors or .npz")
             ->type_name("FILE");
-    std::vector<CLI::Option *> graphOptions = addImportOptions(sub);
+    std::vector<CLI::Option *> graphOptions = addImportOptions(*sub, arguments);
     bool trains = function == trainCommand;
     if (function != convertCommand) {
-      llvm::append_range(graphOptions, addCompileOptions(sub));
+      llvm::append_range(graphOptions, addCompileOptions(*sub, arguments));
       llvm::append_range(graphOptions, addStepOptions(*sub, arguments.compile, trains));
     }
     if (function != checkCommand)
@@ -179,60 +205,6 @@ private:
           arguments.graphOnlyFlag = option->get_name();
     });
     return sub;
-  }
-
-  std::vector<CLI::Option *> addImportOptions(CLI::App *sub) {
-    auto repeatable = [&](const char *flag, const char *form, const char *help,
-                          void (*add)(Arguments &, StringRef)) {
-      auto addAll = [=, this](const std::vector<std::string> &values) {
-        for (const std::string &value : values)
-          add(arguments, value);
-      };
-      return sub->add_option_function<std::vector<std::string>>(flag, addAll, help)
-          ->type_name(form)
-          ->allow_extra_args(false);
-    };
-    return {
-        repeatable("--shape", "NAME=1|4,3,224,224", "An input's shape, or several", addShape),
-        repeatable("--dim", "NAME=1|4", "The size of a dimension that shapes name, or several",
-                   addDimension),
-        repeatable("--dtype", "NAME=f16", "An input's element type", addDType),
-        repeatable("--output", "NODE", "Give this node's value in place of the graph's outputs",
-                   addOutput),
-        sub->add_option("--name", arguments.compile.name,
-                        "The prefix of symbols and the stem of files"),
-        sub->add_flag("--training", arguments.import.training, "Use batch statistics and dropout"),
-    };
-  }
-
-  std::vector<CLI::Option *> addCompileOptions(CLI::App *sub) {
-    CompileOptions &options = arguments.compile;
-    auto names = [&](const char *flag, std::vector<std::string> &list, const char *help) {
-      return sub->add_option(flag, list, help)
-          ->type_name("A,B")
-          ->delimiter(',')
-          ->allow_extra_args(false);
-    };
-    return {
-        names("--grad", options.grad,
-              "Write these variables' gradients; `params` means all weights"),
-        names("--grad-add", options.gradAdd, "Add to these variables' gradients"),
-        sub->add_option("--device", options.devices,
-                        "A group's device, or without GROUP= the default")
-            ->type_name("GROUP=cuda:0")
-            ->allow_extra_args(false),
-        sub->add_option("--backend", options.backend,
-                        "What computes convolutions and matrix products")
-            ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
-        sub->add_option("--weights", options.weightType, "Store large float32 weights as this type")
-            ->check(CLI::IsMember({"f32", "f16", "bf16"})),
-        sub->add_option("--cpu", options.cpu, "The CPU to compile for: native, x86-64-v3, ..."),
-        names("--cuda-arch", options.cudaArchitectures, "The GPUs to compile for: sm_80,sm_90"),
-        sub->add_flag("--tf32", options.tf32, "Let cuBLAS round float32 operands to 10 bits"),
-        sub->add_flag("--strict-math", options.strictMath, "Never use Winograd's algorithm"),
-        sub->add_flag("!--no-fuse", options.fuse, "Give each op a kernel of its own"),
-        sub->add_flag("!--no-reuse", options.reuse, "Give each value memory of its own"),
-    };
   }
 
   void addThreadsAndSeed(CLI::App *sub) {

@@ -12,20 +12,26 @@ namespace ingot::cpu {
 static Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
-  llvm::Triple triple("x86_64-unknown-linux-gnu");
+  if (target.isArm) {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+  }
+  llvm::Triple triple(target.architecture(), "unknown", "linux", "gnu");
   std::string problem;
-  const llvm::Target *x86 = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (!x86)
+  const llvm::Target *backEnd = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!backEnd)
     return makeError("{0}", problem);
 
-  std::string features;
+  std::string features = target.isArm ? "+neon" : "";
   for (StringRef name : target.featureNames())
     features += (features.empty() ? "+" : ",+") + name.str();
   llvm::TargetOptions options;
   // The only licence that floating-point code gets: no reassociation, and NaN stays NaN.
   options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
-  return std::unique_ptr<llvm::TargetMachine>(
-      x86->createTargetMachine(triple, "x86-64", features, options, llvm::Reloc::PIC_));
+  return std::unique_ptr<llvm::TargetMachine>(backEnd->createTargetMachine(
+      triple, target.isArm ? "generic" : "x86-64", features, options, llvm::Reloc::PIC_));
 }
 
 Error optimize(llvm::Module &module, const Target &target) {
@@ -36,7 +42,7 @@ Error optimize(llvm::Module &module, const Target &target) {
   module.setDataLayout((*machine)->createDataLayout());
   for (llvm::Function &function : module) {
     function.setDoesNotThrow();
-    function.addFnAttr("tune-cpu", target.name == "x86-64" ? "generic" : target.name);
+    function.addFnAttr("tune-cpu", target.name == target.baseline().name ? "generic" : target.name);
     function.addFnAttr("prefer-vector-width", std::to_string(8 * target.vectorBytes));
   }
 
@@ -73,7 +79,7 @@ Expected<std::string> emitMachineCode(llvm::Module &module, const Target &target
                                       format == CodeFormat::Object
                                           ? llvm::CodeGenFileType::ObjectFile
                                           : llvm::CodeGenFileType::AssemblyFile))
-    return makeError("this LLVM cannot emit x86-64 code");
+    return makeError("this LLVM cannot emit code for {0}", target.system());
   passes.run(module);
   return std::string(code);
 }

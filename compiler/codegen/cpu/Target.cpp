@@ -2,12 +2,17 @@
 
 #include "runtime/Abi.h"
 
+#include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
 namespace ingot::cpu {
 
 Expected<Target> Target::lookUp(StringRef cpu) {
+  if (cpu == armBaseline || (cpu != "generic" && llvm::AArch64::parseCpu(cpu)))
+    return Target{.name = cpu.str(), .isArm = true, .vectorRegisters = 32, .hasFma = true};
+
   Target target{cpu.str()};
   llvm::StringMap<bool> has;
   if (cpu == "native") {
@@ -35,6 +40,29 @@ Expected<Target> Target::lookUp(StringRef cpu) {
     target.vectorBytes = 32;
   }
   return target;
+}
+
+Expected<std::vector<std::string>> Target::choose(StringRef system, ArrayRef<std::string> cpus) {
+  llvm::Triple triple(llvm::Triple::normalize(system));
+  bool isArm = triple.getArch() == llvm::Triple::aarch64;
+  if (!(isArm || triple.getArch() == llvm::Triple::x86_64) || !triple.isOSLinux() ||
+      triple.getEnvironment() != llvm::Triple::GNU)
+    return makeError("there is no target '{0}'; try x86_64-linux-gnu or aarch64-linux-gnu", system);
+  if (cpus.empty())
+    return std::vector<std::string>{isArm ? armBaseline.str() : "native"};
+
+  std::vector<std::string> chosen;
+  DenseSet<uint64_t> seen;
+  for (const std::string &cpu : cpus) {
+    Expected<Target> target = lookUp(cpu);
+    if (!target)
+      return target.takeError();
+    if (target->isArm != isArm)
+      return makeError("the CPU '{0}' needs --target {1}", cpu, target->system());
+    if (seen.insert(target->features).second)
+      chosen.push_back(cpu);
+  }
+  return chosen;
 }
 
 SmallVector<StringRef> Target::featureNames() const {

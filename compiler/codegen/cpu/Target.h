@@ -5,16 +5,26 @@
 
 namespace ingot::cpu {
 
+constexpr llvm::StringLiteral x86Baseline = "x86-64", armBaseline = "armv8-a";
+
 /// All that schedules know about the CPU that they generate code for.
 struct Target {
-  /// `native`, or a CPU as LLVM names it: `x86-64-v3`, `znver3`.
+  /// `native`, `armv8-a`, or a CPU as LLVM names it: `x86-64-v3`, `znver3`, `neoverse-n1`.
   static Expected<Target> lookUp(StringRef cpu);
+  /// What `--target` and `--cpu` ask for, as names for `lookUp`; one for each set of features.
+  static Expected<std::vector<std::string>> choose(StringRef system, ArrayRef<std::string> cpus);
 
   int64_t lanes(DType type) const { return vectorBytes / std::max<int64_t>(byteSizeOf(type), 4); }
   /// The names of `features`.
   SmallVector<StringRef> featureNames() const;
+  StringRef architecture() const { return isArm ? "aarch64" : "x86_64"; }
+  /// As `--target` has it.
+  std::string system() const { return (architecture() + "-linux-gnu").str(); }
+  /// What every CPU of its architecture can run.
+  Target baseline() const { return llvm::cantFail(lookUp(isArm ? armBaseline : x86Baseline)); }
 
   std::string name;
+  bool isArm = false;
   /// Bit `i` stands for `abi::cpuFeatures[i]`. Generated code uses no other extension, so the
   /// runtime's check at load is complete.
   uint64_t features = 0;

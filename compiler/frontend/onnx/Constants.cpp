@@ -39,11 +39,20 @@ Constants::Source Constants::sourceOf(Value value) {
   return lookUp(value);
 }
 
+const Tensor *Constants::read(Value value) {
+  auto known = values.find(value);
+  if (known == values.end())
+    return nullptr;
+  if (isa<BlockArgument>(value) && onArgumentRead)
+    onArgumentRead(value);
+  return &known->second;
+}
+
 std::optional<Tensor> Constants::evaluate(Value value, Source allowed) {
   if (sourceOf(value) > allowed)
     return std::nullopt;
-  if (auto known = values.find(value); known != values.end())
-    return known->second;
+  if (const Tensor *known = read(value))
+    return *known;
 
   Block block;
   OpBuilder builder(value.getContext());
@@ -51,9 +60,9 @@ std::optional<Tensor> Constants::evaluate(Value value, Source allowed) {
   mlir::IRMapping copies;
   SmallVector<Tensor> arguments;
   auto isKnown = [&](Value operand) {
-    if (auto known = values.find(operand); known != values.end() && !copies.contains(operand)) {
+    if (const Tensor *known = read(operand); known && !copies.contains(operand)) {
       copies.map(operand, block.addArgument(operand.getType(), operand.getLoc()));
-      arguments.push_back(known->second);
+      arguments.push_back(*known);
     }
     return copies.contains(operand);
   };

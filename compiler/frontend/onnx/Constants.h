@@ -23,8 +23,13 @@ public:
   /// None unless `value` follows from no worse than `allowed`, by way of small tensors.
   std::optional<Tensor> evaluate(Value value, Source allowed);
 
+  /// Told of each argument whose value `evaluate` takes.
+  std::function<void(Value)> onArgumentRead;
+
 private:
   Source sourceOf(Value value);
+  /// Null unless it is known already.
+  const Tensor *read(Value value);
 
   DenseMap<Value, Source> sources;
   DenseMap<Value, Tensor> values;

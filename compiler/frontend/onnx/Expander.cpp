@@ -17,6 +17,10 @@ Expander::Expander(const ModelProto &model, GraphBuilder &graph, const ImportOpt
     : graph(graph), options(options) {
   for (const FunctionProto &function : model.functions())
     functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
+  if (options.onValueRead)
+    constants.onArgumentRead = [&](Value argument) {
+      options.onValueRead(getNodeNames(argument.getLoc()).front());
+    };
 }
 
 //===--- values ---===//

@@ -106,7 +106,8 @@ Expected<Tensor> readTensor(const TensorProto &tensor) {
   return makeTensor(*dtype, sizesOf(tensor), packTypedField(tensor, *dtype));
 }
 
-Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath) {
+Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath,
+                                    std::set<std::string> &files) {
   Expected<DType> dtype = toDType(tensor.data_type());
   if (!dtype)
     return dtype.takeError();
@@ -123,6 +124,7 @@ Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPa
   Expected<std::string> name = findDataFile(location, modelPath);
   if (!name)
     return name.takeError();
+  files.insert(*name);
   uint64_t size = 0;
   if (fs::file_size(*name, size) || offset > size || length > size - offset)
     return makeError("its data reaches beyond the end of '{0}'", printable(location));

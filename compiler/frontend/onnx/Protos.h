@@ -6,6 +6,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <set>
+
 namespace ingot::onnx {
 
 using ::onnx::AttributeProto, ::onnx::FunctionProto, ::onnx::GraphProto, ::onnx::ModelProto;
@@ -25,8 +27,10 @@ int32_t fromDType(DType dtype);
 
 /// One whose elements are in the message.
 Expected<Tensor> readTensor(const TensorProto &tensor);
-/// One whose elements are in a file, which must lie in the folder of `modelPath`.
-Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath);
+/// One whose elements are in a file, which must lie in the folder of `modelPath`. Adds it to
+/// `files`.
+Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath,
+                                    std::set<std::string> &files);
 
 inline bool isExternal(const TensorProto &tensor) {
   return tensor.data_location() == TensorProto::EXTERNAL;

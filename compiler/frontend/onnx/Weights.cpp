@@ -56,6 +56,8 @@ public:
     return Error::success();
   }
 
+  LightModel result;
+
 private:
   enum class Kind : uint8_t { MainInitializer, Initializer, Constant };
 
@@ -105,8 +107,8 @@ private:
     if (!llvm::expectedToOptional(toDType(tensor.data_type())))
       return Error::success();
     std::string name = printable(stem);
-    Expected<Tensor> value =
-        isExternal(tensor) ? readExternalTensor(tensor, path) : readTensor(tensor);
+    Expected<Tensor> value = isExternal(tensor) ? readExternalTensor(tensor, path, result.dataFiles)
+                                                : readTensor(tensor);
     if (!value)
       return makeError("tensor '{0}': {1}", name, llvm::toString(value.takeError()));
 
@@ -119,8 +121,12 @@ private:
     light.set_name(tensor.name());
     light.set_data_type(tensor.data_type());
     *light.mutable_dims() = tensor.dims();
-    if (stays)
+    if (stays) {
       light.set_raw_data(value->data(), value->byteSize());
+      // Subgraphs and functions may repeat a name.
+      bool isRepeat = taken.contains(name) || result.literals.contains(name);
+      result.literals[isRepeat ? name + "#" + std::to_string(++repeats[name]) : name] = *value;
+    }
     if (!stays || isMain) {
       while (!isMain && (taken.contains(name) || inputs.contains(name)))
         name = printable(stem) + "." + std::to_string(++renamed);
@@ -140,21 +146,24 @@ private:
   NamedTensors &weights;
   ArrayRef<std::string> trained;
   llvm::StringSet<> inputs, taken;
+  llvm::StringMap<size_t> repeats;
   size_t renamed = 0;
 };
 
 } // namespace
 
-Expected<std::string> separateWeights(StringRef bytes, StringRef path, NamedTensors &weights,
-                                      ArrayRef<std::string> trained) {
+Expected<LightModel> separateWeights(StringRef bytes, StringRef path, NamedTensors &weights,
+                                     ArrayRef<std::string> trained) {
   ModelProto model;
   if (Error error = parseModel(bytes, model))
     return error;
-  if (Error error = Separator(path, weights, trained).visit(model))
+  Separator separator(path, weights, trained);
+  if (Error error = separator.visit(model))
     return error;
   // Present even if it was 0, so that the result is still known for a model.
   model.set_ir_version(model.ir_version());
-  return model.SerializeAsString();
+  separator.result.bytes = model.SerializeAsString();
+  return std::move(separator.result);
 }
 
 } // namespace ingot::onnx

@@ -20,8 +20,11 @@
     }                                                                                              \
   } while (0)
 
-void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_memalign(size_t, size_t);
+#ifdef SANITIZED /* The sanitizer has its own malloc. */
+static long allocations = 1;
+#else
 static long allocations;
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_memalign(size_t, size_t);
 static void *counted(void *memory) {
   __atomic_add_fetch(&allocations, 1, __ATOMIC_RELAXED);
   return memory;
@@ -32,6 +35,7 @@ int posix_memalign(void **memory, size_t alignment, size_t size) {
   *memory = counted(__libc_memalign(alignment, size));
   return !*memory;
 }
+#endif
 
 static float input[NET_IN_DATA_COUNT], expected[NET_OUT_Y_COUNT];
 static ingot_model *model;

@@ -79,7 +79,6 @@ def distance_from_mxnet(folder, command, symbol, data, rule, axis=0):
         for part in ({*symbol.list_arguments()} & {*start}, symbol.list_auxiliary_states())
         if part
     ]
-    print(f"{rule}: {shares}")
     return max(shares)
 
 
@@ -147,7 +146,6 @@ def test_lenet_learns_digits(tmp_path):
     weights = train(tmp_path / "out", *command, *flags)
     executor = oracle.bind(models.lenet(), weights | {"data": images[8000:].astype(np.float32)})
     accuracy = (executor.forward()[0].asnumpy().argmax(1) == labels[8000:]).mean()
-    print(accuracy)
     assert accuracy >= 0.97
     assert read_log(tmp_path / "out")["validation_accuracy"][-1] == pytest.approx(accuracy)
 

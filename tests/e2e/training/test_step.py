@@ -5,7 +5,18 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.e2e.support import HERE, ROOT, build_and_run, ingot, inspect, normal, refusal, run, save
+from tests.e2e.support import (
+    HERE,
+    ROOT,
+    build_and_run,
+    ingot,
+    inspect,
+    link_flags,
+    normal,
+    refusal,
+    run,
+    save,
+)
 from tools.bench.networks import Network
 
 
@@ -89,7 +100,7 @@ def test_training_from_c(tmp_path, device):
         "-o",
         out,
     )
-    libraries = [f"-I{out}", f"-L{out}", "-lline", f"-Wl,-rpath,{out}"]
+    libraries = link_flags(out, "line")
     assert (
         build_and_run(tmp_path, "gcc", HERE / "programs/training.c", *libraries)
         == "2.000 -3.000 1.000\n"

@@ -20,8 +20,7 @@ Error BatchRunner::load(Compiler &compiler, const Variants &graphs, const NamedT
   Expected<TemporaryDirectory> folder = TemporaryDirectory::create();
   if (!folder)
     return folder.takeError();
-  auto modules = llvm::map_to_vector(graphs, [](auto &graph) { return *graph; });
-  if (Error error = compiler.compile(modules, weights, folder->path()))
+  if (Error error = compiler.compile(listModules(graphs), weights, folder->path()))
     return error;
   if (Error error = api.open(folder->path(), threads, ranks))
     return error;

@@ -1,0 +1,70 @@
+# find_package(ingot) gives the program ingot::ingot, and:
+#
+#   ingot_add_model(<target> GRAPH <file> [PARAMS <file>] [SHAPE <name>=<sizes>...]
+#                   [DIM <name>=<size>...] [NAME <name>] [STATIC] [EMBED_WEIGHTS]
+#                   [OPTIONS <flag>...] [DEPENDS <file>...])
+#
+# <target> is a library with the header <name>.h. It is compiled again when a file, an argument or
+# Ingot changes. STATIC implies EMBED_WEIGHTS. The property INGOT_DIRECTORY is the artifact's folder.
+
+if(CMAKE_VERSION VERSION_LESS 3.21)
+  message(FATAL_ERROR "Ingot needs CMake 3.21 or later")
+endif()
+cmake_policy(VERSION 3.21...4.0)
+
+if(NOT TARGET ingot::ingot)
+  get_filename_component(ingot_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/../../../bin/ingot" ABSOLUTE)
+  add_executable(ingot::ingot IMPORTED GLOBAL)
+  set_target_properties(ingot::ingot PROPERTIES IMPORTED_LOCATION "${ingot_EXECUTABLE}")
+endif()
+
+function(ingot_add_model target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS" "GRAPH;PARAMS;NAME"
+                        "SHAPE;DIM;OPTIONS;DEPENDS")
+  if(NOT DEFINED ARG_GRAPH)
+    message(FATAL_ERROR "ingot_add_model(${target}) needs GRAPH <file>")
+  elseif(DEFINED ARG_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "ingot_add_model(${target}) does not know: ${ARG_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT DEFINED ARG_NAME)
+    string(MAKE_C_IDENTIFIER ${target} ARG_NAME)
+  endif()
+
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.ingot")
+  set(shared "${folder}/lib${ARG_NAME}.so")
+  set(static "${folder}/lib${ARG_NAME}.a")
+  set(outputs "${shared}" "${static}" "${folder}/${ARG_NAME}.h")
+  cmake_path(ABSOLUTE_PATH ARG_GRAPH)
+  list(TRANSFORM ARG_SHAPE PREPEND --shape=)
+  list(TRANSFORM ARG_DIM PREPEND --dim=)
+  set(flags --name ${ARG_NAME} ${ARG_SHAPE} ${ARG_DIM} ${ARG_OPTIONS})
+  if(DEFINED ARG_PARAMS)
+    cmake_path(ABSOLUTE_PATH ARG_PARAMS)
+    list(APPEND flags --params "${ARG_PARAMS}")
+  endif()
+  if(ARG_STATIC OR ARG_EMBED_WEIGHTS)
+    list(APPEND flags --embed-weights)
+  endif()
+
+  add_custom_command(OUTPUT ${outputs}
+    COMMAND ingot::ingot compile "${ARG_GRAPH}" ${flags} -o "${folder}" --depfile "${folder}.d"
+    DEPENDS ingot::ingot "${ARG_GRAPH}" ${ARG_PARAMS} ${ARG_DEPENDS}
+    DEPFILE "${folder}.d"
+    COMMENT "Compiling the model ${target}"
+    VERBATIM)
+  add_custom_target(${target}-compile ALL DEPENDS ${outputs})
+
+  if(ARG_STATIC)
+    add_library(${target} STATIC IMPORTED GLOBAL)
+    set_target_properties(${target} PROPERTIES
+      IMPORTED_LOCATION "${static}" INTERFACE_LINK_LIBRARIES "pthread;dl;m")
+  else()
+    add_library(${target} SHARED IMPORTED GLOBAL)
+    set_target_properties(${target} PROPERTIES
+      IMPORTED_LOCATION "${shared}" IMPORTED_SONAME lib${ARG_NAME}.so)
+  endif()
+  file(MAKE_DIRECTORY "${folder}") # CMake refuses an imported include folder that is not there yet.
+  set_target_properties(${target} PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${folder}" INGOT_DIRECTORY "${folder}")
+  add_dependencies(${target} ${target}-compile)
+endfunction()

@@ -1,0 +1,208 @@
+#include "Protocol.h"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace {
+
+using Tensors = std::span<const ingot_tensor_info *const>;
+
+/// Calls `visit` with a value of the tensor's element type and the protocol's name for that type.
+template <typename Visitor>
+auto withType(const ingot_tensor_info &info, Visitor visit) {
+  switch (info.dtype) {
+  case INGOT_F32:
+    return visit(float(), "FP32");
+  case INGOT_F64:
+    return visit(double(), "FP64");
+  case INGOT_BOOL:
+    return visit(bool(), "BOOL");
+  case INGOT_I8:
+    return visit(int8_t(), "INT8");
+  case INGOT_U8:
+    return visit(uint8_t(), "UINT8");
+  case INGOT_I16:
+    return visit(int16_t(), "INT16");
+  case INGOT_U16:
+    return visit(uint16_t(), "UINT16");
+  case INGOT_I32:
+    return visit(int32_t(), "INT32");
+  case INGOT_U32:
+    return visit(uint32_t(), "UINT32");
+  case INGOT_I64:
+    return visit(int64_t(), "INT64");
+  default:
+    throw std::runtime_error(std::string("JSON has no half precision for '") + info.name + "'");
+  }
+}
+
+const char *datatypeOf(const ingot_tensor_info &info) {
+  return withType(info, [](auto, const char *name) { return name; });
+}
+
+std::string quoted(const ingot_tensor_info &info) { return std::string("'") + info.name + "'"; }
+
+Json describe(const ingot_tensor_info &info, const ingot::Shape &shape) {
+  return {{"name", info.name},
+          {"datatype", datatypeOf(info)},
+          {"shape", std::vector(shape.axes().begin(), shape.axes().end())}};
+}
+
+template <typename T>
+bool fits(const Json &value) {
+  if constexpr (std::same_as<T, bool>)
+    return value.is_boolean();
+  else if constexpr (std::floating_point<T>)
+    return value.is_number() && std::isfinite(static_cast<T>(value.get<double>()));
+  else if (value.is_number_unsigned())
+    return std::in_range<T>(value.get<uint64_t>());
+  else
+    return value.is_number_integer() && std::in_range<T>(value.get<int64_t>());
+}
+
+/// The protocol allows a flat list, or nested ones.
+template <typename T>
+void flatten(const Json &list, const ingot_tensor_info &info, std::vector<char> &bytes) {
+  for (const Json &item : list) {
+    if (item.is_array()) {
+      flatten<T>(item, info, bytes);
+      continue;
+    }
+    if (!fits<T>(item))
+      throw Refusal(quoted(info) + " has a value that is not " + datatypeOf(info));
+    T element = item.get<T>();
+    const char *first = reinterpret_cast<const char *>(&element);
+    bytes.insert(bytes.end(), first, first + sizeof(T));
+  }
+}
+
+const Json &listIn(const Json &object, const char *key) {
+  if (!object.contains(key) || !object[key].is_array())
+    throw Refusal(std::string("a list '") + key + "' is missing");
+  return object[key];
+}
+
+size_t findTensor(Tensors tensors, const Json &entry) {
+  std::string known;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (entry.contains("name") && entry["name"] == tensors[i]->name)
+      return i;
+    known += " " + quoted(*tensors[i]);
+  }
+  throw Refusal("a tensor's 'name' is not one of" + known);
+}
+
+/// The result points into `bytes`.
+ingot::Input readInput(const Json &entry, const ingot_tensor_info &info, std::vector<char> &bytes) {
+  if (!entry.contains("datatype") || entry["datatype"] != datatypeOf(info))
+    throw Refusal(quoted(info) + " must have the datatype " + datatypeOf(info));
+  const Json &sizes = listIn(entry, "shape");
+  if (!std::ranges::all_of(sizes, fits<uint32_t>))
+    throw Refusal(quoted(info) + " has a shape that is not a list of sizes");
+  size_t count = withType(info, [&]<typename T>(T, const char *) {
+    flatten<T>(listIn(entry, "data"), info, bytes);
+    return bytes.size() / sizeof(T);
+  });
+  return {{bytes.data(), count, static_cast<ingot_dtype>(info.dtype)},
+          ingot::Shape(sizes.get<std::vector<int64_t>>())};
+}
+
+Json parse(std::string_view body) {
+  auto limitDepth = [](int depth, Json::parse_event_t, const Json &) {
+    return depth <= INGOT_MAX_RANK + 4 ? true : throw Refusal("the JSON is nested too deeply");
+  };
+  try {
+    return Json::parse(body, limitDepth);
+  } catch (const Json::exception &) {
+    throw Refusal("the body is not JSON");
+  }
+}
+
+/// All of them, unless the request names some.
+std::vector<size_t> listWanted(const Json &request, Tensors outputs) {
+  std::vector<size_t> wanted;
+  if (request.contains("outputs"))
+    for (const Json &entry : listIn(request, "outputs"))
+      if (size_t i = findTensor(outputs, entry); std::ranges::count(wanted, i) == 0)
+        wanted.push_back(i);
+  for (size_t i = 0, count = wanted.empty() ? outputs.size() : 0; i < count; ++i)
+    wanted.push_back(i);
+  return wanted;
+}
+
+} // namespace
+
+Json describeTensors(const ingot::Model &model) {
+  // A size that differs between the variants, or with the batch, is -1.
+  const ingot_program *program = model.program();
+  size_t inputCount = model.inputs().size();
+  std::vector<ingot_shape> common(inputCount + model.outputs().size()), shapes = common;
+  auto merge = [&] {
+    for (size_t i = 0; i < shapes.size(); ++i)
+      for (int64_t axis = 0; axis < common[i].rank; ++axis)
+        if (shapes[i].sizes[axis] != common[i].sizes[axis])
+          common[i].sizes[axis] = -1;
+  };
+  ingot::check(ingot_variant_shapes(program, 0, common.data(), common.data() + inputCount));
+  for (size_t variant = 0; variant < ingot_variant_count(program); ++variant) {
+    ingot::check(ingot_variant_shapes(program, variant, shapes.data(), shapes.data() + inputCount));
+    merge();
+    for (size_t i = 1; i < inputCount; ++i)
+      shapes[i].rank = -1;
+    shapes[0].sizes[0] *= 2;
+    if (ingot_resolve_shapes(program, shapes.data(), shapes.data() + inputCount) == INGOT_OK)
+      merge();
+  }
+
+  Json tensors{{"inputs", Json::array()}, {"outputs", Json::array()}};
+  for (size_t i = 0; i < common.size(); ++i) {
+    const ingot_tensor_info &info =
+        i < inputCount ? *model.inputs()[i] : *model.outputs()[i - inputCount];
+    if (info.flags & INGOT_TENSOR_STATE)
+      throw std::runtime_error("requests cannot share the state " + quoted(info));
+    tensors[i < inputCount ? "inputs" : "outputs"].push_back(describe(info, common[i]));
+  }
+  return tensors;
+}
+
+Json infer(ingot::Context &context, std::string_view body, size_t mostBytes) {
+  const Json request = parse(body);
+  Tensors inputInfos = context.model().inputs(), outputInfos = context.model().outputs();
+  std::vector<ingot::Input> inputs(inputInfos.size());
+  std::vector<std::vector<char>> memory(inputs.size());
+  for (const Json &entry : listIn(request, "inputs")) {
+    size_t i = findTensor(inputInfos, entry);
+    if (inputs[i].dtype)
+      throw Refusal(quoted(*inputInfos[i]) + " is given twice");
+    inputs[i] = readInput(entry, *inputInfos[i], memory[i]);
+  }
+  if (request.contains("id") && !request["id"].is_string())
+    throw Refusal("'id' must be a string");
+  std::vector<size_t> wanted = listWanted(request, outputInfos);
+
+  std::span<const ingot_shape> shapes = context.outputShapes(inputs);
+  std::vector<ingot::Output> outputs;
+  for (size_t i = 0, total = 0; i < shapes.size(); ++i) {
+    size_t count = ingot::Shape(shapes[i]).count();
+    size_t bytes = count * withType(*outputInfos[i],
+                                    [](auto element, const char *) { return sizeof element; });
+    if ((total += bytes) > mostBytes)
+      throw Refusal("the outputs would be too large", 413);
+    outputs.emplace_back(memory.emplace_back(bytes).data(), count,
+                         static_cast<ingot_dtype>(outputInfos[i]->dtype));
+  }
+  context.run(inputs, outputs);
+
+  Json response{{"outputs", Json::array()}};
+  if (request.contains("id"))
+    response["id"] = request["id"];
+  for (size_t i : wanted) {
+    Json &entry = response["outputs"].emplace_back(describe(*outputInfos[i], shapes[i]));
+    entry["data"] = withType(*outputInfos[i], [&]<typename T>(T, const char *) {
+      const T *first = static_cast<const T *>(outputs[i].data);
+      return Json(Json::array_t(first, first + outputs[i].count));
+    });
+  }
+  return response;
+}

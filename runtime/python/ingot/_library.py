@@ -1,0 +1,150 @@
+"""An artifact's library, through ctypes, which releases the GIL in every call."""
+
+import ctypes
+import json
+import os
+import platform
+import threading
+from collections.abc import Sequence
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ingot._errors import Error, ShapeError
+
+Shape = tuple[int, ...]
+
+# From ingot.h.
+DTYPES = ["float16", "bfloat16", "float32", "float64", "bool"]
+DTYPES += ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
+MAX_RANK = 32
+ERROR_SHAPE = 14
+TENSOR_STATE, TENSOR_STORED = 1, 4
+
+
+class CTensorInfo(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype", c_int64),
+        ("rank", c_int64),
+        ("shape", POINTER(c_int64)),
+        ("bytes", c_int64),
+        ("flags", c_int64),
+    )
+
+
+class CShape(ctypes.Structure):
+    _fields_ = (("rank", c_int64), ("sizes", c_int64 * MAX_RANK))
+
+
+class LoadOptions(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("directory", c_char_p), ("threads", c_int))
+
+
+class RunOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("which_pass", c_int),
+        ("seed", c_uint64),
+        ("step_seconds", c_void_p),
+        ("shapes", POINTER(CShape)),
+    )
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    name: str
+    #: As NumPy names it.
+    dtype: str
+    #: In the first variant.
+    shape: Shape
+    #: The artifact has a value for it, so a run may leave it out.
+    is_stored: bool = False
+    is_state: bool = False
+
+
+def read_name(directory: Path) -> str:
+    path = directory / "manifest.json"
+    try:
+        manifest = json.loads(path.read_bytes())
+        name, target = str(manifest["name"]), str(manifest.get("target", "x86_64-linux-gnu"))
+    except OSError as error:
+        raise Error(f"{directory} is not a compiled model: {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise Error(f"{path} is not the manifest of a compiled model") from None
+    if not target.startswith(platform.machine()):
+        raise Error(f"{directory} is for {target}, but this machine is {platform.machine()}")
+    return name
+
+
+_opened: dict[tuple[int, int], ctypes.CDLL] = {}
+_opening = threading.Lock()
+
+
+def open_library(path: Path) -> ctypes.CDLL:
+    """The file that is at `path` now. By its name, dlopen would find one that has been replaced.
+
+    As with extension modules, each stays loaded. Its descriptor stays open to keep the name unique.
+    """
+    with _opening:
+        file = os.open(path, os.O_RDONLY | os.O_CLOEXEC)
+        status = os.fstat(file)
+        identity, is_kept = (status.st_dev, status.st_ino), False
+        try:
+            if identity not in _opened:
+                _opened[identity], is_kept = ctypes.CDLL(f"/proc/self/fd/{file}"), True
+        finally:
+            if not is_kept:
+                os.close(file)
+        return _opened[identity]
+
+
+class Library:
+    """The C API, on one artifact's program."""
+
+    def __init__(self, directory: Path) -> None:
+        self.name = read_name(directory)
+        path = directory / f"lib{self.name}.so"
+        try:
+            self.api = open_library(path)
+            self.program = c_void_p(self.function(f"{self.name}_program", c_void_p)())
+        except (OSError, AttributeError) as error:
+            raise Error(f"cannot load {path}: {error}") from None
+        self.inputs, self.outputs = self.describe("ingot_input"), self.describe("ingot_output")
+
+    def function(self, name: str, result: Any) -> Any:
+        function = self.api[name]
+        function.restype = result
+        return function
+
+    def describe(self, name: str) -> tuple[TensorInfo, ...]:
+        find, tensors = self.function(name, POINTER(CTensorInfo)), list[TensorInfo]()
+        while pointer := find(self.program, c_size_t(len(tensors))):
+            info = pointer.contents
+            flags = bool(info.flags & TENSOR_STORED), bool(info.flags & TENSOR_STATE)
+            shape = tuple(info.shape[: info.rank])
+            tensors.append(TensorInfo(info.name.decode(), DTYPES[info.dtype], shape, *flags))
+        return tuple(tensors)
+
+    def check(self, status: int) -> None:
+        if status != 0:
+            message = self.function("ingot_last_error", c_char_p)().decode(errors="replace")
+            raise (ShapeError if status == ERROR_SHAPE else Error)(message, status)
+
+    def create(self, name: str, *arguments: Any) -> c_void_p:
+        """For a function whose last argument receives a handle."""
+        handle = c_void_p()
+        self.check(getattr(self.api, name)(*arguments, ctypes.byref(handle)))
+        return handle
+
+    def resolve(self, given: Sequence[Shape | None]) -> tuple["ctypes.Array[CShape]", list[Shape]]:
+        """The inputs' shapes, completed, and the outputs'."""
+        inputs, outputs = (CShape * len(self.inputs))(), (CShape * len(self.outputs))()
+        for info, shape, slot in zip(self.inputs, given, inputs, strict=True):
+            if shape and len(shape) > MAX_RANK:
+                raise ShapeError(f"'{info.name}' has {len(shape)} axes, not {len(info.shape)}")
+            slot.rank = -1 if shape is None else len(shape)
+            slot.sizes[: len(shape or ())] = shape or ()
+        self.check(self.api.ingot_resolve_shapes(self.program, inputs, outputs))
+        return inputs, [tuple(shape.sizes[: shape.rank]) for shape in outputs]

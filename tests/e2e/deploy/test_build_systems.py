@@ -1,0 +1,63 @@
+"""CMake and pkg-config, as a user's project calls them."""
+
+import os
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from tests.e2e.deploy import project
+from tests.e2e.deploy.models import compile_net, make_weights
+from tests.e2e.support import HERE, execute, ingot, inspect, save, system_compiler
+
+GENERATORS = ["Ninja", *["Unix Makefiles"] * bool(shutil.which("make"))]
+
+
+@pytest.mark.parametrize("extra", ["", "STATIC"])
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_a_model_is_compiled_again_when_its_inputs_change(tmp_path, generator, extra):
+    folder = tmp_path / "my project"
+    folder.mkdir()
+    flags = [f"-G{generator}", f"-DEXTRA={extra}"]
+    project.configure(folder, project.ADD_MODEL, "net", project.BUILD_TREE, *flags)
+    assert project.build(folder)
+    project.assert_runs(folder / "build/main")
+    assert not project.build(folder)
+
+    save(folder / "0.npz", make_weights(seed=1))
+    assert project.build(folder)
+    project.assert_runs(folder / "build/main", seed=1)
+
+    execute("cmake", folder / "build", f"-DEXTRA={extra};OPTIONS;--cpu=x86-64")
+    assert project.build(folder)
+    assert inspect(folder / "build/net.ingot")["cpu"] == "x86-64"
+    execute("cmake", "--build", folder / "build", "--clean-first")
+    project.assert_runs(folder / "build/main", seed=1)
+
+
+def test_the_depfile_lists_external_data(tmp_path):
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
+    w = numpy_helper.from_array(np.float32([1, 2]), "w")
+    graph = helper.make_graph([helper.make_node("Mul", ["x", "w"], ["y"])], "g", [x], [y], [w])
+    external = {"save_as_external_data": True, "location": "a $1 #data", "size_threshold": 0}
+    onnx.save(helper.make_model(graph), tmp_path / "g.onnx", **external)
+    ingot("compile", "g.onnx", "-o", "out", "--depfile=g.d", cwd=tmp_path)
+    assert (tmp_path / "g.d").read_text() == f"out/libg.so: g.onnx {tmp_path}/a\\ $$1\\ \\#data\n"
+
+
+@pytest.mark.parametrize("library, flags", [("net::net", []), ("net::static", ["--embed-weights"])])
+def test_an_artifact_is_a_cmake_package(tmp_path, library, flags):
+    moved = compile_net(tmp_path, *flags).rename(tmp_path / "moved")
+    project.configure(tmp_path, "find_package(net REQUIRED)", library, moved)
+    assert not project.build(tmp_path)
+    project.assert_runs(tmp_path / "build/main")
+
+
+def test_an_artifact_has_a_file_for_pkg_config(tmp_path):
+    moved = compile_net(tmp_path).rename(tmp_path / "moved")
+    environment = os.environ | {"PKG_CONFIG_PATH": str(moved)}
+    flags = execute("pkg-config", "--cflags", "--libs", "net", env=environment).split()
+    execute(system_compiler("gcc"), HERE / "programs/print_y.c", *flags, "-o", tmp_path / "main")
+    project.assert_runs(tmp_path / "main")

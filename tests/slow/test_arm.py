@@ -1,0 +1,113 @@
+"""Code for aarch64, under QEMU's emulation of a plain ARMv8.0 core."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.e2e import test_models
+from tests.e2e.deploy import models
+from tests.e2e.support import execute, ingot, inspect, needs_shared_models, normal, run, shape_flags
+from tools.bench import workloads
+from tools.cases import find_cases
+
+TRIPLE = "aarch64-conda-linux-gnu"
+SYSROOT = Path(shutil.which("clang")).parents[1] / TRIPLE / "sysroot"
+DTYPES = {"f": "float", "i": "int", "u": "uint", "b": "b"}
+
+
+def to_numpy(dtype):
+    return np.dtype(DTYPES[dtype[0]] + dtype[1:])
+
+
+def run_on_arm(folder, graph, inputs, *flags, library="libmodel.so"):
+    out = folder / "arm"
+    ingot("compile", graph, *flags, "--name=model", "--target=aarch64-linux-gnu", "-o", out)
+    link = [
+        out / library,
+        "-Wl,-rpath,$ORIGIN",
+        "-pthread",
+        "-ldl",
+        "-lm",
+        "-fuse-ld=lld",
+        "-rtlib=compiler-rt",
+    ]
+    execute(
+        "clang",
+        f"--target={TRIPLE}",
+        Path(__file__).with_name("run_files.c"),
+        f"-I{out}",
+        *link,
+        "-o",
+        out / "main",
+    )
+    manifest = inspect(out)
+    for stem, tensors in [("in", manifest["inputs"]), ("out", manifest["outputs"])]:
+        for i, tensor in enumerate(tensors):
+            name = (
+                tensor["name"]
+                if tensor["name"] in inputs
+                else tensor["name"].removeprefix("state.")
+            )
+            if name in inputs:
+                inputs[name].astype(to_numpy(tensor["dtype"])).tofile(out / f"{stem}{i}")
+    execute("qemu-execve-aarch64", "-cpu", "cortex-a53", "-L", SYSROOT, out / "main", cwd=out)
+    return {
+        tensor["name"]: np.fromfile(out / f"out{i}", to_numpy(tensor["dtype"])).reshape(
+            tensor["shape"]
+        )
+        for i, tensor in enumerate(manifest["outputs"])
+    }
+
+
+def assert_as_on_this_machine(folder, graph, inputs, *flags):
+    actual = run_on_arm(folder, graph, inputs, *flags)
+    for name, expected in run(folder, graph, inputs, *flags).items():
+        assert np.abs(actual[name] - expected).max() <= 1e-4 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("case", find_cases(), ids=lambda case: case.name)
+def test_case(tmp_path, case):
+    inputs = case.inputs()
+    variables = case.variables()
+    flags = shape_flags({name: array.shape for name, array in variables.items()})
+    flags += [f"--dtype={name}={array.dtype}" for name, array in variables.items()]
+    outputs = run_on_arm(tmp_path, case.graph, inputs, *case.flags(), *flags)
+    outputs |= {f"output.{i}": array for i, array in enumerate(outputs.values())}
+    for key, expected in case.expected().items():
+        assert (outputs[key].shape, outputs[key].dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(outputs[key], expected, *case.tolerances(), err_msg=key)
+
+
+@pytest.mark.parametrize("weights, tolerance", [("f32", 1e-4), ("f16", 1e-2), ("bf16", 5e-2)])
+def test_a_static_library_with_its_weights(tmp_path, weights, tolerance):
+    graph, params = models.write_sources(tmp_path)
+    data = normal(1, 16, 12, 12)
+    flags = [
+        "--params",
+        params,
+        models.SHAPE,
+        "--embed-weights",
+        f"--weights={weights}",
+        "--cpu=neoverse-n1",
+    ]
+    y = run_on_arm(tmp_path, graph, {"data": data}, *flags, library="libmodel.a")["y"]
+    models.assert_predicts(y, data, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("name", ["mobilenet-v2", "lstm"])
+def test_a_network_of_the_benchmark(tmp_path, name):
+    workload = workloads.write(name, tmp_path)
+    graph, *flags = workload.ingot_arguments()
+    assert_as_on_this_machine(tmp_path, graph, workload.inputs(), *flags)
+
+
+@needs_shared_models
+@pytest.mark.parametrize("name", ["mtcnn-det3", "cifar-resnet20-v1", "mobileface-id-v1"])
+def test_a_trained_model(tmp_path, name):
+    model = test_models.find(name)
+    inputs = {name: normal(*shape) for name, shape in model.shapes.items()}
+    assert_as_on_this_machine(
+        tmp_path, model.graph, inputs, "--params", model.params, *shape_flags(model.shapes)
+    )

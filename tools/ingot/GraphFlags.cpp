@@ -1,0 +1,103 @@
+#include "tools/ingot/GraphFlags.h"
+
+namespace ingot {
+namespace {
+
+/// Splits `NAME=VALUE` at the last `=`, since a name may hold any character.
+std::pair<std::string, StringRef> splitAssignment(const char *flag, StringRef text) {
+  if (!text.contains('='))
+    throw CLI::ValidationError(flag, "'" + text.str() + "' is not of the form NAME=VALUE");
+  auto [name, value] = text.rsplit('=');
+  return {name.str(), value};
+}
+
+void reject(const char *flag, Error error) {
+  if (error)
+    throw CLI::ValidationError(flag, llvm::toString(std::move(error)));
+}
+
+void addShape(Arguments &arguments, StringRef text) {
+  auto [name, value] = splitAssignment("--shape", text);
+  reject("--shape", arguments.shapes.addShapes(name, value));
+}
+
+void addDimension(Arguments &arguments, StringRef text) {
+  auto [name, value] = splitAssignment("--dim", text);
+  reject("--dim", arguments.shapes.addDimension(name, value));
+}
+
+void addOutput(Arguments &arguments, StringRef node) {
+  arguments.import.outputs.push_back(node.str());
+}
+
+void addDType(Arguments &arguments, StringRef text) {
+  auto [name, value] = splitAssignment("--dtype", text);
+  std::optional<DType> dtype = parseDType(value);
+  if (!dtype)
+    throw CLI::ValidationError("--dtype", "'" + value.str() +
+                                              "' is not one of f16, bf16, f32, f64, bool, "
+                                              "i8, u8, i16, u16, i32, u32 and i64");
+  arguments.import.dtypes[name] = *dtype;
+}
+
+} // namespace
+
+std::vector<CLI::Option *> addImportOptions(CLI::App &command, Arguments &arguments) {
+  auto repeatable = [&](const char *flag, const char *form, const char *help,
+                        void (*add)(Arguments &, StringRef)) {
+    auto addAll = [add, &arguments](const std::vector<std::string> &values) {
+      for (const std::string &value : values)
+        add(arguments, value);
+    };
+    return command.add_option_function<std::vector<std::string>>(flag, addAll, help)
+        ->type_name(form)
+        ->allow_extra_args(false);
+  };
+  return {
+      repeatable("--shape", "NAME=1|4,3,224,224", "An input's shape, or several", addShape),
+      repeatable("--dim", "NAME=1|4", "The size of a dimension that shapes name, or several",
+                 addDimension),
+      repeatable("--dtype", "NAME=f16", "An input's element type", addDType),
+      repeatable("--output", "NODE", "Give this node's value in place of the graph's outputs",
+                 addOutput),
+      command.add_option("--name", arguments.compile.name,
+                         "The prefix of symbols and the stem of files"),
+      command.add_flag("--training", arguments.import.training, "Use batch statistics and dropout"),
+  };
+}
+
+std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &arguments) {
+  CompileOptions &options = arguments.compile;
+  auto names = [&](const char *flag, std::vector<std::string> &list, const char *help) {
+    return command.add_option(flag, list, help)
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  };
+  return {
+      names("--grad", options.grad, "Write these variables' gradients; `params` means all weights"),
+      names("--grad-add", options.gradAdd, "Add to these variables' gradients"),
+      command
+          .add_option("--device", options.devices,
+                      "A group's device, or without GROUP= the default")
+          ->type_name("GROUP=cuda:0")
+          ->allow_extra_args(false),
+      command
+          .add_option("--backend", options.backend,
+                      "What computes convolutions and matrix products")
+          ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
+      command
+          .add_option("--weights", options.weightType, "Store large float32 weights as this type")
+          ->check(CLI::IsMember({"f32", "f16", "bf16"})),
+      names("--cpu", options.cpus, "The CPU to compile for, or several: native, x86-64-v3, ..."),
+      command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
+      command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),
+      names("--cuda-arch", options.cudaArchitectures, "The GPUs to compile for: sm_80,sm_90"),
+      command.add_flag("--tf32", options.tf32, "Let cuBLAS round float32 operands to 10 bits"),
+      command.add_flag("--strict-math", options.strictMath, "Never use Winograd's algorithm"),
+      command.add_flag("!--no-fuse", options.fuse, "Give each op a kernel of its own"),
+      command.add_flag("!--no-reuse", options.reuse, "Give each value memory of its own"),
+  };
+}
+
+} // namespace ingot
