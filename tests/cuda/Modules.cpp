@@ -106,15 +106,22 @@ CUresult load(CUmod_st &module, const fs::path &path) {
   return CUDA_SUCCESS;
 }
 
+/// The CUDA file beside the library or program that holds `image`.
+fs::path findSource(const void *image) {
+  for (const fs::path &file : fs::directory_iterator(fs::canonical(libraryOf(image)).parent_path()))
+    if (file.extension() == ".cu")
+      return file;
+  return {};
+}
+
 } // namespace
 
 CUresult cuModuleLoadData(CUmodule *loaded, const void *image) {
   return callInContext(__func__, [&](CUcontext context) {
-    fs::path library = libraryOf(image);
     auto module = std::make_unique<CUmod_st>(context);
     CUresult result = checkImage(static_cast<const char *>(image));
-    if (result == CUDA_SUCCESS) // libnet.so has net.cu.
-      result = load(*module, library.parent_path() / (library.stem().string().substr(3) + ".cu"));
+    if (result == CUDA_SUCCESS)
+      result = load(*module, findSource(image));
     if (result == CUDA_SUCCESS) {
       ++context->resources;
       *loaded = module.release();

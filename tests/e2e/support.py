@@ -68,6 +68,12 @@ def system_compiler(name):
     return found or shutil.which(CLANG[name])
 
 
+def system_c_command():
+    """With the linker beside it: the toolchain's, which is first on the path, has another libc."""
+    compiler = Path(system_compiler("gcc"))
+    return [str(compiler), f"-B{compiler.parent}"]
+
+
 def execute(*command, **options):
     done = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, **{"timeout": 600} | options
@@ -85,8 +91,9 @@ def link_statically(folder, flags):
         for archive in Path(flag[2:]).glob("lib*.a")
     }
     for archive in libraries.values():
-        for file in [*archive.parent.glob("*.weights"), *archive.parent.glob("*dnnl*")]:
-            (folder / file.name).symlink_to(file)
+        for pattern in ["*.weights", "*dnnl*", "*.cu"]:
+            for file in archive.parent.glob(pattern):
+                (folder / file.name).symlink_to(file)
     return [*(libraries.get(flag, flag) for flag in flags), "-pthread", "-ldl", "-lm"]
 
 

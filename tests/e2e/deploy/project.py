@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.e2e.deploy.models import assert_predicts, write_sources
-from tests.e2e.support import HERE, execute, system_compiler
+from tests.e2e.support import HERE, execute, system_c_command
 
 DATA = (np.arange(16 * 12 * 12) % 7 - 3).astype(np.float32).reshape(1, 16, 12, 12)
 BUILD_TREE = Path(os.environ["INGOT"]).parents[1]
@@ -23,7 +23,7 @@ def configure(folder, lines, library, prefix, *flags):
         f"cmake_minimum_required(VERSION 3.21)\nproject(client C)\n{lines}\n"
         f"add_executable(main print_y.c)\ntarget_link_libraries(main PRIVATE {library})\n"
     )
-    flags += (f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_COMPILER={system_compiler('gcc')}")
+    flags += (f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_COMPILER={';'.join(system_c_command())}")
     execute("cmake", "-S", folder, "-B", folder / "build", "-GNinja", *flags)
 
 

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from tests.e2e.deploy import project
 from tests.e2e.deploy.models import compile_net, make_weights
-from tests.e2e.support import HERE, execute, ingot, inspect, save, system_compiler
+from tests.e2e.support import HERE, execute, ingot, inspect, save, system_c_command
 
 GENERATORS = ["Ninja", *["Unix Makefiles"] * bool(shutil.which("make"))]
 
@@ -59,5 +59,5 @@ def test_an_artifact_has_a_file_for_pkg_config(tmp_path):
     moved = compile_net(tmp_path).rename(tmp_path / "moved")
     environment = os.environ | {"PKG_CONFIG_PATH": str(moved)}
     flags = execute("pkg-config", "--cflags", "--libs", "net", env=environment).split()
-    execute(system_compiler("gcc"), HERE / "programs/print_y.c", *flags, "-o", tmp_path / "main")
+    execute(*system_c_command(), HERE / "programs/print_y.c", *flags, "-o", tmp_path / "main")
     project.assert_runs(tmp_path / "main")

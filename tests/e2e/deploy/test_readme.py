@@ -10,7 +10,7 @@ import onnx
 from onnx import helper
 
 from tests.e2e.deploy import project
-from tests.e2e.support import ROOT, execute, ingot, normal, save
+from tests.e2e.support import ROOT, execute, ingot, normal, save, system_c_command
 from tools.graphs import Graph
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
@@ -33,6 +33,11 @@ def write_users_models(folder):
         ).rename(folder / name)
 
 
+def write_script(path, line):
+    path.write_text(f"#!/bin/sh\n{line}\n")
+    path.chmod(0o755)
+
+
 def prepare_block(folder, language, text):
     """The command that runs it. A fragment gets the rest of its program."""
     if language == "cmake":
@@ -53,15 +58,12 @@ def test_the_readme(tmp_path):
         shutil.copytree(ROOT / folder, checkout / folder)
     write_users_models(checkout)
     # Running `./dev test` would begin this test again.
-    (checkout / "dev").write_text(
-        f'#!/bin/sh\n[ "$1" = test ] || exec {shlex.quote(str(ROOT / "dev"))} "$@"\n'
-    )
-    (checkout / "dev").chmod(0o755)
+    write_script(checkout / "dev", f'[ "$1" = test ] || exec {shlex.quote(str(ROOT / "dev"))} "$@"')
     assert "./dev test\n" in (ROOT / ".ci/run").read_text()
 
     execute("python", "-m", "venv", "--system-site-packages", tmp_path / "venv")
     bin_folder.mkdir()
-    (bin_folder / "cc").symlink_to(shutil.which("cc") or shutil.which("clang"))
+    write_script(bin_folder / "cc", f'exec {shlex.join(system_c_command())} "$@"')
     path = [home / ".local/bin", tmp_path / "venv/bin", bin_folder, os.environ["PATH"]]
     offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
     environment = {"HOME": str(home), "PATH": ":".join(map(str, path))} | offline

@@ -88,7 +88,7 @@ def test_the_names_of_gluon(tmp_path):
     y = g.op(
         "FullyConnected",
         g.variable("x"),
-        g.variable("dense0_weight"),
+        g.variable("dense0_weight", __lr_mult__=1),
         name="y",
         num_hidden=1,
         no_bias=True,

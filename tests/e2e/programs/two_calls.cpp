@@ -22,5 +22,8 @@ int main() {
   if (step_backward(context, x, nullptr, y, gradient))
     return 4;
   std::cout << gradient[0] << " " << gradient[1] << "\n";
-  return step_backward(context, x, nullptr, y, gradient) == INGOT_ERROR_ORDER ? 0 : 5;
+  if (step_backward(context, x, nullptr, y, gradient) != INGOT_ERROR_ORDER)
+    return 5;
+  ingot_context_destroy(context);
+  ingot_unload(model);
 }
