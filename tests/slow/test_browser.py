@@ -3,8 +3,11 @@
 import base64
 import http.client
 import json
+import os
 import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +56,9 @@ class Browser:
 
 @pytest.fixture(scope="module")
 def browser():
-    with subprocess.Popen(["geckodriver", "--port=0"], stdout=subprocess.PIPE, text=True) as driver:
+    command = [Path(shutil.which("geckodriver")), "--port=0"]
+    environment = os.environ | {"LD_LIBRARY_PATH": str(command[0].parents[1] / "lib")}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as driver:
         try:
             started = Browser(int(re.search(r":(\d+)$", driver.stdout.readline())[1]))
             yield started

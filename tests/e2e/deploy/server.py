@@ -1,6 +1,7 @@
 """The example server, built as its users would, and clients for it on loopback."""
 
 import contextlib
+import functools
 import http.client
 import json
 import re
@@ -75,10 +76,15 @@ def make_request(array, **changes):
     return {"inputs": [tensor | changes]}
 
 
+@functools.cache
+def make_cases():
+    batches = [normal(1 + i % 5, 16, 12, 12, seed=i) for i in range(41)]
+    return [(json.dumps(make_request(data)).encode(), predict(data)) for data in batches]
+
+
 def apply_load(server, goes_on, connections=32):
     """Each connection asks while `goes_on(its count)`, wrongly one time in ten. Gives the total."""
-    batches = [normal(1 + i % 5, 16, 12, 12, seed=i) for i in range(41)]
-    cases = [(json.dumps(make_request(data)).encode(), predict(data)) for data in batches]
+    cases = make_cases()
 
     def work(number):
         count = 0
