@@ -93,7 +93,7 @@ def write(
     if name in encoders.PUBLISHED:
         model, make_inputs = encoders.PUBLISHED[name]
         shutil.copytree(obtain(model).parent, folder, dirs_exist_ok=True)
-        np.savez(folder / "inputs.npz", **make_inputs())  # type: ignore[arg-type]
+        np.savez(folder / "inputs.npz", **make_inputs())
         return workload
     if name in NETWORKS:
         network = NETWORKS[name]()

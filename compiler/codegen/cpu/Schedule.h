@@ -28,7 +28,7 @@ struct KernelFrame : KernelResults {
 
 /// Any body of fusable ops, element by element.
 Workload scheduleElements(const KernelFrame &frame);
-/// None unless turning squares of the loops over `extents` in registers spares the body its gathers.
+/// None unless turning squares of the loops over `extents` in registers avoids gathers.
 std::optional<Workload> scheduleTranspose(const KernelFrame &frame, ArrayRef<int64_t> extents);
 /// These three need an `attr::registerTile`.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);

@@ -32,7 +32,8 @@ public:
                      op.getDepth() >= 4 * target.lanes(dtypeOf(op.getType()));
     if (suitsDots && (shapeOf(op).back() <= 2 || (rows <= fewRows && !hasFixedWeights)))
       return {};
-    bool packs = hasFixedWeights || op.getTransposeRhs() || (rows >= manyRows && op.getDepth() > shortSum);
+    bool packs =
+        hasFixedWeights || op.getTransposeRhs() || (rows >= manyRows && op.getDepth() > shortSum);
     auto oriented = [&](Expr x, bool transposed) {
       return transposed ? x.moveAxis(rank - 1, rank - 2) : x;
     };

@@ -38,7 +38,7 @@ class Handles:
         self.idle_contexts: list[c_void_p] = []
         owned = library.api, self.model, self.state, self.idle_contexts
         # At exit a daemon thread may still be running it.
-        weakref.finalize(self, release, *owned).atexit = False
+        weakref.finalize(self, release, *owned).atexit = False  # type: ignore[misc]
         if any(info.is_state for info in library.outputs):
             self.state.value = library.create("ingot_state_create", self.model).value
 

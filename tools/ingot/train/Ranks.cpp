@@ -16,8 +16,13 @@
 #define INGOT_MPI_FUNCTIONS(X)                                                                     \
   X(MPI_Allreduce)                                                                                 \
   X(MPI_Bcast)                                                                                     \
-  X(MPI_Comm_rank) X(MPI_Comm_size) X(MPI_Finalize) X(MPI_Iallreduce) X(MPI_Init_thread)           \
-      X(MPI_Test) X(MPI_Wait)
+  X(MPI_Comm_rank)                                                                                 \
+  X(MPI_Comm_size)                                                                                 \
+  X(MPI_Finalize)                                                                                  \
+  X(MPI_Iallreduce)                                                                                \
+  X(MPI_Init_thread)                                                                               \
+  X(MPI_Test)                                                                                      \
+  X(MPI_Wait)
 
 namespace ingot {
 
