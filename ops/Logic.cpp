@@ -2,6 +2,8 @@
 
 #include "ops/Ops.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace ingot {
 
 RankedTensorType BitAndOp::inferType() {

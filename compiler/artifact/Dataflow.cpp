@@ -52,8 +52,8 @@ private:
     if (auto known = numbers.find(extent.root); known != numbers.end())
       flow.buffers[known->second].lastStep = now();
     const std::map<int64_t, Part> &parts = written[extent.root];
-    auto part = parts.lower_bound(extent.offset + extent.bytes);
-    while (part != parts.begin() && (--part)->second.end > extent.offset)
+    auto part = std::make_reverse_iterator(parts.lower_bound(extent.offset + extent.bytes));
+    for (; part != parts.rend() && part->second.end > extent.offset; ++part)
       addOnce(flow.steps.back().after, part->second.writer);
   }
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SETTINGS = [".clang-tidy", "tests/.clang-tidy", "environment.yml", "tools/requirements/tidy.yml"]
+BUILTINS = re.compile(r"/lib/clang/\d+/include$")
 PRECOMPILED_HEADER = re.compile(r"-Xclang -include(-pch)? -Xclang \S+|-Winvalid-pch")
 
 
@@ -22,12 +23,14 @@ def compiler_call(entry: dict[str, str]) -> list[str]:
 
 
 @cache
-def header_flags(compiler: str) -> list[str]:
-    """Makes clang-tidy search where the compiler does, and not beside itself."""
+def header_flags(compiler: str, tidy: Path) -> list[str]:
+    """Makes clang-tidy search where the compiler does, but take its own builtins' headers."""
     command = [compiler, "-E", "-v", "-x", "c++", os.devnull]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     folders = report.partition("<...> search starts here:")[2].partition("End of search")[0]
-    return ["-nostdinc", *(f"-isystem{line.strip()}" for line in folders.strip().splitlines())]
+    [builtins] = tidy.parents[1].glob("lib/clang/*/include")
+    lines = (line.strip() for line in folders.strip().splitlines())
+    return ["-nostdinc", *(f"-isystem{builtins if BUILTINS.search(x) else x}" for x in lines)]
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -42,12 +45,12 @@ def fingerprint(entry: dict[str, str]) -> str:
     return digest.hexdigest()
 
 
-def check(tidy: str, entry: dict[str, str], passed: Path) -> bool:
+def check(tidy: Path, entry: dict[str, str], passed: Path) -> bool:
     verdict = passed / fingerprint(entry)
     if verdict.exists():
         return True
     compiler, *flags = compiler_call(entry)
-    flags += header_flags(compiler)
+    flags += header_flags(compiler, tidy)
     result = subprocess.run(
         [tidy, "--quiet", entry["file"], "--", *flags], capture_output=True, text=True
     )
@@ -59,7 +62,7 @@ def check(tidy: str, entry: dict[str, str], passed: Path) -> bool:
 
 
 def main() -> int:
-    tidy, build, passed = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+    tidy, build, passed = map(Path, sys.argv[1:])
     passed.mkdir(parents=True, exist_ok=True)
     entries = json.loads((build / "compile_commands.json").read_text())
     entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
