@@ -62,10 +62,11 @@ def test_spelling(graph, spelling):
         (b'{"nodes": [], "nodes": []}', "key 'nodes' twice"),
         (b"[" * 1_000_000, "nested over 64 deep"),
         (b'{"hidden_size": 768}', "neither an MXNet symbol"),
-        (b"\x08\x07\x12\xff\xfe", "invalid JSON"),
+        (b"\x08\x07\x12\xff\xfe", "ONNX model is damaged"),
+        (b"\xff\xfe{", "invalid JSON"),
         (b'{"heads": [[0, 0]], "nodes": [' + b"0," * 1_000_000 + b"0]}", "over 1000000 nodes"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_not_a_graph(tmp_path, content, words):
     (tmp_path / "g.json").write_bytes(content)

@@ -37,8 +37,9 @@ def test_the_format_has_every_op_of_the_dialect():
     assert sampled - {"copy", "in_memory", "winograd"} == set(OPS)
 
 
-def test_the_readmes_example(tmp_path):
-    text = re.search(r"```json\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+def test_the_manuals_example(tmp_path):
+    page = (ROOT / "docs/graph-format.md").read_text()
+    text = re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]
     jsonschema.validate(json.loads(text), SCHEMA)
     (tmp_path / "net.json").write_text(text)
     x, w, b = normal(5, 64), normal(64, 10), normal(10)

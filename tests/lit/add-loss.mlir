@@ -28,6 +28,6 @@ func.func @own_head(%x: !t {ingot.name = "x"}, %error: !t {ingot.name = "error"}
 !t = tensor<8x3xf32>
 // expected-error @+1 {{the graph has no loss head; add --loss}}
 func.func @probabilities(%x: !t {ingot.name = "x"}) -> (!t {ingot.name = "y"}) {
-  %y = ingot.softmax %x {axes = array<i64: 1>} : !t
+  %y = ingot.softmax %x {axes = array<i64: 1>} : (!t) -> !t
   return %y : !t
 }
