@@ -1,4 +1,5 @@
 #include "ops/Ops.h"
+#include "ops/Signature.h"
 #include "passes/Destinations.h"
 #include "passes/Passes.h"
 
@@ -52,16 +53,32 @@ void sinkThrough(Permutable op) {
     result.replaceAllUsesExcept(restored, restored.getDefiningOp());
 }
 
+/// State, and what is computed from it element by element. These keep the stored layout, since
+/// an update is in place only if it reads each element where it writes.
+llvm::SetVector<Value> findAlignedWithState(func::FuncOp function) {
+  llvm::SetVector<Value> aligned;
+  for (std::optional<unsigned> argument : getUpdatedArguments(function))
+    if (argument)
+      aligned.insert(function.getArgument(*argument));
+  for (size_t i = 0; i < aligned.size(); ++i)
+    for (Operation *user : aligned[i].getUsers())
+      if (user->hasTrait<IsElementwise>())
+        aligned.insert(user->getResult(0));
+  return aligned;
+}
+
 /// Frontends wrap each convolution and pooling in transposes to and from channels-last. Sinking
 /// each transpose until it meets its inverse leaves the stack between them channels-last.
 ///
 /// Needs: no composite op. Leaves dead transposes behind for `ingot-simplify`.
 struct SinkTransposesPass final : impl::SinkTransposesPassBase<SinkTransposesPass> {
   void runOnOperation() override {
+    llvm::SetVector<Value> aligned = findAlignedWithState(getOperation());
     for (Operation &op : llvm::make_early_inc_range(getOperation().front())) {
       if (auto transpose = dyn_cast<TransposeOp>(op))
         mergeWithInput(transpose);
-      else if (auto permutable = dyn_cast<Permutable>(op))
+      else if (auto permutable = dyn_cast<Permutable>(op);
+               permutable && !aligned.contains(op.getResult(0)))
         sinkThrough(permutable);
     }
   }

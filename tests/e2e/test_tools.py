@@ -57,10 +57,10 @@ def test_code_is_vectorised_for_the_cpu(network, cpu, register):
 
 def test_no_fuse_and_no_reuse(network):
     usual, unfused, unshared = (
-        inspect(*network, *flags) for flags in ([], ["--no-fuse"], ["--no-reuse"])
+        inspect(*network, *flags) for flags in ([], ["--no-fuse"], ["--no-fuse", "--no-reuse"])
     )
     assert usual["kernels"] < unfused["kernels"]
-    assert usual["peak_live_bytes"] <= usual["arena_bytes"] < unshared["arena_bytes"]
+    assert unfused["peak_live_bytes"] <= unfused["arena_bytes"] < unshared["arena_bytes"]
     assert ["dense", "squash"] in [step["nodes"] for step in usual["steps"]]
 
 

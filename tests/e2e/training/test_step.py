@@ -36,6 +36,16 @@ def test_gradients_are_never_all_in_memory(deep):
     assert inspect(*deep, "--optimizer=adam")["copies"] == 0
 
 
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
+def test_filters_change_in_place_though_kernels_read_them_transposed(tmp_path, optimizer):
+    net = Network(2, 3, 8, 8)
+    net.conv(8, 3)
+    net.dense(8 * 8 * 8, 4)
+    graph, weights = net.save(tmp_path / "net.json", net.top), save(tmp_path / "w.npz", net.weights)
+    flags = ["--shape=data=2,3,8,8", "--loss=cross-entropy", f"--optimizer={optimizer}", "--wd=0.1"]
+    assert inspect(graph, "--params", weights, *flags)["copies"] == 0
+
+
 def test_sums_over_ranks_overlap_the_backward_pass(deep):
     steps = inspect(*deep, "--optimizer=sgd", "--distributed")["steps"]
     sums = [i for i, step in enumerate(steps) if step["implementation"] == "all-reduce"]
