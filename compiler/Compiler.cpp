@@ -188,7 +188,7 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
       import.groups.push_back(entry.rsplit('=').first.str());
   import.keepsLabels |= addsLoss() ? options.loss.kind == "heads" : !import.differentiated.empty();
   import.training |= !options.updates.optimizer.empty();
-  if (options.loss.kind == "cross-entropy" || options.loss.kind == "mse")
+  if (options.addsLabel())
     moveLabel(import, options.loss);
   import.onValueRead = [&](StringRef name) {
     if (const Tensor *weight = findArray(import.weights, name.str()))

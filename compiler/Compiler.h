@@ -27,6 +27,9 @@ struct CompileOptions {
   std::vector<std::string> cpus;
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
   bool fuse = true, reuse = true, strictMath = false, tf32 = false, embedWeights = false;
+
+  /// Whether the loss brings an input of its own, `train::label`.
+  bool addsLabel() const { return loss.kind == "cross-entropy" || loss.kind == "mse"; }
 };
 
 /// A graph for each set of shapes.

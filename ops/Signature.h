@@ -21,6 +21,9 @@ namespace train {
 constexpr llvm::StringLiteral label = "label", rate = "train.rate", share = "train.share",
                               flush = "train.flush", loss = "train.loss",
                               accuracy = "train.accuracy";
+
+/// Whether this input steers the update, and so is not part of a batch.
+inline bool isSetting(StringRef name) { return llvm::is_contained({rate, share, flush}, name); }
 } // namespace train
 
 inline func::FuncOp mainOf(ModuleOp module) { return module.lookupSymbol<func::FuncOp>(mainName); }

@@ -22,14 +22,14 @@ static uint32_t savedState() {
   return eax;
 }
 
-static bool has(const abi::CpuFeature &feature) {
+static bool has(const abi::CpuFeature &feature, uint32_t state) {
   unsigned r[4] = {};
   return __get_cpuid_count(feature.leaf, feature.subleaf, &r[0], &r[1], &r[2], &r[3]) &&
-         (r[feature.reg] >> feature.bit & 1) &&
-         (savedState() & feature.savedState) == feature.savedState;
+         (r[feature.reg] >> feature.bit & 1) && (state & feature.savedState) == feature.savedState;
 }
 #else
-static bool has(const abi::CpuFeature &) { return false; }
+static uint32_t savedState() { return 0; }
+static bool has(const abi::CpuFeature &, uint32_t) { return false; }
 #endif
 
 static bool isDisabled(const char *name) {
@@ -50,8 +50,9 @@ static uint64_t availableFeatures() {
   if (features != unknown)
     return features;
   features = 0;
+  uint32_t state = savedState();
   for (size_t i = 0; i < std::size(abi::cpuFeatures); ++i)
-    if (has(abi::cpuFeatures[i]) && !isDisabled(abi::cpuFeatures[i].name))
+    if (has(abi::cpuFeatures[i], state) && !isDisabled(abi::cpuFeatures[i].name))
       features |= uint64_t{1} << i;
   cached.store(features, std::memory_order_relaxed);
   return features;

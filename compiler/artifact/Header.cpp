@@ -95,9 +95,7 @@ private:
 
     /// The others are in its `ingot_state`, or follow from the number of calls and ranks.
     bool isForTrainStep() const {
-      return !(tensor->flags & INGOT_TENSOR_STATE) &&
-             !(isInput &&
-               llvm::is_contained({train::share, train::flush, train::rate}, tensor->name));
+      return !(tensor->flags & INGOT_TENSOR_STATE) && !(isInput && train::isSetting(tensor->name));
     }
   };
 

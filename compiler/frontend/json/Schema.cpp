@@ -34,7 +34,6 @@ constexpr const char *outline = R"({
       "shape": {"$ref": "#/$defs/sizes"},
       "trainable": {"type": "boolean"},
       "lr_mult": {"type": "number"}, "wd_mult": {"type": "number"},
-     
       "group": {"type": "string"}}},
     "node": {"type": "object", "required": ["name", "op"], "properties": {
       "name": {"type": "string"},

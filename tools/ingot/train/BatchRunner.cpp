@@ -26,8 +26,7 @@ Error BatchRunner::load(Compiler &compiler, const Variants &graphs, const NamedT
     return error;
   for (const ingot_tensor_info *input : api.inputs) {
     inputs.push_back(makeZeros(*input));
-    if (!(input->flags & INGOT_TENSOR_STORED) &&
-        !llvm::is_contained({train::rate, train::share, train::flush}, input->name))
+    if (!(input->flags & INGOT_TENSOR_STORED) && !train::isSetting(input->name))
       if (Error error = data.convert(input->name, inputs.back().dtype()))
         return error;
   }

@@ -25,14 +25,20 @@ int64_t Setup::epochSamples() const {
   return data.size() - (arguments.train.dropsLast ? data.size() % arguments.train.batch : 0);
 }
 
-bool Setup::addsLabel() const {
-  return llvm::is_contained({"cross-entropy", "mse"}, arguments.compile.loss.kind);
-}
-
 ImportOptions Setup::importFor(const Dataset &source, int64_t batch) const {
   ImportOptions import = arguments.import;
   import.shapes = source.shapesFor(batch);
   import.weights = &job.weights;
+  return import;
+}
+
+ImportOptions Setup::importForVariables() const {
+  ImportOptions import = importFor(data, listBatchSizes(epochSamples(), arguments.train.batch)[0]);
+  import.training = true;
+  import.keepsLabels = !arguments.compile.addsLabel();
+  // With no weights every variable is an input, and inference finds the shapes that are open.
+  if (!onnx::isModel(job.graphText()))
+    import.weights = nullptr;
   return import;
 }
 
@@ -59,12 +65,8 @@ Error Setup::chooseFresh(llvm::StringSet<> &fresh) {
     for (const std::string &name : llvm::make_first_range(job.weights))
       variables.push_back({name, Variable::Use::Parameter});
   } else {
-    ImportOptions import =
-        importFor(data, listBatchSizes(epochSamples(), arguments.train.batch)[0]);
+    ImportOptions import = importForVariables();
     import.shapes.erase(train::label.str());
-    import.weights = nullptr;
-    import.training = true;
-    import.keepsLabels = !addsLabel();
     if (Error error = job.compiler.listVariables(job.graphText(), import).moveInto(variables))
       return error;
   }
@@ -105,14 +107,9 @@ Error Setup::initializeWeights() {
   if (Error error = chooseFresh(fresh); error || fresh.empty())
     return error;
 
-  ImportOptions import = importFor(data, listBatchSizes(epochSamples(), arguments.train.batch)[0]);
-  import.training = true;
-  import.keepsLabels = !addsLabel();
-  if (addsLabel())
+  ImportOptions import = importForVariables();
+  if (arguments.compile.addsLabel())
     import.shapes.erase(train::label.str());
-  // With no weights every variable is an input, and inference finds the shapes that are open.
-  if (!onnx::isModel(job.graphText()))
-    import.weights = nullptr;
   Expected<mlir::OwningOpRef<ModuleOp>> graph = job.compiler.inferGraph(job.graphText(), import);
   if (!graph)
     return graph.takeError();

@@ -38,7 +38,8 @@ private:
   ImportOptions importFor(const Dataset &source, int64_t batch) const;
   Expected<Variants> import(Compiler &compiler, const Dataset &source,
                             ArrayRef<int64_t> batches) const;
-  bool addsLabel() const;
+  /// For finding the graph's variables and their shapes, before all of them have values.
+  ImportOptions importForVariables() const;
   Error chooseFresh(llvm::StringSet<> &fresh);
   Error initializeWeights();
   Error compileValidation();
