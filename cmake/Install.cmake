@@ -6,15 +6,19 @@ configure_file(cmake/ingotConfig.cmake ${package_folder}/ingotConfig.cmake COPYO
 write_basic_package_version_file(${package_folder}/ingotConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
+# Without BUILD_WITH_INSTALL_RPATH, CMake pads the path with empty entries, which mean "here".
 set(search_path "$ORIGIN/../lib/ingot/libraries:$ORIGIN/../lib")
-set_target_properties(ingot ingot-opt PROPERTIES INSTALL_RPATH ${search_path})
+set_target_properties(ingot ingot-opt PROPERTIES INSTALL_RPATH ${search_path}
+  BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ingot ingot-opt)
 # Conda's compilers add the toolchain's folder to the search path, unknown to CMake.
 install(CODE "
   foreach(program ingot ingot-opt)
     file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/bin/\${program}\" NEW_RPATH [[${search_path}]])
   endforeach()")
-install(DIRECTORY ${INGOT_RESOURCE_DIR} DESTINATION lib)
+install(DIRECTORY ${INGOT_RESOURCE_DIR} DESTINATION lib PATTERN libingot_dnnl.* EXCLUDE)
+# `--component Unspecified` installs all but this.
+install(FILES ${INGOT_RESOURCE_DIR}/libingot_dnnl.so.3 DESTINATION lib/ingot COMPONENT onednn)
 install(DIRECTORY ${package_folder} DESTINATION lib/cmake)
 install(FILES LICENSE README.md DESTINATION share/ingot)
 install(DIRECTORY docs examples runtime/python DESTINATION share/ingot PATTERN __pycache__ EXCLUDE)

@@ -1,33 +1,7 @@
-ingot_tablegen(generated Passes.td Passes.h.inc -gen-pass-decls -name Ingot)
+set(steps infer differentiate simplify select/common select/cpu select/cuda hoist place fuse plan)
+set(names Infer Differentiate Simplify SelectCommon SelectCpu SelectCuda Hoist Place Fuse Plan)
+foreach(step name IN ZIP_LISTS steps names)
+  ingot_tablegen(generated ${step}/Passes.td ${step}/Passes.h.inc -gen-pass-decls -name ${name})
+endforeach()
 
-ingot_library(IngotPasses
-  AddLoss.cpp
-  AddUpdates.cpp
-  ArenaLayout.cpp
-  AssignDevices.cpp
-  ChooseTrained.cpp
-  CollectChecks.cpp
-  Decompose.cpp
-  Destinations.cpp
-  Differentiate.cpp
-  FoldBatchNorm.cpp
-  Fuse.cpp
-  GradientBuckets.cpp
-  Hoist.cpp
-  Infer.cpp
-  InsertWaits.cpp
-  KernelOutliner.cpp
-  MemoryPlan.cpp
-  MergeProducts.cpp
-  NarrowWeights.cpp
-  Place.cpp
-  Plan.cpp
-  Recognize.cpp
-  RowIndependence.cpp
-  Rows.cpp
-  Simplify.cpp
-  SinkTransposes.cpp
-  VerifyPlan.cpp
-  WeightAnalysis.cpp
-  GENERATED ${generated}
-  LINK IngotOps)
+ingot_library(IngotPasses analysis ${steps} GENERATED ${generated} LINK IngotOps)

@@ -1,25 +1,7 @@
 # The runtime goes into every artifact, and needs only libc: no C++ library, no exceptions.
 function(ingot_runtime_library target)
-  set(sources
-    Context.cpp
-    Cpu.cpp
-    DLPack.cpp
-    Model.cpp
-    Pool.cpp
-    Program.cpp
-    State.cpp
-    Support.cpp
-    Variants.cpp
-    cuda/Blas.cpp
-    cuda/Bridge.cpp
-    cuda/Driver.cpp
-    cuda/Gpu.cpp
-    cuda/Queue.cpp
-    cuda/Staging.cpp
-    onednn/Api.cpp
-    onednn/Bridge.cpp
-    onednn/Primitive.cpp)
-  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/runtime/)
+  # Each file is an object of its own, so that an artifact links only the bridges that it uses.
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/*/*.cpp)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   # After the target's own headers, and not dropped for being among the host's.

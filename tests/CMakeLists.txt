@@ -3,11 +3,11 @@ find_program(INGOT_LIT lit REQUIRED)
 find_program(INGOT_FILECHECK FileCheck REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR}/../libexec/llvm)
 find_program(INGOT_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, NumPy and MXNet")
 
-configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${INGOT_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}/lit)
 
-add_subdirectory(cuda)
-add_subdirectory(readers)
+add_subdirectory(stand-in)
+add_subdirectory(fuzz)
 add_subdirectory(e2e/programs)
 set(emulated LD_LIBRARY_PATH=$<TARGET_FILE_DIR:StandInDriver>)
 
@@ -15,16 +15,14 @@ set(emulated LD_LIBRARY_PATH=$<TARGET_FILE_DIR:StandInDriver>)
 ingot_runtime_library(AsanRuntime -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
 ingot_runtime_library(TsanRuntime -g1 -fsanitize=thread)
 
-add_executable(ingot-unit-tests
-  unit/ArenaLayoutTest.cpp
-  unit/IndexTest.cpp
-  unit/OpSamplesTest.cpp)
+add_executable(ingot-unit-tests)
+ingot_add_folders(ingot-unit-tests unit)
 ingot_use_mlir(ingot-unit-tests)
 target_link_libraries(ingot-unit-tests PRIVATE IngotCompiler Catch2::Catch2WithMain)
 add_test(NAME unit COMMAND ingot-unit-tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/unit)
 set_tests_properties(unit PROPERTIES ENVIRONMENT ${emulated})
 
-file(GLOB_RECURSE suites CONFIGURE_DEPENDS e2e/test_*.py)
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS compat/test_*.py e2e/test_*.py)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
   string(REPLACE test_ e2e- name ${name})

@@ -1,10 +1,10 @@
 #include "compiler/artifact/Artifact.h"
 
-#include "compiler/Files.h"
 #include "compiler/artifact/BuildFiles.h"
 #include "compiler/artifact/Header.h"
 #include "compiler/artifact/Linker.h"
 #include "compiler/artifact/Manifest.h"
+#include "compiler/io/Files.h"
 
 #include <filesystem>
 

@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_ARTIFACT_BUILDFILES_H
 #define INGOT_COMPILER_ARTIFACT_BUILDFILES_H
 
-#include "ops/Support.h"
+#include "ops/base/Support.h"
 
 namespace ingot {
 

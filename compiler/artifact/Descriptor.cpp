@@ -19,10 +19,6 @@ llvm::GlobalVariable *getShared(llvm::Module &module, const Twine &name,
   return global;
 }
 
-std::string symbolOf(const Program &program) {
-  return program.name + ".program." + std::to_string(program.kernels.target.features);
-}
-
 /// So that it can share a process with older artifacts.
 int64_t leastVersionFor(const Program &program) {
   if (program.isOneOfSeveral || program.embedsWeights)
@@ -30,7 +26,7 @@ int64_t leastVersionFor(const Program &program) {
   return program.callsPerUpdate > 0 ? 3 : (program.hasCheck ? 2 : 1);
 }
 
-/// Writes the structs of runtime/Abi.h as constants, field by field.
+/// Writes the structs of runtime/include/Abi.h as constants, field by field.
 class DescriptorWriter {
 public:
   explicit DescriptorWriter(llvm::Module &module) : module(module), b(module.getContext()) {}
@@ -116,7 +112,7 @@ private:
     for (const ProgramTensor &tensor : variant.tensors())
       tensors.push_back(describe(tensor));
     return record<abi::Variant>(pointerTo(list(tensors)), variant.firstStep,
-                                variant.firstBackwardStep, variant.endStep, variant.rows);
+                                variant.firstBackwardStep, variant.endStep, variant.batchSize);
   }
 
   Constant *describeExchanges(const Program &program) {
@@ -161,6 +157,10 @@ private:
 };
 
 } // namespace
+
+std::string symbolOf(const Program &program) {
+  return program.name + ".program." + std::to_string(program.kernels.target.features);
+}
 
 void addDescriptor(llvm::Module &module, const Program &program) {
   DescriptorWriter(module).write(program);

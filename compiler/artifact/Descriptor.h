@@ -9,6 +9,9 @@ class Module;
 
 namespace ingot {
 
+/// The name of its `ingot_program`, which no other in a library or a program has.
+std::string symbolOf(const Program &program);
+
 /// Adds the `ingot_program` to a module of kernels. It is all that other modules can refer to.
 void addDescriptor(llvm::Module &module, const Program &program);
 

@@ -74,7 +74,7 @@ static inline ingot_status {0}_load(const ingot_load_options *options, ingot_mod
 )",
                          program.name);
     writeFunctions(/*takeShapes=*/false);
-    if (program.variants.size() > 1 || program.variants[0].rows > 0) {
+    if (program.variants.size() > 1 || program.variants[0].batchSize > 0) {
       writeVariants();
       writeFunctions(/*takeShapes=*/true);
     }
@@ -138,7 +138,7 @@ private:
       for (auto [parameter, tensor] : llvm::zip(parameters, variant.tensors()))
         if (!trains() || parameter.isForTrainStep())
           out << " " << parameter.identifier << " " << formatShape(tensor.shape);
-      out << (variant.rows > 0 ? ", or any other batch size\n" : "\n");
+      out << (variant.batchSize > 0 ? ", or any other batch size\n" : "\n");
     }
     out << " */";
   }

@@ -1,6 +1,6 @@
 #include "compiler/artifact/Linker.h"
 
-#include "compiler/Files.h"
+#include "compiler/io/Files.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/Object/ArchiveWriter.h"

@@ -1,9 +1,8 @@
 #include "compiler/artifact/Manifest.h"
 
 #include "Version.h"
-#include "compiler/Files.h"
 #include "compiler/artifact/Dataflow.h"
-#include "compiler/codegen/LibraryCall.h"
+#include "compiler/io/Files.h"
 
 namespace ingot {
 namespace {
@@ -15,7 +14,7 @@ Json describe(const ProgramTensor &tensor) {
   return {{"name", tensor.name},
           {"dtype", nameOf(tensor.dtype)},
           {"shape", std::vector(tensor.shape.begin(), tensor.shape.end())},
-          {"role", nameOf(tensor.role)},
+          {"role", stringifyEnum(tensor.role)},
           {"device", tensor.device.str()}};
 }
 
@@ -26,7 +25,8 @@ Json describe(const ProgramArena &arena) {
 }
 
 Json describe(const ProgramStep &step, const Kernels &kernels) {
-  StringRef implementation = step.call ? (step.gpu ? cublasName : oneDnnName) : "generated";
+  StringRef implementation =
+      step.call ? (stringifyEnum(step.gpu ? Schedule::Cublas : Schedule::OneDnn)) : "generated";
   if (step.kind != StepKind::Launch)
     implementation = step.kind == StepKind::Copy ? "copy" : "wait";
   if (step.kind == StepKind::AllReduce)
@@ -91,7 +91,7 @@ Json describeVariant(const ProgramVariant &variant, const Program &program) {
     json.update(Json{{"after", step.after}, {"reads", step.reads}, {"writes", step.writes}});
   return {{"inputs", describeAll(variant.inputs)},
           {"outputs", describeAll(variant.outputs)},
-          {"any_batch", variant.rows > 0},
+          {"any_batch", variant.batchSize > 0},
           {"kernels", kernels},
           {"copies", copies},
           {"copied_bytes", copiedBytes},

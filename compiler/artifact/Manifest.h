@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_ARTIFACT_MANIFEST_H
 #define INGOT_COMPILER_ARTIFACT_MANIFEST_H
 
-#include "compiler/frontend/Json.h"
+#include "compiler/io/Json.h"
 
 namespace ingot {
 

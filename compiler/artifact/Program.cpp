@@ -1,6 +1,6 @@
 #include "compiler/artifact/Program.h"
 
-#include "compiler/codegen/LibraryCall.h"
+#include "compiler/codegen/body/LibraryCall.h"
 #include "ops/plan/Plan.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -65,9 +65,9 @@ public:
         main(symbols.lookup<func::FuncOp>(mainName)), weights(weights) {
     for (auto [number, gpu] : llvm::enumerate(program.gpus))
       gpuNumbers[DeviceAttr::get(planned.getContext(), DeviceKind::Cuda, gpu.ordinal)] = number;
-    if (auto rows = main->getAttrOfType<mlir::IntegerAttr>(attr::rows))
-      variant.rows = rows.getInt();
-    if (auto calls = main->getAttrOfType<mlir::IntegerAttr>(attr::callsPerUpdate))
+    if (auto batchSize = attr::batchSize.get(main))
+      variant.batchSize = batchSize.getInt();
+    if (auto calls = attr::callsPerUpdate.get(main))
       program.callsPerUpdate = calls.getInt();
   }
 
@@ -85,7 +85,7 @@ public:
     }
     for (auto [i, updated] : llvm::enumerate(getUpdatedArguments(main))) {
       Port port = Port::ofResult(main, i);
-      if (auto failures = port.attributes.getAs<mlir::ArrayAttr>(attr::failures)) {
+      if (auto failures = port.get(attr::failures)) {
         llvm::append_range(variant.failures, failures.getAsValueRange<mlir::StringAttr>());
         program.hasCheck = true;
         continue;
@@ -121,12 +121,12 @@ private:
     ProgramTensor tensor{port.name().str(), dtypeOf(port.type),
                          Shape(cast<ShapedType>(port.type).getShape()), port.role(), port.device()};
     tensor.flags = port.isBackward() ? INGOT_TENSOR_BACKWARD : 0;
-    tensor.isBatched = port.attributes.contains(attr::batched);
+    tensor.isBatched = port.has(attr::batched);
     if (argument && Port::ofArgument(main, *argument).isStored()) {
       tensor.flags |= INGOT_TENSOR_STORED;
       tensor.storedOffset = weights.offsetOf(main, *argument);
     }
-    if (argument && Port::ofArgument(main, *argument).attributes.contains(attr::optimizer))
+    if (argument && Port::ofArgument(main, *argument).has(attr::optimizer))
       tensor.flags |= INGOT_TENSOR_OPTIMIZER;
     return tensor;
   }
@@ -178,7 +178,7 @@ private:
     }
     ProgramStep &step = addStep(StepKind::Launch, launch, buffers);
     step.kernel = launch.getKernel();
-    step.call = libraryOp ? describeForLibrary(libraryOp) : std::nullopt;
+    step.call = libraryOp ? std::optional(describeForLibrary(libraryOp)) : std::nullopt;
     if (step.gpu)
       step.launch = program.kernels.cudaSource.launches.lookup(step.kernel);
     else
@@ -252,17 +252,17 @@ int64_t Program::scratchBytes() const {
 }
 
 int64_t Program::paddingBytes() const {
-  auto holdsSameRows = [](const ProgramTensor &a, const ProgramTensor &b) {
+  auto holdsSameSamples = [](const ProgramTensor &a, const ProgramTensor &b) {
     return a.isBatched == b.isBatched &&
            ArrayRef(a.shape).drop_front(a.isBatched) == ArrayRef(b.shape).drop_front(b.isBatched);
   };
   int64_t most = 0;
   for (const ProgramVariant &variant : variants) {
     auto isSmaller = [&](const ProgramVariant &other) {
-      return other.rows < variant.rows &&
-             std::ranges::equal(variant.inputs, other.inputs, holdsSameRows);
+      return other.batchSize < variant.batchSize &&
+             std::ranges::equal(variant.inputs, other.inputs, holdsSameSamples);
     };
-    if (variant.rows <= 1 || llvm::any_of(variants, isSmaller))
+    if (variant.batchSize <= 1 || llvm::any_of(variants, isSmaller))
       continue;
     int64_t bytes = 0;
     for (const ProgramTensor &tensor : variant.tensors())

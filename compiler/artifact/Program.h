@@ -5,10 +5,11 @@
 
 #include "compiler/artifact/Weights.h"
 #include "compiler/codegen/cpu/Schedule.h"
+#include "compiler/codegen/cpu/Target.h"
 #include "compiler/codegen/cuda/Nvrtc.h"
 #include "compiler/codegen/cuda/Source.h"
-#include "ops/Signature.h"
-#include "runtime/Abi.h"
+#include "ops/dialect/Signature.h"
+#include "runtime/include/Abi.h"
 
 namespace ingot {
 
@@ -57,7 +58,7 @@ struct ProgramStep {
 struct ProgramVariant {
   std::vector<ProgramTensor> inputs, outputs;
   size_t firstStep = 0, firstBackwardStep = 0, endStep = 0;
-  int64_t rows = 0;
+  int64_t batchSize = 0;
   /// As in `abi::Check`.
   SmallVector<StringRef> failures;
 

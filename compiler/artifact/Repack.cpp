@@ -1,28 +1,24 @@
 #include "compiler/artifact/Repack.h"
 
-#include "compiler/Files.h"
 #include "compiler/artifact/Artifact.h"
 #include "compiler/artifact/Manifest.h"
-#include "compiler/frontend/GraphBuilder.h"
+#include "compiler/artifact/StoredIR.h"
+#include "compiler/io/Files.h"
 
-#include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/xxhash.h"
 
 namespace ingot {
 namespace {
 
-/// Lists of strings, in which each key is followed by its value.
-constexpr llvm::StringLiteral compiledInKey = "ingot.compiled_in", renamedKey = "ingot.renamed";
-
 std::string digest(const Tensor &tensor) {
   Tensor wide = tensor.converted(isFloat(tensor.dtype()) ? DType::F64 : DType::I64);
   return llvm::utohexstr(llvm::xxh3_64bits(StringRef(wide.data(), wide.byteSize())));
 }
 
-std::map<std::string, std::string> readPairs(func::FuncOp recipe, StringRef key) {
+std::map<std::string, std::string> readPairs(func::FuncOp recipe, Key<mlir::ArrayAttr> key) {
   std::map<std::string, std::string> pairs;
-  auto list = recipe->getAttrOfType<mlir::ArrayAttr>(key);
+  auto list = key.get(recipe);
   for (size_t i = 1; list && i < list.size(); i += 2)
     if (auto first = dyn_cast<mlir::StringAttr>(list[i - 1]),
         second = dyn_cast<mlir::StringAttr>(list[i]);
@@ -31,8 +27,9 @@ std::map<std::string, std::string> readPairs(func::FuncOp recipe, StringRef key)
   return pairs;
 }
 
-Expected<NamedTensors> readNewWeights(func::FuncOp recipe, ArrayRef<std::string> params) {
-  auto renamed = readPairs(recipe, renamedKey), compiledIn = readPairs(recipe, compiledInKey);
+Expected<NamedTensors> readNewWeights(func::FuncOp recipe, ArrayRef<std::string> params,
+                                      WeightsReader readWeights) {
+  auto renamed = readPairs(recipe, attr::renamed), compiledIn = readPairs(recipe, attr::compiledIn);
   NamedTensors all;
   std::map<std::string, StringRef> changedBy;
   for (const std::string &path : params) {
@@ -87,26 +84,19 @@ std::string printRecipe(const WeightsFile &weights, const WeightOrigins &origins
     compiledIn.append({b.getStringAttr(name), b.getStringAttr(digest(tensor))});
   for (const auto &[inFile, name] : origins.renamed)
     renamed.append({b.getStringAttr(inFile), b.getStringAttr(name)});
-  recipe->setAttr(compiledInKey, b.getArrayAttr(compiledIn));
-  recipe->setAttr(renamedKey, b.getArrayAttr(renamed));
+  attr::compiledIn.set(recipe, b.getArrayAttr(compiledIn));
+  attr::renamed.set(recipe, b.getArrayAttr(renamed));
 
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  recipe.print(out, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());
-  return text + "\n";
+  return printStoredIR(recipe.getOperation());
 }
 
-Error repack(StringRef directory, ArrayRef<std::string> params) {
+Error repack(StringRef directory, ArrayRef<std::string> params, WeightsReader readWeights) {
   Expected<Json> manifest = readManifest(directory);
   if (!manifest)
     return manifest.takeError();
   std::string name = (*manifest)["name"], path = joinPath(directory, recipeFileName);
   if (Error error = checkArtifactName(name))
     return error;
-  Expected<std::unique_ptr<llvm::MemoryBuffer>> text = readFile(path);
-  if (!text)
-    return makeError("{0}; compile the model again", llvm::toString(text.takeError()));
-
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<IngotDialect, func::FuncDialect>();
   context.printOpOnDiagnostic(false);
@@ -114,12 +104,14 @@ Error repack(StringRef directory, ArrayRef<std::string> params) {
   context.getDiagEngine().registerHandler([&](mlir::Diagnostic &diagnostic) {
     problem = describeAt(diagnostic.getLocation(), diagnostic.str());
   });
-  auto module = mlir::parseSourceString<ModuleOp>((*text)->getBuffer().str(), &context);
-  auto recipe = module ? module->lookupSymbol<func::FuncOp>(prepareName) : nullptr;
+  Expected<StoredModules> modules = readStoredIR(path, context);
+  if (!modules)
+    return makeError("{0}; compile the model again", llvm::toString(modules.takeError()));
+  auto recipe = modules->front()->lookupSymbol<func::FuncOp>(prepareName);
   if (!recipe || recipe.isDeclaration())
-    return makeError("{0} is damaged: {1}", path, problem);
+    return makeError("{0} is damaged: there is no function @prepare", path);
 
-  Expected<NamedTensors> source = readNewWeights(recipe, params);
+  Expected<NamedTensors> source = readNewWeights(recipe, params, readWeights);
   if (!source)
     return source.takeError();
   FailureOr<WeightsFile> weights = WeightsFile::prepareAgain(recipe, *source);

@@ -18,9 +18,12 @@ struct WeightOrigins {
 /// Prints the artifact's `recipeFileName`.
 std::string printRecipe(const WeightsFile &weights, const WeightOrigins &origins);
 
+/// Gives the weights in a file, and adds the values that are part of its graph to `literals`.
+using WeightsReader = function_ref<Expected<NamedTensors>(StringRef path, NamedTensors *literals)>;
+
 /// Replaces the weights of the artifact in `directory` by those in the files `params`, of which
 /// the later win.
-Error repack(StringRef directory, ArrayRef<std::string> params);
+Error repack(StringRef directory, ArrayRef<std::string> params, WeightsReader readWeights);
 
 } // namespace ingot
 

@@ -1,13 +1,15 @@
 #include "compiler/artifact/Weights.h"
 
-#include "ops/Interpreter.h"
-#include "ops/Signature.h"
-#include "runtime/Abi.h"
+#include "ops/dialect/Ops.h"
+#include "ops/dialect/Signature.h"
+#include "ops/interpreter/Interpreter.h"
+#include "runtime/include/Abi.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"
+#include "llvm/Support/Parallel.h"
 #include "llvm/Support/xxhash.h"
 
 namespace ingot {
@@ -40,8 +42,6 @@ FailureOr<Tensor> getStoredValue(func::FuncOp function, unsigned argument,
 }
 
 namespace {
-
-constexpr llvm::StringLiteral offsetsKey = "ingot.offsets", fingerprintKey = "ingot.fingerprint";
 
 /// One function that gives all that several plans read from the weights file.
 class Preparation {
@@ -82,6 +82,11 @@ public:
     mlir::IRRewriter rewriter(b);
     mlir::DominanceInfo dominance;
     mlir::eliminateCommonSubExpressions(rewriter, dominance, *function);
+    // A reshape has its operand's bytes, so it needs no entry of its own.
+    for (OpOperand &result : end->getOpOperands())
+      while (auto reshape = result.get().getDefiningOp<ReshapeOp>())
+        result.set(reshape.getInput());
+    eraseDeadOps(function->front());
     results = end.getOperands();
     return interpret(function->front(), stored);
   }
@@ -91,8 +96,8 @@ public:
     function->front().getTerminator()->setOperands(entries);
     updateFunctionType(*function);
     function->setAllArgAttrs(ports);
-    function.get()->setAttr(offsetsKey, b.getDenseI64ArrayAttr(offsets));
-    function.get()->setAttr(fingerprintKey, b.getI64IntegerAttr(static_cast<int64_t>(hash)));
+    attr::offsets.set(*function, b.getDenseI64ArrayAttr(offsets));
+    attr::fingerprint.set(*function, b.getI64IntegerAttr(static_cast<int64_t>(hash)));
     return std::move(function);
   }
 
@@ -160,8 +165,12 @@ FailureOr<WeightsFile> WeightsFile::prepare(ArrayRef<ModuleOp> plans, const Name
     file.size = entry.offset + entry.tensor.byteSize();
     for (auto argument : entry.arguments)
       file.offsets[argument] = entry.offset;
-    hashes.push_back(hashBytes(entry.tensor.data(), entry.tensor.byteSize()));
   }
+  hashes.resize(plans.size() + file.entries.size());
+  llvm::parallelFor(0, file.entries.size(), [&](size_t i) {
+    const Tensor &tensor = file.entries[i].tensor;
+    hashes[plans.size() + i] = hashBytes(tensor.data(), tensor.byteSize());
+  });
   file.hash = hashBytes(hashes.data(), hashes.size() * sizeof(uint64_t));
   file.function =
       preparation.finish(llvm::map_to_vector(file.entries, std::mem_fn(&Entry::value)),
@@ -173,8 +182,8 @@ FailureOr<WeightsFile> WeightsFile::prepareAgain(func::FuncOp recipe, const Name
   auto damaged = [&] {
     return mlir::emitError(recipe.getLoc(), "the layout of the weights is damaged");
   };
-  auto offsets = recipe->getAttrOfType<mlir::DenseI64ArrayAttr>(offsetsKey);
-  auto fingerprint = recipe->getAttrOfType<mlir::IntegerAttr>(fingerprintKey);
+  auto offsets = attr::offsets.get(recipe);
+  auto fingerprint = attr::fingerprint.get(recipe);
   if (!offsets || !fingerprint || offsets.size() != recipe.getNumResults())
     return damaged();
 

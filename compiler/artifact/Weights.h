@@ -1,8 +1,8 @@
 #ifndef INGOT_COMPILER_ARTIFACT_WEIGHTS_H
 #define INGOT_COMPILER_ARTIFACT_WEIGHTS_H
 
-#include "ops/Dialect.h"
-#include "ops/Tensor.h"
+#include "ops/base/Tensor.h"
+#include "ops/dialect/Dialect.h"
 
 #include "mlir/IR/OwningOpRef.h"
 

@@ -1,6 +1,6 @@
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
-include "ops/Dialect.td"
+include "ops/dialect/Dialect.td"
 
 def Plan_Dialect : Dialect {
   let name = "plan";

@@ -4,6 +4,7 @@
 #define INGOT_RUNTIME_CUDA_BLAS_H
 
 #include "runtime/cuda/Driver.h"
+#include "runtime/include/Abi.h"
 
 struct cublasContext;
 

@@ -1,5 +1,6 @@
 // Runs the steps of a context that belong to GPUs.
 
+#include "runtime/core/Program.h"
 #include "runtime/cuda/Staging.h"
 
 #include <utility>

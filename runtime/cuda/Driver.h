@@ -3,7 +3,7 @@
 #ifndef INGOT_RUNTIME_CUDA_DRIVER_H
 #define INGOT_RUNTIME_CUDA_DRIVER_H
 
-#include "runtime/Support.h"
+#include "runtime/base/Support.h"
 
 #include <cuda.h>
 

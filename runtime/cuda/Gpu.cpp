@@ -1,5 +1,7 @@
 #include "runtime/cuda/Gpu.h"
 
+#include "runtime/core/Program.h"
+
 #include <cinttypes>
 #include <cstdio>
 

@@ -3,7 +3,7 @@
 #ifndef INGOT_RUNTIME_CUDA_GPU_H
 #define INGOT_RUNTIME_CUDA_GPU_H
 
-#include "runtime/Model.h"
+#include "runtime/core/Model.h"
 #include "runtime/cuda/Blas.h"
 
 namespace ingot::runtime {

@@ -1,5 +1,7 @@
 #include "runtime/cuda/Queue.h"
 
+#include "runtime/core/Program.h"
+
 #include <cinttypes>
 
 namespace ingot::runtime {

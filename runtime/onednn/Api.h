@@ -4,7 +4,8 @@
 #ifndef INGOT_RUNTIME_ONEDNN_API_H
 #define INGOT_RUNTIME_ONEDNN_API_H
 
-#include "runtime/Support.h"
+#include "runtime/base/Support.h"
+#include "runtime/include/Abi.h"
 
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_threadpool.h>

@@ -1,5 +1,6 @@
-#include "runtime/Model.h"
-#include "runtime/Pool.h"
+#include "runtime/base/Pool.h"
+#include "runtime/core/Model.h"
+#include "runtime/core/Program.h"
 #include "runtime/onednn/Primitive.h"
 
 #include <oneapi/dnnl/dnnl_threadpool_iface.hpp>

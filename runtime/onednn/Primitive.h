@@ -1,7 +1,7 @@
 #ifndef INGOT_RUNTIME_ONEDNN_PRIMITIVE_H
 #define INGOT_RUNTIME_ONEDNN_PRIMITIVE_H
 
-#include "runtime/Support.h"
+#include "runtime/base/Support.h"
 #include "runtime/onednn/Api.h"
 
 namespace ingot::runtime {

@@ -5,7 +5,7 @@ import math
 import random
 from dataclasses import dataclass, field
 
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 SIZES = [1, 1, 2, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33]
 MOST_ELEMENTS = 20_000

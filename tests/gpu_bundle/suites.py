@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.e2e import test_cuda_kernels, test_numbers
+from tests.e2e.cpu import test_numbers
+from tests.e2e.cuda import test_cuda_kernels
 from tests.e2e.operators.all_samples import SAMPLES
 from tests.e2e.support import shape_flags
 from tests.fuzz import generator, runner
 from tests.gpu_bundle.bundle import Tolerance, describe, run_on_cpu
-from tools import cases
 from tools.bench import networks
 from tools.bench.workloads import SHARED_MODELS, Workload
+from tools.support import cases
 
 TRAINED = ["mtcnn-det1", "lenet-module", "cifar-resnet20-v1", "cifar-resnet56-v2"]
 #: Far more than a GPU's cache holds, so that a kernel's speed is that of its memory.

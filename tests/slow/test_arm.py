@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.e2e import test_models
 from tests.e2e.deploy import models
+from tests.e2e.graphs import test_models
 from tests.e2e.support import execute, ingot, inspect, needs_shared_models, normal, run, shape_flags
 from tools.bench import workloads
-from tools.cases import find_cases
+from tools.support.cases import find_cases
 
 TRIPLE = "aarch64-conda-linux-gnu"
 SYSROOT = Path(shutil.which("clang")).parents[1] / TRIPLE / "sysroot"

@@ -1,4 +1,4 @@
-#include "passes/ArenaLayout.h"
+#include "passes/plan/ArenaLayout.h"
 
 #include <catch2/catch_test_macros.hpp>
 

@@ -1,4 +1,4 @@
-#include "ops/Index.h"
+#include "ops/base/Index.h"
 
 #include <catch2/catch_test_macros.hpp>
 

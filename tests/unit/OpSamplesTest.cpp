@@ -1,11 +1,11 @@
 // Drives samples.mlir, the one table behind every op's forward and gradient tests.
 
-#include "compiler/Compiler.h"
-#include "compiler/Files.h"
-#include "compiler/LoadedModel.h"
-#include "compiler/Reference.h"
-#include "ops/Interfaces.h"
-#include "passes/Passes.h"
+#include "compiler/driver/Compiler.h"
+#include "compiler/host/LoadedModel.h"
+#include "compiler/host/RandomInputs.h"
+#include "compiler/host/Reference.h"
+#include "compiler/io/Files.h"
+#include "ops/dialect/Interfaces.h"
 
 #include "mlir/Pass/PassManager.h"
 
@@ -37,7 +37,10 @@ public:
       : compiler("samples.mlir", {.backend = backend}) {
     std::string text = require(readFile("samples.mlir"))->getBuffer().str();
     text = std::regex_replace(text, std::regex("xf64"), "x" + dtype.str());
-    table = std::move(require(compiler.parseGraphs(text + "func.func @main() { return }"))[0]);
+    TemporaryDirectory folder = require(TemporaryDirectory::create());
+    std::string path = joinPath(folder.path(), "samples.mlir");
+    require(writeFile(path, [&](auto &out) { out << text << "func.func @main() { return }"; }));
+    table = std::move(require(compiler.readGraphs(path))[0]);
     table->lookupSymbol(mainName)->erase();
     auto place = DeviceAttr::fromString(table->getContext(), device);
     table->walk([&](Operation *op) { op->setLoc(withDevice(op->getLoc(), place)); });
@@ -55,11 +58,11 @@ public:
     DifferentiatePassOptions requests;
     for (BlockArgument argument : main.getArguments()) {
       std::string name = "x" + std::to_string(argument.getArgNumber());
-      main.setArgAttr(argument.getArgNumber(), attr::name, b.getStringAttr(name));
+      attr::name.setOnArgument(main, argument.getArgNumber(), b.getStringAttr(name));
       if (isFloat(dtypeOf(argument)))
         requests.written.push_back(name);
     }
-    main.setResultAttr(0, attr::name, b.getStringAttr("y"));
+    attr::name.setOnResult(main, 0, b.getStringAttr("y"));
     mlir::PassManager passes(sample.getContext());
     passes.addNestedPass<func::FuncOp>(createDifferentiatePass(requests));
     REQUIRE(succeeded(passes.run(*module)));
@@ -71,7 +74,7 @@ public:
     NamedTensors inputs;
     for (BlockArgument argument : main.getArguments())
       inputs[Port::ofArgument(argument).name().str()] = Tensor(argument.getType());
-    fillRandomly(inputs, 1);
+    fillRandomly(inputs, 1, guessIntegerRanges(main));
     for (auto &[name, tensor] : inputs)
       for (int64_t i = 0; main->hasAttr("positive") && i < tensor.size(); ++i)
         tensor.setReal(i, tensor.real(i) + 1.5);

@@ -382,11 +382,11 @@ func.func @argsort(%x: tensor<3x37xf64>) -> tensor<3x37xf64> {
   return %y : tensor<3x37xf64>
 }
 
-func.func @suppress(%corners: tensor<2x4x99xf64>, %x: tensor<2x99xf64>) -> tensor<2x99xf64> {
+func.func @nms(%corners: tensor<2x4x99xf64>, %x: tensor<2x99xf64>) -> tensor<2x99xf64> {
   %classes = ingot.floor %x : tensor<2x99xf64>
   %most = ingot.constant 0.8 -> tensor<2x99xf64>
   %candidates = ingot.compare lt %x, %most : (tensor<2x99xf64>, tensor<2x99xf64>) -> tensor<2x99xi1>
-  %kept = ingot.suppress %corners, %classes, %candidates {threshold = 0.05}
+  %kept = ingot.nms %corners, %classes, %candidates {threshold = 0.05}
       : (tensor<2x4x99xf64>, tensor<2x99xf64>, tensor<2x99xi1>) -> tensor<2x99xi1>
   %y = ingot.select %kept, %x, %most
       : (tensor<2x99xi1>, tensor<2x99xf64>, tensor<2x99xf64>) -> tensor<2x99xf64>

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tools.published.models import BERT_INPUTS, MODELS, Arrays, tokens
+from tools.support.published import BERT_INPUTS, MODELS, Arrays, tokens
 
 #: By workload: the published model, and its inputs.
 PUBLISHED: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tools.graphs import Entry, Graph
+from tools.support.graphs import Entry, Graph
 
 
 class Network(Graph):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tools.bench import encoders, networks
-from tools.published.models import obtain
+from tools.support.published import obtain
 
 Array = NDArray[Any]
 SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared" / "models"

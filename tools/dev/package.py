@@ -14,9 +14,10 @@ from typing import Any
 
 
 def list_requirements(program: Path, toolchain: Path) -> list[str]:
-    """The toolchain's packages that `program` links, within the minor versions that it has."""
+    """The toolchain's packages that `program` loads, within the minor versions that it has."""
     dynamic = subprocess.check_output(["llvm-readelf", "--dynamic", program], text=True)
     needed = {f"lib/{name}" for name in re.findall(r"\(NEEDED\).*\[(.+)\]", dynamic)}
+    needed |= {f"lib/{path.name}" for path in toolchain.glob("lib/libnvrtc.so.*")}
     requirements = ["__glibc >=2.28"]
     for path in sorted((toolchain / "conda-meta").glob("*.json")):
         package = json.loads(path.read_text())

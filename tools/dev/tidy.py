@@ -7,19 +7,36 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SETTINGS = [".clang-tidy", "tests/.clang-tidy", "environment.yml", "tools/requirements/tidy.yml"]
+SETTINGS = [".clang-tidy", "tests/.clang-tidy", "environment.yml", "tools/dev/tidy-environment.yml"]
 BUILTINS = re.compile(r"/lib/clang/\d+/include$")
 PRECOMPILED_HEADER = re.compile(r"-Xclang -include(-pch)? -Xclang \S+|-Winvalid-pch")
 
 
-def compiler_call(entry: dict[str, str]) -> list[str]:
-    """Without the output, and the precompiled header that only the compiler's version can read."""
-    return shlex.split(PRECOMPILED_HEADER.sub("", entry["command"]).partition(" -o ")[0])
+@dataclass
+class Batch:
+    """Sources that the build compiles as one."""
+
+    compiler: str
+    flags: list[str]
+    sources: list[Path]
+    #: The build's object file.
+    output: str
+
+
+def read_batch(entry: dict[str, str], build: Path) -> Batch:
+    """Without the precompiled header, which only the compiler's own version can read."""
+    compiler, *flags = shlex.split(PRECOMPILED_HEADER.sub("", entry["command"]).split(" -o ")[0])
+    sources = [Path(entry["file"])]
+    if sources[0].is_relative_to(build):
+        sources = list(map(Path, re.findall(r'#include "(.*\.cpp)"', sources[0].read_text())))
+    return Batch(compiler, flags, sources, os.path.relpath(build / entry["output"], build))
 
 
 @cache
@@ -33,42 +50,61 @@ def header_flags(compiler: str, tidy: Path) -> list[str]:
     return ["-nostdinc", *(f"-isystem{builtins if BUILTINS.search(x) else x}" for x in lines)]
 
 
-def fingerprint(entry: dict[str, str]) -> str:
+def fingerprint(batch: Batch, build: Path) -> str:
     """Covers the checks, the toolchain, the flags and every included file of this project."""
-    call = compiler_call(entry)
-    rule = subprocess.check_output([*call, "-M", entry["file"]], cwd=entry["directory"], text=True)
-    files = [Path(name).resolve() for name in shlex.split(rule.replace("\\\n", ""))[1:]]
-    digest = hashlib.sha256(shlex.join(call).replace(str(ROOT), "").encode())
-    for file in [*(ROOT / name for name in SETTINGS), *files]:
+    listing = subprocess.check_output(["ninja", "-C", build, "-t", "deps", batch.output], text=True)
+    included = [(build / line.strip()).resolve() for line in listing.splitlines()[1:] if line]
+    digest = hashlib.sha256(shlex.join(batch.flags).replace(str(ROOT), "").encode())
+    for file in [*(ROOT / name for name in SETTINGS), *batch.sources, *included]:
         if file.is_relative_to(ROOT) and not file.is_relative_to(ROOT / ".toolchain"):
             digest.update(file.read_bytes())
     return digest.hexdigest()
 
 
-def check(tidy: Path, entry: dict[str, str], passed: Path) -> bool:
-    verdict = passed / fingerprint(entry)
-    if verdict.exists():
-        return True
-    compiler, *flags = compiler_call(entry)
-    flags += header_flags(compiler, tidy)
-    result = subprocess.run(
-        [tidy, "--quiet", entry["file"], "--", *flags], capture_output=True, text=True
-    )
-    if result.returncode == 0:
-        verdict.touch()
-    else:
-        print(result.stdout or result.stderr, flush=True)
-    return result.returncode == 0
+def find_faults(tidy: Path, batch: Batch) -> str:
+    """The sources are joined and not included, since some checks look only at the main file."""
+    first = batch.sources[0]
+    texts = [source.read_text() for source in batch.sources]
+    with tempfile.NamedTemporaryFile("w", suffix=first.suffix) as joined:
+        joined.write("".join(texts))
+        joined.flush()
+        # In place of the first source, it finds the settings and the headers beside that.
+        mapping = {"type": "file", "name": str(first), "external-contents": joined.name}
+        with tempfile.NamedTemporaryFile("w") as overlay:
+            json.dump({"version": 0, "use-external-names": False, "roots": [mapping]}, overlay)
+            overlay.flush()
+            command = [str(tidy), "--quiet", f"--vfsoverlay={overlay.name}", str(first), "--"]
+            command += batch.flags + header_flags(batch.compiler, tidy)
+            done = subprocess.run(command, capture_output=True, text=True)
+
+    def relocate(match: re.Match[str]) -> str:
+        line, number = int(match[1]), 0
+        while line > texts[number].count("\n"):
+            line -= texts[number].count("\n")
+            number += 1
+        return f"{batch.sources[number]}:{line}:"
+
+    report = re.sub(rf"{re.escape(str(first))}:(\d+):", relocate, done.stdout or done.stderr)
+    return (report or f"clang-tidy failed on {first}") if done.returncode else ""
 
 
 def main() -> int:
     tidy, build, passed = map(Path, sys.argv[1:])
     passed.mkdir(parents=True, exist_ok=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    batches = [batch for entry in entries if (batch := read_batch(entry, build)).sources]
+
+    def check(batch: Batch) -> bool:
+        verdict = passed / fingerprint(batch, build)
+        if not verdict.exists() and (faults := find_faults(tidy, batch)):
+            print(faults, flush=True)
+            return False
+        verdict.touch()
+        return True
+
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(lambda entry: check(tidy, entry, passed), entries))
-    print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} files are clean")
+        verdicts = list(pool.map(check, batches))
+    print(f"clang-tidy: {sum(verdicts)} of {len(verdicts)} batches of files are clean")
     return 0 if all(verdicts) else 1
 
 

@@ -1,6 +1,6 @@
 // Runs any of Ingot's passes on IR in text form.
 
-#include "compiler/Compiler.h"
+#include "compiler/driver/Pipeline.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 

@@ -1,11 +1,45 @@
+#include "tools/ingot/Commands.h"
+
 #include "compiler/artifact/Artifact.h"
-#include "compiler/frontend/arrays/ArrayFile.h"
+#include "compiler/driver/Convert.h"
+#include "compiler/driver/Formats.h"
 #include "compiler/frontend/json/Format.h"
-#include "compiler/frontend/mxnet/Operator.h"
-#include "compiler/frontend/onnx/Operators.h"
-#include "tools/ingot/Job.h"
+#include "compiler/frontend/mxnet/reader/Operator.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
+#include "compiler/io/ArrayFile.h"
+#include "tools/ingot/Progress.h"
+
+#include "llvm/ADT/ScopeExit.h"
 
 namespace ingot {
+
+Error prepare(Job &job, const Arguments &arguments, StringRef output) {
+  if (arguments.namesArtifact() && !arguments.graphOnlyFlag.empty())
+    return makeError("{0} is compiled already, so {1} cannot change it", arguments.source,
+                     arguments.graphOnlyFlag);
+  Compiler &compiler = job.compiler;
+  compiler.emitAfter = arguments.emit;
+  compiler.emitted = &llvm::outs();
+
+  // Progress shows on a terminal, once the compile has taken long enough to wonder about.
+  constexpr std::chrono::milliseconds patience(300);
+  constexpr llvm::StringLiteral clearLine = "\r\033[K";
+  auto start = std::chrono::steady_clock::now();
+  bool isShown = false;
+  compiler.onStep = [&](StringRef step) {
+    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    isShown = elapsed > patience && llvm::errs().is_displayed() && arguments.emit.empty();
+    if (isShown)
+      llvm::errs() << clearLine
+                   << llvm::formatv("compiling: {0} ({1:f1} s)", step, elapsed.count());
+  };
+  auto finish = llvm::make_scope_exit([&] {
+    compiler.onStep = nullptr;
+    if (isShown)
+      llvm::errs() << clearLine;
+  });
+  return job.prepare(output);
+}
 
 /// As Make and Ninja read it.
 static std::string escapePath(StringRef path) {
@@ -17,7 +51,7 @@ static std::string escapePath(StringRef path) {
 
 Error compileCommand(const Arguments &arguments) {
   Job job(arguments);
-  if (Error error = job.prepare(arguments.output); error || arguments.depfile.empty())
+  if (Error error = prepare(job, arguments, arguments.output); error || arguments.depfile.empty())
     return error;
   return writeFile(arguments.depfile, [&](llvm::raw_ostream &out) {
     out << escapePath(joinPath(arguments.output, sharedLibraryName(arguments.compile.name))) << ":";
@@ -29,19 +63,33 @@ Error compileCommand(const Arguments &arguments) {
 }
 
 Error repackCommand(const Arguments &arguments) {
-  return repack(arguments.source, arguments.newParams);
+  return repack(arguments.source, arguments.newParams, readWeights);
 }
 
 Error runCommand(const Arguments &arguments) {
   Job job(arguments);
-  if (Error error = job.prepare())
+  if (Error error = prepare(job, arguments))
     return error;
-  Expected<std::unique_ptr<LoadedModel>> model = job.load();
+  Expected<std::unique_ptr<LoadedModel>> model = loadWithInputs(job, arguments.run);
   if (!model)
     return model.takeError();
-  if (Error error = (*model)->run({.seed = arguments.seed}))
+  if (Error error = (*model)->run({.seed = arguments.run.seed}))
     return error;
   return writeNpz(arguments.output, (*model)->results());
+}
+
+Error checkCommand(const Arguments &arguments) {
+  Job job(arguments);
+  if (Error error = prepare(job, arguments))
+    return error;
+  return check(job, arguments.run, arguments.check, llvm::outs());
+}
+
+Error convertCommand(const Arguments &arguments) { return convert(arguments, arguments.output); }
+
+Error trainCommand(const Arguments &arguments) {
+  Progress progress;
+  return runTraining(arguments, arguments.train, arguments.run, progress);
 }
 
 static void listOnnxOperators(ArrayRef<std::string> names) {

@@ -3,32 +3,22 @@
 #ifndef INGOT_TOOLS_INGOT_COMMANDS_H
 #define INGOT_TOOLS_INGOT_COMMANDS_H
 
-#include "compiler/Compiler.h"
-#include "compiler/ShapeChoices.h"
-#include "tools/ingot/train/Options.h"
+#include "compiler/host/Check.h"
+#include "compiler/train/Options.h"
 
 namespace ingot {
 
-struct Arguments {
-  /// A graph file or an artifact's folder.
-  std::string source;
-  bool takesArtifact = false;
-  std::string params, inputs;
+struct Arguments : Request {
   /// The artifact's folder for `compile`, and the file that `run` or `convert` writes.
   std::string output;
-  ImportOptions import;
-  ShapeChoices shapes;
-  CompileOptions compile;
+  RunOptions run;
+  CheckOptions check;
   TrainOptions train;
   /// A flag that was given and only makes sense on a graph; empty if none.
   std::string graphOnlyFlag;
   std::string emit, depfile;
   std::vector<std::string> operators, newParams;
-  int threads = 0;
-  uint64_t seed = 0;
   bool onnx = false, json = false;
-
-  double tolerance = 0, leastScale = 0;
 
   double seconds = 2;
   bool profile = false;
@@ -38,6 +28,9 @@ struct Arguments {
   std::optional<std::string> page;
   std::string profileFile;
 };
+
+/// As `Job::prepare`, with progress on a terminal and what `--emit` asks for on standard output.
+Error prepare(Job &job, const Arguments &arguments, StringRef output = "");
 
 Error compileCommand(const Arguments &arguments);
 Error convertCommand(const Arguments &arguments);

@@ -1,6 +1,6 @@
 #include "compiler/artifact/Manifest.h"
-#include "tools/ingot/Job.h"
-#include "tools/ingot/page/Page.h"
+#include "tools/ingot/Commands.h"
+#include "tools/ingot/Page.h"
 
 namespace ingot {
 namespace {
@@ -58,7 +58,7 @@ void printSummary(llvm::raw_ostream &out, const Json &manifest) {
 
 Error inspectCommand(const Arguments &arguments) {
   Job job(arguments);
-  if (Error error = job.prepare())
+  if (Error error = prepare(job, arguments))
     return error;
   Expected<Json> manifest = readManifest(job.directory);
   if (!manifest)

@@ -51,13 +51,14 @@ public:
   CommandLine() {
     app.set_version_flag("--version", "ingot " INGOT_VERSION);
     app.require_subcommand(1);
+    arguments.onNote = [](StringRef note) { llvm::errs() << "ingot: note: " << note << "\n"; };
 
     CLI::App *compile =
         addCommand("compile", "Compile a graph into a library and a C header", compileCommand);
     CLI::Option_group *result = compile->add_option_group("Result");
     CLI::Option *folder =
         result->add_option("-o", arguments.output, "The artifact's folder")->type_name("DIR");
-    ArrayRef<StringRef> steps = Compiler::stepNames();
+    ArrayRef<StringRef> steps = listStepNames();
     result->add_option("--emit", arguments.emit, "Print the IR after a step, and stop")
         ->check(CLI::IsMember(std::vector<std::string>(steps.begin(), steps.end())));
     result->require_option(1, 2);
@@ -86,10 +87,10 @@ public:
                                  checkCommand);
     addRunOptions(check);
     check
-        ->add_option("--tolerance", arguments.tolerance,
+        ->add_option("--tolerance", arguments.check.tolerance,
                      "As a share of the largest value; 1e-4 for f32")
         ->check(CLI::PositiveNumber);
-    check->add_option("--least-scale", arguments.leastScale,
+    check->add_option("--least-scale", arguments.check.leastScale,
                       "Count a smaller largest value as this");
 
     CLI::App *inspect =
@@ -208,9 +209,9 @@ private:
   }
 
   void addThreadsAndSeed(CLI::App *sub) {
-    sub->add_option("--threads", arguments.threads, "By default, all that are available")
+    sub->add_option("--threads", arguments.run.threads, "By default, all that are available")
         ->check(CLI::Range(0, 1024));
-    sub->add_option("--seed", arguments.seed, "Decides all that is random");
+    sub->add_option("--seed", arguments.run.seed, "Decides all that is random");
   }
 
   /// Returns `--inputs`.

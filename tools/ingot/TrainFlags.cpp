@@ -111,7 +111,7 @@ void addLoopOptions(CLI::App &command, Arguments &arguments) {
         ->check(CLI::Range(least, largestCount).description(""));
   };
   command
-      .add_option("-o", arguments.output, "The folder for the weights, the checkpoint and the log")
+      .add_option("-o", options.folder, "The folder for the weights, the checkpoint and the log")
       ->type_name("DIR")
       ->required();
   repeatable(command.add_option("--data", options.data, "The inputs and labels, by name"),
@@ -135,7 +135,7 @@ void addLoopOptions(CLI::App &command, Arguments &arguments) {
   command.add_flag("!--no-shuffle", options.shuffles, "Take the samples in their order");
   command.add_flag("--drop-last", options.dropsLast, "Leave out a last batch that is short");
 
-  Schedule &schedule = options.schedule;
+  RateSchedule &schedule = options.schedule;
   command.add_option("--lr", schedule.rate, "The learning rate: 0.01 for sgd, and otherwise 0.001")
       ->check(positive());
   command.add_option("--schedule", schedule.kind, "How the rate falls")
@@ -150,7 +150,7 @@ void addLoopOptions(CLI::App &command, Arguments &arguments) {
 }
 
 void completeLoopOptions(const CLI::App &command, TrainOptions &options) {
-  const Schedule &schedule = options.schedule;
+  const RateSchedule &schedule = options.schedule;
   if ((schedule.kind == "step") == schedule.dropEpochs.empty())
     throw CLI::ValidationError("--drop-epochs", "it and --schedule step need each other");
   if (command.count("--epochs") == 0 && options.lastStep)

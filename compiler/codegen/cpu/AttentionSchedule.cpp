@@ -1,8 +1,8 @@
 // Attention, one tile of queries at a time. Only that tile's scores exist, in scratch memory.
 
 #include "compiler/codegen/cpu/Intrinsics.h"
-#include "compiler/codegen/cpu/RegisterTile.h"
 #include "compiler/codegen/cpu/Schedule.h"
+#include "compiler/codegen/cpu/TileLoop.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -11,8 +11,6 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr DType f32 = DType::F32;
-
 /// A unit is a block of one head's queries. It packs that head's keys and values into panels.
 class AttentionSchedule {
 public:
@@ -20,16 +18,12 @@ public:
       : frame(frame), b(frame.b), scores(scores), mix(mix), softmax(softmax),
         heads(product(shapeOf(mix).drop_back(2))), queries(shapeOf(mix).take_back(2)[0]),
         keys(mix.getDepth()), keyWidth(scores.getDepth()), valueWidth(shapeOf(mix).back()),
-        pitch(roundUp(keys, b.target.lanes(f32))) {
-    chooseTiles();
-  }
+        pitch(roundUp(keys, b.target.getLanes(f32))), scoreTile(RegisterTile::of(scores)),
+        mixTile(RegisterTile::of(mix)) {}
 
   Workload build() {
-    // Enough for threads to share evenly, as long as each repays its packing.
-    constexpr int64_t wantedUnits = 8, fewestTiles = 8;
     int64_t tiles = ceilDiv(queries, scoreTile.rows);
-    int64_t perBlock =
-        std::min(tiles, std::max(ceilDiv(tiles, ceilDiv(wantedUnits, heads)), fewestTiles));
+    int64_t perBlock = attr::tiling.get(scores).getBlock()[0] / scoreTile.rows;
     Shape units{heads, ceilDiv(tiles, perBlock)};
     Value packedKeys = allocate(roundUp(keys, scoreTile.columns) * keyWidth);
     Value packedValues = allocate(keys * roundUp(valueWidth, mixTile.columns));
@@ -52,31 +46,17 @@ public:
         });
       });
     });
-    Workload workload =
-        Workload::of(product(units), cyclesOf(scoreTile, mixTile) / static_cast<double>(units[1]));
+    double cycles = scoreTile.cycles(queries, keys, f32, b.target) * static_cast<double>(keyWidth) +
+                    mixTile.cycles(queries, valueWidth, f32, b.target) * static_cast<double>(keys);
+    Workload workload = Workload::of(product(units), cycles / static_cast<double>(units[1]));
     workload.scratchBytes = scratchElements * byteSizeOf(f32);
     return workload;
   }
 
 private:
-  double cyclesOf(RegisterTile first, RegisterTile second) const {
-    return first.cycles(queries, keys, f32, b.target) * static_cast<double>(keyWidth) +
-           second.cycles(queries, valueWidth, f32, b.target) * static_cast<double>(keys);
-  }
-
-  /// Both products have the same rows.
-  void chooseTiles() {
-    for (int64_t height = 1; height <= std::min(RegisterTile::mostRows, queries); ++height) {
-      RegisterTile first = RegisterTile::widest(height, keys, f32, b.target),
-                   second = RegisterTile::widest(height, valueWidth, f32, b.target);
-      if (height == 1 || cyclesOf(first, second) < cyclesOf(scoreTile, mixTile))
-        std::tie(scoreTile, mixTile) = std::pair(first, second);
-    }
-  }
-
   Value allocate(int64_t elements) {
     int64_t start =
-        std::exchange(scratchElements, roundUp(scratchElements + elements, b.target.lanes(f32)));
+        std::exchange(scratchElements, roundUp(scratchElements + elements, b.target.getLanes(f32)));
     return b.addressOf(frame.scratch, f32, start);
   }
 
@@ -101,7 +81,7 @@ private:
   /// The right operand of `op`, as [panels, depth, width]. Keys mostly lie along the depth, so
   /// whole squares of them are read that way and transposed, which beats gathering.
   void pack(MatmulOp op, Value packed, int64_t width) {
-    int64_t depth = op.getDepth(), lanes = b.target.lanes(f32);
+    int64_t depth = op.getDepth(), lanes = b.target.getLanes(f32);
     forPanels(shapeOf(op).back(), width, [&](const Index &first, int64_t count) {
       auto element = [&](const Index &k, const Index &column) {
         return read(op.getRhs(), k, first + column, op.getTransposeRhs());
@@ -204,7 +184,7 @@ private:
   int64_t heads, queries, keys, keyWidth, valueWidth;
   /// From one row of `weights` to the next.
   int64_t pitch;
-  RegisterTile scoreTile{}, mixTile{};
+  RegisterTile scoreTile, mixTile;
   int64_t scratchElements = 0;
   Value queryRows, weights, perRow;
   Index head;

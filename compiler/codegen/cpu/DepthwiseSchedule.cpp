@@ -1,8 +1,8 @@
 // Depthwise convolution: channels across the lanes, and a few neighbouring pixels in registers so
 // that they share their loads.
 
-#include "compiler/codegen/cpu/RegisterTile.h"
 #include "compiler/codegen/cpu/Schedule.h"
+#include "compiler/codegen/cpu/TileLoop.h"
 
 namespace ingot::cpu {
 namespace {
@@ -34,7 +34,7 @@ public:
         x += blocks * pixels;
       }
     });
-    int64_t vectors = width * ceilDiv(g.features.back(), b.target.lanes(type));
+    int64_t vectors = width * ceilDiv(g.features.back(), b.target.getLanes(type));
     return Workload::of(product(rows), static_cast<double>(vectors * product(g.taps())));
   }
 

@@ -11,7 +11,7 @@ static int64_t chooseWidth(const KernelFrame &frame) {
   Block *body = Value(frame.results[0]).getParentBlock();
   bool isLong =
       llvm::count_if(*body, [](Operation &op) { return !op.hasTrait<IsFree>(); }) > longBody;
-  return (isLong ? 2 : 4) * frame.b.target.lanes(dtypeOf(frame.results[0]));
+  return (isLong ? 2 : 4) * frame.b.target.getLanes(dtypeOf(frame.results[0]));
 }
 
 /// A unit is one step of the vector loop, with the loops inside it. The loops outside it make up
@@ -19,7 +19,7 @@ static int64_t chooseWidth(const KernelFrame &frame) {
 Workload scheduleElements(const KernelFrame &frame) {
   LoopBuilder &b = frame.b;
   ArrayRef<int64_t> shape = shapeOf(frame.results[0]);
-  LoopNest nest = b.plan(shape, b.target.lanes(dtypeOf(frame.results[0])),
+  LoopNest nest = b.plan(shape, b.target.getLanes(dtypeOf(frame.results[0])),
                          [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
   if (std::optional<Workload> turned = scheduleTranspose(frame, nest.extents))
     return *turned;

@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_INTRINSICS_H
 #define INGOT_COMPILER_CODEGEN_CPU_INTRINSICS_H
 
-#include "ops/Support.h"
+#include "ops/base/Support.h"
 
 namespace ingot::cpu {
 

@@ -22,7 +22,7 @@ void LoopBuilder::storeStored(Value pointer, DType type, const Index &position, 
 }
 
 void LoopBuilder::forVectors(DType type, int64_t extent, function_ref<void(const Index &)> body) {
-  int64_t width = target.lanes(type);
+  int64_t width = target.getLanes(type);
   auto onVector = [&](const Index &first, int64_t count) {
     onLanes(count, [&](const Index &lane) { body(first + lane); });
   };
@@ -35,7 +35,7 @@ Value LoopBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t>
                                   function_ref<Value(ArrayRef<Index>)> term) {
   LoopNest nest{Shape(extents)};
   if (lanes.width == 1)
-    nest = plan(extents, target.lanes(type), term);
+    nest = plan(extents, target.getLanes(type), term);
   auto termAt = [&](ArrayRef<Index> at) { return term(reshapeIndex(at, nest.extents, extents)); };
   return nest.vectorLoop ? reduceAcrossLanes(kind, type, nest, *nest.vectorLoop, termAt)
                          : reduceInOrder(kind, type, nest.extents, termAt);
@@ -48,7 +48,7 @@ Value LoopBuilder::reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest
   constexpr int64_t registers = 4;
   int64_t extent = nest.extents[vectorLoop];
   int64_t width =
-      std::min<int64_t>(registers * target.lanes(type), llvm::bit_floor<uint64_t>(extent));
+      std::min<int64_t>(registers * target.getLanes(type), llvm::bit_floor<uint64_t>(extent));
   Value neutral = cpu::splat(*this, identity(kind, type), width), total = neutral;
 
   auto accumulate = [&](int64_t first, int64_t vectors, int64_t count) {

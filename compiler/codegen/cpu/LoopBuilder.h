@@ -1,15 +1,15 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_LOOPBUILDER_H
 #define INGOT_COMPILER_CODEGEN_CPU_LOOPBUILDER_H
 
-#include "compiler/codegen/BodyBuilder.h"
-#include "compiler/codegen/cpu/Target.h"
+#include "compiler/codegen/body/BodyBuilder.h"
+#include "ops/dialect/Decisions.h"
 
 namespace ingot::cpu {
 
 /// Builds a fused body on the CPU's vector registers.
 class LoopBuilder final : public BodyBuilder {
 public:
-  LoopBuilder(Location loc, const Target &target) : BodyBuilder(loc, DType::I64), target(target) {}
+  LoopBuilder(Location loc, CpuAttr target) : BodyBuilder(loc, DType::I64), target(target) {}
 
   Value addressOf(Value pointer, DType type, const Index &position);
   /// Runs `body` on the positions below `extent`, one register of `type` at a time.
@@ -17,7 +17,7 @@ public:
 
   Value inEachLane(Value scalar) { return splat(scalar); }
 
-  const Target &target;
+  CpuAttr target;
 
 private:
   Value splat(Value scalar) override;

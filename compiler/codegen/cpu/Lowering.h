@@ -20,9 +20,11 @@ std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, llvm::LLVMConte
 
 Error optimize(llvm::Module &module, const Target &target);
 
-enum class CodeFormat : uint8_t { Object, Assembly };
-Expected<std::string> emitMachineCode(llvm::Module &module, const Target &target,
-                                      CodeFormat format);
+Expected<std::string> emitAssembly(llvm::Module &module, const Target &target);
+/// Optimises and compiles parts of a module side by side, each to an object file. How it is cut
+/// depends on the module alone. The symbols that the parts share begin with `prefix`.
+Expected<std::vector<std::string>> emitObjects(llvm::Module &module, const Target &target,
+                                               StringRef prefix);
 
 } // namespace ingot::cpu
 

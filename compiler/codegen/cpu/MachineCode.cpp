@@ -1,23 +1,30 @@
 #include "compiler/codegen/cpu/Lowering.h"
 
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Parallel.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/SplitModule.h"
+
+#include <mutex>
 
 namespace ingot::cpu {
 
 static Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target &target) {
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
-  if (target.isArm) {
+  static std::once_flag started;
+  std::call_once(started, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
     LLVMInitializeAArch64TargetInfo();
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
-  }
+  });
   llvm::Triple triple(target.architecture(), "unknown", "linux", "gnu");
   std::string problem;
   const llvm::Target *backEnd = llvm::TargetRegistry::lookupTarget(triple, problem);
@@ -67,21 +74,64 @@ Error optimize(llvm::Module &module, const Target &target) {
   return Error::success();
 }
 
-Expected<std::string> emitMachineCode(llvm::Module &module, const Target &target,
-                                      CodeFormat format) {
+static Expected<std::string> emitFile(llvm::Module &module, const Target &target,
+                                      llvm::CodeGenFileType type) {
   Expected<std::unique_ptr<llvm::TargetMachine>> machine = createMachine(target);
   if (!machine)
     return machine.takeError();
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream out(code);
   llvm::legacy::PassManager passes;
-  if ((*machine)->addPassesToEmitFile(passes, out, nullptr,
-                                      format == CodeFormat::Object
-                                          ? llvm::CodeGenFileType::ObjectFile
-                                          : llvm::CodeGenFileType::AssemblyFile))
+  if ((*machine)->addPassesToEmitFile(passes, out, nullptr, type))
     return makeError("this LLVM cannot emit code for {0}", target.system());
   passes.run(module);
   return std::string(code);
+}
+
+Expected<std::string> emitAssembly(llvm::Module &module, const Target &target) {
+  return emitFile(module, target, llvm::CodeGenFileType::AssemblyFile);
+}
+
+static Expected<std::string> emitObject(llvm::Module &module, const Target &target) {
+  if (Error error = optimize(module, target))
+    return error;
+  return emitFile(module, target, llvm::CodeGenFileType::ObjectFile);
+}
+
+Expected<std::vector<std::string>> emitObjects(llvm::Module &module, const Target &target,
+                                               StringRef prefix) {
+  constexpr size_t instructionsWorthAThread = 2000, mostParts = 8;
+  size_t count =
+      std::clamp<size_t>(module.getInstructionCount() / instructionsWorthAThread, 1, mostParts);
+  std::vector<std::string> parts(1);
+  if (count == 1) {
+    if (Error error = emitObject(module, target).moveInto(parts[0]))
+      return error;
+    return parts;
+  }
+
+  // What is local would have to stay in one part with all that refers to it.
+  for (llvm::Function &function : module) {
+    if (function.hasLocalLinkage()) {
+      function.setName(prefix + "." + function.getName());
+      function.setLinkage(llvm::GlobalValue::ExternalLinkage);
+      function.setVisibility(llvm::GlobalValue::HiddenVisibility);
+    }
+  }
+  // Each thread needs a context of its own, and a module reaches another only as bitcode.
+  parts.clear();
+  auto keep = [&](std::unique_ptr<llvm::Module> part) {
+    llvm::raw_string_ostream out(parts.emplace_back());
+    llvm::WriteBitcodeToFile(*part, out, /*ShouldPreserveUseListOrder=*/true);
+  };
+  llvm::SplitModule(module, count, keep, /*PreserveLocals=*/true, /*RoundRobin=*/true);
+  if (Error error = llvm::parallelForEachError(parts, [&](const std::string &bitcode) {
+        llvm::LLVMContext context;
+        auto part = llvm::cantFail(llvm::parseBitcodeFile({bitcode, "kernels"}, context));
+        return emitObject(*part, target).moveInto(parts[&bitcode - parts.data()]);
+      }))
+    return error;
+  return parts;
 }
 
 } // namespace ingot::cpu

@@ -1,12 +1,12 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_MATHFUNCTIONS_H
 #define INGOT_COMPILER_CODEGEN_CPU_MATHFUNCTIONS_H
 
-#include "ops/Support.h"
+#include "ops/base/Support.h"
 
 namespace ingot::cpu {
 
 /// Replaces the `math` ops that LLVM would not vectorise or has no intrinsic for: on f32 by
-/// branch-free inline code, within 4 units in the last place over the whole range, and on f64 by
+/// branch-free inline code, within 6 units in the last place over the whole range, and on f64 by
 /// the C library.
 void expandMathFunctions(ModuleOp module);
 

@@ -2,24 +2,20 @@
 // schedule serves packed weights, batches and the windows of a convolution.
 
 #include "compiler/codegen/cpu/Intrinsics.h"
-#include "compiler/codegen/cpu/RegisterTile.h"
 #include "compiler/codegen/cpu/Schedule.h"
+#include "compiler/codegen/cpu/TileLoop.h"
 
 namespace ingot::cpu {
 namespace {
 
 /// `count` items in parts of one size, the last perhaps shorter.
 struct Partition {
-  Partition(int64_t count, int64_t wantedParts)
-      : size(ceilDiv(count, std::clamp<int64_t>(wantedParts, 1, count))),
-        parts(ceilDiv(count, size)) {}
+  Partition(int64_t count, int64_t size) : size(size), parts(ceilDiv(count, size)) {}
 
   int64_t size, parts;
 };
 
-/// A unit is one tile of rows against a group of panels. The rows stay in the first-level cache
-/// while the panels go by, the group in the core's own cache while a block of rows does, and the
-/// block in the shared cache while the groups do.
+/// A unit is one tile of rows against a group of panels, which is the width of the tiling's block.
 class MatmulSchedule {
 public:
   MatmulSchedule(const KernelFrame &frame, MatmulOp op)
@@ -27,12 +23,14 @@ public:
         shape(op.getType().getShape()), batches(product(shape.drop_back(2))),
         rows(shape[shape.size() - 2]), columns(shape.back()), depth(op.getDepth()),
         rowTiles(ceilDiv(rows, tile.rows)), panels(ceilDiv(columns, tile.columns)),
-        groups(panels, countGroups()), blocks(rowTiles, countBlocks()) {}
+        groups(panels, attr::tiling.get(op).getBlock()[1] / tile.columns),
+        blocks(rowTiles, attr::tiling.get(op).getBlock()[0] / tile.rows) {}
 
   Workload build() {
     // Loops over the sum in which the left operand's address needs no division.
-    depthLoops =
-        b.plan(depth, b.target.lanes(type), [&](ArrayRef<Index> k) { left(0, 0, k[0]); }).extents;
+    depthLoops = b.plan(depth, b.target.getLanes(type), [&](ArrayRef<Index> k) {
+                    left(0, 0, k[0]);
+                  }).extents;
     Shape units{batches, blocks.parts, groups.parts, blocks.size};
     b.loop(frame.begin, frame.end, product(units), [&](const Index &unit) {
       Indices at = b.materialize(delinearize(unit, units), units);
@@ -59,22 +57,6 @@ private:
   }
   DType sumType() const { return type == DType::F64 ? type : DType::F32; }
 
-  int64_t countGroups() const {
-    constexpr int64_t fewestUnits = 32;
-    // The next group arrives meanwhile. Small ones suit rows that stay in the cache as well.
-    int64_t share = rows * depth * byteSizeOf(type) <= b.target.cacheBytes ? 8 : 3;
-    int64_t fitting = b.target.cacheBytes / share / (depth * tile.columns * byteSizeOf(type));
-    return std::max(ceilDiv(panels, std::max<int64_t>(fitting, 1)),
-                    ceilDiv(fewestUnits, batches * rowTiles));
-  }
-
-  int64_t countBlocks() const {
-    // Fewer rows than this would not repay fetching the panels again.
-    constexpr int64_t fewestTiles = 32;
-    int64_t fitting = 4 * b.target.cacheBytes / (tile.rows * (depth + columns) * byteSizeOf(type));
-    return groups.parts == 1 ? 1 : rowTiles / std::max(fitting, fewestTiles);
-  }
-
   Indices indexOf(const Index &batch, const Index &row, const Index &column,
                   bool transposed = false) {
     Indices at = delinearize(batch, shape.drop_back(2));
@@ -87,18 +69,36 @@ private:
   }
 
   /// Weights have been idle since the last run, so all but the smallest are worth fetching ahead.
-  int64_t coldWeightBytes() const { return b.target.cacheBytes / 32; }
+  int64_t coldWeightBytes() const { return b.target.getCacheBytes() / 32; }
   /// A smaller activation than this is still cached.
-  int64_t coldActivationBytes() const { return 6 * b.target.cacheBytes; }
+  int64_t coldActivationBytes() const { return 6 * b.target.getCacheBytes(); }
 
-  /// The stored tensor behind `view`, if it holds `count` elements in rows of `width`, and
-  /// `leastBytes`.
-  Value findStream(Value view, int64_t count, int64_t width, int64_t leastBytes) {
+  Value findStored(Value view) const {
     while (!b.getPointer(view) && view.getDefiningOp()->getNumOperands() == 1)
       view = view.getDefiningOp()->getOperand(0);
-    bool matches = byteSizeOf(view.getType()) > leastBytes && product(shapeOf(view)) == count &&
-                   shapeOf(view).back() == width;
-    return matches ? view : Value();
+    return view;
+  }
+
+  /// The stored left operand, if it is worth fetching ahead and its rows lie one after another.
+  Value findColdRows() const {
+    Value stored = findStored(op->getOperand(0));
+    ArrayRef<int64_t> sizes = shapeOf(stored);
+    bool matches = byteSizeOf(stored.getType()) > coldActivationBytes() &&
+                   product(sizes) == batches * rows * depth && sizes.back() == depth;
+    return matches ? stored : Value();
+  }
+
+  /// Likewise for the right operand and its panels, which need not be as wide as the tile.
+  Value findColdPanels() const {
+    Value stored = findStored(op->getOperand(1));
+    ArrayRef<int64_t> sizes = shapeOf(stored);
+    if (byteSizeOf(stored.getType()) <= coldWeightBytes())
+      return {};
+    bool holdsPanels = sizes.back() == tile.columns ||
+                       (sizes.size() > shape.size() && sizes[sizes.size() - 2] == depth);
+    return holdsPanels && product(sizes) == batches * depth * roundUp(columns, sizes.back())
+               ? stored
+               : Value();
   }
 
   /// Asks for the memory that the epilogue is likely to touch, so that it arrives during the sum.
@@ -138,9 +138,7 @@ private:
 
   void multiply(const Unit &unit, const Index &panel, const Index &firstRow,
                 const Index &firstColumn, RegisterTile size) {
-    Value packed = findStream(op.getRhs(), batches * panels * depth * tile.columns, tile.columns,
-                              coldWeightBytes());
-    Value lhsRows = findStream(op.getLhs(), batches * rows * depth, depth, coldActivationBytes());
+    Value packed = findColdPanels(), lhsRows = findColdRows();
     auto readLeft = [&](int64_t row, const Index &k) {
       return left(unit.batch, firstRow + row, k);
     };
@@ -150,11 +148,13 @@ private:
     };
     // Fetches the next group of panels, and the next tile of rows.
     auto prefetch = [&](const TileStep &now) {
-      Index ahead = (unit.batch * panels + panel + groups.size) * (depth * tile.columns);
       // A single tile of rows reads each panel once, which the CPU follows by itself.
-      if (packed && rowTiles > 1)
+      if (packed && rowTiles > 1) {
+        Index ahead = unit.batch * (product(shapeOf(packed)) / batches) +
+                      (panel + groups.size) * (depth * tile.columns);
         prefetchShare(b, b.getPointer(packed), dtypeOf(packed), ahead, depth, tile.columns,
                       unit.tileInBlock, blocks.size, now);
+      }
       if (lhsRows)
         prefetchShare(b, b.getPointer(lhsRows), dtypeOf(lhsRows),
                       (unit.batch * rows + firstRow + tile.rows) * depth, depth, tile.rows,
@@ -175,7 +175,7 @@ private:
     b.loop(size.rows, [&](const Index &row) {
       for (int64_t first = 0, width = 0; first < size.columns; first += width) {
         width = std::min<int64_t>(llvm::bit_floor<uint64_t>(size.columns - first),
-                                  4 * b.target.lanes(type));
+                                  4 * b.target.getLanes(type));
         b.onLanes(width, [&](const Index &lane) {
           finish(row, lane + first,
                  b.load(frame.scratch, sumType(), row * tile.columns + first + lane));

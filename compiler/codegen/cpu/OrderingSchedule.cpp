@@ -62,10 +62,10 @@ Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op) {
 }
 
 /// Each survivor is compared with a vector of later boxes at a time.
-Workload scheduleSuppress(const KernelFrame &frame, SuppressOp op) {
+Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
   LoopBuilder &b = frame.b;
   DType type = dtypeOf(op.getCorners()), wide = type == DType::F64 ? type : DType::F32;
-  int64_t rows = shapeOf(op)[0], count = shapeOf(op)[1], width = b.target.lanes(type);
+  int64_t rows = shapeOf(op)[0], count = shapeOf(op)[1], width = b.target.getLanes(type);
   b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
     Value kept = b.addressOf(frame.resultPointers[0], DType::Bool, row * count);
     auto shared = [&](const Index &i, const Index &j) {
@@ -81,7 +81,7 @@ Workload scheduleSuppress(const KernelFrame &frame, SuppressOp op) {
       }
       return MulOp::onScalars(b, wide, sides[0], sides[1]);
     };
-    auto suppress = [&](const Index &i, const Index &j) {
+    auto removeIfOverlapping = [&](const Index &i, const Index &j) {
       Value common = shared(i, j), own = shared(i, i);
       Value all = SubOp::onScalars(b, wide, AddOp::onScalars(b, wide, own, shared(j, j)), common);
       Value overlap = DivOp::onScalars(b, wide, common, all),
@@ -103,7 +103,7 @@ Workload scheduleSuppress(const KernelFrame &frame, SuppressOp op) {
         int64_t blocks = ceilDiv(count, width);
         b.loop(b.scalarOf(i / width), b.number(blocks), blocks, [&](const Index &block) {
           b.forBlock(block, count, width, [&](const Index &first, int64_t lanes) {
-            b.onLanes(lanes, [&](const Index &lane) { suppress(i, first + lane); });
+            b.onLanes(lanes, [&](const Index &lane) { removeIfOverlapping(i, first + lane); });
           });
         });
       });

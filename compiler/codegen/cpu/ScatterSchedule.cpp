@@ -10,7 +10,8 @@ Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op) {
   DType type = dtypeOf(op.getType());
   Value table = frame.resultPointers[0];
   int64_t rows = shape[1], updates = shapeOf(op.getIndices())[0];
-  int64_t width = std::min(4 * b.target.lanes(type), shape[2]), strips = ceilDiv(shape[2], width);
+  int64_t width = std::min(4 * b.target.getLanes(type), shape[2]),
+          strips = ceilDiv(shape[2], width);
 
   b.loop(frame.begin, frame.end, shape[0] * strips, [&](const Index &unit) {
     Index batch = unit / strips, strip = unit % strips;

@@ -1,7 +1,7 @@
 #include "compiler/codegen/cpu/Schedule.h"
 
 #include "compiler/codegen/cpu/Intrinsics.h"
-#include "ops/Signature.h"
+#include "ops/dialect/Signature.h"
 
 #include <cmath>
 
@@ -13,8 +13,43 @@ Workload Workload::of(int64_t units, double cycles) {
   return {units, static_cast<int64_t>(std::ceil(cyclesWorthSharing / std::max(cycles, 1.0)))};
 }
 
-Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) {
-  LoopBuilder b(mlir::UnknownLoc::get(module.getContext()), target);
+static Workload buildLoops(const KernelFrame &frame, Block &body) {
+  Schedule schedule = getKernelSchedule(body);
+  switch (schedule) {
+  case Schedule::Elements:
+    return scheduleElements(frame);
+  case Schedule::Norm:
+    return scheduleNorm(frame, findScheduled<ReduceOp>(body, schedule));
+  case Schedule::Matmul:
+    return scheduleMatmul(frame, findScheduled<MatmulOp>(body, schedule)[0]);
+  case Schedule::Winograd:
+    return scheduleWinograd(frame, findScheduled<WinogradOp>(body, schedule)[0]);
+  case Schedule::Depthwise:
+    return scheduleDepthwise(frame, findScheduled<ConvOp>(body, schedule)[0]);
+  case Schedule::AttentionScores:
+  case Schedule::AttentionValues: {
+    auto products = llvm::to_vector(body.getOps<MatmulOp>());
+    auto softmax = body.getOps<RowSoftmaxOp>();
+    // Fusion parts the products if too many ops lie between them.
+    return products.size() == 2 && !softmax.empty()
+               ? scheduleAttention(frame, products[0], *softmax.begin(), products[1])
+               : scheduleElements(frame);
+  }
+  case Schedule::Scatter:
+    return scheduleScatter(frame, findScheduled<ScatterAddOp>(body, schedule)[0]);
+  case Schedule::Sort:
+    return scheduleArgsort(frame, findScheduled<ArgsortOp>(body, schedule)[0]);
+  case Schedule::Nms:
+    return scheduleNms(frame, findScheduled<NmsOp>(body, schedule)[0]);
+  case Schedule::OneDnn:
+  case Schedule::Cublas:
+    break;
+  }
+  llvm_unreachable("a library's kernel has no loops");
+}
+
+Workload emitKernel(func::FuncOp kernel, ModuleOp module) {
+  LoopBuilder b(mlir::UnknownLoc::get(module.getContext()), getCpu(kernel));
   b.setInsertionPointToEnd(module.getBody());
   Block *body = createKernelFunction(b, kernel.getName());
   b.setInsertionPointToStart(body);
@@ -32,29 +67,7 @@ Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target) 
 
   if (product(shapeOf(frame.results[0])) == 0)
     return {};
-  if (auto scatter = frame.results[0].getDefiningOp<ScatterAddOp>())
-    return scheduleScatter(frame, scatter);
-  if (auto argsort = frame.results[0].getDefiningOp<ArgsortOp>())
-    return scheduleArgsort(frame, argsort);
-  if (auto suppress = frame.results[0].getDefiningOp<SuppressOp>())
-    return scheduleSuppress(frame, suppress);
-  auto products = llvm::to_vector(kernel.getOps<MatmulOp>());
-  if (auto softmax = kernel.getOps<RowSoftmaxOp>(); products.size() == 2 && !softmax.empty())
-    return scheduleAttention(frame, products[0], *softmax.begin(), products[1]);
-  if (auto reductions = llvm::to_vector(kernel.getOps<ReduceOp>());
-      !reductions.empty() && reductions[0]->hasAttr(attr::perRow))
-    return scheduleRows(frame, reductions);
-  for (Operation &op : kernel.front()) {
-    if (!op.hasAttr(attr::registerTile))
-      continue;
-    if (auto conv = dyn_cast<ConvOp>(op))
-      return scheduleDepthwise(frame, conv);
-    if (auto matmul = dyn_cast<MatmulOp>(op))
-      return scheduleMatmul(frame, matmul);
-    if (auto winograd = dyn_cast<WinogradOp>(op))
-      return scheduleWinograd(frame, winograd);
-  }
-  return scheduleElements(frame);
+  return buildLoops(frame, kernel.front());
 }
 
 } // namespace ingot::cpu

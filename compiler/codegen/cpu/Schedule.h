@@ -4,9 +4,12 @@
 #define INGOT_COMPILER_CODEGEN_CPU_SCHEDULE_H
 
 #include "compiler/codegen/cpu/LoopBuilder.h"
-#include "ops/Ops.h"
+#include "ops/dialect/Ops.h"
 
 namespace ingot::cpu {
+
+/// Attention and Winograd's algorithm work in this type alone.
+constexpr DType f32 = DType::F32;
 
 /// How a kernel's work divides between threads, as in `abi::Step`.
 struct Workload {
@@ -30,21 +33,20 @@ struct KernelFrame : KernelResults {
 Workload scheduleElements(const KernelFrame &frame);
 /// None unless turning squares of the loops over `extents` in registers avoids gathers.
 std::optional<Workload> scheduleTranspose(const KernelFrame &frame, ArrayRef<int64_t> extents);
-/// These three need an `attr::registerTile`.
+/// These four obey the tilings of their ops.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
 Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
 Workload scheduleAttention(const KernelFrame &frame, MatmulOp scores, RowSoftmaxOp softmax,
                            MatmulOp mix);
-/// For those that have `attr::perRow`, in order.
-Workload scheduleRows(const KernelFrame &frame, ArrayRef<ReduceOp> reductions);
+Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions);
 
 Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op);
 Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
-Workload scheduleSuppress(const KernelFrame &frame, SuppressOp op);
+Workload scheduleNms(const KernelFrame &frame, NmsOp op);
 
 /// Adds a function for `kernel` to `module`.
-Workload emitKernel(func::FuncOp kernel, ModuleOp module, const Target &target);
+Workload emitKernel(func::FuncOp kernel, ModuleOp module);
 
 } // namespace ingot::cpu
 

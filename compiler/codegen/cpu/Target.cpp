@@ -1,6 +1,6 @@
 #include "compiler/codegen/cpu/Target.h"
 
-#include "runtime/Abi.h"
+#include "runtime/include/Abi.h"
 
 #include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"

@@ -1,20 +1,23 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_TARGET_H
 #define INGOT_COMPILER_CODEGEN_CPU_TARGET_H
 
-#include "ops/DType.h"
+#include "ops/dialect/Dialect.h"
 
 namespace ingot::cpu {
 
 constexpr llvm::StringLiteral x86Baseline = "x86-64", armBaseline = "armv8-a";
 
-/// All that schedules know about the CPU that they generate code for.
+/// A CPU to generate code for.
 struct Target {
   /// `native`, `armv8-a`, or a CPU as LLVM names it: `x86-64-v3`, `znver3`, `neoverse-n1`.
   static Expected<Target> lookUp(StringRef cpu);
   /// What `--target` and `--cpu` ask for, as names for `lookUp`; one for each set of features.
   static Expected<std::vector<std::string>> choose(StringRef system, ArrayRef<std::string> cpus);
 
-  int64_t lanes(DType type) const { return vectorBytes / std::max<int64_t>(byteSizeOf(type), 4); }
+  /// What `select` and the schedules are told.
+  CpuAttr describe(MLIRContext *context) const {
+    return CpuAttr::get(context, vectorBytes, vectorRegisters, hasFma, cacheBytes);
+  }
   /// The names of `features`.
   SmallVector<StringRef> featureNames() const;
   StringRef architecture() const { return isArm ? "aarch64" : "x86_64"; }
@@ -30,7 +33,6 @@ struct Target {
   uint64_t features = 0;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
-  /// Without fused multiply-add each product needs a register of its own.
   bool hasFma = false;
   /// A core's own cache; the least that CPUs with this vector width have.
   int64_t cacheBytes = 256 << 10;

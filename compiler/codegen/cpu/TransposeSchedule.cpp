@@ -32,7 +32,7 @@ static std::optional<size_t> findLoadLoop(const KernelFrame &frame, ArrayRef<int
 std::optional<Workload> scheduleTranspose(const KernelFrame &frame, ArrayRef<int64_t> extents) {
   LoopBuilder &b = frame.b;
   DType type = dtypeOf(frame.results[0]);
-  int64_t side = b.target.lanes(type);
+  int64_t side = b.target.getLanes(type);
   if (frame.results.size() > 1 || !isFloat(type) || extents.size() < 2 || extents.back() < side)
     return std::nullopt;
   std::optional<size_t> loadLoop = findLoadLoop(frame, extents, side);

@@ -1,12 +1,11 @@
 #include "compiler/codegen/cpu/Schedule.h"
-#include "compiler/codegen/cpu/Winograd.h"
+#include "compiler/codegen/cpu/TileLoop.h"
+#include "compiler/codegen/cpu/WinogradTransforms.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace ingot::cpu {
 namespace {
-
-constexpr DType f32 = DType::F32;
 
 /// Works on one block of tiles at a time, in the thread's scratch memory:
 ///   zeros    [channels], read in place of the padding
@@ -18,27 +17,23 @@ public:
       : frame(frame), b(frame.b), op(op), image(shapeOf(op.getImage())), result(shapeOf(op)),
         tile(op.getTileAttr().getInt()), side(op.getSideAttr().getInt()), channels(image.back()),
         transforms(tile, side), registers(RegisterTile::of(op)),
-        blocking(result, channels, tile, side) {
-    // With few blocks, threads share one by its features, and each transforms the inputs.
-    constexpr int64_t fewestUnits = 16;
-    int64_t panels = shapeOf(op.getFilter())[1];
-    int64_t wanted = std::min(ceilDiv(fewestUnits, blocking.blocks), ceilDiv(panels, 2));
-    groupWidth = std::min(ceilDiv(panels, wanted) * registers.columns, result.back());
-    groups = ceilDiv(result.back(), groupWidth);
+        grid{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)}, tiles(product(grid)),
+        blockSize(attr::tiling.get(op).getBlock()[0]), blocks(ceilDiv(tiles, blockSize)),
+        groupWidth(attr::tiling.get(op).getBlock()[1]), groups(ceilDiv(result.back(), groupWidth)) {
   }
 
   Workload build() {
     zeros = frame.scratch;
     int64_t inputsStart = roundUp(channels, line);
-    int64_t productsStart = inputsStart + blocking.blockSize * tileStride(channels);
+    int64_t productsStart = inputsStart + blockSize * tileStride(channels);
     inputs = b.addressOf(zeros, f32, inputsStart);
     products = b.addressOf(zeros, f32, productsStart);
     b.forVectors(f32, channels, [&](const Index &c) { b.store(zeros, f32, c, b.real(f32, 0)); });
 
-    b.loop(frame.begin, frame.end, blocking.blocks * groups, [&](const Index &unit) {
-      Index firstTile = unit / groups * blocking.blockSize;
-      Value count = b.combine(ReduceKind::Min, DType::I64, b.scalarOf(blocking.tiles - firstTile),
-                              b.number(blocking.blockSize));
+    b.loop(frame.begin, frame.end, blocks * groups, [&](const Index &unit) {
+      Index firstTile = unit / groups * blockSize;
+      Value count = b.combine(ReduceKind::Min, DType::I64, b.scalarOf(tiles - firstTile),
+                              b.number(blockSize));
       Value isNewBlock = arith::OrIOp::create(b, equal(b.scalarOf(unit), frame.begin),
                                               equal(b.scalarOf(unit % groups), b.number(0)));
       b.branch(isNewBlock, [&] {
@@ -53,11 +48,10 @@ public:
       });
     });
 
-    Workload workload = Workload::of(
-        blocking.blocks * groups, registers.cycles(blocking.blockSize, groupWidth, f32, b.target) *
-                                      static_cast<double>(side * side * channels));
-    workload.scratchBytes =
-        (productsStart + blocking.blockSize * tileStride(groupWidth)) * byteSizeOf(f32);
+    Workload workload =
+        Workload::of(blocks * groups, registers.cycles(blockSize, groupWidth, f32, b.target) *
+                                          static_cast<double>(side * side * channels));
+    workload.scratchBytes = (productsStart + blockSize * tileStride(groupWidth)) * byteSizeOf(f32);
     return workload;
   }
 
@@ -80,9 +74,9 @@ private:
 
   void forTiles(const Index &first, Value count,
                 function_ref<void(const Index &, ArrayRef<Index>)> body) {
-    b.loop(b.number(0), count, blocking.blockSize, [&](const Index &slot) {
-      Index number = b.bind(b.scalarOf(first + slot), blocking.tiles);
-      body(slot, b.materialize(delinearize(number, blocking.grid), blocking.grid));
+    b.loop(b.number(0), count, blockSize, [&](const Index &slot) {
+      Index number = b.bind(b.scalarOf(first + slot), tiles);
+      body(slot, b.materialize(delinearize(number, grid), grid));
     });
   }
 
@@ -131,10 +125,9 @@ private:
   void multiply(Value count, const Index &firstFeature, int64_t width) {
     ArrayRef<int64_t> filter = shapeOf(op.getFilter());
     Value weights = b.getPointer(op.getFilter());
-    int64_t passes = ceilDiv(blocking.blockSize, registers.rows),
-            panels = ceilDiv(width, registers.columns);
+    int64_t passes = ceilDiv(blockSize, registers.rows), panels = ceilDiv(width, registers.columns);
     Value rowTiles =
-        b.scalarOf((b.bind(count, blocking.blockSize + 1) + (registers.rows - 1)) / registers.rows);
+        b.scalarOf((b.bind(count, blockSize + 1) + (registers.rows - 1)) / registers.rows);
 
     b.loop(side * side, [&](const Index &point) {
       b.loop(panels, [&](const Index &panel) {
@@ -145,26 +138,23 @@ private:
         Index next = startOf(point + (panel + 1) / panels, (panel + 1) % panels);
         b.forBlock(panel, width, registers.columns, [&](const Index &firstColumn, int64_t columns) {
           b.loop(b.number(0), rowTiles, passes, [&](const Index &pass) {
-            b.forBlock(
-                pass, blocking.blockSize, registers.rows,
-                [&](const Index &firstSlot, int64_t rows) {
-                  auto left = [&](int64_t row, const Index &c) {
-                    return b.load(inputs, f32, position(firstSlot + row, point, channels, c));
-                  };
-                  auto right = [&](const Index &c, const Index &column) {
-                    return b.load(weights, f32, start + c * registers.columns + column);
-                  };
-                  auto prefetch = [&](const TileStep &now) {
-                    prefetchShare(b, weights, f32, next, channels, registers.columns, pass, passes,
-                                  now);
-                  };
-                  auto finish = [&](int64_t row, const Index &column, Value sum) {
-                    b.store(products, f32,
-                            position(firstSlot + row, point, groupWidth, firstColumn + column),
-                            sum);
-                  };
-                  buildTile(b, f32, {rows, columns}, channels, {left, right, prefetch, finish});
-                });
+            b.forBlock(pass, blockSize, registers.rows, [&](const Index &firstSlot, int64_t rows) {
+              auto left = [&](int64_t row, const Index &c) {
+                return b.load(inputs, f32, position(firstSlot + row, point, channels, c));
+              };
+              auto right = [&](const Index &c, const Index &column) {
+                return b.load(weights, f32, start + c * registers.columns + column);
+              };
+              auto prefetch = [&](const TileStep &now) {
+                prefetchShare(b, weights, f32, next, channels, registers.columns, pass, passes,
+                              now);
+              };
+              auto finish = [&](int64_t row, const Index &column, Value sum) {
+                b.store(products, f32,
+                        position(firstSlot + row, point, groupWidth, firstColumn + column), sum);
+              };
+              buildTile(b, f32, {rows, columns}, channels, {left, right, prefetch, finish});
+            });
           });
         });
       });
@@ -204,8 +194,9 @@ private:
   int64_t tile, side, channels;
   WinogradTransforms transforms;
   RegisterTile registers;
-  WinogradBlocking blocking;
-  int64_t groups, groupWidth;
+  /// Images, rows and columns of tiles.
+  Shape grid;
+  int64_t tiles, blockSize, blocks, groupWidth, groups;
   Value zeros, inputs, products;
 };
 

@@ -1,7 +1,7 @@
 #ifndef INGOT_COMPILER_CODEGEN_CUDA_DIALECT_H
 #define INGOT_COMPILER_CODEGEN_CUDA_DIALECT_H
 
-#include "ops/Dialect.h"
+#include "ops/dialect/Dialect.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 

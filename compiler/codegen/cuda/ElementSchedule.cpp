@@ -4,7 +4,7 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr int64_t blockTeam = 256;
+constexpr int64_t blockGroup = 256;
 
 class ElementSchedule {
 public:
@@ -19,28 +19,28 @@ public:
   }
 
   Launch build() {
-    if (Team team = chooseTeam(); team.size > 1)
-      return buildTeams(team);
+    if (ThreadGroup group = chooseGroup(); group.size > 1)
+      return buildGroups(group);
     std::optional<size_t> loop = findTransposedLoop();
     return loop ? buildTransposed(*loop) : buildVectors();
   }
 
 private:
-  Team chooseTeam() const {
-    constexpr int64_t shortestRun = 8, width = 4, fewTeams = 2048;
+  ThreadGroup chooseGroup() const {
+    constexpr int64_t shortestRun = 8, width = 4, fewGroups = 2048;
     int64_t count = product(extents), vectors = reductionLength / width;
     bool isContiguous = llvm::all_of(reads.accesses, [](const Access &access) {
       return !access.isAddress || access.count == 1 || access.run >= shortestRun;
     });
     if (!isContiguous || reductionLength < warpSize)
-      return chooseStridedTeam(count, reductionLength);
-    if (count < fewTeams && vectors >= 2 * blockTeam)
-      return {blockTeam, width};
+      return chooseStridedGroup(count, reductionLength);
+    if (count < fewGroups && vectors >= 2 * blockGroup)
+      return {blockGroup, width};
     return {std::min<int64_t>(llvm::bit_floor<uint64_t>(vectors / 2), warpSize), width};
   }
 
-  Launch buildTeams(Team team) {
-    return b.forItems(product(extents), team, [&](const Index &item) {
+  Launch buildGroups(ThreadGroup group) {
+    return b.forItems(product(extents), group, [&](const Index &item) {
       Values elements =
           results.compute(b, b.materialize(delinearize(item, extents), extents), extents);
       b.onFirstMember([&] { results.store(b, item, elements); });
@@ -141,13 +141,13 @@ private:
 
 } // namespace
 
-Team chooseStridedTeam(int64_t count, int64_t length) {
+ThreadGroup chooseStridedGroup(int64_t count, int64_t length) {
   // A thread for each reduction reads best, as long as that fills the chip.
-  constexpr int64_t enoughThreads = 16384, fewTeams = 512, termsEach = 4;
+  constexpr int64_t enoughThreads = 16384, fewGroups = 512, termsEach = 4;
   if (count >= enoughThreads || length <= warpSize)
     return {};
-  if (count < fewTeams && length >= 2 * termsEach * blockTeam)
-    return {blockTeam};
+  if (count < fewGroups && length >= 2 * termsEach * blockGroup)
+    return {blockGroup};
   return {std::min<int64_t>(llvm::bit_floor<uint64_t>(length / termsEach), warpSize)};
 }
 

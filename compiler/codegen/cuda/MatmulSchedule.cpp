@@ -2,8 +2,8 @@
 // their views, which makes a convolution an implicit matrix product.
 
 #include "compiler/codegen/cuda/Expressions.h"
-#include "compiler/codegen/cuda/MatmulTile.h"
 #include "compiler/codegen/cuda/Schedule.h"
+#include "passes/select/cuda/MatmulTile.h"
 
 namespace ingot::cuda {
 namespace {
@@ -106,7 +106,7 @@ Launch scheduleMatmul(ThreadBuilder &b, const KernelResults &results, MatmulOp o
                                  return Value();
                                });
 
-  MatmulTile tile = MatmulTile::choose(shape, type);
+  MatmulTile tile = MatmulTile::of(op);
   b.call(llvm::formatv("multiplyTiles<Product<{0}, {1}, {2}, {3}, {4}>, "
                        "Tile<{5}, {6}, {7}, {8}, {9}>, {10}, {11}, {12}>",
                        spell(b.typeFor(type)), spell(b.typeFor(b.indexType)), rows, columns, depth,

@@ -1,15 +1,28 @@
 #include "compiler/codegen/cuda/Nvrtc.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/DynamicLibrary.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/thread.h"
 
+#include <cuda.h>
 #include <nvrtc.h>
 
 #include <set>
 
 namespace ingot::cuda {
 namespace {
+
+/// NVRTC takes as long to load as all the rest of Ingot, so only a compile for a GPU loads it.
+llvm::sys::DynamicLibrary library;
+#define NVRTC(name)                                                                                \
+  reinterpret_cast<decltype(&nvrtc##name)>(library.getAddressOfSymbol("nvrtc" #name))
+
+Error loadLibrary() {
+  std::string name = "libnvrtc.so." + std::to_string(CUDA_VERSION / 1000), problem;
+  library = llvm::sys::DynamicLibrary::getPermanentLibrary(name.c_str(), &problem);
+  return library.isValid() ? Error::success() : makeError("cannot load NVRTC: {0}", problem);
+}
 
 struct Compilation {
   nvrtcResult status = NVRTC_SUCCESS;
@@ -19,9 +32,9 @@ struct Compilation {
 Compilation compileFor(const std::string &source, int architecture) {
   nvrtcProgram program = nullptr;
   if (nvrtcResult status =
-          nvrtcCreateProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr))
+          NVRTC(CreateProgram)(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr))
     return {status};
-  auto destroy = llvm::make_scope_exit([&] { nvrtcDestroyProgram(&program); });
+  auto destroy = llvm::make_scope_exit([&] { NVRTC(DestroyProgram)(&program); });
   auto fetch = [&](auto getSize, auto getBytes) {
     size_t size = 0;
     std::string bytes(getSize(program, &size) == NVRTC_SUCCESS ? size : 0, '\0');
@@ -30,9 +43,9 @@ Compilation compileFor(const std::string &source, int architecture) {
   // The defaults keep subnormals and exact division, and allow only contraction to FMA.
   std::string chip = "--gpu-architecture=sm_" + std::to_string(architecture);
   std::array options{chip.c_str(), "--std=c++17", "--ptxas-options=--verbose"};
-  return {nvrtcCompileProgram(program, options.size(), options.data()),
-          fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog),
-          fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN), fetch(nvrtcGetPTXSize, nvrtcGetPTX)};
+  return {NVRTC(CompileProgram)(program, options.size(), options.data()),
+          fetch(NVRTC(GetProgramLogSize), NVRTC(GetProgramLog)),
+          fetch(NVRTC(GetCUBINSize), NVRTC(GetCUBIN)), fetch(NVRTC(GetPTXSize), NVRTC(GetPTX))};
 }
 
 void readUsage(StringRef log, llvm::StringMap<KernelUsage> &usage) {
@@ -54,10 +67,12 @@ void readUsage(StringRef log, llvm::StringMap<KernelUsage> &usage) {
 } // namespace
 
 Expected<std::vector<int>> parseArchitectures(ArrayRef<std::string> names) {
+  if (Error error = loadLibrary())
+    return error;
   int count = 0;
-  nvrtcGetNumSupportedArchs(&count);
+  NVRTC(GetNumSupportedArchs)(&count);
   std::vector<int> supported(count);
-  nvrtcGetSupportedArchs(supported.data());
+  NVRTC(GetSupportedArchs)(supported.data());
   std::set<int> chosen;
   for (const std::string &name : names) {
     StringRef digits = name;
@@ -74,6 +89,8 @@ Expected<std::vector<int>> parseArchitectures(ArrayRef<std::string> names) {
 }
 
 Expected<Binaries> compileWithNvrtc(const std::string &source, ArrayRef<int> architectures) {
+  if (Error error = loadLibrary())
+    return error;
   std::vector<Compilation> results(architectures.size());
   std::vector<llvm::thread> threads;
   threads.reserve(results.size());
@@ -86,7 +103,7 @@ Expected<Binaries> compileWithNvrtc(const std::string &source, ArrayRef<int> arc
   for (auto [architecture, result] : llvm::zip(architectures, results)) {
     if (result.status != NVRTC_SUCCESS)
       return makeError("NVRTC cannot compile the kernels for sm_{0}: {1}\n{2}", architecture,
-                       nvrtcGetErrorString(result.status), result.log.c_str());
+                       NVRTC(GetErrorString)(result.status), result.log.c_str());
     binaries.images.push_back({architecture, false, std::move(result.cubin)});
     readUsage(result.log, binaries.usage);
   }

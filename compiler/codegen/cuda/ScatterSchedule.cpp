@@ -4,7 +4,7 @@
 
 namespace ingot::cuda {
 
-/// A thread owns a few columns of a band of rows, and adds the updates that fall there in order.
+/// A thread owns a few columns of a range of rows, and adds the updates that fall there in order.
 /// So repeated indices need no atomics, and give the same bits in every run.
 Launch scheduleScatter(ThreadBuilder &b, const KernelResults &results, ScatterAddOp op) {
   constexpr int64_t wantedThreads = 1 << 15;

@@ -1,23 +1,24 @@
 #include "compiler/codegen/cuda/Schedule.h"
 
 #include "compiler/codegen/cuda/Dialect.h"
-#include "compiler/codegen/cuda/MatmulTile.h"
-#include "ops/Signature.h"
+#include "ops/dialect/Decisions.h"
+#include "ops/dialect/Signature.h"
 
 namespace ingot::cuda {
 
-bool canSchedule(Operation *op) { return isa<Fusable, ScatterAddOp>(op); }
-
-static Launch schedule(ThreadBuilder &b, func::FuncOp kernel, const KernelResults &results) {
-  if (auto scatter = results.results[0].getDefiningOp<ScatterAddOp>())
-    return scheduleScatter(b, results, scatter);
-  for (MatmulOp matmul : kernel.getOps<MatmulOp>())
-    if (ArrayRef<int64_t> size = shapeOf(matmul).take_back(2);
-        suitsTiles(size[0], size[1]) && matmul.getDepth() > 0)
-      return scheduleMatmul(b, results, matmul);
-  auto perRow = llvm::filter_to_vector(kernel.getOps<ReduceOp>(),
-                                       [](ReduceOp op) { return op->hasAttr(attr::perRow); });
-  return perRow.empty() ? scheduleElements(b, results) : scheduleRows(b, results, perRow);
+static Launch buildThread(ThreadBuilder &b, Block &body, const KernelResults &results) {
+  switch (Schedule schedule = getKernelSchedule(body)) {
+  case Schedule::Elements:
+    return scheduleElements(b, results);
+  case Schedule::Norm:
+    return scheduleNorm(b, results, findScheduled<ReduceOp>(body, schedule));
+  case Schedule::Matmul:
+    return scheduleMatmul(b, results, findScheduled<MatmulOp>(body, schedule)[0]);
+  case Schedule::Scatter:
+    return scheduleScatter(b, results, findScheduled<ScatterAddOp>(body, schedule)[0]);
+  default:
+    llvm_unreachable("the other schedules have gone to a library or to the CPU");
+  }
 }
 
 static Launch emitFunction(ThreadBuilder &b, func::FuncOp kernel, ArrayRef<PointerFacts> pointers) {
@@ -41,7 +42,7 @@ static Launch emitFunction(ThreadBuilder &b, func::FuncOp kernel, ArrayRef<Point
     else
       results.resultPointers.push_back(pointer);
   }
-  Launch launch = schedule(b, kernel, results);
+  Launch launch = buildThread(b, kernel.front(), results);
   func::ReturnOp::create(b);
   function->setAttr(threadsAttr, b.getI64IntegerAttr(launch.threads));
   return launch;

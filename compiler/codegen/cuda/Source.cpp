@@ -1,11 +1,11 @@
 #include "compiler/codegen/cuda/Source.h"
 
-#include "compiler/codegen/LibraryCall.h"
+#include "compiler/codegen/body/LibraryCall.h"
 #include "compiler/codegen/cuda/DeviceCode.h"
 #include "compiler/codegen/cuda/Dialect.h"
 #include "compiler/codegen/cuda/Printer.h"
 #include "compiler/codegen/cuda/Schedule.h"
-#include "ops/Signature.h"
+#include "ops/dialect/Signature.h"
 #include "ops/plan/Plan.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -81,31 +81,32 @@ void ThreadBuilder::storeStored(Value pointer, DType type, const Index &position
   StoreOp::create(*this, pointer, buildPosition(pointer, type, position), stored);
 }
 
-//===--- teams ---===//
+//===--- thread groups ---===//
 
-Launch ThreadBuilder::forItems(int64_t count, Team wanted, function_ref<void(const Index &)> body) {
+Launch ThreadBuilder::forItems(int64_t count, ThreadGroup wanted,
+                               function_ref<void(const Index &)> body) {
   // Smaller blocks spread a small kernel over more of the chip.
   constexpr int64_t manyThreads = 1 << 16;
-  team = wanted;
-  int64_t all = count * team.size;
-  int64_t threads = team.size > warpSize
-                        ? team.size
+  group = wanted;
+  int64_t all = count * group.size;
+  int64_t threads = group.size > warpSize
+                        ? group.size
                         : std::min<int64_t>(roundUp(all, warpSize), all < manyThreads ? 128 : 256);
-  int64_t teams = threads / team.size, blocks = ceilDiv(count, teams);
+  int64_t groups = threads / group.size, blocks = ceilDiv(count, groups);
   Index block = blockInGrid(blocks), thread = threadInBlock(threads);
-  member = bind(scalarOf(thread % team.size), team.size);
-  ifBelow(block * teams + thread / team.size, count, body);
+  member = bind(scalarOf(thread % group.size), group.size);
+  ifBelow(block * groups + thread / group.size, count, body);
   return {blocks, threads};
 }
 
 Value ThreadBuilder::forShare(int64_t extent, function_ref<Value()> initial,
                               function_ref<Value(const Index &, Value)> body) {
   constexpr int64_t mostWrittenOut = 8;
-  int64_t width = std::gcd(team.width, extent), vectors = extent / width;
-  int64_t rounds = vectors / team.size, busyInLast = vectors % team.size;
+  int64_t width = std::gcd(group.width, extent), vectors = extent / width;
+  int64_t rounds = vectors / group.size, busyInLast = vectors % group.size;
   auto step = [&](const Index &round, Value carried) {
     onLanes(width, [&](const Index &lane) {
-      carried = body((round * team.size + member) * width + lane, carried);
+      carried = body((round * group.size + member) * width + lane, carried);
     });
     return carried;
   };
@@ -135,7 +136,7 @@ void ThreadBuilder::onFirstMember(function_ref<void()> body) {
 
 Value ThreadBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
                                     function_ref<Value(ArrayRef<Index>)> term) {
-  if (team.size == 1)
+  if (group.size == 1)
     return reduceInOrder(kind, type, extents, term);
   Value own = forShare(
       product(extents), [&] { return identity(kind, type); },
@@ -145,7 +146,7 @@ Value ThreadBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_
   Type scalar = typeFor(type);
   Value combiner = lambda(stringifyEnum(kind), {scalar, scalar},
                           [&](ValueRange pair) { return combine(kind, type, pair[0], pair[1]); });
-  return call("reduceInTeam<" + Twine(team.size) + ">", scalar, {own, combiner});
+  return call("reduceInGroup<" + Twine(group.size) + ">", scalar, {own, combiner});
 }
 
 } // namespace ingot::cuda

@@ -1,7 +1,7 @@
 #ifndef INGOT_COMPILER_CODEGEN_CUDA_THREADBUILDER_H
 #define INGOT_COMPILER_CODEGEN_CUDA_THREADBUILDER_H
 
-#include "compiler/codegen/BodyBuilder.h"
+#include "compiler/codegen/body/BodyBuilder.h"
 
 namespace ingot::cuda {
 
@@ -15,7 +15,7 @@ struct Launch {
 };
 
 /// The threads that work on one item: a power of two, and a whole block if more than a warp.
-struct Team {
+struct ThreadGroup {
   int64_t size = 1;
   /// The neighbouring elements that a member takes at a time, where the extent allows.
   int64_t width = 1;
@@ -38,8 +38,8 @@ public:
   /// Runs `body` if `index` is below `extent`, on a variable that knows so.
   void ifBelow(const Index &index, int64_t extent, function_ref<void(const Index &)> body);
 
-  /// Gives each of `count` items a team. All its members run `body`, and share its reductions.
-  Launch forItems(int64_t count, Team wanted, function_ref<void(const Index &)> body);
+  /// Gives each of `count` items a group. All its members run `body`, and share its reductions.
+  Launch forItems(int64_t count, ThreadGroup wanted, function_ref<void(const Index &)> body);
   /// Runs `body` on this member's share of the positions below `extent`, carrying a value along
   /// if `initial` gives one. A short share is written out, so that a second pass over it finds the
   /// first one's elements in registers.
@@ -61,7 +61,7 @@ private:
   DenseMap<Value, int64_t> alignments;
   /// By width. Positions in two passes are equal only if they name the same variable.
   std::map<int64_t, Index> laneVariables;
-  Team team;
+  ThreadGroup group;
   Index member;
 };
 

@@ -3,8 +3,8 @@
 #ifndef INGOT_COMPILER_FRONTEND_JSON_ATTRIBUTES_H
 #define INGOT_COMPILER_FRONTEND_JSON_ATTRIBUTES_H
 
-#include "compiler/frontend/Json.h"
 #include "compiler/frontend/json/Operators.h"
+#include "compiler/io/Json.h"
 
 namespace ingot::json {
 

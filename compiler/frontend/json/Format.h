@@ -3,9 +3,9 @@
 #ifndef INGOT_COMPILER_FRONTEND_JSON_FORMAT_H
 #define INGOT_COMPILER_FRONTEND_JSON_FORMAT_H
 
-#include "compiler/frontend/Import.h"
-#include "compiler/frontend/Json.h"
-#include "ops/Dialect.h"
+#include "compiler/frontend/common/Import.h"
+#include "compiler/io/Json.h"
+#include "ops/dialect/Dialect.h"
 
 namespace ingot::json {
 

@@ -1,6 +1,6 @@
 #include "compiler/frontend/json/Operators.h"
 
-#include "compiler/frontend/Idioms.h"
+#include "ops/compose/Idioms.h"
 
 namespace ingot::json {
 
@@ -27,12 +27,12 @@ public:
     auto value = op.getSettings().getAs<mlir::FloatAttr>(key);
     return value ? value.getValueAsDouble() : fallback;
   }
-  Shape integers(StringRef key, ArrayRef<int64_t> fallback = {}) {
+  Integers integers(StringRef key, ArrayRef<int64_t> fallback = {}) {
     auto value = op.getSettings().getAs<mlir::DenseI64ArrayAttr>(key);
     return Shape(value ? value.asArrayRef() : fallback);
   }
   /// By default `fallback` for each axis of the first input.
-  Shape perAxis(StringRef key, int64_t fallback) {
+  Integers perAxis(StringRef key, int64_t fallback) {
     return integers(key, Shape(inputs[0].tensor.rank(), fallback));
   }
   DType dtype() { return static_cast<DType>(integer("dtype", llvm::to_underlying(DType::F32))); }
@@ -45,7 +45,7 @@ public:
              formatShape((*this)[0].shape()));
     return axis < 0 ? axis + rank : axis;
   }
-  Shape axes(ArrayRef<int64_t> fallback) {
+  Axes axes(ArrayRef<int64_t> fallback) {
     Shape all =
         llvm::map_to_vector<4>(integers("axes", fallback), [&](int64_t i) { return resolve(i); });
     llvm::sort(all);
@@ -180,9 +180,9 @@ Expr expandArgsort(Node &n) {
   return argsort(n[0], n.resolve(n.integer("axis", -1)), n.has("descending"));
 }
 
-Expr expandSuppress(Node &n) {
-  return n.b.create<SuppressOp>(n[0], n[1], n[2], llvm::APFloat(n.real("threshold")),
-                                n.has("inclusive"));
+Expr expandNms(Node &n) {
+  return n.b.create<NmsOp>(n[0], n[1], n[2], llvm::APFloat(n.real("threshold")),
+                           n.has("inclusive"));
 }
 
 Expr expandLoss(Node &n) {
@@ -209,6 +209,10 @@ std::vector<Operator> listOperators() {
     definition.firstOfOneType = first;
     definition.endOfOneType = end;
     return definition;
+  };
+  auto nms = [&](StringRef name) {
+    return ofOneType({name, 3, expandNms, {{"threshold", Kind::Real, required}, flag("inclusive")}},
+                     0, 2);
   };
   // clang-format off
   return {
@@ -259,9 +263,8 @@ std::vector<Operator> listOperators() {
                 0, 1),
       ofOneType({"scatter_add", 2, expandScatter, {shape}}, 0, 1),
       {"argsort", 1, expandArgsort, {axis, flag("descending")}},
-      ofOneType(
-          {"suppress", 3, expandSuppress, {{"threshold", Kind::Real, required}, flag("inclusive")}},
-          0, 2),
+      nms("nms"),
+      nms("suppress"), // Its first name, which stored graphs have.
       {.name = "loss",
        .inputCount = 3,
        .expand = expandLoss,

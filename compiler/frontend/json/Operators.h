@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_JSON_OPERATORS_H
 #define INGOT_COMPILER_FRONTEND_JSON_OPERATORS_H
 
-#include "ops/Frontend.h"
+#include "ops/dialect/Frontend.h"
 
 namespace ingot::json {
 

@@ -1,4 +1,4 @@
-#include "compiler/frontend/GraphBuilder.h"
+#include "compiler/frontend/common/GraphBuilder.h"
 #include "compiler/frontend/json/Attributes.h"
 #include "compiler/frontend/json/Format.h"
 

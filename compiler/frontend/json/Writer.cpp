@@ -1,6 +1,6 @@
 #include "compiler/frontend/json/Attributes.h"
 #include "compiler/frontend/json/Format.h"
-#include "ops/Signature.h"
+#include "ops/dialect/Signature.h"
 
 namespace ingot::json {
 namespace {
@@ -91,11 +91,11 @@ private:
     OrderedJson json{{"name", names[argument]},
                      {"dtype", nameOf(dtypeOf(argument))},
                      {"shape", describe(shapeOf(argument))}};
-    if (Port::ofArgument(argument).attributes.contains(attr::auxiliary))
+    if (Port::ofArgument(argument).has(attr::auxiliary))
       json["trainable"] = false;
-    for (StringRef key : {attr::rateFactor, attr::decayFactor})
+    for (Key<mlir::FloatAttr> key : {attr::rateFactor, attr::decayFactor})
       if (double factor = Port::ofArgument(argument).factor(key); factor != 1)
-        json[key.split('.').second.str()] = factor;
+        json[key.name.split('.').second.str()] = factor;
     addGroup(json, argument.getLoc());
     return json;
   }

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.e2e.support import ingot, normal, save
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 SHAPE = "--shape=data=1|4,16,12,12"
 

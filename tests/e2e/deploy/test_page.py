@@ -7,7 +7,7 @@ import pytest
 
 from tests.e2e.deploy.models import compile_net
 from tests.e2e.support import ingot, inspect, refusal
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 MARKUP = [
     '</script><script>document.title="run"</script>',

@@ -12,7 +12,7 @@ import ingot
 from tests.e2e import support
 from tests.e2e.deploy.models import assert_predicts, write_sources
 from tests.e2e.support import normal, save
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 DATA = normal(4, 16, 12, 12)
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 
 import numpy as np
 import onnx
@@ -11,7 +12,7 @@ from onnx import helper
 
 from tests.e2e.deploy import project
 from tests.e2e.support import ROOT, execute, ingot, normal, save, system_c_command
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
 
@@ -95,3 +96,14 @@ def test_the_examples_in_the_help(tmp_path):
     for command, lines in examples.items():
         for line in lines:
             ingot(*shlex.split(line), *["--seconds=0.01"] * (command == "bench"), cwd=tmp_path)
+
+
+def test_an_installation_without_onednn(tmp_path):
+    execute(ROOT / "dev", "install", tmp_path / "prefix", "--without-onednn")
+    assert not list((tmp_path / "prefix").rglob("*dnnl*"))
+    write_users_models(tmp_path)
+    command = [tmp_path / "prefix/bin/ingot", "check", tmp_path / "net.onnx", "--dim=batch=1"]
+    assert "ok:" in execute(*command)
+    done = subprocess.run([*command, "--backend=onednn"], capture_output=True, text=True)
+    assert done.returncode == 1 and "this Ingot was installed without it" in done.stderr
+    shutil.rmtree(tmp_path / "prefix")

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 import ingot as runtime
 from tests.e2e.deploy.models import assert_predicts, compile_net, make_weights, write_sources
 from tests.e2e.support import ingot, normal, refusal, run, save
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 DATA = normal(5, 16, 12, 12)
 

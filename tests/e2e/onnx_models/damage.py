@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from tests.e2e.support import attempt
-from tools import conformance
+from tools.compare import conformance
 
 NUMBERS = [0, 0, 1, 1, 2, 3, 5, -1, -2, -7, 33, 2**24 - 1, 2**31, 2**48, 2**63 - 1, -(2**63)]
 

@@ -4,7 +4,7 @@ import re
 
 from tests.e2e.onnx_models import damage
 from tests.e2e.support import ROOT
-from tools import conformance
+from tools.compare import conformance
 
 PASSING = set(conformance.PASSING.read_text().split())
 REASONS = (

@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e.onnx_models.models import assert_matches_onnxruntime, write
 from tests.e2e.support import ingot, inspect, normal, refusal, run
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 #: One encoder layer as early exporters spell it.
 LAYER = """

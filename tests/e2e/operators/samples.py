@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.support import normal
-from tools.graphs import Graph
+from tools.support.graphs import Graph
 
 mx = pytest.importorskip("mxnet")
 oracle = pytest.importorskip("tools.compare.oracle")

@@ -1,17 +1,17 @@
 // Attention as ONNX 1.24 defines it. The library's own body for it predates corrections to the
 // masks.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 #include <cmath>
 
 namespace ingot::onnx {
 namespace {
 
-enum Input : uint8_t { Queries, Keys, Values, Mask, PastKeys, PastValues, Lengths };
+enum AttentionInput : uint8_t { Queries, Keys, Values, Mask, PastKeys, PastValues, Lengths };
 
 /// As [batch, heads, length, width].
-Expr splitHeads(Node &n, Input input, StringRef count) {
+Expr splitHeads(Node &n, AttentionInput input, StringRef count) {
   ArrayRef<int64_t> shape = n[input].shape();
   if (shape.size() == 4)
     return n[input];
@@ -36,7 +36,7 @@ Expr buildBias(Node &n, DType type, int64_t queries, int64_t keys) {
   if (n[Mask] && n.hasRank(Mask, 1, 4)) {
     bias = n[Mask].dtype() == DType::Bool ? select(n[Mask], n.b.constant(type, {}, 0), -HUGE_VAL)
                                           : n[Mask].cast(type);
-    Shape none(n[Mask].rank(), 0), after = none;
+    Integers none(n[Mask].rank(), 0), after = none;
     after.back() = keys - n[Mask].shape().back();
     bias = bias.pad(none, after, -HUGE_VAL);
   }
@@ -66,7 +66,7 @@ Results expandAttention(Node &n) {
       !n.hasRank(Values, n[Queries].rank()))
     return {};
   Expr queries = splitHeads(n, Queries, "q_num_heads");
-  auto withPast = [&](Input past, Input fresh) {
+  auto withPast = [&](AttentionInput past, AttentionInput fresh) {
     Expr x = splitHeads(n, fresh, "kv_num_heads");
     return n[past] ? n.b.concat({n[past], x}, 2) : x;
   };

@@ -1,8 +1,8 @@
 // Branches and loops, written out. Where the data decides, both ways are computed and one is
 // picked.
 
-#include "compiler/frontend/onnx/Operators.h"
-#include "ops/Frontend.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/dialect/Frontend.h"
 
 namespace ingot::onnx {
 namespace {
@@ -55,7 +55,8 @@ public:
 
   /// `isEmpty` says that the only step was taken to learn the shapes.
   void appendTo(Results &results, bool isEmpty) {
-    Shape axes = n.integers("scan_output_axes"), directions = n.integers("scan_output_directions");
+    Axes axes = n.integers("scan_output_axes");
+    Integers directions = n.integers("scan_output_directions");
     axes.resize(lists.size(), 0);
     directions.resize(lists.size(), 0);
     for (auto [list, axis, direction] : llvm::zip(lists, axes, directions)) {
@@ -130,7 +131,9 @@ Results scan(Node &n, ArrayRef<Expr> inputs, StringRef directionsName) {
   auto count = static_cast<size_t>(n.positive("num_scan_inputs"));
   if (!n.require(count <= inputs.size(), "num_scan_inputs is more than it has"))
     return {};
-  Shape axes = n.integers("scan_input_axes"), directions = n.integers(directionsName), lengths;
+  Axes axes = n.integers("scan_input_axes");
+  Integers directions = n.integers(directionsName);
+  Shape lengths;
   axes.resize(count, 0);
   directions.resize(count, 0);
   for (auto [input, axis] : llvm::zip(inputs.take_back(count), axes))

@@ -1,9 +1,8 @@
 // Arithmetic, functions of reals and activations.
 
-#include "compiler/frontend/Trigonometry.h"
-#include "compiler/frontend/onnx/Operators.h"
-
-#include <numbers>
+#include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/Activations.h"
+#include "ops/compose/Trigonometry.h"
 
 namespace ingot::onnx {
 namespace {
@@ -50,24 +49,11 @@ Expr expandClip(Node &n) {
   return most ? apply<MinOp>(x, most) : x;
 }
 
-Expr gelu(Node &n) {
-  Expr x = n[0].widened();
-  if (n.choice("approximate", {"none", "tanh"}) == "none")
-    return apply<GeluOp>(x).cast(n[0].dtype());
-  Expr inner = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
-  return (x * 0.5 * (apply<TanhOp>(inner) + 1)).cast(n[0].dtype());
+Expr expandGelu(Node &n) {
+  return n.choice("approximate", {"none", "tanh"}) == "none" ? gelu(n[0]) : tanhGelu(n[0]);
 }
 
-Expr swish(Node &n) {
-  Expr x = n[0].widened();
-  return (x * apply<SigmoidOp>(x * n.real("alpha", 1))).cast(n[0].dtype());
-}
-
-/// x above zero, and below it `alpha * expm1(x / scale)`.
-Expr exponentialUnit(Expr x, double alpha, double scale = 1) {
-  Expr negative = apply<Expm1Op>(apply<MinOp>(x, 0) / scale) * alpha;
-  return select(x > 0, x, negative);
-}
+Expr expandSwish(Node &n) { return swish(n[0], n.real("alpha", 1)); }
 
 Expr expandShrink(Node &n) {
   Expr x = isFloat(n[0].dtype()) ? n[0] : n[0].cast(DType::F64);
@@ -118,24 +104,19 @@ void addActivations(OperatorTable &table) {
       };
       return activate(name, n[0], given("alpha"), given("beta"));
     });
-  table.add("Celu",
-            [](Node &n) { return exponentialUnit(n[0], n.real("alpha", 1), n.real("alpha", 1)); });
-  table.add("GeGLU", [](Node &n) { return gelu(n) * n[1]; });
-  table.add("Gelu", gelu);
-  table.add("HardSwish",
-            [](Node &n) { return n[0] * activate("HardSigmoid", n[0], 1.0 / 6, 0.5); });
-  table.add("Mish", [](Node &n) { return n[0] * apply<TanhOp>(apply<SoftplusOp>(n[0])); });
-  table.add("PRelu", [](Node &n) {
-    Expr scaled = n[0] * n[1];
-    return select(n[0] < 0, scaled, n[0]);
-  });
+  table.add("Celu", [](Node &n) { return elu(n[0], n.real("alpha", 1), n.real("alpha", 1)); });
+  table.add("GeGLU", [](Node &n) { return expandGelu(n) * n[1]; });
+  table.add("Gelu", expandGelu);
+  table.add("HardSwish", [](Node &n) { return n[0] * hardSigmoid(n[0], 1.0 / 6, 0.5); });
+  table.add("Mish", [](Node &n) { return mish(n[0]); });
+  table.add("PRelu", [](Node &n) { return leakyRelu(n[0], n[1], AtZero::AsAbove); });
   table.add("Selu", [](Node &n) {
-    return exponentialUnit(n[0], n.real("alpha", 1.67326319217681884765625)) *
-           n.real("gamma", 1.05070102214813232421875);
+    return selu(n[0], n.real("alpha", 1.67326319217681884765625),
+                n.real("gamma", 1.05070102214813232421875));
   });
   table.add("Shrink", expandShrink);
-  table.add("SwiGLU", [](Node &n) { return swish(n) * n[1]; });
-  table.add("Swish", swish);
+  table.add("SwiGLU", [](Node &n) { return expandSwish(n) * n[1]; });
+  table.add("Swish", expandSwish);
 }
 
 } // namespace
@@ -159,13 +140,11 @@ Expr activate(StringRef name, Expr x, std::optional<double> alpha, std::optional
   if (name.equals_insensitive("Affine"))
     return x * alpha.value_or(1) + beta.value_or(0);
   if (name.equals_insensitive("Elu"))
-    return exponentialUnit(x, alpha.value_or(1));
+    return elu(x, alpha.value_or(1));
   if (name.equals_insensitive("HardSigmoid"))
-    return clamp(x * alpha.value_or(0.2F) + beta.value_or(0.5), 0, 1);
-  if (name.equals_insensitive("LeakyRelu")) {
-    Expr scaled = x * alpha.value_or(0.01F);
-    return select(x < 0, scaled, x);
-  }
+    return hardSigmoid(x, alpha.value_or(0.2F), beta.value_or(0.5));
+  if (name.equals_insensitive("LeakyRelu"))
+    return leakyRelu(x, alpha.value_or(0.01F), AtZero::AsAbove);
   if (name.equals_insensitive("ScaledTanh"))
     return apply<TanhOp>(x * beta.value_or(1)) * alpha.value_or(1);
   return name.equals_insensitive("ThresholdedRelu") ? select(x > alpha.value_or(1), x, 0) : Expr();

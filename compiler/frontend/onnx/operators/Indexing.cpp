@@ -1,6 +1,6 @@
 // Operators that pick elements by position or by rank.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {
@@ -64,7 +64,7 @@ Expr locateElements(Node &n, ArrayRef<int64_t> shape, Expr indices, int64_t axis
   if (!n.require(fits, "indices of shape " + formatShape(indices.shape()) + " do not suit " +
                            formatShape(shape)))
     return indices;
-  Shape strides = rowMajorStrides(shape);
+  Integers strides = rowMajorStrides(shape);
   Expr at = n.checkedIndices(indices, shape[axis]) * static_cast<double>(strides[axis]);
   for (auto [i, size, stride] : llvm::enumerate(indices.shape(), strides))
     if (auto other = static_cast<int64_t>(i); other != axis)

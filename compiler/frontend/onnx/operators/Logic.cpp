@@ -1,6 +1,6 @@
 // Comparisons, booleans, bits and casts.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 #include <cmath>
 

@@ -1,6 +1,7 @@
 // Softmax and the norms.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "ops/compose/Normalization.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {
@@ -29,16 +30,11 @@ Results expandHardmax(Node &n) {
 
 double epsilonOf(Node &n) { return n.real("epsilon", 1e-5F); }
 
-Expr standardize(Node &n, Expr x, ArrayRef<int64_t> axes, bool uncentred = false) {
-  return n.b.create<StandardizeOp>(x, axes, llvm::APFloat(epsilonOf(n)), uncentred);
-}
-
 /// By inputs 1 and 2, which have a number for each position of axis 1.
-Expr scaleAndShift(Node &n, Expr x) {
+Expr scaleChannels(Node &n, Expr x) {
   if (!n.ok() || !n.hasShape(1, x.shape()[1]) || !n.hasShape(2, x.shape()[1]))
     return x;
-  Expr scaled = x * n[1].cast(x.dtype()).alongAxis(1, x.rank());
-  return scaled + n[2].cast(x.dtype()).alongAxis(1, x.rank());
+  return scaleAndShift(x, n[1], n[2], 1);
 }
 
 Results expandBatchNorm(Node &n) {
@@ -58,20 +54,20 @@ Results expandBatchNorm(Node &n) {
     Expr deviation = apply<SqrtOp>(variance + epsilonOf(n)), scale = parameter(1) / deviation;
     return finish(n.b.create<BatchNormOp>(x, mean, scale, parameter(2), 1));
   }
-  Shape others = join({0, sequence(2, x.rank())});
+  Axes others = join({0, sequence(2, x.rank())});
   double momentum = n.real("momentum", 0.9F);
   auto update = [&](Expr old, Expr batch) {
     Expr kept = old * momentum;
     return (kept + batch.reshape(old.shape()) * (1 - momentum)).cast(n[3].dtype());
   };
-  return {finish(scaleAndShift(n, standardize(n, x, others))), update(mean, x.mean(others)),
-          update(variance, x.variance(others))};
+  return {finish(scaleChannels(n, standardize(x, others, epsilonOf(n)))),
+          update(mean, x.mean(others)), update(variance, x.variance(others))};
 }
 
 template <bool uncentred>
 Results expandLayerNorm(Node &n) {
-  Shape axes = sequence(n.axis(-1), n[0].rank());
-  Expr x = n[0].widened(), y = standardize(n, x, axes, uncentred);
+  Axes axes = sequence(n.axis(-1), n[0].rank());
+  Expr x = n[0].widened(), y = standardize(x, axes, epsilonOf(n), uncentred);
   y = y * n[1].cast(x.dtype()).broadcast(x.shape());
   if (n[2])
     y = y + n[2].cast(x.dtype()).broadcast(x.shape());
@@ -85,7 +81,7 @@ Results expandLayerNorm(Node &n) {
 Results expandInstanceNorm(Node &n) {
   if (!n.hasRank(0, 3, maxRank))
     return {};
-  return scaleAndShift(n, standardize(n, n[0].widened(), sequence(2, n[0].rank())))
+  return scaleChannels(n, standardize(n[0].widened(), sequence(2, n[0].rank()), epsilonOf(n)))
       .cast(n[0].dtype());
 }
 
@@ -95,17 +91,16 @@ Results expandGroupNorm(Node &n) {
   if (!n.hasRank(0, 2, maxRank) ||
       !n.require(n[0].shape()[1] % groups == 0, "num_groups must divide the channels"))
     return {};
-  Expr y = standardize(n,
-                       n[0].widened().reshape(
+  Expr y = standardize(n[0].widened().reshape(
                            {n[0].shape()[0], groups, product(n[0].shape().drop_front()) / groups}),
-                       2);
-  return scaleAndShift(n, n.opset < 21 ? y : y.reshape(n[0].shape()))
+                       2, epsilonOf(n));
+  return scaleChannels(n, n.opset < 21 ? y : y.reshape(n[0].shape()))
       .cast(n[0].dtype())
       .reshape(n[0].shape());
 }
 
 Results expandMeanVarianceNorm(Node &n) {
-  Shape axes = n.resolve(n.has("axes") ? n.integers("axes") : Shape{0, 2, 3}, n[0].rank());
+  Axes axes = n.resolve(n.has("axes") ? n.integers("axes") : Axes{0, 2, 3}, n[0].rank());
   axes = axes.empty() ? sequence(0, n[0].rank()) : axes;
   llvm::sort(axes);
   Expr x = n[0].widened(), centred = x - x.mean(axes);

@@ -1,7 +1,7 @@
 // Matrix products.
 
-#include "compiler/frontend/Einsum.h"
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/Einsum.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,8 +1,8 @@
 // Quantised models give their own numbers, computed in floats: right, but no faster for it.
 
-#include "compiler/frontend/Einsum.h"
-#include "compiler/frontend/onnx/Operators.h"
 #include "compiler/frontend/onnx/operators/Windows.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/Einsum.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,11 +1,21 @@
-// RNN, GRU and LSTM, written out over time. The input's product is done for all steps at once.
+// RNN, GRU and LSTM.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "ops/compose/Recurrent.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {
 
-enum Input : uint8_t { Data, Weight, Recurrence, Bias, Lengths, FirstHidden, FirstCell, Peepholes };
+enum RecurrentInput : uint8_t {
+  Data,
+  Weight,
+  Recurrence,
+  Bias,
+  SequenceLengths,
+  FirstHidden,
+  FirstCell,
+  Peepholes
+};
 
 struct Activation {
   StringRef name;
@@ -53,8 +63,8 @@ public:
     if (!checkShapes() || !n.require(steps > 0, "the data has no time step") ||
         !n.mayUnroll(steps * directions))
       return {};
-    if (n[Lengths]) {
-      Expr given = n.indices(Lengths), isPositive = given >= 0;
+    if (n[SequenceLengths]) {
+      Expr given = n.indices(SequenceLengths), isPositive = given >= 0;
       lengths = insertAxis(n.expect(given, isPositive & (given <= static_cast<double>(steps)),
                                     "a length is outside the sequence"),
                            1);
@@ -72,10 +82,6 @@ public:
   }
 
 private:
-  struct State {
-    Expr hidden, cell;
-  };
-
   bool checkShapes() {
     Shape state =
         isBatchFirst ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
@@ -83,14 +89,13 @@ private:
                      "hidden_size is not that of the weights") &&
            n.hasShape(Weight, {directions, units, n[Data].shape()[2]}) &&
            n.hasShape(Recurrence, {directions, units, hidden}) &&
-           n.hasShape(Bias, {directions, 2 * units}) && n.hasShape(Lengths, batch) &&
+           n.hasShape(Bias, {directions, 2 * units}) && n.hasShape(SequenceLengths, batch) &&
            n.hasShape(FirstHidden, state) && n.hasShape(FirstCell, state) &&
            n.hasShape(Peepholes, {directions, 3 * hidden});
   }
 
   /// This direction's part of an input.
-  Expr own(Input input) { return unstack(n[input], 0, number); }
-  Expr gate(Expr all, int64_t i) const { return all.sliceAxis(all.rank() - 1, i * hidden, hidden); }
+  Expr own(RecurrentInput input) { return unstack(n[input], 0, number); }
 
   Expr activated(size_t i, Expr x) {
     if (n.has("clip") && i < 2)
@@ -100,73 +105,38 @@ private:
     return y ? y : x;
   }
 
-  /// The gates are input, output, forget and cell.
-  State advanceLstm(State old, Expr sums) {
-    auto open = [&](int64_t i, Expr cell) {
-      Expr sum = gate(sums, i);
-      return activated(0, n[Peepholes] ? sum + gate(own(Peepholes), i) * cell : sum);
-    };
-    Expr admitted = open(0, old.cell),
-         kept = (n.flag("input_forget") ? 1 - admitted : open(2, old.cell)) * old.cell;
-    Expr cell = kept + admitted * activated(1, gate(sums, 3)), shown = open(1, cell);
-    return {shown * activated(2, cell), cell};
-  }
-
-  /// The gates are update, reset and the candidate.
-  State advanceGru(State old, Expr fromInput, Expr recurrence, Expr stateBias) {
-    bool resetsLast = n.flag("linear_before_reset");
-    Expr fromState = matmul(
-        old.hidden, resetsLast ? recurrence : recurrence.sliceAxis(0, 0, 2 * hidden), false, true);
-    fromState = stateBias ? fromState + stateBias : fromState;
-    auto open = [&](int64_t i) {
-      Expr sum = gate(fromInput, i);
-      return activated(0, sum + gate(fromState, i));
-    };
-    Expr update = open(0), reset = open(1),
-         gated = reset * (resetsLast ? gate(fromState, 2) : old.hidden);
-    Expr recalled = resetsLast
-                        ? gated
-                        : matmul(gated, recurrence.sliceAxis(0, 2 * hidden, hidden), false, true);
-    Expr fresh = activated(1, recalled + gate(fromInput, 2));
-    return {fresh + update * (old.hidden - fresh), old.cell};
+  RecurrentCell readCell() {
+    using enum RecurrentCell::Kind;
+    // ONNX has an LSTM's gates as input, output, forget and cell, and a GRU's update gate first.
+    RecurrentCell cell{
+        .kind = isLstm ? Lstm : (isGru ? Gru : Plain),
+        .gates = isLstm ? Integers{0, 2, 3, 1} : (isGru ? Integers{1, 0, 2} : Integers{0}),
+        .activate = [this](RecurrentCell::Site site,
+                           Expr x) { return activated(llvm::to_underlying(site), x); },
+        .inputWeight = own(Weight),
+        .stateWeight = own(Recurrence),
+        .resetsFirst = isGru && !n.flag("linear_before_reset"),
+        .peepholes = n[Peepholes] ? own(Peepholes) : Expr(),
+        .couplesGates = isLstm && n.flag("input_forget")};
+    if (n[Bias]) {
+      cell.inputBias = own(Bias).sliceAxis(0, 0, units);
+      cell.stateBias = own(Bias).sliceAxis(0, units, units);
+    }
+    return cell;
   }
 
   /// All outputs, the last hidden state and the last cell.
   std::array<Expr, 3> runDirection(bool runsBackward) {
-    Expr x = (isBatchFirst ? n[Data].moveAxis(1, 0) : n[Data])
-                 .reshape({steps * batch, n[Data].shape()[2]});
-    Expr fromInputs = matmul(x, own(Weight), false, true), recurrence = own(Recurrence), stateBias;
-    if (n[Bias]) {
-      // Only the GRU's reset gate may come between the two biases.
-      Expr bias = own(Bias).sliceAxis(0, 0, units), second = own(Bias).sliceAxis(0, units, units);
-      stateBias = isGru && n.flag("linear_before_reset") ? second : Expr();
-      fromInputs = fromInputs + (stateBias ? bias : bias + second);
-    }
-    auto first = [&](Input input) {
+    Expr x = isBatchFirst ? n[Data].moveAxis(1, 0) : n[Data];
+    auto first = [&](RecurrentInput input) {
       return n[input] ? unstack(n[input], isBatchFirst, number)
                       : n.b.constant(x.dtype(), {batch, hidden}, 0);
     };
-    State state{first(FirstHidden), first(FirstCell)};
-    SmallVector<Expr> outputs(steps, x);
-    for (int64_t i = 0; i < steps && n.ok(); ++i) {
-      int64_t t = runsBackward ? steps - 1 - i : i;
-      Expr fromInput = fromInputs.sliceAxis(0, t * batch, batch);
-      Expr sums = isGru ? Expr() : matmul(state.hidden, recurrence, false, true) + fromInput;
-      State next =
-          isGru ? advanceGru(state, fromInput, recurrence, stateBias)
-                : (isLstm ? advanceLstm(state, sums) : State{activated(0, sums), state.cell});
-      outputs[t] = next.hidden;
-      if (lengths) {
-        Expr isLive = lengths > static_cast<double>(t);
-        outputs[t] = select(isLive, next.hidden, 0);
-        next = {select(isLive, next.hidden, state.hidden), select(isLive, next.cell, state.cell)};
-      }
-      state = next;
-    }
+    auto [outputs, state] =
+        readCell().run(x, {first(FirstHidden), first(FirstCell)}, lengths, runsBackward);
     // An empty sequence ends in zeros, as in ONNX Runtime.
     auto last = [&](Expr y) { return lengths ? select(lengths > 0, y, 0) : y; };
-    return {n.b.concat(outputs, 0).reshape({steps, batch, hidden}), last(state.hidden),
-            last(state.cell)};
+    return {outputs, last(state.hidden), last(state.cell)};
   }
 
   Node &n;

@@ -1,6 +1,6 @@
 // Reductions, and running ones.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 #include <cmath>
 
@@ -26,7 +26,8 @@ Expr logSumExp(Expr x, ArrayRef<int64_t> axes) {
 
 /// `isReal` says that `function` works only on floats.
 Results reduce(Node &n, Expr (*function)(Expr, ArrayRef<int64_t>), bool isReal) {
-  Shape axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank()), shape;
+  Axes axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank());
+  Shape shape;
   if (axes.empty() && !n.flag("noop_with_empty_axes"))
     axes = sequence(0, n[0].rank());
   llvm::sort(axes);
@@ -56,7 +57,7 @@ Results expandCumulative(Node &n) {
   if (!n.ok() || n[0].size() == 0)
     return n[0];
   Expr x = n.flag("reverse") ? reverse(n[0], axis) : n[0];
-  if (Shape none(rank, 0), one = none; n.flag("exclusive")) {
+  if (Integers none(rank, 0), one = none; n.flag("exclusive")) {
     one[axis] = 1;
     x = x.sliceAxis(axis, 0, n[0].shape()[axis] - 1).pad(one, none, kind == ReduceKind::Product);
   }

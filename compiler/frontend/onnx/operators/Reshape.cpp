@@ -1,7 +1,7 @@
 // Operators that read shapes or rearrange elements.
 
-#include "compiler/frontend/onnx/Constants.h"
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Constants.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {
@@ -37,7 +37,8 @@ Results expandFlatten(Node &n) {
 }
 
 Results expandSqueeze(Node &n) {
-  Shape axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank()), shape;
+  Axes axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank());
+  Shape shape;
   for (auto [axis, size] : llvm::enumerate(n[0].shape())) {
     if (axes.empty() ? size != 1 : !llvm::is_contained(axes, axis))
       shape.push_back(size);
@@ -49,7 +50,7 @@ Results expandSqueeze(Node &n) {
 }
 
 Results expandUnsqueeze(Node &n) {
-  Shape axes = n.integersOrInput("axes", 1), shape(n[0].shape());
+  Axes axes = n.integersOrInput("axes", 1), shape(n[0].shape());
   if (!n.require(axes.size() <= maxRank, "there are too many axes"))
     return {};
   axes = n.resolve(axes, n[0].rank() + std::ssize(axes));
@@ -69,7 +70,7 @@ Results expandExpand(Node &n) {
 }
 
 Results expandTile(Node &n) {
-  Shape repeats = n.constantIntegers(1), single, stretched, shape;
+  Integers repeats = n.constantIntegers(1), single, stretched, shape;
   if (!n.require(std::ssize(repeats) == n[0].rank(), "it needs a number of repeats for each axis"))
     return {};
   for (auto [count, size] : llvm::zip(repeats, n[0].shape())) {
@@ -93,7 +94,7 @@ Results expandBlocks(Node &n) {
     return {};
   Shape image = toDepth ? Shape{s[0], s[1], s[2] / side, side, s[3] / side, side}
                         : Shape{s[0], s[1] / area, s[2], side, s[3], side};
-  Shape order = isDepthFirst ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4};
+  Axes order = isDepthFirst ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4};
   if (toDepth)
     return n[0].reshape(image).transpose(order).reshape({s[0], s[1] * area, image[2], image[4]});
   return n[0]

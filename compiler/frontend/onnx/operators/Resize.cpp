@@ -1,7 +1,7 @@
 // Resizing, one axis at a time. Positions and weights follow from shapes, so they are hoisted.
 
-#include "compiler/frontend/onnx/Operators.h"
 #include "compiler/frontend/onnx/operators/Windows.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 #include <cmath>
 
@@ -61,7 +61,7 @@ public:
 
 private:
   SmallVector<Axis> readAxes() {
-    Shape numbers =
+    Integers numbers =
         n.has("axes") ? n.resolve(n.integers("axes"), n[0].rank()) : sequence(0, n[0].rank());
     SmallVector<double> scales =
         n.has("scales") ? n.reals("scales") : n.constantReals(isEarly ? 1 : 2);

@@ -1,7 +1,7 @@
 // GridSample, which reads an image at computed positions.
 
-#include "compiler/frontend/onnx/Operators.h"
 #include "compiler/frontend/onnx/operators/Windows.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Operators that write at computed positions.
 
-#include "compiler/frontend/onnx/Operators.h"
 #include "compiler/frontend/onnx/operators/Windows.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Sequences and optionals. Their lengths are known, so they leave no trace in the result.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {
@@ -42,7 +42,7 @@ Results expandErase(Node &n) {
   return {Datum::sequence(items)};
 }
 
-Results expandSplit(Node &n) {
+Results expandSplitToSequence(Node &n) {
   int64_t axis = n.axis(0);
   Shape sizes = n[1] ? n.constantIntegers(1) : Shape{1};
   if (n.ok() && (!n[1] || n[1].rank() == 0)) {
@@ -59,7 +59,7 @@ Results expandSplit(Node &n) {
   return {Datum::sequence(items)};
 }
 
-Results expandConcat(Node &n) {
+Results expandConcatFromSequence(Node &n) {
   auto parts = llvm::map_to_vector(readItems(n), [&](Value item) { return n.b(item); });
   if (!n.require(!parts.empty(), "the sequence is empty"))
     return {};
@@ -97,7 +97,7 @@ void addSequenceOperators(OperatorTable &table) {
   table.add("SequenceConstruct", [](Node &n) {
     return Results{Datum::sequence(llvm::to_vector_of<Value, 0>(n.inputs()))};
   });
-  table.add("SplitToSequence", expandSplit);
+  table.add("SplitToSequence", expandSplitToSequence);
   table.addForSequences("SequenceAt", expandAt);
   table.addForSequences("SequenceInsert", expandInsert);
   table.addForSequences("SequenceErase", expandErase);
@@ -105,7 +105,7 @@ void addSequenceOperators(OperatorTable &table) {
     return n.b.constant(DType::I64, {}, static_cast<double>(readItems(n).size()));
   });
   table.addForSequences("SequenceMap", expandMap);
-  table.addForSequences("ConcatFromSequence", expandConcat);
+  table.addForSequences("ConcatFromSequence", expandConcatFromSequence);
   for (StringRef name : {"Optional", "OptionalGetElement"})
     table.addForSequences(name, [](Node &n) { return Results{firstInput(n)}; });
   table.addForSequences("OptionalHasElement", [](Node &n) -> Results {

@@ -1,7 +1,7 @@
 // Windows and Fourier transforms. A transform is a product with a matrix that is hoisted.
 
-#include "compiler/frontend/Einsum.h"
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/Einsum.h"
 
 #include <numbers>
 

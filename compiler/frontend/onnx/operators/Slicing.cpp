@@ -1,13 +1,14 @@
 // Operators that cut, join and pad tensors.
 
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 namespace ingot::onnx {
 namespace {
 
 Results expandSlice(Node &n) {
-  Shape starts = n.integersOrInput("starts", 1), ends = n.integersOrInput("ends", 2);
-  Shape axes = n.integersOrInput("axes", 3), steps = n.constantIntegers(4);
+  Integers starts = n.integersOrInput("starts", 1), ends = n.integersOrInput("ends", 2);
+  Axes axes = n.integersOrInput("axes", 3);
+  Integers steps = n.constantIntegers(4);
   axes = n.resolve(axes.empty() ? sequence(0, std::ssize(starts)) : axes, n[0].rank());
   if (steps.empty())
     steps.assign(starts.size(), 1);
@@ -15,7 +16,7 @@ Results expandSlice(Node &n) {
                      !llvm::is_contained(steps, 0),
                  "it needs a start, an end and a non-zero step for each of its axes"))
     return {};
-  Shape first(n[0].rank(), 0), sizes(n[0].shape()), strides(n[0].rank(), 1);
+  Integers first(n[0].rank(), 0), sizes(n[0].shape()), strides(n[0].rank(), 1);
   for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
     int64_t size = sizes[axis];
     if (size == 0)
@@ -64,14 +65,14 @@ Expr findPaddedSources(Node &n, StringRef mode, int64_t size, int64_t before, in
 Results expandPad(Node &n) {
   int64_t rank = n[0].rank();
   StringRef mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  Shape pads = n.integersOrInput("pads", 1);
-  Shape axes = n[3] ? n.resolve(n.constantIntegers(3), rank) : sequence(0, rank);
+  Integers pads = n.integersOrInput("pads", 1);
+  Axes axes = n[3] ? n.resolve(n.constantIntegers(3), rank) : sequence(0, rank);
   if (!n.require(pads.size() == 2 * axes.size(),
                  "it needs two pads for each of its " + Twine(axes.size()) + " axes"))
     return {};
 
   // Negative pads crop, and do so first.
-  Shape before(rank, 0), after(rank, 0), starts(rank, 0), sizes(n[0].shape());
+  Integers before(rank, 0), after(rank, 0), starts(rank, 0), sizes(n[0].shape());
   for (auto [axis, first, last] : llvm::zip(axes, pads, ArrayRef(pads).take_back(axes.size()))) {
     before[axis] = std::max<int64_t>(first, 0);
     after[axis] = std::max<int64_t>(last, 0);
@@ -109,7 +110,7 @@ Results expandTrilu(Node &n) {
 
 Results expandReverseSequence(Node &n) {
   int64_t rank = n[0].rank();
-  Shape axes = n.resolve({n.integer("time_axis", 0), n.integer("batch_axis", 1)}, rank);
+  Axes axes = n.resolve({n.integer("time_axis", 0), n.integer("batch_axis", 1)}, rank);
   if (!n.ok() || !n.hasShape(1, n[0].shape()[axes[1]]))
     return {};
   int64_t steps = n[0].shape()[axes[0]];

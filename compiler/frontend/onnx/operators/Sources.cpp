@@ -1,7 +1,7 @@
 // Operators that make tensors: constants, patterns and random numbers.
 
-#include "compiler/frontend/onnx/Constants.h"
-#include "compiler/frontend/onnx/Operators.h"
+#include "compiler/frontend/onnx/reader/Constants.h"
+#include "compiler/frontend/onnx/reader/Operators.h"
 
 #include <numbers>
 

@@ -9,7 +9,7 @@ Window::Window(Node &n, ArrayRef<int64_t> kernel)
                   : n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
   strides = n.sizes("strides", taps.size(), 1);
   dilations = n.sizes("dilations", taps.size(), 1);
-  Shape pads =
+  Integers pads =
       autoPad == "NOTSET" ? n.sizes("pads", 2 * taps.size(), 0) : Shape(2 * taps.size(), 0);
   padBefore.assign(pads.begin(), pads.begin() + taps.size());
   padAfter.assign(pads.begin() + taps.size(), pads.end());

@@ -1,7 +1,8 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_WINDOWS_H
 #define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_WINDOWS_H
 
-#include "compiler/frontend/onnx/Node.h"
+#include "compiler/frontend/onnx/reader/Node.h"
+#include "ops/compose/Convolution.h"
 
 namespace ingot::onnx {
 
@@ -18,9 +19,6 @@ struct Window : ConvWindow {
   Shape taps;
   StringRef autoPad;
 };
-
-inline Expr toChannelsLast(Expr x) { return x.moveAxis(1, x.rank() - 1); }
-inline Expr fromChannelsLast(Expr x) { return x.moveAxis(x.rank() - 1, 1); }
 
 } // namespace ingot::onnx
 

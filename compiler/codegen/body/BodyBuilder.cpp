@@ -1,0 +1,384 @@
+#include "compiler/codegen/body/BodyBuilder.h"
+
+#include "ops/dialect/Interfaces.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace ingot {
+
+class BodyBuilder::Scope {
+public:
+  explicit Scope(BodyBuilder &b) : b(b), lanes(b.lanes), known(b.elementOrder.size()) {}
+  Scope(const Scope &) = delete;
+  Scope &operator=(const Scope &) = delete;
+  ~Scope() {
+    b.lanes = lanes;
+    for (; b.elementOrder.size() > known; b.elementOrder.pop_back())
+      b.elements.erase(b.elementOrder.back());
+  }
+
+private:
+  BodyBuilder &b;
+  Lanes lanes;
+  size_t known;
+};
+
+//===--- indices ---===//
+
+Type BodyBuilder::widen(Type scalar) {
+  return lanes.width == 1 ? scalar : mlir::VectorType::get(lanes.width, scalar);
+}
+
+Value BodyBuilder::number(int64_t value) {
+  return onScalars([&] { return integer(indexType, value); });
+}
+
+Index BodyBuilder::bind(Value value, int64_t extent, ArrayRef<Index> sources) {
+  variables.push_back(value);
+  return Index::variable(variables.size() - 1, extent, sources);
+}
+
+Indices BodyBuilder::materialize(ArrayRef<Index> at, ArrayRef<int64_t> shape) {
+  Indices bound;
+  for (auto [index, size] : llvm::zip_equal(at, shape))
+    bound.push_back(bind(scalarOf(index), size));
+  return bound;
+}
+
+bool BodyBuilder::variesByLane(ArrayRef<Index> at) const {
+  return llvm::any_of(at, [&](const Index &index) { return variesByLane(index); });
+}
+
+Value BodyBuilder::onScalars(function_ref<Value()> body) {
+  llvm::SaveAndRestore scalar(lanes, Lanes());
+  return body();
+}
+
+Value BodyBuilder::buildAtom(const Index::Term &term) {
+  if (term.atom->isVariable())
+    return variables[term.atom->id];
+  // `Index` keeps numerators from being negative.
+  largestNumerator = std::max(largestNumerator, term.atom->operands[0].max());
+  return arith::DivUIOp::create(*this, build(term.atom->operands[0]),
+                                integer(indexType, term.atom->divisor));
+}
+
+Value BodyBuilder::build(const Index &index) {
+  auto sum = [&](Value total, bool varying) {
+    // Outer loops' variables come first, so that their part of the sum leaves inner loops.
+    for (const Index::Term &term : index.terms()) {
+      if (term.atom->dependsOn(lanes.variable) != varying)
+        continue;
+      auto add = [&] {
+        Value scaled = arith::MulIOp::create(*this, buildAtom(term),
+                                             integer(indexType, std::abs(term.factor)));
+        return term.factor < 0 ? arith::SubIOp::create(*this, total, scaled).getResult()
+                               : arith::AddIOp::create(*this, total, scaled).getResult();
+      };
+      total = varying ? add() : onScalars(add);
+    }
+    return total;
+  };
+  return sum(splat(sum(number(index.constant()), false)), true);
+}
+
+Value BodyBuilder::scalarOf(const Index &index) {
+  return onScalars([&] { return build(index); });
+}
+
+void BodyBuilder::record(const Index &index, bool isAddress) {
+  if (!trial)
+    return;
+  int64_t run = 1;
+  for (auto [variable, extent] : llvm::reverse(trial->reductionLoops))
+    if (index.strideOf(variable) == run)
+      run *= extent;
+  trial->profile.accesses.push_back({index, trial->count, isAddress, run});
+}
+
+Value BodyBuilder::valueOf(const Index &index) {
+  record(index, /*isAddress=*/false);
+  return convert(build(index), indexType, DType::I64);
+}
+
+//===--- memory ---===//
+
+Type BodyBuilder::storedType(DType type) {
+  return isFloat(type) ? toType(type, getContext()) : getIntegerType(8 * byteSizeOf(type));
+}
+
+Value BodyBuilder::load(Value pointer, DType type, const Index &position) {
+  if (lanes.width > 1 && !variesByLane(position))
+    return splat(onScalars([&] { return load(pointer, type, position); }));
+  record(position, /*isAddress=*/true);
+  Value stored = loadStored(pointer, type, position);
+  if (type == DType::Bool)
+    return convert(stored, DType::U8, type);
+  if (stored.getType() != typeFor(type))
+    return arith::ExtFOp::create(*this, typeFor(type), stored);
+  return stored;
+}
+
+void BodyBuilder::store(Value pointer, DType type, const Index &position, Value element) {
+  Type stored = widen(storedType(type));
+  if (type == DType::Bool)
+    element = convert(element, type, DType::U8);
+  else if (element.getType() != stored)
+    element = arith::TruncFOp::create(*this, stored, element);
+  record(position, /*isAddress=*/true);
+  storeStored(pointer, type, position, element);
+}
+
+std::optional<Index> BodyBuilder::findFirstOfRun(const Index &position) const {
+  if (!variesByLane(position))
+    return position;
+  if (position.strideOf(lanes.variable) != 1)
+    return std::nullopt;
+  return position - Index::variable(lanes.variable, lanes.width);
+}
+
+//===--- elements ---===//
+
+BodyBuilder::ElementKey BodyBuilder::keyOf(Value tensor, ArrayRef<Index> at) const {
+  return {tensor.getAsOpaquePointer(), lanes.width, linearize(at, shapeOf(tensor))};
+}
+
+void BodyBuilder::provide(Value tensor, ArrayRef<Index> at, Value element) {
+  elements[elementOrder.emplace_back(keyOf(tensor, at))] = element;
+}
+
+Value BodyBuilder::read(Value tensor, ArrayRef<Index> at) {
+  // A guard that no lane passes is what protects a read of an empty tensor.
+  if (product(shapeOf(tensor)) == 0)
+    return real(dtypeOf(tensor), 0);
+  if (Value same = uniforms.lookup(tensor))
+    return splat(same);
+  if (auto known = elements.find(keyOf(tensor, at)); known != elements.end())
+    return known->second;
+
+  Value element;
+  if (lanes.width > 1 && !variesByLane(at)) {
+    element = splat(onScalars([&] { return read(tensor, at); }));
+  } else if (Value pointer = getPointer(tensor)) {
+    element = load(pointer, dtypeOf(tensor), linearize(at, shapeOf(tensor)));
+  } else {
+    auto op = cast<Fusable>(tensor.getDefiningOp());
+    element = op.buildElement(*this, at);
+    if (!op->hasTrait<IsFree>())
+      element = round(element, dtypeOf(tensor));
+    if (trial && !op->hasTrait<IsFree>())
+      trial->profile.operations += trial->count;
+  }
+  provide(tensor, at, element);
+  return element;
+}
+
+Index BodyBuilder::readIndex(Value tensor, ArrayRef<Index> at, int64_t extent) {
+  auto clamped = [&] {
+    Value index = combine(ReduceKind::Max, DType::I64, read(tensor, at), integer(DType::I64, 0));
+    index = combine(ReduceKind::Min, DType::I64, index, integer(DType::I64, extent - 1));
+    return convert(index, DType::I64, indexType);
+  };
+  return bind(variesByLane(at) ? clamped() : onScalars(clamped), extent, at);
+}
+
+Value BodyBuilder::guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, Value outside) {
+  Value uniform, mask;
+  auto require = [&](Value &all, Value condition) {
+    all = all ? arith::AndIOp::create(*this, all, condition) : condition;
+  };
+  for (const Bound &bound : bounds) {
+    if (bound.extent == 0 || bound.index.max() < 0 || bound.index.min() >= bound.extent)
+      return outside;
+    if (bound.index.min() >= 0 && bound.index.max() < bound.extent)
+      continue;
+    auto holds = [&]() -> Value {
+      record(bound.index, /*isAddress=*/false);
+      return arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, build(bound.index),
+                                   integer(indexType, bound.extent));
+    };
+    if (variesByLane(bound.index))
+      require(mask, holds());
+    else
+      require(uniform, onScalars(holds));
+  }
+  if (!uniform && !mask)
+    return inside();
+
+  // With no lane active even the addresses that all lanes share may be wild.
+  if (mask && lanes.mask)
+    require(mask, lanes.mask);
+  if (mask)
+    require(uniform, anyLane(mask));
+  auto choice = scf::IfOp::create(*this, outside.getType(), uniform, /*withElseRegion=*/true);
+  inBlock(choice.elseBlock(), [&] { scf::YieldOp::create(*this, outside); });
+  inBlock(choice.thenBlock(), [&] {
+    if (mask)
+      lanes.mask = mask;
+    Value element = inside();
+    scf::YieldOp::create(*this, mask ? select(mask, element, outside) : element);
+  });
+  return choice.getResult(0);
+}
+
+//===--- control flow ---===//
+
+Values BodyBuilder::loop(Value begin, Value end, int64_t extent, ValueRange initial,
+                         function_ref<Values(const Index &, ValueRange)> body) {
+  auto op = scf::ForOp::create(*this, begin, end, number(1), initial, [](auto &&...) {});
+  inBlock(op.getBody(), [&] {
+    scf::YieldOp::create(*this, body(bind(op.getInductionVar(), extent), op.getRegionIterArgs()));
+  });
+  return op.getResults();
+}
+
+void BodyBuilder::loop(Value begin, Value end, int64_t extent,
+                       function_ref<void(const Index &)> body) {
+  loop(begin, end, extent, {}, [&](const Index &i, ValueRange) {
+    body(i);
+    return Values();
+  });
+}
+
+void BodyBuilder::loop(int64_t extent, function_ref<void(const Index &)> body) {
+  if (extent == 1)
+    body(0);
+  else if (extent > 1)
+    loop(number(0), number(extent), extent, body);
+}
+
+Values BodyBuilder::loops(ArrayRef<int64_t> extents, ValueRange initial,
+                          function_ref<Values(ArrayRef<Index>, ValueRange)> body,
+                          int64_t mostWrittenOut) {
+  if (extents.empty())
+    return body({}, initial);
+  auto inner = [&](const Index &outer, ValueRange carried) {
+    return loops(
+        extents.drop_front(), carried,
+        [&](ArrayRef<Index> rest, ValueRange values) {
+          Indices all{outer};
+          llvm::append_range(all, rest);
+          return body(all, values);
+        },
+        mostWrittenOut);
+  };
+  if (extents[0] > 1 && (product(extents) > mostWrittenOut || initial.empty()))
+    return loop(number(0), number(extents[0]), extents[0], initial, inner);
+  Values carried = initial;
+  for (int64_t i = 0; i < extents[0]; ++i)
+    carried = inner(i, carried);
+  return carried;
+}
+
+void BodyBuilder::branch(Value condition, function_ref<void()> then,
+                         function_ref<void()> otherwise) {
+  auto choice =
+      scf::IfOp::create(*this, condition, /*withElseRegion=*/static_cast<bool>(otherwise));
+  inBlock(choice.thenBlock(), then);
+  if (otherwise)
+    inBlock(choice.elseBlock(), otherwise);
+}
+
+void BodyBuilder::forBlock(const Index &block, int64_t extent, int64_t size,
+                           function_ref<void(const Index &, int64_t)> body) {
+  int64_t wholeBlocks = extent / size;
+  Value position = scalarOf(block);
+  auto whole = [&] { body(bind(position, wholeBlocks) * size, size); };
+  auto last = [&] { body(wholeBlocks * size, extent % size); };
+  if (extent % size == 0)
+    whole();
+  else if (wholeBlocks == 0)
+    last();
+  else
+    branch(compare(Predicate::Lt, indexType, position, number(wholeBlocks)), whole, last);
+}
+
+Index BodyBuilder::makeLaneVariable(int64_t width) {
+  Type scalar = toType(indexType, getContext());
+  auto numbers = llvm::map_to_vector(
+      sequence(0, width), [&](int64_t lane) -> Attribute { return getIntegerAttr(scalar, lane); });
+  auto all = mlir::DenseElementsAttr::get(mlir::VectorType::get(width, scalar), numbers);
+  return bind(arith::ConstantOp::create(*this, all), width);
+}
+
+void BodyBuilder::inBlock(Block *block, function_ref<void()> body) {
+  InsertionGuard restore(*this);
+  Scope scope(*this);
+  setInsertionPointToStart(block);
+  body();
+}
+
+void BodyBuilder::onLanes(int64_t width, function_ref<void(const Index &)> body) {
+  Index lane = makeLaneVariable(width);
+  Lanes these;
+  if (lane.max() > 0)
+    these = {lane.max() + 1, lane.terms()[0].atom->id};
+  llvm::SaveAndRestore previous(lanes, these);
+  body(lane);
+}
+
+BodyProfile BodyBuilder::profile(ArrayRef<int64_t> extents,
+                                 function_ref<void(ArrayRef<Index>)> body) {
+  Block discarded;
+  Trial run{{.firstVariable = static_cast<unsigned>(variables.size())}};
+  llvm::SaveAndRestore recording(trial, &run);
+  llvm::SaveAndRestore unchanged(largestNumerator);
+  inBlock(&discarded, [&] {
+    body(llvm::map_to_vector(extents, [&](int64_t extent) { return bind(number(0), extent); }));
+  });
+  return run.profile;
+}
+
+LoopNest BodyBuilder::plan(ArrayRef<int64_t> shape, int64_t width,
+                           function_ref<void(ArrayRef<Index>)> body) {
+  return planLoops(shape, width, [&](ArrayRef<int64_t> extents) {
+    return profile(extents, [&](ArrayRef<Index> at) { body(reshapeIndex(at, extents, shape)); });
+  });
+}
+
+//===--- reductions ---===//
+
+Value BodyBuilder::reduce(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+                          function_ref<Value(ArrayRef<Index>)> term) {
+  if (product(extents) == 0)
+    return identity(kind, type);
+  if (trial) {
+    llvm::SaveAndRestore count(trial->count, trial->count * static_cast<double>(product(extents)));
+    llvm::SaveAndRestore outerLoops(trial->reductionLoops);
+    trial->profile.operations += trial->count;
+    return term(llvm::map_to_vector(extents, [&](int64_t extent) {
+      trial->reductionLoops.emplace_back(variables.size(), extent);
+      return bind(number(0), extent);
+    }));
+  }
+  return buildReduction(kind, type, extents, term);
+}
+
+Value BodyBuilder::reduceInOrder(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+                                 function_ref<Value(ArrayRef<Index>)> term) {
+  return loops(extents, identity(kind, type), [&](ArrayRef<Index> at, ValueRange total) {
+    return Values{combine(kind, type, total[0], term(at))};
+  })[0];
+}
+
+//===--- results ---===//
+
+Values KernelResults::compute(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const {
+  Values elements;
+  for (Value result : results)
+    elements.push_back(b.read(result, reshapeIndex(at, shape, shapeOf(result))));
+  return elements;
+}
+
+void KernelResults::store(BodyBuilder &b, const Index &position, ArrayRef<Value> elements) const {
+  for (auto [result, pointer, element] : llvm::zip(results, resultPointers, elements))
+    b.store(pointer, dtypeOf(result), position, element);
+}
+
+void KernelResults::store(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const {
+  store(b, linearize(at, shape), compute(b, at, shape));
+}
+
+} // namespace ingot

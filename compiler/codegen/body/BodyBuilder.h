@@ -1,0 +1,151 @@
+// Loops, indices and memory for one kernel, on any target.
+
+#ifndef INGOT_COMPILER_CODEGEN_BODY_BODYBUILDER_H
+#define INGOT_COMPILER_CODEGEN_BODY_BODYBUILDER_H
+
+#include "compiler/codegen/body/LoopNest.h"
+#include "ops/base/ElementBuilder.h"
+
+#include <map>
+
+namespace ingot {
+
+using Values = SmallVector<Value>;
+
+/// Builds a fused body at symbolic indices, on scalars or on vectors.
+///
+/// Inside `onLanes` one index variable stands for all lanes of a vector. How an address depends
+/// on it decides the access: not at all, one load and a broadcast; in steps of one, a vector
+/// load; otherwise a gather.
+class BodyBuilder : public ElementBuilder {
+public:
+  /// Indices are computed as `indexType`, and wrap.
+  BodyBuilder(Location loc, DType indexType)
+      : ElementBuilder(loc, loc.getContext()), indexType(indexType) {}
+
+  Value read(Value tensor, ArrayRef<Index> at) final;
+  Index readIndex(Value tensor, ArrayRef<Index> at, int64_t extent) final;
+  Value valueOf(const Index &index) final;
+  Value guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, Value outside) final;
+  Value reduce(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+               function_ref<Value(ArrayRef<Index>)> term) final;
+  Type widen(Type scalar) final;
+
+  /// Makes reads of `tensor` load from `pointer`.
+  void setPointer(Value tensor, Value pointer) { pointers[tensor] = pointer; }
+  Value getPointer(Value tensor) const { return pointers.lookup(tensor); }
+  /// Makes a read of `tensor` at `at` give `element`, until the enclosing loop or branch ends.
+  void provide(Value tensor, ArrayRef<Index> at, Value element);
+  /// Makes every later read of `tensor` give the scalar `element`.
+  void provideEverywhere(Value tensor, Value element) { uniforms[tensor] = element; }
+  Value load(Value pointer, DType type, const Index &position);
+  void store(Value pointer, DType type, const Index &position, Value element);
+  /// An element of `type` as it is in memory.
+  Type storedType(DType type);
+
+  /// A scalar of the index type.
+  Value number(int64_t value);
+  /// `index`, which must not depend on the lane, as one number.
+  Value scalarOf(const Index &index);
+  /// An index for a number that is known to lie in [0, extent).
+  Index bind(Value value, int64_t extent, ArrayRef<Index> sources = {});
+  /// Computes each of `at`, an index into `shape`, here and now, and gives variables for them.
+  Indices materialize(ArrayRef<Index> at, ArrayRef<int64_t> shape);
+
+  /// Runs `body` from `begin` to `end`, both within [0, extent], carrying values along.
+  Values loop(Value begin, Value end, int64_t extent, ValueRange initial,
+              function_ref<Values(const Index &, ValueRange)> body);
+  void loop(Value begin, Value end, int64_t extent, function_ref<void(const Index &)> body);
+  void loop(int64_t extent, function_ref<void(const Index &)> body);
+  /// Nested loops over `extents`. Inner loops that carry values and have few iterations in all are
+  /// written out instead.
+  Values loops(ArrayRef<int64_t> extents, ValueRange initial,
+               function_ref<Values(ArrayRef<Index>, ValueRange)> body, int64_t mostWrittenOut = 9);
+  void branch(Value condition, function_ref<void()> then, function_ref<void()> otherwise = {});
+  /// Runs `body` on block number `block` of `extent` items cut into blocks of `size`. A shorter
+  /// last block gets code of its own, so `count` is always a constant.
+  void forBlock(const Index &block, int64_t extent, int64_t size,
+                function_ref<void(const Index &first, int64_t count)> body);
+  /// Runs `body` once on vectors of `width` elements, or on scalars if that is 1.
+  void onLanes(int64_t width, function_ref<void(const Index &lane)> body);
+  /// Runs `body` on an empty `block`, whose elements later reads cannot reuse.
+  void inBlock(Block *block, function_ref<void()> body);
+
+  /// Runs `body` on trial, inside loops over `extents`.
+  BodyProfile profile(ArrayRef<int64_t> extents, function_ref<void(ArrayRef<Index>)> body);
+  /// Plans loops over `shape` for vectors of `width`. The body takes an index into `shape`.
+  LoopNest plan(ArrayRef<int64_t> shape, int64_t width, function_ref<void(ArrayRef<Index>)> body);
+
+  const DType indexType;
+  /// A bound on all that has been divided so far. Unlike sums, quotients do not survive wrapping.
+  int64_t largestNumerator = 0;
+
+protected:
+  struct Lanes {
+    int64_t width = 1;
+    unsigned variable = ~0U;
+    /// Null if all lanes are active.
+    Value mask;
+  };
+
+  /// `scalar` in each of the current lanes.
+  virtual Value splat(Value scalar) = 0;
+  virtual Value anyLane(Value mask) = 0;
+  /// These move elements of `storedType(type)`.
+  virtual Value loadStored(Value pointer, DType type, const Index &position) = 0;
+  virtual void storeStored(Value pointer, DType type, const Index &position, Value stored) = 0;
+  virtual Value buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+                               function_ref<Value(ArrayRef<Index>)> term) = 0;
+  virtual Index makeLaneVariable(int64_t width);
+
+  /// `index` in each of the current lanes.
+  Value build(const Index &index);
+  /// The first lane's position, unless the lanes' positions are scattered.
+  std::optional<Index> findFirstOfRun(const Index &position) const;
+  Value reduceInOrder(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+                      function_ref<Value(ArrayRef<Index>)> term);
+
+  Lanes lanes;
+
+private:
+  /// What holds only inside the current loop or branch.
+  class Scope;
+  using ElementKey = std::tuple<const void *, int64_t, Index>;
+
+  bool variesByLane(const Index &index) const { return index.dependsOn(lanes.variable); }
+  bool variesByLane(ArrayRef<Index> at) const;
+  Value onScalars(function_ref<Value()> body);
+  Value buildAtom(const Index::Term &term);
+  void record(const Index &index, bool isAddress);
+  ElementKey keyOf(Value tensor, ArrayRef<Index> at) const;
+
+  DenseMap<Value, Value> pointers, uniforms;
+  /// By id.
+  std::vector<Value> variables;
+  std::map<ElementKey, Value> elements;
+  std::vector<ElementKey> elementOrder;
+
+  /// Set while a body runs on trial.
+  struct Trial {
+    BodyProfile profile;
+    /// The loops of the reduction that is being built, by variable id.
+    SmallVector<std::pair<unsigned, int64_t>> reductionLoops;
+    double count = 1;
+  };
+  Trial *trial = nullptr;
+};
+
+/// A kernel's results, and where they go.
+struct KernelResults {
+  /// Computes every result at one position, and then stores them all: a result may share its
+  /// memory with an operand. `at` indexes `shape`.
+  void store(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const;
+  Values compute(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const;
+  void store(BodyBuilder &b, const Index &position, ArrayRef<Value> elements) const;
+
+  Values results, resultPointers;
+};
+
+} // namespace ingot
+
+#endif

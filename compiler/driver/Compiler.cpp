@@ -1,0 +1,212 @@
+#include "compiler/driver/Compiler.h"
+
+#include "compiler/artifact/Artifact.h"
+#include "compiler/artifact/Linker.h"
+#include "compiler/artifact/StoredIR.h"
+#include "compiler/driver/Formats.h"
+#include "passes/simplify/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FileSystem.h"
+
+namespace ingot {
+namespace {
+
+std::string describeDiagnostic(mlir::Diagnostic &diagnostic) {
+  return describeAt(diagnostic.getLocation(), diagnostic.str());
+}
+
+/// All variants' kernels go into one object file.
+void addSuffixToKernels(ModuleOp planned, size_t variant) {
+  auto renamed = [&](StringRef name) { return (name + "_v" + Twine(variant)).str(); };
+  for (auto launch : planned.lookupSymbol<func::FuncOp>(planName).getOps<plan::LaunchOp>())
+    launch.setKernel(renamed(launch.getKernel()));
+  for (auto function : planned.getOps<func::FuncOp>())
+    if (!llvm::is_contained({mainName, planName, prepareName}, function.getName()))
+      function.setName(renamed(function.getName()));
+}
+
+/// The label of an added loss is no variable of the graph.
+void moveLabel(ImportOptions &import, AddLossPassOptions &loss) {
+  std::string name = train::label.str();
+  if (const Tensor *sample = findArray(import.samples, name)) {
+    import.shapes.try_emplace(name, sample->shape());
+    import.dtypes.try_emplace(name, sample->dtype());
+  }
+  loss.labelShape = llvm::to_vector(import.shapes[name]);
+  loss.labelType = import.dtypes.contains(name) ? nameOf(import.dtypes[name]) : "";
+  import.shapes.erase(name);
+  import.dtypes.erase(name);
+}
+
+mlir::DialectRegistry makeRegistry() {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  return registry;
+}
+
+} // namespace
+
+Compiler::Compiler(std::string source, CompileOptions options)
+    : source(std::move(source)), options(std::move(options)),
+      context(makeRegistry(), MLIRContext::Threading::DISABLED) {
+  context.printOpOnDiagnostic(false);
+  if (CompileOptions &own = this->options; !own.updates.optimizer.empty()) {
+    own.grad = {"params"};
+    own.loss.kind = addsLoss() ? own.loss.kind : "heads";
+    own.loss.reportsAccuracy = false;
+  }
+  context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Remark) {
+      if (onNote)
+        onNote(this->source + ": " + describeDiagnostic(diagnostic));
+      return;
+    }
+    std::string text = describeDiagnostic(diagnostic);
+    for (mlir::Diagnostic &note : diagnostic.getNotes())
+      text += "\n  note: " + describeDiagnostic(note);
+    // Each variant may fail alike.
+    if (!StringRef(diagnostics).ends_with(text))
+      diagnostics += (diagnostics.empty() ? "" : "\n") + text;
+  });
+}
+
+Compiler::~Compiler() = default;
+
+Error Compiler::takeError() {
+  return makeError("{0}: {1}", source, std::exchange(diagnostics, ""));
+}
+
+void Compiler::begin(StringRef step) {
+  if (onStep)
+    onStep(step);
+}
+
+bool Compiler::stopsAfter(Step step, function_ref<void(llvm::raw_ostream &)> print) {
+  stopped = nameOf(step) == emitAfter;
+  if (stopped)
+    print(*emitted << (std::exchange(hasPrinted, true) ? moduleSeparator : ""));
+  return stopped;
+}
+
+LogicalResult Compiler::runSteps(ArrayRef<ModuleOp> variants, Step first, Step last) {
+  for (Step step :
+       llvm::enum_seq_inclusive(first, last, llvm::force_iteration_on_noniterable_enum)) {
+    begin(nameOf(step));
+    if (failed(runPasses(step, variants, options)))
+      return failure();
+    for (ModuleOp module : variants)
+      stopsAfter(step, [&](llvm::raw_ostream &out) { printWithLocations(out, module); });
+    if (stopped)
+      break;
+  }
+  return success();
+}
+
+Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, ImportOptions import) {
+  import.differentiated = options.grad;
+  llvm::append_range(import.differentiated, options.gradAdd);
+  for (StringRef entry : options.devices)
+    if (entry.contains('='))
+      import.groups.push_back(entry.rsplit('=').first.str());
+  import.keepsLabels |= addsLoss() ? options.loss.kind == "heads" : !import.differentiated.empty();
+  import.training |= !options.updates.optimizer.empty();
+  if (options.addsLabel())
+    moveLabel(import, options.loss);
+  import.onValueRead = [&](StringRef name) {
+    if (const Tensor *weight = findArray(import.weights, name.str()))
+      origins.compiledIn[name.str()] = *weight;
+  };
+  mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
+  if (!module || failed(runSteps(*module, Step::Import, Step::Differentiate)))
+    return takeError();
+  if (DType stored = parseDType(options.weightType).value_or(DType::F32); stored != DType::F32)
+    attr::weightType.set(mainOf(*module), mlir::TypeAttr::get(toType(stored, &context)));
+  return module;
+}
+
+Expected<std::vector<Variable>> Compiler::listVariables(StringRef text, ImportOptions import) {
+  std::vector<Variable> variables;
+  import.onVariable = [&](const Variable &variable) { variables.push_back(variable); };
+  if (!readGraph(&context, text, import))
+    return takeError();
+  return variables;
+}
+
+Expected<mlir::OwningOpRef<ModuleOp>> Compiler::inferGraph(StringRef text,
+                                                           const ImportOptions &import) {
+  mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
+  if (!module || failed(runPasses(Step::Infer, *module, options)))
+    return takeError();
+  return module;
+}
+
+mlir::OwningOpRef<ModuleOp> Compiler::tryImporting(StringRef text, const ImportOptions &import) {
+  auto module = llvm::expectedToOptional(inferGraph(text, import));
+  mlir::PassManager passes(&context);
+  passes.addNestedPass<func::FuncOp>(createDecomposePass());
+  bool works = module && succeeded(passes.run(**module));
+  diagnostics.clear();
+  return works ? std::move(*module) : nullptr;
+}
+
+Expected<Variants> Compiler::readGraphs(StringRef path) {
+  Expected<Variants> variants = readStoredIR(path, context);
+  if (!variants)
+    return variants;
+  for (const auto &module : *variants)
+    if (func::FuncOp main = mainOf(*module); !main || main.isDeclaration())
+      return makeError("{0} is damaged: there is no function @main", path);
+  return variants;
+}
+
+Expected<std::vector<std::string>> Compiler::chooseCpus() const {
+  Expected<std::vector<std::string>> cpus = cpu::Target::choose(options.target, options.cpus);
+  if (!cpus)
+    return cpus;
+  cpu::Target first = llvm::cantFail(cpu::Target::lookUp(cpus->front()));
+  bool usesOneDnn = options.backend == stringifyEnum(Schedule::OneDnn);
+  if (usesOneDnn && first.isArm)
+    return makeError("--backend onednn is only for x86_64-linux-gnu");
+  if (usesOneDnn && options.embedWeights)
+    return makeError("--embed-weights makes one library, but --backend onednn needs a second");
+  if (std::string library = findResource(abi::oneDnnFile);
+      usesOneDnn && !llvm::sys::fs::exists(library))
+    return makeError("--backend onednn needs {0}, but this Ingot was installed without it",
+                     library);
+  if (Error error = checkRuntime(first))
+    return error;
+  return cpus;
+}
+
+Error Compiler::compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights,
+                        StringRef directory) {
+  if (Error error = checkArtifactName(options.name))
+    return error;
+  Expected<std::vector<std::string>> cpus = chooseCpus();
+  if (!cpus)
+    return cpus.takeError();
+
+  std::vector<Lowered> lowered(cpus->size());
+  for (auto [each, cpu] : llvm::zip(lowered, *cpus)) {
+    each.cpu = cpu;
+    CpuAttr description = llvm::cantFail(cpu::Target::lookUp(cpu)).describe(&context);
+    for (ModuleOp graph : graphs)
+      attr::cpu.set(*each.plans.emplace_back(graph.clone()), description);
+    if (failed(runSteps(listModules(each.plans), Step::Simplify, Step::Plan)))
+      return takeError();
+    for (size_t variant = 1; variant < graphs.size() && !stopped; ++variant)
+      addSuffixToKernels(*each.plans[variant], variant);
+  }
+  if (stopped)
+    return Error::success();
+
+  Artifact artifact;
+  artifact.graph = printStoredIR(SmallVector<Operation *>(graphs.begin(), graphs.end()));
+  if (Error error = emitArtifact(lowered, weights, artifact); error || stopped)
+    return error;
+  begin("link");
+  return writeArtifact(directory, artifact);
+}
+
+} // namespace ingot

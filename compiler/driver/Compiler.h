@@ -1,0 +1,97 @@
+// Takes a graph through the pipeline, to an artifact.
+//
+//   Compiler compiler("net.json", {.name = "net"});
+//   auto graph = compiler.importGraph(text, {.weights = &weights});
+//   Error error = compiler.compile(**graph, weights, "out");
+
+#ifndef INGOT_COMPILER_DRIVER_COMPILER_H
+#define INGOT_COMPILER_DRIVER_COMPILER_H
+
+#include "compiler/artifact/Repack.h"
+#include "compiler/driver/Pipeline.h"
+#include "compiler/frontend/common/GraphBuilder.h"
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace ingot {
+
+namespace cpu {
+struct Target;
+} // namespace cpu
+struct Artifact;
+struct Kernels;
+
+/// A graph for each set of shapes.
+using Variants = std::vector<mlir::OwningOpRef<ModuleOp>>;
+
+inline SmallVector<ModuleOp> listModules(const Variants &variants) {
+  return llvm::map_to_vector(variants, [](const auto &module) { return *module; });
+}
+
+/// Compiles one graph. Every error names the source, and the node where there is one.
+class Compiler {
+public:
+  /// `source` names the graph in errors.
+  Compiler(std::string source, CompileOptions options);
+  ~Compiler();
+
+  /// Imports, infers and differentiates: the graph as the reference interpreter runs it.
+  Expected<mlir::OwningOpRef<ModuleOp>> importGraph(StringRef text, ImportOptions import);
+  /// The variables that the file gives no value itself.
+  Expected<std::vector<Variable>> listVariables(StringRef text, ImportOptions import);
+  bool addsLoss() const { return !options.loss.kind.empty(); }
+  /// Only imports and infers.
+  Expected<mlir::OwningOpRef<ModuleOp>> inferGraph(StringRef text, const ImportOptions &import);
+  /// As `inferGraph`, and decomposes too. Null, with no diagnostic, if that fails.
+  mlir::OwningOpRef<ModuleOp> tryImporting(StringRef text, const ImportOptions &import);
+  /// Reads what `importGraph` gave back from an artifact.
+  Expected<Variants> readGraphs(StringRef path);
+  /// Runs the remaining steps on a copy of each of `graphs`, which differ only in their shapes.
+  Error compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights, StringRef directory);
+
+  /// Turns the diagnostics so far into an error.
+  Error takeError();
+
+  /// If set, the compiler prints the IR after this step to `emitted`, and goes no further.
+  std::string emitAfter;
+  llvm::raw_ostream *emitted = nullptr;
+  bool hasEmitted() const { return stopped; }
+  /// Told of each step as it begins.
+  std::function<void(StringRef step)> onStep;
+  /// Told of each decision that costs speed and is not what was asked for.
+  std::function<void(StringRef note)> onNote;
+  /// The caller adds what it did to the weights, and importing adds the rest.
+  WeightOrigins origins;
+
+private:
+  /// The graphs as planned for one CPU, and then their kernels as loops.
+  struct Lowered {
+    std::string cpu;
+    Variants plans;
+    mlir::OwningOpRef<ModuleOp> loops;
+  };
+
+  LogicalResult runSteps(ArrayRef<ModuleOp> variants, Step first, Step last);
+  Expected<std::vector<std::string>> chooseCpus() const;
+  Error emitArtifact(llvm::MutableArrayRef<Lowered> cpus, const NamedTensors &weights,
+                     Artifact &artifact);
+  Error emitKernels(Lowered &lowered, Kernels &kernels);
+  Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);
+  Error printCode(llvm::Module &module, const cpu::Target &target);
+  Error emitObjects(ArrayRef<std::unique_ptr<llvm::Module>> modules, Artifact &artifact);
+  void begin(StringRef step);
+  /// Whether to stop, having printed.
+  bool stopsAfter(Step step, function_ref<void(llvm::raw_ostream &)> print);
+
+  std::string source;
+  CompileOptions options;
+  MLIRContext context;
+  std::string diagnostics;
+  bool stopped = false, hasPrinted = false;
+};
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,28 @@
+// Tells the formats of graphs and weights apart, and hands each file to its frontend.
+
+#ifndef INGOT_COMPILER_DRIVER_FORMATS_H
+#define INGOT_COMPILER_DRIVER_FORMATS_H
+
+#include "compiler/frontend/common/Import.h"
+
+namespace ingot {
+
+/// Reads a graph of any format into a function @main. Errors go to the context's
+/// diagnostics.
+mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
+                                      const ImportOptions &options);
+
+/// Reads weights from any array file or ONNX model, and drops MXNet's `arg:` and `aux:` from their
+/// names. An ONNX model also has `literals`.
+Expected<NamedTensors> readWeights(StringRef path, NamedTensors *literals = nullptr);
+
+/// Renames `weights` after the variables of `graph`, if they are named by another scheme and it is
+/// certain which is which. They keep their order.
+void adoptVariableNames(StringRef graph, NamedTensors &weights);
+
+/// Lets `ingot-infer` expand the ops of every frontend.
+void registerFrontends(mlir::DialectRegistry &registry);
+
+} // namespace ingot
+
+#endif

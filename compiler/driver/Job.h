@@ -1,0 +1,58 @@
+#ifndef INGOT_COMPILER_DRIVER_JOB_H
+#define INGOT_COMPILER_DRIVER_JOB_H
+
+#include "compiler/driver/Compiler.h"
+#include "compiler/driver/ShapeChoices.h"
+#include "compiler/io/Files.h"
+
+namespace ingot {
+
+/// What the user asks to have compiled.
+struct Request {
+  /// A graph file or, if `takesArtifact`, perhaps an artifact's folder.
+  std::string source;
+  bool takesArtifact = false;
+  /// Files of weights and of inputs; empty if there are none.
+  std::string params, inputs;
+  ImportOptions import;
+  ShapeChoices shapes;
+  CompileOptions compile;
+  /// As `Compiler::onNote`.
+  std::function<void(StringRef note)> onNote;
+
+  bool namesArtifact() const;
+};
+
+/// What every command starts with: the files it names, read, and an artifact to work on.
+class Job {
+public:
+  explicit Job(const Request &request);
+
+  /// Reads the weights and the inputs. A graph is compiled into `output`, or into a temporary
+  /// folder if that is empty; an artifact is taken as it is.
+  Error prepare(StringRef output = "");
+  /// The first part of that. A graph's text is then in `graphText`.
+  Error readSources();
+  StringRef graphText() const { return graphFile->getBuffer(); }
+  Expected<std::vector<ImportOptions>> listChoices() const;
+
+  const Request &request;
+  Compiler compiler;
+  NamedTensors weights, inputs;
+  /// None if the source is an artifact.
+  Variants graphs;
+  std::string directory;
+  /// Those that the graph's file refers to.
+  std::vector<std::string> dataFiles;
+
+private:
+  Error separateWeights();
+  Error compileGraph();
+
+  std::unique_ptr<llvm::MemoryBuffer> graphFile;
+  std::optional<TemporaryDirectory> temporary;
+};
+
+} // namespace ingot
+
+#endif

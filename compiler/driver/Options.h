@@ -1,0 +1,30 @@
+#ifndef INGOT_COMPILER_DRIVER_OPTIONS_H
+#define INGOT_COMPILER_DRIVER_OPTIONS_H
+
+#include "passes/differentiate/Passes.h"
+
+namespace ingot {
+
+struct CompileOptions {
+  /// The prefix of symbols and the stem of files.
+  std::string name = "model";
+  /// `GROUP=DEVICE`, or `DEVICE` for the default.
+  std::vector<std::string> devices;
+  std::vector<std::string> grad, gradAdd;
+  /// With no kind there is no loss, and with no optimiser no training step.
+  AddLossPassOptions loss{.kind = ""};
+  ChooseTrainedPassOptions trained;
+  AddUpdatesPassOptions updates;
+  std::string backend = "auto", target = "x86_64-linux-gnu", weightType = "f32";
+  /// By default this machine's, or for another target its baseline.
+  std::vector<std::string> cpus;
+  std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
+  bool fuse = true, reuse = true, strictMath = false, tf32 = false, embedWeights = false;
+
+  /// Whether the loss brings an input of its own, `train::label`.
+  bool addsLabel() const { return loss.kind == "cross-entropy" || loss.kind == "mse"; }
+};
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,186 @@
+// The order of the passes, with the reason for each one's place.
+
+#include "compiler/driver/Pipeline.h"
+
+#include "compiler/driver/Formats.h"
+#include "passes/fuse/Passes.h"
+#include "passes/hoist/Passes.h"
+#include "passes/infer/Passes.h"
+#include "passes/place/Passes.h"
+#include "passes/plan/Passes.h"
+#include "passes/select/common/Passes.h"
+#include "passes/select/cpu/Passes.h"
+#include "passes/select/cuda/Passes.h"
+#include "passes/simplify/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace ingot {
+namespace {
+
+SmallVector<std::string> toList(ArrayRef<std::string> items) {
+  return {items.begin(), items.end()};
+}
+
+/// Passes for a module that holds one module for each variant.
+class Pipeline {
+public:
+  Pipeline(mlir::OpPassManager &passes, const CompileOptions &options)
+      : passes(passes), options(options) {}
+
+  void add(Step step) {
+    switch (step) {
+    case Step::Infer:
+      return infer();
+    case Step::Differentiate:
+      return differentiate();
+    case Step::Simplify:
+      return simplify();
+    case Step::Select:
+      return select();
+    case Step::Hoist:
+      return hoist();
+    case Step::Place:
+      return place();
+    case Step::Fuse:
+      return fuse();
+    case Step::Plan:
+      return plan();
+    default:
+      return;
+    }
+  }
+
+private:
+  void infer() {
+    // Devices follow the source's nodes, and expanding those leaves only their locations.
+    onFunctions(createAssignDevicesPass({toList(options.devices)}));
+    onFunctions(createInferPass());
+  }
+
+  /// Comes before `simplify`, since the gradient of a softmax or a loss is not that of its parts,
+  /// and before `select`, so that no gradient depends on the back end.
+  void differentiate() {
+    bool trains = !options.updates.optimizer.empty();
+    // A frozen weight needs no gradient.
+    if (trains)
+      onFunctions(createChooseTrainedPass(options.trained));
+    // The loss is where the gradients start.
+    if (!options.loss.kind.empty())
+      onFunctions(createAddLossPass(options.loss));
+    onFunctions(createDifferentiatePass({toList(options.grad), toList(options.gradAdd)}));
+    // Updates are ordinary ops, so every later step serves training too.
+    if (trains)
+      onFunctions(createAddUpdatesPass(options.updates));
+  }
+
+  void simplify() {
+    // An `expect` would decompose into its input, and its condition would be lost.
+    onFunctions(createCollectChecksPass());
+    // Needs each BatchNorm still whole.
+    onFunctions(createFoldBatchNormPass());
+    onFunctions(createDecomposePass());
+    // Only primitive ops let a transpose pass.
+    onFunctions(createSinkTransposesPass());
+    // Gives the next two passes one spelling to match, with equal values merged.
+    onFunctions(createSimplifyPass());
+    onFunctions(createRecognizePass());
+    onFunctions(createMergeProductsPass());
+    // Drops what those two replaced.
+    onFunctions(createSimplifyPass());
+  }
+
+  /// Comes before `hoist`, which then takes the packing and the narrowing of weights with it.
+  void select() {
+    // What is left to the run needs an implementation like any other op.
+    onAllVariants(createRecomputePass());
+    // oneDNN wants whole images and single products.
+    if (options.backend != stringifyEnum(Schedule::OneDnn)) {
+      // Makes new convolutions, each of which then gets a tiling for its own size.
+      onFunctions(cpu::createDepthFirstPass());
+      // Claims its two products before they are tiled apart.
+      if (options.fuse)
+        onFunctions(cpu::createAttentionPass());
+    }
+    // Must see every reader of a weight before any of them is rewritten.
+    onAllVariants(cpu::createSharePackingsPass({options.strictMath}));
+    onFunctions(cpu::createSelectPass({options.backend, options.strictMath}));
+    onFunctions(cuda::createSelectPass({options.backend}));
+    // Narrows the packed weights, and leaves those of libraries alone.
+    onFunctions(createNarrowWeightsPass());
+    // Merges the chains of views that describe layouts, and equal packings of one weight.
+    onFunctions(createSimplifyPass());
+  }
+
+  /// Comes before `place`, so that each device gets its weights at load and no run copies them.
+  void hoist() { onEachVariant(createHoistPass()); }
+
+  /// Comes after all that makes new ops, gradients above all, since any of them may need a copy.
+  void place() { onFunctions(createPlacePass()); }
+
+  void fuse() {
+    // The copies are there by now, so no kernel spans two devices.
+    onFunctions(createFusePass({options.fuse}));
+    // Only a whole kernel shows whether it has too many tensors for a GPU.
+    onFunctions(createFallBackPass());
+  }
+
+  void plan() {
+    onEachVariant(createPlanPass({options.reuse}));
+    // Goes by addresses, so reusing memory needs no longer lifetimes.
+    onFunctions(createInsertWaitsPass());
+    // Last, so that what it proves is what runs.
+    onEachVariant(createVerifyPlanPass());
+  }
+
+  using Pass = std::unique_ptr<mlir::Pass>;
+  void onAllVariants(Pass pass) { passes.addPass(std::move(pass)); }
+  void onEachVariant(Pass pass) { passes.addNestedPass<ModuleOp>(std::move(pass)); }
+  void onFunctions(Pass pass) {
+    passes.nest<ModuleOp>().addNestedPass<func::FuncOp>(std::move(pass));
+  }
+
+  mlir::OpPassManager &passes;
+  const CompileOptions &options;
+};
+
+} // namespace
+
+ArrayRef<StringRef> listStepNames() {
+  static constexpr StringRef names[] = {
+      "import", "infer", "differentiate", "simplify", "select", "hoist", "place",
+      "fuse",   "plan",  "cuda",          "loops",    "llvm",   "asm"};
+  return names;
+}
+
+LogicalResult runPasses(Step step, ArrayRef<ModuleOp> variants, const CompileOptions &options) {
+  mlir::OwningOpRef<ModuleOp> all = ModuleOp::create(ModuleOp(variants[0]).getLoc());
+  for (ModuleOp variant : variants)
+    all->push_back(variant);
+  mlir::PassManager passes(all->getContext());
+  Pipeline(passes, options).add(step);
+  LogicalResult result = passes.run(*all);
+  for (ModuleOp variant : variants)
+    variant->remove();
+  return result;
+}
+
+void registerDialects(mlir::DialectRegistry &registry) {
+  registry.insert<IngotDialect, plan::PlanDialect, func::FuncDialect>();
+  registerFrontends(registry);
+}
+
+void registerPasses() {
+  registerInferPasses();
+  registerDifferentiatePasses();
+  registerSimplifyPasses();
+  registerSelectCommonPasses();
+  cpu::registerSelectCpuPasses();
+  cuda::registerSelectCudaPasses();
+  registerHoistPasses();
+  registerPlacePasses();
+  registerFusePasses();
+  registerPlanPasses();
+}
+
+} // namespace ingot

@@ -1,0 +1,44 @@
+// What the caller tells a frontend.
+
+#ifndef INGOT_COMPILER_FRONTEND_COMMON_IMPORT_H
+#define INGOT_COMPILER_FRONTEND_COMMON_IMPORT_H
+
+#include "ops/base/Tensor.h"
+
+#include "mlir/IR/OwningOpRef.h"
+
+namespace ingot {
+
+struct Variable;
+
+struct ImportOptions {
+  /// By variable name. A variable with a shape here is an input, even if it has a stored value.
+  std::map<std::string, Shape> shapes;
+  std::map<std::string, DType> dtypes;
+  /// The sizes of named dimensions.
+  std::map<std::string, int64_t> dimensions;
+  /// If not empty, these nodes' values are the outputs in place of the graph's own.
+  std::vector<std::string> outputs;
+  /// Sample inputs: they give shapes and types as above, and may have other names too.
+  const NamedTensors *samples = nullptr;
+  /// By variable name. If null, every variable is an input.
+  const NamedTensors *weights = nullptr;
+  bool training = false;
+  /// Keeps what only the gradients of loss heads read.
+  bool keepsLabels = false;
+  /// Keeps these variables even if no head depends on them.
+  std::vector<std::string> differentiated;
+  /// The groups that have a device. A format without groups takes them as prefixes of node names.
+  std::vector<std::string> groups;
+  /// Told of each variable that the file gives no value itself.
+  std::function<void(const Variable &)> onVariable;
+  /// Told of each weight whose value decides a shape or a setting.
+  std::function<void(StringRef name)> onValueRead;
+};
+
+/// The most nodes and variables that a graph may have.
+constexpr size_t maxNodes = 1'000'000;
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,179 @@
+// Operators on sliding windows.
+
+#include "ops/compose/Pooling.h"
+#include "compiler/frontend/mxnet/reader/Operator.h"
+#include "ops/compose/Convolution.h"
+#include "ops/compose/Normalization.h"
+
+#include <cfloat>
+
+namespace ingot::mxnet {
+namespace {
+
+/// `shape` is channels-last.
+Pooling readPooling(Node &n, ArrayRef<int64_t> shape) {
+  size_t spatialRank = shape.size() - 2;
+  Pooling pooling(spatialRank);
+  if (n.flag("global_pool", false)) {
+    pooling.taps = Shape(shape.slice(1, spatialRank));
+    return pooling;
+  }
+  n.require(!n.integers("kernel").empty(), "the attribute kernel is missing");
+  pooling.taps = n.sizes("kernel", spatialRank, 1);
+  pooling.strides = n.sizes("stride", spatialRank, 1);
+  pooling.padBefore = pooling.padAfter = n.sizes("pad", spatialRank, 0);
+  StringRef convention = n.choice("pooling_convention", {"valid", "full", "same"});
+  for (size_t axis = 0; axis < spatialRank; ++axis) {
+    int64_t size = pooling.taps[axis], stride = pooling.strides[axis];
+    int64_t padded = shape[axis + 1] + 2 * pooling.padBefore[axis];
+    n.require(size <= padded || convention == "same",
+              "kernel " + Twine(size) + " is larger than the padded size " + Twine(padded));
+    int64_t lastStart =
+        convention == "same" ? roundUp(padded, stride) - stride : roundUp(padded - size, stride);
+    if (convention != "valid")
+      pooling.overhang[axis] = std::max<int64_t>(lastStart + size - padded, 0);
+  }
+  return pooling;
+}
+
+Expr maxPool(Expr x, const Pooling &pooling) {
+  // Padding must never win, but a window with nothing else gives the lowest finite number.
+  double fill = leastOf(x.dtype());
+  for (auto [size, padding, overhang] : llvm::zip(pooling.taps, pooling.padAfter, pooling.overhang))
+    if (padding + overhang >= size && isFloat(x.dtype()))
+      fill = x.dtype() == DType::F16 ? -65504 : (x.dtype() == DType::F64 ? -DBL_MAX : -FLT_MAX);
+  return pooling.reduce(pooling.windows(x, fill, fill), ReduceKind::Max);
+}
+
+Results expandPooling(Node &n) {
+  int64_t rank = n[0].rank();
+  if (!n.require(rank >= 3 && rank <= 5,
+                 "the data must have 3 to 5 axes, but has shape " + formatShape(n[0].shape())))
+    return {};
+  int64_t channels = channelAxis(n, rank - 2);
+  Expr x = toChannelsLast(n[0], channels);
+  StringRef kind = n.choice("pool_type", {"max", "avg", "sum", "lp"});
+  Pooling pooling = readPooling(n, x.shape());
+  if (!n.require(kind == "max" || isFloat(x.dtype()), kind + " pooling needs floats"))
+    return {};
+
+  Expr y;
+  if (kind == "max")
+    y = maxPool(x, pooling);
+  else if (kind == "avg")
+    y = pooling.average(x, n.flag("count_include_pad", true));
+  else
+    y = kind == "lp" ? pooling.norm(x, static_cast<double>(n.positive("p_value"))) : pooling.sum(x);
+  return fromChannelsLast(y, channels);
+}
+
+/// Bins of nearly one size that cover `axis`, and overlap where they do not divide it.
+Expr averageUnevenly(Expr x, int64_t axis, int64_t bins) {
+  ExprBuilder &b = x.builder();
+  if (b.failed())
+    return x;
+  auto size = static_cast<double>(x.shape()[axis]), count = static_cast<double>(bins);
+  int64_t widest = ceilDiv(x.shape()[axis], bins) + 1, rank = x.rank() + 1;
+  Expr bin = positions(b, bins, axis, rank), first = bin * size / count;
+  Expr beyond = ((bin + 1) * size + (count - 1)) / count,
+       pixel = first + positions(b, widest, axis + 1, rank);
+  Expr values = take(x, pixel.reshape({bins, widest}), axis);
+  Expr total = select(pixel < beyond, values, 0).sum(axis + 1);
+  return unstack(total / (beyond - first).cast(x.dtype()), axis + 1, 0);
+}
+
+Results expandAdaptiveAveragePooling(Node &n) {
+  Shape size = n.integers("output_size");
+  size.resize(std::max<size_t>(size.size(), 2), size.empty() ? 1 : size[0]);
+  if (!n.require(n[0].rank() == 4 && n[0].size() > 0 && size.size() == 2 && size[0] > 0 &&
+                     size[1] > 0,
+                 "it needs data of 4 axes and a positive output_size"))
+    return {};
+  Expr x = n[0].moveAxis(1, 3);
+  if (x.shape()[1] % size[0] != 0 || x.shape()[2] % size[1] != 0)
+    return averageUnevenly(averageUnevenly(x.widened(), 2, size[1]), 1, size[0])
+        .cast(x.dtype())
+        .moveAxis(3, 1);
+  Pooling pooling(2);
+  pooling.taps = pooling.strides = {x.shape()[1] / size[0], x.shape()[2] / size[1]};
+  return fromChannelsLast(pooling.average(x, /*countsPadding=*/true));
+}
+
+/// The windows of a convolution on `image`, which is [batch, channels, size...].
+std::optional<ConvWindow> readUnfolding(Node &n, ArrayRef<int64_t> image) {
+  size_t rank = n.integers("kernel").size();
+  if (!n.require(rank > 0 && image.size() == rank + 2 && isValidShape(image) && product(image) > 0,
+                 "kernel must have a size for each spatial axis of a non-empty image"))
+    return std::nullopt;
+  Integers padding = n.sizes("pad", rank, 0);
+  return ConvWindow{n.sizes("stride", rank, 1), n.sizes("dilate", rank, 1), padding, padding};
+}
+
+Results expandUnfold(Node &n) {
+  std::optional<ConvWindow> window = readUnfolding(n, n[0].shape());
+  if (!window)
+    return {};
+  return imageToColumns(n[0], n.sizes("kernel", window->strides.size(), 1), *window);
+}
+
+Results expandFold(Node &n) {
+  Shape kernel = n.integers("kernel"), size = n.integers("output_size");
+  if (!n.require(n[0].rank() == 3 && isValidShape(kernel) && product(kernel) > 0,
+                 "it needs data of 3 axes and a kernel"))
+    return {};
+  std::optional<ConvWindow> window =
+      readUnfolding(n, join({n[0].shape()[0], n[0].shape()[1] / product(kernel), size}));
+  return window ? columnsToImage(n[0], size, kernel, *window) : Results();
+}
+
+Results expandLocalResponseNorm(Node &n) {
+  int64_t rank = n[0].rank(), size = n.positive("nsize");
+  double alpha = n.real("alpha", 1e-4), beta = n.real("beta", 0.75), k = n.real("knorm", 2);
+  if (!n.require(rank >= 2 && size % 2 == 1, "it needs data with channels and an odd nsize"))
+    return {};
+  return fromChannelsLast(localResponseNorm(toChannelsLast(n[0]), size, alpha, beta, k));
+}
+
+/// FlowNet's comparison of each patch of one image with the patches around it in another.
+Results expandCorrelation(Node &n) {
+  int64_t side = n.positive("kernel_size", 1), reach = n.integer("max_displacement", 1),
+          padding = n.integer("pad_size", 0);
+  int64_t stride = n.positive("stride1", 1), step = n.positive("stride2", 1),
+          spread = reach / step * step;
+  if (!n.require(
+          n[0].rank() == 4 && n[0].size() > 0 && n[1].shape() == n[0].shape() && side % 2 == 1 &&
+              reach >= 0,
+          "it needs two images of one shape, an odd kernel_size and no negative displacement"))
+    return {};
+  int64_t batch = n[0].shape()[0], channels = n[0].shape()[1];
+  int64_t height = n[0].shape()[2] + 2 * (padding - reach),
+          width = n[0].shape()[3] + 2 * (padding - reach);
+  auto centre = [&](Expr x, int64_t margin) {
+    Integers widths{0, padding, padding, 0};
+    return x.moveAxis(1, 3)
+        .pad(widths, widths)
+        .sliceAxis(1, reach - margin, height + 2 * margin)
+        .sliceAxis(2, reach - margin, width + 2 * margin);
+  };
+  Expr own = insertAxis(centre(n[0], 0), 1),
+       moved = centre(n[1], spread).windows({1, height, width, channels}, {1, step, step, 1});
+  if (n.b.failed())
+    return {};
+  moved = moved.reshape({batch, product(moved.shape().slice(1, 2)), height, width, channels});
+  Expr matches = n.flag("is_multiply", true) ? own * moved : apply<AbsOp>(own - moved);
+  Expr y = matches.windows({1, 1, side, side, channels}, {1, 1, stride, stride, 1}).mean({7, 8, 9});
+  return y.reshape(y.shape().take_front(4));
+}
+
+} // namespace
+
+void addPoolingOperators(OperatorTable &table) {
+  table.add({"Pooling", "Pooling_v1"}, {expandPooling});
+  table.add({"_contrib_AdaptiveAvgPooling2D"}, {expandAdaptiveAveragePooling});
+  table.add({"Correlation"}, {expandCorrelation, {"data1", "data2"}});
+  table.add({"im2col"}, {expandUnfold});
+  table.add({"col2im"}, {expandFold});
+  table.add({"LRN"}, {.expand = expandLocalResponseNorm, .constrain = sameShapeAndDType});
+}
+
+} // namespace ingot::mxnet

@@ -1,0 +1,173 @@
+// Operators that read an image at computed positions.
+
+#include "compiler/frontend/mxnet/operators/Sampling.h"
+
+#include "compiler/frontend/mxnet/operators/Convolution.h"
+
+namespace ingot::mxnet {
+
+Taps Taps::withZeros(Expr position, int64_t size) {
+  Expr low = apply<FloorOp>(position), fraction = position - low;
+  Taps taps{{low, low + 1}, {1 - fraction, fraction}};
+  for (auto [pixel, weight] : llvm::zip(taps.pixels, taps.weights)) {
+    Expr inside = clamp(pixel, 0, static_cast<double>(size - 1));
+    weight = select(equal(inside, pixel), weight, 0);
+    pixel = inside.cast(DType::I64);
+  }
+  return taps;
+}
+
+Taps Taps::withEdges(Expr position, int64_t size, Expr isInside) {
+  Taps taps = withZeros(clamp(position, 0, static_cast<double>(size - 1)), size);
+  for (Expr &weight : taps.weights)
+    weight = isInside ? select(isInside, weight, 0) : weight;
+  return taps;
+}
+
+Expr interpolate(Expr images, Expr image, const Taps &rows, const Taps &columns) {
+  if (images.builder().failed())
+    return images;
+  auto height = static_cast<double>(images.shape()[1]),
+       width = static_cast<double>(images.shape()[2]);
+  Expr pixels = unstack(groupAxes(images, 0, 3), 0, 0), total;
+  for (auto [y, rowWeight] : llvm::zip(rows.pixels, rows.weights)) {
+    for (auto [x, columnWeight] : llvm::zip(columns.pixels, columns.weights)) {
+      Expr position = (image * height + y) * width + x,
+           weight = (rowWeight * columnWeight).broadcast(position.shape());
+      Expr pixel = take(pixels, position, 0), term = pixel * insertAxis(weight, weight.rank());
+      total = total ? total + term : term;
+    }
+  }
+  return total;
+}
+
+namespace {
+
+/// `grid` is [batch, 2, height, width], with x and y from -1 to 1.
+Results sampleAt(Node &n, Expr grid) {
+  if (n.b.failed() ||
+      !n.require(n[0].rank() == 4 && n[0].size() > 0 && grid.rank() == 4 &&
+                     grid.shape().take_front(2) == ArrayRef<int64_t>{n[0].shape()[0], 2},
+                 "it needs data of 4 axes, and a grid of (batch, 2, height, width)"))
+    return {};
+  auto taps = [&](int64_t coordinate, int64_t size) {
+    return Taps::withZeros((unstack(grid, 1, coordinate) + 1) * (static_cast<double>(size - 1) / 2),
+                           size);
+  };
+  Taps rows = taps(1, n[0].shape()[2]), columns = taps(0, n[0].shape()[3]);
+  Expr images = n[0].moveAxis(1, 3);
+  return interpolate(images, positions(n.b, n[0].shape()[0], 0, 3), rows, columns).moveAxis(3, 1);
+}
+
+/// Maps pixels along an axis of `size` to the range from -1 to 1.
+Expr normalized(Expr pixels, int64_t size) {
+  return pixels / (static_cast<double>(size - 1) / 2) - 1;
+}
+
+Expr affineGrid(Node &n, Expr matrices) {
+  Shape size = n.sizes("target_shape", 2, 0);
+  if (!n.require(matrices.rank() == 2 && matrices.shape()[1] == 6 && product(size) > 0,
+                 "it needs six numbers for each image, and a target_shape"))
+    return matrices;
+  auto factor = [&](int64_t i) {
+    return matrices.sliceAxis(1, i, 2, 3).reshape({matrices.shape()[0], 2, 1, 1});
+  };
+  Expr x = normalized(positions(n.b, size[1], 3, 4, matrices.dtype()), size[1]);
+  Expr y = normalized(positions(n.b, size[0], 2, 4, matrices.dtype()), size[0]);
+  Expr across = factor(0) * x, both = across + factor(1) * y;
+  return both + factor(2);
+}
+
+Results expandGrid(Node &n) {
+  if (n.choice("transform_type", {"affine", "warp"}, /*required=*/true) == "affine")
+    return affineGrid(n, n[0]);
+  if (!n.require(n[0].rank() == 4 && n[0].shape()[1] == 2,
+                 "it needs a flow of (batch, 2, height, width)"))
+    return {};
+  auto moved = [&](int64_t coordinate) {
+    int64_t size = n[0].shape()[3 - coordinate];
+    Expr flow = unstack(n[0], 1, coordinate);
+    return normalized(flow + positions(n.b, size, 2 - coordinate, 3, n[0].dtype()), size);
+  };
+  return stack({moved(0), moved(1)}, 1);
+}
+
+template <bool isModulated>
+InputNames listDeformableInputs(Settings &s) {
+  InputNames names{"data", "offset", "weight"};
+  if (isModulated)
+    names.insert(names.begin() + 2, "mask");
+  if (!s.flag("no_bias", false))
+    names.push_back("bias");
+  return names;
+}
+
+template <bool isModulated>
+void constrainDeformable(PendingNode &n) {
+  constrainConvolution(n, 2 + isModulated, /*isTransposed=*/false);
+}
+
+/// Samples every window, and then applies the filter as a convolution that moves a window at a
+/// time.
+template <bool isModulated>
+Results expandDeformable(Node &n) {
+  Convolution c(n);
+  int64_t parts = n.positive("num_deformable_group", 1), taps = product(c.taps);
+  if (!n.require(c.rank() == 4 && c.channels == 1 && n[0].size() > 0 &&
+                     n[0].shape()[1] % parts == 0,
+                 "it needs NCHW data whose channels num_deformable_group divides"))
+    return {};
+  Expr filter = toFilter(n[2 + isModulated], c.channels);
+  Shape result(conv(toChannelsLast(n[0], c.channels), filter, c).shape());
+  if (n.b.failed())
+    return {};
+  int64_t batch = result[0], channels = n[0].shape()[1];
+  if (!n.require(n[1].shape() == ArrayRef{batch, parts * taps * 2, result[1], result[2]},
+                 "the offsets have shape " + formatShape(n[1].shape()) +
+                     ", which does not suit the result"))
+    return {};
+
+  // Positions are [batch, y, tap, x, tap, part].
+  auto byPosition = [&](Expr x) {
+    return x.reshape({batch, parts, c.taps[0], c.taps[1], result[1], result[2]})
+        .transpose({0, 4, 2, 5, 3, 1});
+  };
+  auto tapsAlong = [&](int64_t axis) {
+    DType type = n[0].dtype();
+    int64_t size = n[0].shape()[2 + axis];
+    Expr window = positions(n.b, result[1 + axis], 1 + 2 * axis, 6, type) *
+                  static_cast<double>(c.strides[axis]);
+    Expr regular = window + positions(n.b, c.taps[axis], 2 + 2 * axis, 6, type) *
+                                static_cast<double>(c.dilations[axis]);
+    regular = regular - static_cast<double>(c.padBefore[axis]);
+    Expr at = regular + byPosition(n[1].sliceAxis(1, axis, parts * taps, 2));
+    if (isModulated)
+      return Taps::withZeros(at, size);
+    Expr isAfterStart = at >= 0;
+    return Taps::withEdges(at, size, isAfterStart & (at < static_cast<double>(size)));
+  };
+  Taps rows = tapsAlong(0), columns = tapsAlong(1);
+  Expr images = n[0].reshape(join({batch * parts, channels / parts, n[0].shape().take_back(2)}))
+                    .moveAxis(1, 3);
+  Expr windows = interpolate(images, n.b.iota({batch, 1, 1, 1, 1, parts}), rows, columns);
+  if (isModulated)
+    windows = windows * insertAxis(byPosition(n[2]), 6);
+  windows = windows.reshape({batch, result[1] * c.taps[0], result[2] * c.taps[1], channels});
+  Expr y = conv(windows, filter, {c.taps, {1, 1}, {0, 0}, {0, 0}, c.groups});
+  return fromChannelsLast(n.flag("no_bias", false) ? y : y + n[3 + isModulated], c.channels);
+}
+
+} // namespace
+
+void addSamplingOperators(OperatorTable &table) {
+  table.add({"BilinearSampler"}, {[](Node &n) { return sampleAt(n, n[1]); }, {"data", "grid"}});
+  table.add({"GridGenerator"}, {expandGrid});
+  table.add({"SpatialTransformer"},
+            {[](Node &n) { return sampleAt(n, affineGrid(n, n[1])); }, {"data", "loc"}});
+  table.add({"_contrib_DeformableConvolution"},
+            {expandDeformable<false>, {}, constrainDeformable<false>, listDeformableInputs<false>});
+  table.add({"_contrib_ModulatedDeformableConvolution"},
+            {expandDeformable<true>, {}, constrainDeformable<true>, listDeformableInputs<true>});
+}
+
+} // namespace ingot::mxnet

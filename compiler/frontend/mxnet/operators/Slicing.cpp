@@ -1,0 +1,232 @@
+// Operators that cut tensors apart, join them and pad them.
+
+#include "compiler/frontend/mxnet/reader/Operator.h"
+
+namespace ingot::mxnet {
+namespace {
+
+/// One axis of `x`, cut as Python cuts `x[begin:end:step]`.
+Expr slicePython(Expr x, int64_t axis, std::optional<int64_t> begin, std::optional<int64_t> end,
+                 int64_t step) {
+  int64_t size = x.shape()[axis], least = step > 0 ? 0 : -1, most = size + least;
+  auto resolve = [&](std::optional<int64_t> at, int64_t fallback) {
+    return at ? std::clamp(*at < 0 ? *at + size : *at, least, most) : fallback;
+  };
+  int64_t first = resolve(begin, step > 0 ? least : most);
+  int64_t count = ceilDiv(resolve(end, step > 0 ? most : least) - first, step);
+  return count > 0 ? x.sliceAxis(axis, first, count, step) : x.sliceAxis(axis, 0, 0);
+}
+
+Expr sliceAsListed(Node &n, Expr x) {
+  auto begins = n.optionalIntegers("begin"), ends = n.optionalIntegers("end");
+  auto steps = n.optionalIntegers("step");
+  if (!n.require(begins.size() == ends.size() && std::ssize(begins) <= x.rank() &&
+                     (steps.empty() || steps.size() == begins.size()),
+                 "begin, end and step must have one length, at most the data's rank") ||
+      !n.require(!llvm::is_contained(steps, 0), "step cannot be 0"))
+    return x;
+  steps.resize(begins.size());
+  for (int64_t axis = 0; axis < std::ssize(begins); ++axis)
+    x = slicePython(x, axis, begins[axis], ends[axis], steps[axis].value_or(1));
+  return x;
+}
+
+/// Slices a tensor of positions to learn which elements are replaced, and by which.
+Results expandAssign(Node &n) {
+  Expr targets = sliceAsListed(n, n.b.iota(n[0].shape()));
+  if (!n.require(n.inputCount() == 1 || n[1].shape() == targets.shape(),
+                 "the new values must have the slice's shape, " + formatShape(targets.shape())) ||
+      targets.size() == 0)
+    return n[0];
+  Expr numbers = (n.b.iota({1, targets.size(), 1}) + 1).cast(DType::F64);
+  Expr sources = n.b.createAs<ScatterAddOp>(DType::F64, {1, n[0].size(), 1}, numbers,
+                                            targets.reshape(targets.size()))
+                     .reshape(n[0].shape());
+  Operand fresh = n.inputCount() == 1 ? Operand(n.real("scalar", 0))
+                                      : take(n[1].reshape(n[1].size()), sources - 1, 0);
+  return select(sources > 0, fresh, n[0]);
+}
+
+Results expandSliceAxis(Node &n) {
+  int64_t axis = n.axis("axis", {}, n[0].rank());
+  if (!n.ok())
+    return {};
+  int64_t size = n[0].shape()[axis], begin = n.integer("begin"), end = n.integer("end", size);
+  begin += begin < 0 ? size : 0;
+  end += end < 0 ? size : 0;
+  if (!n.require(0 <= begin && begin <= end && end <= size,
+                 "cannot take " + Twine(begin) + " to " + Twine(end) + " from an axis of size " +
+                     Twine(size)))
+    return {};
+  return n[0].sliceAxis(axis, begin, end - begin);
+}
+
+Results expandSliceLike(Node &n) {
+  Axes axes = n.axes("axes", n[0].rank());
+  if (axes.empty())
+    axes = sequence(0, n[0].rank());
+  Expr x = n[0];
+  for (int64_t axis : axes)
+    if (n.require(axis < n[1].rank(), "shape_like has no axis " + Twine(axis)))
+      x = x.sliceAxis(axis, 0, n[1].shape()[axis]);
+  return x;
+}
+
+Results expandCrop(Node &n) {
+  if (!n.require(n.inputCount() <= 2 && n[0].rank() == 4 && n[n.inputCount() - 1].rank() == 4,
+                 "it needs one or two inputs of 4 axes"))
+    return {};
+  Shape size = n.inputCount() == 2 ? Shape(n[1].shape().take_back(2)) : n.sizes("h_w", 2, 0);
+  Integers corner = n.sizes("offset", 2, 0);
+  Expr x = n[0];
+  for (int64_t i : {0, 1}) {
+    n.require(size[i] > 0, "h_w must be positive");
+    if (n.flag("center_crop", false))
+      corner[i] = std::max<int64_t>(n[0].shape()[2 + i] - size[i], 0) / 2;
+    x = x.sliceAxis(2 + i, corner[i], size[i]);
+  }
+  return x;
+}
+
+Results expandReverse(Node &n) {
+  Expr x = n[0];
+  for (int64_t axis : n.axes("axis", x.rank()))
+    x = reverse(x, axis);
+  return x;
+}
+
+/// Shares the sizes of every axis but one between `values`.
+void shareOtherAxes(PendingNode &n, ArrayRef<Value> values, StringRef axisKey) {
+  std::optional<Shape> shape;
+  for (Value value : llvm::concat<const Value>(values, values)) {
+    if (shape)
+      n.expectShape(value, *shape);
+    shape = n.knownShape(value);
+    int64_t axis = shape ? n.axis(axisKey, 1, std::ssize(*shape)) : 0;
+    if (shape && n.ok())
+      (*shape)[axis] = unknown;
+  }
+}
+
+void constrainSplit(PendingNode &n) {
+  sameDType(n);
+  n.sameShapes(llvm::to_vector(n.outputs()));
+  if (!n.flag("squeeze_axis", false))
+    shareOtherAxes(n, {n.input(0), n.output()}, "axis");
+}
+
+Results expandSplit(Node &n) {
+  int64_t count = countParts(n), axis = n.axis("axis", 1, n[0].rank());
+  if (!n.ok())
+    return {};
+  Shape shape(n[0].shape());
+  int64_t size = shape[axis] / count;
+  bool squeeze = n.flag("squeeze_axis", false);
+  if (!n.require(size * count == shape[axis], "cannot split an axis of size " + Twine(shape[axis]) +
+                                                  " into " + Twine(count) + " equal parts") ||
+      !n.require(!squeeze || size == 1, "squeeze_axis needs parts of size 1"))
+    return {};
+  shape.erase(shape.begin() + axis);
+  Results parts;
+  for (int64_t i = 0; i < count; ++i) {
+    Expr part = n[0].sliceAxis(axis, i * size, size);
+    parts.push_back(squeeze ? n.reshapeResult(part, shape) : part);
+  }
+  return parts;
+}
+
+constexpr size_t mostCuts = 1 << 16;
+
+int64_t countSections(Settings &s) {
+  int64_t sections = s.integer("sections", 0);
+  int64_t count = sections > 0 ? sections : std::ssize(s.integers("indices", mostCuts));
+  return s.require(count > 0 && count <= static_cast<int64_t>(mostCuts),
+                   "it needs sections or indices")
+             ? count
+             : 1;
+}
+
+/// `indices` has the start of each part.
+Results expandSections(Node &n) {
+  int64_t axis = n.axis("axis", 1, n[0].rank()), count = countSections(n);
+  if (!n.ok())
+    return {};
+  int64_t size = n[0].shape()[axis];
+  Integers starts = n.integers("indices", mostCuts);
+  if (n.integer("sections", 0) > 0)
+    starts = llvm::map_to_vector<4>(sequence(0, count), [&](int64_t i) {
+      return i * (size / count) + std::min(i, size % count);
+    });
+  starts.push_back(size);
+  Results parts;
+  for (int64_t i = 0; i < count; ++i) {
+    Expr part = slicePython(n[0], axis, starts[i], starts[i + 1], 1);
+    bool squeezes = n.flag("squeeze_axis", false) &&
+                    n.require(part.shape()[axis] == 1, "squeeze_axis needs parts of size 1");
+    parts.push_back(squeezes ? unstack(part, axis, 0) : part);
+  }
+  return parts;
+}
+
+void constrainConcat(PendingNode &n) {
+  sameDType(n);
+  shareOtherAxes(n, n.all(), "dim");
+}
+
+Results expandConcat(Node &n) { return n.b.concat(n.inputs(), n.axis("dim", 1, n[0].rank())); }
+
+/// Pads one axis with its own elements: the outermost repeated, or else those inside mirrored.
+Expr padWithSelf(Expr x, int64_t axis, int64_t before, int64_t after, bool repeatsEdge) {
+  Shape shape(x.shape());
+  int64_t last = shape[axis] - 1;
+  auto border = [&](int64_t width, int64_t edge, int64_t mirrorStart) {
+    shape[axis] = width;
+    return repeatsEdge ? x.sliceAxis(axis, edge, 1).broadcast(shape)
+                       : x.sliceAxis(axis, mirrorStart, width, -1);
+  };
+  SmallVector<Expr> parts{x};
+  if (before > 0)
+    parts.insert(parts.begin(), border(before, 0, before));
+  if (after > 0)
+    parts.push_back(border(after, last, last - 1));
+  return x.builder().concat(parts, axis);
+}
+
+Results expandPad(Node &n) {
+  StringRef mode = n.choice("mode", {"constant", "edge", "reflect"}, /*required=*/true);
+  n.require(n.has("pad_width"), "the attribute pad_width is missing");
+  Integers widths = n.sizes("pad_width", 2 * n[0].rank(), 0), before, after;
+  Expr x = n[0];
+  for (int64_t axis = 0; axis < n[0].rank() && !n.b.failed(); ++axis) {
+    before.push_back(widths[2 * axis]);
+    after.push_back(widths[2 * axis + 1]);
+    if (mode != "constant")
+      x = padWithSelf(x, axis, before.back(), after.back(), mode == "edge");
+  }
+  return mode == "constant" ? x.pad(before, after, n.real("constant_value", 0)) : x;
+}
+
+} // namespace
+
+void addSlicingOperators(OperatorTable &table) {
+  table.add({"slice", "crop"}, {[](Node &n) { return sliceAsListed(n, n[0]); }});
+  table.add({"slice_axis"}, {expandSliceAxis});
+  table.add({"slice_like"}, {expandSliceLike, {"data", "shape_like"}, dtypeOfFirstInput});
+  table.add({"Crop"},
+            {.expand = expandCrop, .constrain = dtypeOfFirstInput, .listInputs = variadicInputs});
+  table.add({"reverse", "flip"}, {.expand = expandReverse, .constrain = sameShapeAndDType});
+  table.add({"SliceChannel", "split"},
+            {.expand = expandSplit, .constrain = constrainSplit, .countOutputs = countParts});
+  table.add({"Concat", "concat"},
+            {.expand = expandConcat, .constrain = constrainConcat, .listInputs = variadicInputs});
+  table.add({"_split_v2", "_npi_dsplit"},
+            {.expand = expandSections, .countOutputs = countSections});
+  table.add({"_rnn_param_concat", "_npi_rnn_param_concat"},
+            {.expand = expandConcat, .listInputs = variadicInputs});
+  table.add({"_slice_assign", "_crop_assign", "_npi_slice_assign"}, {expandAssign, {"lhs", "rhs"}});
+  table.add({"_slice_assign_scalar", "_crop_assign_scalar", "_npi_slice_assign_scalar"},
+            {expandAssign});
+  table.add({"Pad", "pad", "_npi_pad"}, {expandPad});
+}
+
+} // namespace ingot::mxnet

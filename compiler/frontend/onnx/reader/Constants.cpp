@@ -1,0 +1,104 @@
+#include "compiler/frontend/onnx/reader/Constants.h"
+
+#include "ops/interpreter/Interpreter.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace ingot::onnx {
+
+/// Visits the ops that `root` depends on, operands first, down to the values that are `known`.
+static void visitProducers(Value root, function_ref<bool(Value)> isKnown,
+                           function_ref<void(Operation *)> visit) {
+  SmallVector<Value> pending{root};
+  while (!pending.empty()) {
+    Value value = pending.back();
+    size_t size = pending.size();
+    if (!isKnown(value))
+      llvm::copy_if(value.getDefiningOp()->getOperands(), std::back_inserter(pending),
+                    std::not_fn(isKnown));
+    if (pending.size() > size)
+      continue;
+    if (!isKnown(value))
+      visit(value.getDefiningOp());
+    pending.pop_back();
+  }
+}
+
+Constants::Source Constants::sourceOf(Value value) {
+  constexpr int64_t mostElements = 1 << 22;
+  auto lookUp = [&](Value known) { return sources.lookup_or(known, Source::Data); };
+  visitProducers(
+      value, [&](Value known) { return isa<BlockArgument>(known) || sources.contains(known); },
+      [&](Operation *op) {
+        Source source =
+            product(shapeOf(op->getResult(0))) > mostElements ? Source::Data : Source::Literals;
+        for (Value operand : op->getOperands())
+          source = std::max(source, lookUp(operand));
+        sources[op->getResult(0)] = source;
+      });
+  return lookUp(value);
+}
+
+const Tensor *Constants::read(Value value) {
+  auto known = values.find(value);
+  if (known == values.end())
+    return nullptr;
+  if (isa<BlockArgument>(value) && onArgumentRead)
+    onArgumentRead(value);
+  return &known->second;
+}
+
+std::optional<Tensor> Constants::evaluate(Value value, Source allowed) {
+  if (sourceOf(value) > allowed)
+    return std::nullopt;
+  if (const Tensor *known = read(value))
+    return *known;
+
+  Block block;
+  OpBuilder builder(value.getContext());
+  builder.setInsertionPointToEnd(&block);
+  mlir::IRMapping copies;
+  SmallVector<Tensor> arguments;
+  auto isKnown = [&](Value operand) {
+    if (const Tensor *known = read(operand); known && !copies.contains(operand)) {
+      copies.map(operand, block.addArgument(operand.getType(), operand.getLoc()));
+      arguments.push_back(*known);
+    }
+    return copies.contains(operand);
+  };
+  visitProducers(value, isKnown, [&](Operation *op) { builder.clone(*op, copies); });
+  YieldOp::create(builder, value.getLoc(), copies.lookup(value));
+  FailureOr<SmallVector<Tensor>> results = interpret(block, arguments);
+  if (failed(results))
+    return std::nullopt;
+  return values[value] = results->front();
+}
+
+Expr buildLiteral(ExprBuilder &b, const Tensor &tensor) {
+  auto attributeAt = [&](int64_t i) -> Attribute {
+    if (isFloat(tensor.dtype()))
+      return b.ops().getF64FloatAttr(tensor.real(i));
+    return b.ops().getI64IntegerAttr(tensor.integer(i));
+  };
+  if (tensor.size() == 0)
+    return b.constant(tensor.dtype(), tensor.shape(), 0);
+  SmallVector<Expr> runs;
+  for (int64_t first = 0, end = 0, size = tensor.size(); first < size; first = end) {
+    size_t width = byteSizeOf(tensor.dtype());
+    while (end < size &&
+           std::memcmp(tensor.data() + first * width, tensor.data() + end * width, width) == 0)
+      ++end;
+    Shape shape = end - first == size ? Shape(tensor.shape()) : Shape{end - first};
+    runs.push_back(b.createAs<ConstantOp>(tensor.dtype(), shape, attributeAt(first)));
+  }
+  return b.concat(runs, 0).reshape(tensor.shape());
+}
+
+Expr buildIntegers(ExprBuilder &b, ArrayRef<int64_t> numbers) {
+  Tensor tensor(DType::I64, std::ssize(numbers));
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.setInteger(i, numbers[i]);
+  return buildLiteral(b, tensor);
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,225 @@
+// A model's inputs and outputs. Its nodes are the expander's work.
+
+#include "compiler/frontend/onnx/reader/Expander.h"
+#include "compiler/frontend/onnx/reader/Model.h"
+#include "compiler/frontend/onnx/reader/Order.h"
+#include "ops/dialect/Signature.h"
+
+namespace ingot::onnx {
+namespace {
+
+/// A size in a file is a number, a name, or neither.
+bool isFixed(const ::onnx::TensorShapeProto::Dimension &size) {
+  return size.has_dim_value() && size.dim_value() >= 0;
+}
+
+std::string describeShape(const TypeProto::Tensor &type) {
+  auto describe = [](const auto &size) {
+    return isFixed(size) ? std::to_string(size.dim_value())
+                         : (size.dim_param().empty() ? "?" : printable(size.dim_param()));
+  };
+  return type.has_shape() ? llvm::join(llvm::map_range(type.shape().dim(), describe), ",") : "...";
+}
+
+class Importer {
+public:
+  Importer(MLIRContext *context, const ModelProto &model, const ImportOptions &options)
+      : context(context), graph(model.graph()), options(options), builder(context, options),
+        expander(model, builder, options) {
+    addOpsets(model.opset_import(), scope.opsets);
+    scope.addInitializers(graph);
+  }
+
+  mlir::OwningOpRef<ModuleOp> run() {
+    if (failed(checkGivenNames()) || failed(chooseOutputs()))
+      return nullptr;
+    bindDimensions();
+    for (const ValueInfoProto &input : graph.input())
+      if (failed(addInput(input)))
+        return nullptr;
+    if (failed(reportUnbound()))
+      return nullptr;
+    for (const std::string &name : options.differentiated)
+      if (const TensorProto *tensor = scope.initializers.lookup(name);
+          tensor && !scope.data.contains(name)) {
+        ExprBuilder b(builder.ops(), builder.locationOf(name));
+        expander.buildTensor(b, *tensor, /*isTrainable=*/true);
+      }
+    FailureOr<Results> results = expander.expand(graph.node(), outputs, scope);
+    return failed(results) ? nullptr : finish(*results);
+  }
+
+private:
+  mlir::InFlightDiagnostic error() { return mlir::emitError(mlir::UnknownLoc::get(context)); }
+  mlir::InFlightDiagnostic error(StringRef name) {
+    return mlir::emitError(builder.locationOf(printable(name)));
+  }
+
+  LogicalResult checkGivenNames() {
+    for (const std::string &group : options.groups)
+      if (llvm::none_of(graph.node(),
+                        [&](const NodeProto &node) { return nameOf(node).starts_with(group); }))
+        return error() << "--device names the group '" << group
+                       << "', but no node's name begins with that";
+    llvm::StringSet<> all;
+    SmallVector<StringRef> inputs;
+    for (const ValueInfoProto &input : graph.input()) {
+      if (input.name().empty() || input.name() != printable(input.name()) ||
+          !all.insert(input.name()).second)
+        return error(input.name()) << "an input needs a name of its own, in UTF-8";
+      if (!scope.initializers.contains(input.name()))
+        inputs.push_back(input.name());
+    }
+    return builder.checkGivenNames(all, inputs);
+  }
+
+  /// `--output` names a value, or else a node.
+  LogicalResult chooseOutputs() {
+    for (const std::string &name : options.outputs) {
+      auto gives = [&](const NodeProto &node) { return llvm::is_contained(node.output(), name); };
+      auto named =
+          llvm::find_if(graph.node(), [&](const NodeProto &node) { return node.name() == name; });
+      if (named == graph.node().end() || llvm::any_of(graph.node(), gives))
+        outputs.emplace_back(name);
+      else
+        llvm::copy_if(named->output(), std::back_inserter(outputs),
+                      [](StringRef each) { return !each.empty(); });
+    }
+    for (const ValueInfoProto &output : graph.output())
+      if (options.outputs.empty())
+        outputs.emplace_back(output.name());
+    return outputs.empty() ? error() << "the graph has no output" : success();
+  }
+
+  std::optional<Shape> findGivenShape(const std::string &name) const {
+    if (options.shapes.contains(name))
+      return options.shapes.at(name);
+    const Tensor *sample = findArray(options.samples, name);
+    return sample ? std::optional(Shape(sample->shape())) : std::nullopt;
+  }
+
+  /// From the shapes that inputs are given, or else from `--dim`.
+  void bindDimensions() {
+    for (const ValueInfoProto &input : graph.input())
+      for (auto [size, given] : llvm::zip(input.type().tensor_type().shape().dim(),
+                                          findGivenShape(input.name()).value_or(Shape())))
+        if (!size.dim_param().empty())
+          dimensions.try_emplace(size.dim_param(), given);
+    dimensions.insert(options.dimensions.begin(), options.dimensions.end());
+  }
+
+  /// Notes the flags that are missing, and gives sizes of 1 for them.
+  FailureOr<Shape> findShape(const ValueInfoProto &input, std::optional<Shape> given) {
+    const TypeProto::Tensor &type = input.type().tensor_type();
+    auto allows = [](const auto &size, int64_t number) {
+      return !isFixed(size) || size.dim_value() == number;
+    };
+    if (given && type.has_shape() && !std::ranges::equal(type.shape().dim(), *given, allows))
+      return error(input.name()) << "it is given shape " << formatShape(*given)
+                                 << ", but the model needs (" << describeShape(type) << ")";
+    if (given)
+      return *given;
+    Shape shape;
+    bool isNamed = type.has_shape();
+    for (const auto &size : type.shape().dim()) {
+      auto bound = dimensions.find(size.dim_param());
+      shape.push_back(isFixed(size) ? size.dim_value()
+                                    : (bound == dimensions.end() ? 1 : bound->second));
+      isNamed &= isFixed(size) || !size.dim_param().empty();
+      if (!isFixed(size) && !size.dim_param().empty() && bound == dimensions.end())
+        addMissingFlag("--dim", printable(size.dim_param()) + "=...");
+    }
+    if (!isNamed)
+      addMissingFlag("--shape", input.name() + "=" + describeShape(type));
+    return shape;
+  }
+
+  void addMissingFlag(StringRef flag, StringRef value) {
+    std::string text = (flag + (value.contains(' ') ? " '" + value + "'" : " " + value)).str();
+    if (!llvm::is_contained(missingFlags, text))
+      missingFlags.push_back(text);
+  }
+
+  LogicalResult reportUnbound() {
+    if (missingFlags.empty())
+      return success();
+    return error() << "the inputs have sizes that the model leaves open; add "
+                   << llvm::join(missingFlags, " ");
+  }
+
+  LogicalResult addInput(const ValueInfoProto &input) {
+    const std::string &name = input.name();
+    std::optional<Shape> given = findGivenShape(name);
+    // An initializer is the default of an input with its name.
+    if (!given && scope.initializers.contains(name))
+      return success();
+    if (!input.type().has_tensor_type())
+      return error(name) << "an input that is a sequence, a map or an optional is not supported";
+    Expected<DType> dtype = toDType(input.type().tensor_type().elem_type());
+    if (!dtype)
+      return error(name) << llvm::toString(dtype.takeError());
+    if (options.dtypes.contains(name) && options.dtypes.at(name) != *dtype)
+      return error(name) << "the model needs it as " << ingot::nameOf(*dtype)
+                         << ", which --dtype cannot change";
+    const Tensor *stored = given ? nullptr : findArray(options.weights, name);
+    FailureOr<Shape> shape = findShape(input, stored ? Shape(stored->shape()) : given);
+    if (failed(shape))
+      return failure();
+    if (shape->size() > maxRank || !isValidShape(*shape))
+      return error(name) << "the shape " << formatShape(*shape) << " is impossible";
+
+    Value argument = stored ? expander.getWeight(name, *dtype, /*isTrainable=*/true)
+                            : builder.addArgument(name, *dtype, *shape, Role::Input);
+    scope.data[name] = argument;
+    // A graph that is compiled to run on samples may take its shapes from them.
+    if (const Tensor *sample = findArray(options.samples, name);
+        sample && sample->shape() == ArrayRef(*shape) && shape->size() <= 1 &&
+        sample->size() <= int64_t{2 * maxRank})
+      expander.constants.addArgument(argument, sample->converted(*dtype));
+    return success();
+  }
+
+  mlir::OwningOpRef<ModuleOp> finish(const Results &results) {
+    SmallVector<std::pair<std::string, Value>> named;
+    for (auto [name, result] : llvm::zip(outputs, results)) {
+      if (!result.tensor) {
+        error(name) << "an output that is a sequence or an optional is not supported";
+        return nullptr;
+      }
+      named.emplace_back(printable(name), result.tensor);
+    }
+    mlir::OwningOpRef<ModuleOp> module = builder.finish(named);
+    // Shape arithmetic has done its work.
+    eraseDeadOps(mainOf(*module).front());
+    eraseUnusedArguments(mainOf(*module), [&](BlockArgument argument) {
+      Port port = Port::ofArgument(argument);
+      return (port.role() != Role::Input || !options.outputs.empty()) &&
+             !llvm::is_contained(options.differentiated, port.name());
+    });
+    return module;
+  }
+
+  MLIRContext *context;
+  const GraphProto &graph;
+  const ImportOptions &options;
+  GraphBuilder builder;
+  Expander expander;
+  Scope scope;
+  SmallVector<StringRef> outputs;
+  std::map<std::string, int64_t> dimensions;
+  SmallVector<std::string> missingFlags;
+};
+
+} // namespace
+
+mlir::OwningOpRef<ModuleOp> importModel(MLIRContext *context, StringRef bytes,
+                                        const ImportOptions &options) {
+  ModelProto model;
+  if (Error error = parseModel(bytes, model)) {
+    mlir::emitError(mlir::UnknownLoc::get(context), llvm::toString(std::move(error)));
+    return nullptr;
+  }
+  return Importer(context, model, options).run();
+}
+
+} // namespace ingot::onnx

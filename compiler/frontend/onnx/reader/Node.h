@@ -1,0 +1,141 @@
+// What the expansion of an ONNX operator works with.
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
+#define INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
+
+#include "ops/compose/Idioms.h"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+} // namespace onnx
+
+namespace ingot::onnx {
+
+class Expander;
+struct Scope;
+
+/// A tensor, a sequence of tensors, or neither for an input that is left out.
+struct Datum {
+  Datum(Value tensor = {}) : tensor(tensor) {}
+  Datum(Expr tensor) : tensor(tensor) {}
+  static Datum sequence(SmallVector<Value, 0> items) {
+    Datum datum;
+    datum.items = std::move(items);
+    return datum;
+  }
+  explicit operator bool() const { return tensor || items; }
+
+  Value tensor;
+  std::optional<SmallVector<Value, 0>> items;
+};
+
+/// What an expansion gives: nothing after a problem, otherwise the outputs.
+struct Results : SmallVector<Datum, 1> {
+  Results() = default;
+  Results(Expr only) { push_back(only); }
+  Results(std::initializer_list<Datum> all) { append(all); }
+};
+
+/// A node whose inputs and attributes suit its schema.
+///
+/// The first problem is reported, and each getter then gives a harmless value. So an operator reads
+/// all it needs and checks `ok()` once, before it computes with them.
+class Node {
+public:
+  Node(Expander &expander, Scope &scope, const ::onnx::NodeProto &proto, ExprBuilder &b,
+       SmallVector<Datum> data);
+
+  StringRef kind() const;
+  bool ok() const { return !b.failed(); }
+  /// Reports a problem unless `condition` holds, and returns `ok()`.
+  bool require(bool condition, const Twine &message);
+
+  //===--- inputs and outputs ---===//
+
+  /// Null for an input that is left out.
+  Expr operator[](size_t i) const {
+    return i < data.size() && data[i].tensor ? b(data[i].tensor) : Expr();
+  }
+  SmallVector<Expr> inputs();
+  size_t outputCount() const;
+  bool hasOutput(size_t i) const;
+  bool hasRank(size_t input, int64_t least, int64_t most);
+  bool hasRank(size_t input, int64_t rank) { return hasRank(input, rank, rank); }
+  bool hasShape(size_t input, ArrayRef<int64_t> shape);
+  /// An input of one element, without axes; `fallback` in the first input's type if left out.
+  Expr scalar(size_t input, double fallback = 0);
+  /// An input of integers, as i64.
+  Expr indices(size_t input);
+
+  //===--- values that decide shapes ---===//
+
+  /// The value of `x` if it follows from literals alone.
+  std::optional<Tensor> known(Expr x);
+  /// The value of `x`, which `what` names; none, and a problem, if it depends on the data.
+  std::optional<Tensor> constant(Expr x, const Twine &what);
+  /// Empty if the input is left out. Integers beyond any size are clamped.
+  Integers constantIntegers(size_t input);
+  SmallVector<double> constantReals(size_t input);
+  int64_t constantInteger(size_t input, int64_t fallback = 0);
+  /// From the attribute that early opsets have, or the input that replaced it.
+  Integers integersOrInput(StringRef name, size_t input) {
+    return has(name) ? integers(name) : constantIntegers(input);
+  }
+
+  //===--- attributes ---===//
+
+  bool has(StringRef name) const { return find(name); }
+  int64_t integer(StringRef name, int64_t fallback = 0) const;
+  bool flag(StringRef name, bool fallback = false) const { return integer(name, fallback) != 0; }
+  double real(StringRef name, double fallback = 0) const;
+  StringRef text(StringRef name) const;
+  /// One of `choices`; the first is the fallback.
+  StringRef choice(StringRef name, ArrayRef<StringRef> choices);
+  DType dtype(StringRef name, DType fallback = DType::F32);
+  /// Clamped as for `constantIntegers`.
+  Integers integers(StringRef name) const;
+  Integers exactIntegers(StringRef name) const;
+  SmallVector<double> reals(StringRef name) const;
+  SmallVector<StringRef> texts(StringRef name) const;
+  Expr tensor(StringRef name);
+  /// `count` modest numbers of at least `least`; all `least` if absent.
+  Shape sizes(StringRef name, size_t count, int64_t least);
+  /// A modest number of at least 1.
+  int64_t positive(StringRef name, int64_t fallback = 1);
+  /// An axis of a tensor of `rank` axes, counted from the front.
+  int64_t resolve(int64_t axis, int64_t rank);
+  /// Distinct axes, in the order given.
+  Axes resolve(ArrayRef<int64_t> axes, int64_t rank);
+  /// The attribute `axis`, of the first input.
+  int64_t axis(int64_t fallback) { return resolve(integer("axis", fallback), (*this)[0].rank()); }
+
+  //===--- the rest of the graph ---===//
+
+  /// `x`, in a run that fails with `message` unless `condition` holds.
+  Expr expect(Expr x, Expr condition, const Twine &message);
+  /// `positions` from `-size` on, as ones from 0 on. Any that is out of range fails the run.
+  Expr checkedIndices(Expr positions, int64_t size);
+  /// Fresh f32 numbers in [0, 1).
+  Expr random(ArrayRef<int64_t> shape);
+  /// Whether there is no problem, and room in the graph for `steps` more of a loop.
+  bool mayUnroll(int64_t steps);
+  /// Keeps the weight behind an input out of `--grad params`.
+  void markAsStatistic(size_t input);
+  /// Writes out the graph in the attribute `name`. It counts only where `condition`, if any, holds.
+  Results call(StringRef name, ArrayRef<Datum> arguments, Expr condition = {});
+
+  ExprBuilder &b;
+  const int64_t opset;
+  const SmallVector<Datum> data;
+
+private:
+  const ::onnx::AttributeProto *find(StringRef name) const;
+
+  Expander &expander;
+  Scope &scope;
+  const ::onnx::NodeProto &proto;
+};
+
+} // namespace ingot::onnx
+
+#endif

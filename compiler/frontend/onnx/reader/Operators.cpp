@@ -1,0 +1,75 @@
+#include "compiler/frontend/onnx/reader/Operators.h"
+
+#include "compiler/frontend/onnx/reader/Schemas.h"
+
+#include "llvm/Support/Regex.h"
+
+namespace ingot::onnx {
+
+static OperatorTable buildTable() {
+  OperatorTable table;
+  for (auto *add : {addAttentionOperators,     addControlFlowOperators, addConvolutionOperators,
+                    addElementwiseOperators,   addIndexingOperators,    addLogicOperators,
+                    addNormalizationOperators, addPoolingOperators,     addProductOperators,
+                    addQuantizationOperators,  addRecurrentOperators,   addReductionOperators,
+                    addReshapeOperators,       addResizeOperators,      addSamplingOperators,
+                    addScatterOperators,       addSequenceOperators,    addSignalOperators,
+                    addSlicingOperators,       addSourceOperators})
+    add(table);
+  return table;
+}
+
+std::string qualifiedName(StringRef domain, StringRef name) {
+  return domainOf(domain).empty() ? name.str() : (domain + "." + name).str();
+}
+
+static const llvm::StringMap<Operator> &getOperators() {
+  static const OperatorTable table = buildTable();
+  return table.operators;
+}
+
+const Operator *findOperator(StringRef name) {
+  auto found = getOperators().find(name);
+  return found == getOperators().end() ? nullptr : &found->second;
+}
+
+std::set<std::string> listSupported() {
+  std::set<std::string> names;
+  for (StringRef name : getOperators().keys())
+    names.insert(name.str());
+  for (const auto &[domain, name] : listStandardOperators())
+    if (hasStandardBody(domain, name))
+      names.insert(qualifiedName(domain, name));
+  return names;
+}
+
+bool isSupported(StringRef name) {
+  size_t dot = name.rfind('.');
+  return findOperator(name) ||
+         hasStandardBody(dot == StringRef::npos ? "" : name.take_front(dot), name.substr(dot + 1));
+}
+
+StringRef explainAbsence(StringRef name) {
+  // The first that matches.
+  static constexpr std::pair<const char *, const char *> reasons[] = {
+      {"^(Compress|NonMaxSuppression|NonZero|Unique|ImageDecoder)$",
+       "the shape of its result depends on the data"},
+      {"^(String.*|RegexFullMatch|TfIdfVectorizer)$", "it works on text"},
+      {"^(BitCast|Pack|Unpack|DequantizePacked)$",
+       "it reinterprets bits, for which the dialect has no op"},
+      {"^(DeformConv|Det|MaxRoiPool|MelWeightMatrix|Multinomial|RoiAlign|GroupedMatMul|"
+       "LogCumSumExp)$",
+       "it is not written yet"},
+      {"^ai.onnx.ml\\.", "it belongs to classical machine learning, not to neural networks"},
+      {"^ai.onnx.preview.training\\.", "Ingot derives gradients and updates itself"},
+      {"^com.microsoft\\.",
+       "it is ONNX Runtime's own; compile the model as it was before that optimised it"},
+      {"\\.", "its domain is not the standard one, and the model has no function for it"},
+  };
+  for (auto [pattern, reason] : reasons)
+    if (llvm::Regex(pattern).match(name))
+      return reason;
+  return "ONNX has no such operator";
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,79 @@
+// ONNX's operators: table entries that expand into `ingot` ops.
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_OPERATORS_H
+#define INGOT_COMPILER_FRONTEND_ONNX_READER_OPERATORS_H
+
+#include "compiler/frontend/onnx/reader/Node.h"
+
+#include <set>
+
+namespace ingot::onnx {
+
+struct Operator {
+  std::function<Results(Node &)> expand;
+  bool takesSequences = false;
+};
+
+class OperatorTable {
+public:
+  void add(StringRef name, std::function<Results(Node &)> expand) {
+    operators[name] = {std::move(expand)};
+  }
+  void addForSequences(StringRef name, Results (*expand)(Node &)) {
+    operators[name] = {expand, true};
+  }
+
+  llvm::StringMap<Operator> operators;
+};
+
+/// `domain.name`, or just the name in the standard domain.
+std::string qualifiedName(StringRef domain, StringRef name);
+/// Null if the table has none. It leaves out many that the standard defines by other operators.
+const Operator *findOperator(StringRef name);
+bool isSupported(StringRef name);
+std::set<std::string> listSupported();
+/// Why an operator is not supported.
+StringRef explainAbsence(StringRef name);
+
+void addAttentionOperators(OperatorTable &table);
+void addControlFlowOperators(OperatorTable &table);
+void addConvolutionOperators(OperatorTable &table);
+void addElementwiseOperators(OperatorTable &table);
+void addIndexingOperators(OperatorTable &table);
+void addLogicOperators(OperatorTable &table);
+void addNormalizationOperators(OperatorTable &table);
+void addPoolingOperators(OperatorTable &table);
+void addProductOperators(OperatorTable &table);
+void addQuantizationOperators(OperatorTable &table);
+void addRecurrentOperators(OperatorTable &table);
+void addReductionOperators(OperatorTable &table);
+void addReshapeOperators(OperatorTable &table);
+void addResizeOperators(OperatorTable &table);
+void addSamplingOperators(OperatorTable &table);
+void addScatterOperators(OperatorTable &table);
+void addSequenceOperators(OperatorTable &table);
+void addSignalOperators(OperatorTable &table);
+void addSlicingOperators(OperatorTable &table);
+void addSourceOperators(OperatorTable &table);
+
+// What several families use.
+
+/// Halves go to the even neighbour.
+Expr roundToEven(Expr x);
+/// The least and the greatest number of a type; infinities for floats.
+Expr extreme(ExprBuilder &b, DType dtype, ArrayRef<int64_t> shape, bool greatest);
+/// The activation that ONNX names so, with its parameters if given; null if there is none.
+Expr activate(StringRef name, Expr x, std::optional<double> alpha, std::optional<double> beta);
+/// The convolution of `n`, on these values for its data and its weight; channels-last.
+Expr convolve(Node &n, Expr x, Expr weight);
+/// `x` cut along `axis` into parts of `sizes`.
+SmallVector<Value, 0> split(Node &n, Expr x, int64_t axis, ArrayRef<int64_t> sizes);
+/// The row-major positions in a tensor of `shape` of the elements that `indices` picks on `axis`.
+Expr locateElements(Node &n, ArrayRef<int64_t> shape, Expr indices, int64_t axis);
+/// The same for the index tuples along the last axis of `tuples`, after `batchAxes` shared ones.
+Expr locateTuples(Node &n, ArrayRef<int64_t> shape, Expr tuples, int64_t batchAxes);
+/// The weight of a pixel at `distance` in cubic interpolation with coefficient `a`.
+Expr cubicWeight(Expr distance, double a);
+
+} // namespace ingot::onnx
+
+#endif

@@ -1,0 +1,137 @@
+#include "compiler/frontend/onnx/reader/Protos.h"
+
+#include "compiler/io/ArrayFile.h"
+#include "compiler/io/Files.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
+
+namespace ingot::onnx {
+namespace {
+
+namespace fs = llvm::sys::fs;
+namespace path = llvm::sys::path;
+
+// In the order of `DType`.
+constexpr TensorProto::DataType dataTypes[] = {
+    TensorProto::FLOAT16, TensorProto::BFLOAT16, TensorProto::FLOAT,  TensorProto::DOUBLE,
+    TensorProto::BOOL,    TensorProto::INT8,     TensorProto::UINT8,  TensorProto::INT16,
+    TensorProto::UINT16,  TensorProto::INT32,    TensorProto::UINT32, TensorProto::INT64};
+
+Shape sizesOf(const TensorProto &tensor) { return {tensor.dims().begin(), tensor.dims().end()}; }
+
+/// The first `bytes` of each number, which are its low ones.
+template <typename Numbers>
+std::string pack(const Numbers &numbers, size_t bytes) {
+  std::string packed;
+  for (const auto &number : numbers)
+    packed.append(reinterpret_cast<const char *>(&number), bytes);
+  return packed;
+}
+
+std::string packTypedField(const TensorProto &tensor, DType dtype) {
+  size_t bytes = byteSizeOf(dtype);
+  switch (dtype) {
+  case DType::F32:
+    return pack(tensor.float_data(), bytes);
+  case DType::F64:
+    return pack(tensor.double_data(), bytes);
+  case DType::I64:
+    return pack(tensor.int64_data(), bytes);
+  case DType::U32:
+    return pack(tensor.uint64_data(), bytes);
+  default:
+    return pack(tensor.int32_data(), bytes);
+  }
+}
+
+/// Empty if there is no such file.
+std::string resolve(const Twine &name) {
+  llvm::SmallString<256> real;
+  return fs::real_path(name, real) ? "" : real.str().str();
+}
+
+Expected<std::string> findDataFile(StringRef location, StringRef modelPath) {
+  std::string folder = path::has_parent_path(modelPath) ? path::parent_path(modelPath).str() : ".";
+  auto outside = [&] {
+    return makeError("its data, '{0}', is outside the model's folder", printable(location));
+  };
+  if (path::is_absolute(location) || location.contains('\0') ||
+      std::find(path::begin(location), path::end(location), "..") != path::end(location))
+    return outside();
+  std::string file = resolve(joinPath(folder, location)), model = resolve(modelPath);
+  if (!fs::is_regular_file(file))
+    return makeError("its data, '{0}', is not a file beside the model", printable(location));
+  // A download cache links both files to one other folder.
+  if (!file.starts_with(StringRef(resolve(folder)).rtrim('/').str() + "/") &&
+      path::parent_path(file) != path::parent_path(model))
+    return outside();
+  return file;
+}
+
+} // namespace
+
+Error parseModel(StringRef bytes, ModelProto &model) {
+  if (!llvm::isUInt<31>(bytes.size()))
+    return makeError("an ONNX file holds at most 2 GiB; save the model with external data");
+  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph())
+    return makeError("this ONNX model is damaged or cut short");
+  return Error::success();
+}
+
+std::string printable(StringRef name) {
+  std::string text = llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
+  std::ranges::replace(text, '\0', '?');
+  return text;
+}
+
+Expected<DType> toDType(int64_t type) {
+  if (const auto *found = llvm::find(dataTypes, type); found != std::end(dataTypes))
+    return static_cast<DType>(found - dataTypes);
+  bool isNamed = llvm::isInt<32>(type) && TensorProto::DataType_IsValid(static_cast<int>(type));
+  return makeError("the element type {0} is not supported",
+                   isNamed ? StringRef(TensorProto::DataType_Name(type)).lower()
+                           : std::to_string(type));
+}
+
+int32_t fromDType(DType dtype) { return dataTypes[llvm::to_underlying(dtype)]; }
+
+Expected<Tensor> readTensor(const TensorProto &tensor) {
+  Expected<DType> dtype = toDType(tensor.data_type());
+  if (!dtype)
+    return dtype.takeError();
+  if (tensor.has_raw_data())
+    return makeTensor(*dtype, sizesOf(tensor), tensor.raw_data());
+  return makeTensor(*dtype, sizesOf(tensor), packTypedField(tensor, *dtype));
+}
+
+Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath,
+                                    std::set<std::string> &files) {
+  Expected<DType> dtype = toDType(tensor.data_type());
+  if (!dtype)
+    return dtype.takeError();
+  Shape shape = sizesOf(tensor);
+  StringRef location;
+  uint64_t offset = 0, length = isValidShape(shape) ? product(shape) * byteSizeOf(*dtype) : 0;
+  for (const auto &entry : tensor.external_data()) {
+    if (entry.key() == "location")
+      location = entry.value();
+    else if ((entry.key() == "offset" || entry.key() == "length") &&
+             StringRef(entry.value()).getAsInteger(10, entry.key() == "offset" ? offset : length))
+      return makeError("the {0} of its data is not a size", entry.key());
+  }
+  Expected<std::string> name = findDataFile(location, modelPath);
+  if (!name)
+    return name.takeError();
+  files.insert(*name);
+  uint64_t size = 0;
+  if (fs::file_size(*name, size) || offset > size || length > size - offset)
+    return makeError("its data reaches beyond the end of '{0}'", printable(location));
+  auto data = llvm::MemoryBuffer::getFileSlice(*name, length, offset);
+  if (!data)
+    return makeError("cannot read '{0}': {1}", printable(location), data.getError().message());
+  return makeTensor(*dtype, shape, (*data)->getBuffer());
+}
+
+} // namespace ingot::onnx

@@ -1,0 +1,41 @@
+// The messages of the ONNX library, and the tensors in them.
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_PROTOS_H
+#define INGOT_COMPILER_FRONTEND_ONNX_READER_PROTOS_H
+
+#include "ops/base/Tensor.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <set>
+
+namespace ingot::onnx {
+
+using ::onnx::AttributeProto, ::onnx::FunctionProto, ::onnx::GraphProto, ::onnx::ModelProto;
+using ::onnx::NodeProto, ::onnx::TensorProto, ::onnx::TypeProto, ::onnx::ValueInfoProto;
+
+template <typename Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+Error parseModel(StringRef bytes, ModelProto &model);
+
+/// `name` as UTF-8 without NUL, which a name in a file need not be.
+std::string printable(StringRef name);
+
+/// From a `TensorProto::DataType`.
+Expected<DType> toDType(int64_t type);
+int32_t fromDType(DType dtype);
+
+/// One whose elements are in the message.
+Expected<Tensor> readTensor(const TensorProto &tensor);
+/// One whose elements are in a file, which must lie in the folder of `modelPath`. Adds it to
+/// `files`.
+Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath,
+                                    std::set<std::string> &files);
+
+inline bool isExternal(const TensorProto &tensor) {
+  return tensor.data_location() == TensorProto::EXTERNAL;
+}
+
+} // namespace ingot::onnx
+
+#endif

@@ -1,0 +1,198 @@
+#include "compiler/host/Check.h"
+
+#include "compiler/artifact/Artifact.h"
+#include "compiler/host/Reference.h"
+#include "ops/dialect/Signature.h"
+
+namespace ingot {
+namespace {
+
+constexpr llvm::StringLiteral probePrefix = "node:";
+
+/// Rounding errors of the narrowest type in the graph, with room to add up.
+double defaultTolerance(ModuleOp graph) {
+  double tolerance = 1e-4;
+  graph.walk([&](Operation *op) {
+    SmallVector<Type> types(op->getResultTypes());
+    if (auto stored = attr::weightType.get(op))
+      types.push_back(stored.getValue());
+    for (Type type : types)
+      if (findDType(type) == DType::F16 || findDType(type) == DType::BF16)
+        tolerance = std::max(tolerance, dtypeOf(type) == DType::F16 ? 1e-2 : 5e-2);
+  });
+  return tolerance;
+}
+
+/// Makes every value that leaves its node a result too, in graph order. Returns their nodes.
+std::vector<std::string> exposeNodes(func::FuncOp main) {
+  DenseSet<Operation *> forward = findForwardOps(main);
+  std::vector<std::string> nodes;
+  for (Operation &op : main.front().without_terminator()) {
+    auto leavesNode = [&](Operation *user) { return user->getLoc() != op.getLoc(); };
+    SmallVector<StringRef> names = getNodeNames(op.getLoc());
+    if (names.empty() || llvm::none_of(op.getUsers(), leavesNode))
+      continue;
+    bool isForward = forward.contains(&op);
+    mlir::NamedAttrList port =
+        makePortAttributes(main.getContext(), probePrefix + Twine(nodes.size()),
+                           isForward ? Role::Output : Role::Gradient);
+    attr::device.set(port, getRequestedDevice(op.getLoc()));
+    appendResult(main, op.getResult(0), port);
+    nodes.push_back((isForward ? "node '" : "the gradient at node '") + names[0].str() + "'");
+  }
+  return nodes;
+}
+
+class Checker {
+public:
+  Checker(Job &job, const RunOptions &running, const CheckOptions &options,
+          llvm::raw_ostream &report)
+      : job(job), request(job.request), running(running), options(options), report(report) {}
+
+  Error run() {
+    if (Error error = readGraph())
+      return error;
+    tolerance = options.tolerance > 0 ? options.tolerance : defaultTolerance(*job.graphs.front());
+    bool hasChecked = false;
+    for (auto [variant, graph] : llvm::enumerate(job.graphs)) {
+      if (!request.inputs.empty() && !takesInputs(*graph))
+        continue;
+      if (Error error = check(*graph, variant))
+        return error;
+      hasChecked = true;
+    }
+    if (!hasChecked)
+      return makeError("{0}: a check needs inputs of shapes that were compiled", request.inputs);
+    report << llvm::formatv("ok: within {0:e0} of the reference interpreter\n", tolerance);
+    return Error::success();
+  }
+
+private:
+  using Differences = std::vector<std::pair<std::string, Difference>>;
+
+  Error check(ModuleOp graph, size_t variant) {
+    Expected<Differences> differences = compare(graph, variant);
+    if (!differences)
+      return differences.takeError();
+    bool agrees = true;
+    for (const auto &[name, difference] : *differences) {
+      agrees &= difference.error <= tolerance;
+      report << llvm::formatv("{0}: error {1:e1} of the largest value{2}\n", name, difference.error,
+                              difference.error <= tolerance ? "" : "; " + difference.worst);
+    }
+    return agrees ? Error::success() : findFirstNode(graph);
+  }
+
+  bool takesInputs(ModuleOp graph) {
+    return llvm::all_of(graph.lookupSymbol<func::FuncOp>(mainName).getArguments(),
+                        [&](BlockArgument argument) {
+                          Port port = Port::ofArgument(argument);
+                          auto *found = job.inputs.find(port.name().str());
+                          return port.role() != Role::Input || found == job.inputs.end() ||
+                                 found->second.shape() == shapeOf(argument);
+                        });
+  }
+
+  Error readGraph() {
+    if (!job.graphs.empty())
+      return Error::success();
+    if (Error error =
+            job.compiler.readGraphs(joinPath(job.directory, graphFileName)).moveInto(job.graphs))
+      return error;
+    auto main = job.graphs.front()->lookupSymbol<func::FuncOp>(mainName);
+    auto isStored = [](BlockArgument argument) { return Port::ofArgument(argument).isStored(); };
+    if (request.params.empty() && llvm::any_of(main.getArguments(), isStored))
+      return makeError("checking {0} needs the weights that it was compiled from; add --params",
+                       job.directory);
+    return Error::success();
+  }
+
+  Expected<Differences> compare(ModuleOp graph, size_t variant) {
+    Expected<std::unique_ptr<LoadedModel>> model = loadWithInputs(job, running, variant);
+    if (!model)
+      return model.takeError();
+    if (Error error = runTwice(**model))
+      return error;
+    FailureOr<NamedTensors> expected = runReference(graph, job.inputs, job.weights, running.seed);
+    if (failed(expected))
+      return job.compiler.takeError();
+
+    // A gradient that should be zero, as for a bias before BatchNorm, is all rounding error.
+    auto isGradient = [](StringRef name) { return name.starts_with("grad."); };
+    double gradientScale = options.leastScale;
+    for (const auto &[name, tensor] : *expected)
+      if (isGradient(name))
+        gradientScale = std::max(gradientScale, largestMagnitude(tensor) / 100);
+    Differences differences;
+    for (const auto &[name, actual] : (*model)->results())
+      differences.emplace_back(
+          name, measureDifference(actual, expected->lookup(name),
+                                  isGradient(name) ? gradientScale : options.leastScale));
+    return differences;
+  }
+
+  /// Runs as one call and as two, on memory filled with different bytes, and expects equal bits.
+  Error runTwice(LoadedModel &model) {
+    model.poison(0xFF);
+    if (Error error = model.run({.seed = running.seed}))
+      return error;
+    std::map<std::string, std::string> first;
+    for (const auto &[name, tensor] : model.results())
+      first[name].assign(tensor.data(), tensor.byteSize());
+
+    model.poison(0x7B);
+    if (Error error = model.bind(job.inputs, request.inputs))
+      return error;
+    for (ingot_pass pass : {INGOT_PASS_FORWARD, INGOT_PASS_BACKWARD})
+      if (Error error = model.run({.pass = pass, .seed = running.seed}))
+        return error;
+    for (const auto &[name, tensor] : model.results())
+      if (first[name] != StringRef(tensor.data(), tensor.byteSize()))
+        return makeError("{0}: '{1}' differs between two runs on the same inputs", request.source,
+                         name);
+    return Error::success();
+  }
+
+  /// Compiles the graph again with every node's value as an output.
+  Error findFirstNode(ModuleOp graph) {
+    std::vector<std::string> nodes = exposeNodes(graph.lookupSymbol<func::FuncOp>(mainName));
+    Expected<TemporaryDirectory> scratch = TemporaryDirectory::create();
+    if (!scratch)
+      return scratch.takeError();
+    job.directory = scratch->path();
+    if (Error error = job.compiler.compile(graph, job.weights, job.directory))
+      return error;
+    Expected<Differences> differences = compare(graph, 0);
+    if (!differences)
+      return differences.takeError();
+    for (const auto &[name, difference] : *differences) {
+      StringRef number = name;
+      if (size_t node = 0; number.consume_front(probePrefix) && !number.getAsInteger(10, node) &&
+                           node < nodes.size() && difference.error > tolerance)
+        return makeError("{0}: {1} is the first to differ from the reference interpreter: {2}",
+                         request.source, nodes[node], difference.worst);
+    }
+    return makeError(
+        "{0}: the outputs differ from the reference interpreter, but no node does when "
+        "compiled again with all of them stored: {1}",
+        request.source,
+        request.namesArtifact() ? "the artifact may be from other weights"
+                                : "the cause is in folding, fusion or memory reuse");
+  }
+
+  Job &job;
+  const Request &request;
+  const RunOptions &running;
+  const CheckOptions &options;
+  llvm::raw_ostream &report;
+  double tolerance = 0;
+};
+
+} // namespace
+
+Error check(Job &job, const RunOptions &running, const CheckOptions &options,
+            llvm::raw_ostream &report) {
+  return Checker(job, running, options, report).run();
+}
+
+} // namespace ingot

@@ -1,0 +1,52 @@
+// Runs an artifact on named tensors.
+
+#ifndef INGOT_COMPILER_HOST_LOADEDMODEL_H
+#define INGOT_COMPILER_HOST_LOADEDMODEL_H
+
+#include "compiler/host/LoadedLibrary.h"
+
+namespace ingot {
+
+class LoadedModel {
+public:
+  static Expected<std::unique_ptr<LoadedModel>> load(StringRef directory, int threads);
+
+  /// Takes the inputs, and the starting values of state, from `given`; those with a stored value
+  /// may be missing. Their shapes select the variant. State `state.x` may also be given as `x`.
+  /// `given` names a file in errors.
+  Error bind(const NamedTensors &given, StringRef source);
+  /// Fills the arena and the outputs that are not state with `byte`, so that a read of memory
+  /// that the run has not written shows in the results.
+  void poison(uint8_t byte);
+  Error run(ingot_run_options options = {});
+
+  /// What `bind` must be given for a variant; the tensors are zeros of the right type.
+  Expected<NamedTensors> requiredInputs(size_t variant) const;
+  /// Heads, then gradients, then other state. They share memory with the next run's.
+  NamedTensors results() const;
+  const Json &manifest() const { return api.manifest; }
+  size_t stepCount() const { return api.ingot_step_count(api.program); }
+
+private:
+  LoadedModel() = default;
+  Error allocateFor(const NamedTensors &given);
+
+  struct Slot {
+    const ingot_tensor_info *info;
+    bool isInput;
+    Tensor tensor;
+
+    bool isRead() const { return isInput || (info->flags & INGOT_TENSOR_STATE); }
+  };
+
+  LoadedLibrary api;
+  /// The inputs, then the outputs.
+  std::vector<Slot> slots;
+  std::vector<ingot_shape> shapes;
+  std::vector<void *> pointers;
+  size_t inputCount = 0;
+};
+
+} // namespace ingot
+
+#endif

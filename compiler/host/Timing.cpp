@@ -1,0 +1,59 @@
+#include "compiler/host/Timing.h"
+
+#include "compiler/artifact/Manifest.h"
+
+#include <chrono>
+
+namespace ingot {
+
+using Clock = std::chrono::steady_clock;
+
+static double secondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+Expected<std::vector<double>> timeRuns(LoadedModel &model, double seconds, uint64_t seed) {
+  // Reading the clock takes tens of nanoseconds, so very short runs are timed in groups.
+  constexpr double shortestSample = 50e-6;
+  constexpr size_t fewestSamples = 5;
+  std::vector<double> samples;
+  int64_t group = 1;
+  bool isWarm = false;
+  for (auto start = Clock::now();
+       samples.size() < fewestSamples || secondsSince(start) < seconds;) {
+    auto before = Clock::now();
+    for (int64_t i = 0; i < group; ++i)
+      if (Error error = model.run({.seed = seed}))
+        return error;
+    double taken = secondsSince(before);
+    if (taken < shortestSample)
+      group *= 2;
+    else if (std::exchange(isWarm, true))
+      samples.push_back(taken / static_cast<double>(group));
+  }
+  llvm::sort(samples);
+  return samples;
+}
+
+Expected<Json> timeSteps(LoadedModel &model, double seconds, uint64_t seed) {
+  Json steps = Json::array();
+  std::vector<Json> variants = listVariants(model.manifest());
+  for (auto [variant, described] : llvm::enumerate(variants))
+    for (auto [number, step] : llvm::enumerate(described["steps"])) {
+      step.update(Json{{"cpu", model.manifest()["cpu"]}, {"variant", variant}, {"number", number}});
+      steps.push_back(step);
+    }
+  std::vector<double> stepSeconds(model.stepCount(), HUGE_VAL);
+  auto start = Clock::now();
+  do {
+    if (Error error = model.run({.seed = seed, .step_seconds = stepSeconds.data()}))
+      return error;
+    for (auto [step, taken] : llvm::zip(steps, stepSeconds))
+      step["ms"] = std::min(step.value("ms", HUGE_VAL), taken * 1e3);
+  } while (secondsSince(start) < seconds);
+  llvm::erase_if(steps.get_ref<Json::array_t &>(),
+                 [](const Json &step) { return step.value("ms", HUGE_VAL) == HUGE_VAL; });
+  return steps;
+}
+
+} // namespace ingot

@@ -1,0 +1,17 @@
+// Times a loaded model, by running it again and again for about `seconds`.
+
+#ifndef INGOT_COMPILER_HOST_TIMING_H
+#define INGOT_COMPILER_HOST_TIMING_H
+
+#include "compiler/host/LoadedModel.h"
+
+namespace ingot {
+
+/// The seconds that each sample took for one run, in ascending order.
+Expected<std::vector<double>> timeRuns(LoadedModel &model, double seconds, uint64_t seed);
+/// The manifest's steps that ran, each with the least time that it took in `ms`.
+Expected<Json> timeSteps(LoadedModel &model, double seconds, uint64_t seed);
+
+} // namespace ingot
+
+#endif

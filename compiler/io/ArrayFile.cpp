@@ -1,0 +1,68 @@
+#include "compiler/io/ArrayFile.h"
+
+#include "compiler/io/Files.h"
+#include "ops/base/BulkLoops.h"
+
+namespace ingot {
+
+/// Null if the content is of no known format.
+static auto findParser(StringRef bytes) -> Expected<NamedTensors> (*)(StringRef) {
+  if (bytes.starts_with(StringRef("\x12\x01\0\0\0\0\0\0\0", 9)))
+    return parseMxnetParams;
+  if (bytes.substr(5).starts_with(StringRef("\0\0\0{", 4)))
+    return parseSafetensors;
+  return bytes.starts_with("PK") ? parseNpz : nullptr;
+}
+
+bool isArrayFile(StringRef bytes) { return findParser(bytes) != nullptr; }
+
+Expected<NamedTensors> parseArrayFile(StringRef bytes) {
+  if (auto *parse = findParser(bytes))
+    return parse(bytes);
+  if (bytes.empty())
+    return makeError("the file is empty");
+  if (bytes.ltrim(" \t\r\n\xEF\xBB\xBF\xFF\xFE").starts_with("{"))
+    return makeError(
+        "this is JSON, not arrays; the graph comes first, and its weights after --params");
+  if (isLfsPointer(bytes))
+    return makeError("this is a Git LFS pointer, not the arrays; fetch them with `git lfs pull`");
+  if (bytes.starts_with("\x93NUMPY"))
+    return makeError("a .npy file has no names; save the arrays with numpy.savez");
+  return makeError("this is not a .params, .safetensors or .npz file");
+}
+
+Expected<NamedTensors> readArrayFile(StringRef path) {
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(path);
+  if (!file)
+    return file.takeError();
+  Expected<NamedTensors> arrays = parseArrayFile((*file)->getBuffer());
+  if (!arrays)
+    return makeError("{0}: {1}", path, llvm::toString(arrays.takeError()));
+  return arrays;
+}
+
+Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data) {
+  if (shape.size() > maxRank || !isValidShape(shape))
+    return makeError("the shape {0} is impossible", formatShape(shape));
+  auto bytes = static_cast<size_t>(product(shape) * byteSizeOf(dtype));
+  if (data.size() != bytes)
+    return makeError("{0} {1} needs {2} bytes, but the file has {3}", nameOf(dtype),
+                     formatShape(shape), bytes, data.size());
+  Tensor tensor = Tensor::uninitialized(dtype, shape);
+  forRanges(std::ssize(data), 1, [&](int64_t begin, int64_t end) {
+    llvm::copy(data.slice(begin, end), tensor.data() + begin);
+  });
+  if (dtype == DType::Bool)
+    return tensor.converted(DType::U8).converted(DType::Bool);
+  return tensor;
+}
+
+Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor) {
+  if (!tensor)
+    return makeError("array '{0}': {1}", name, llvm::toString(tensor.takeError()));
+  if (!arrays.try_emplace(name.str(), *tensor).second)
+    return makeError("two arrays are named '{0}'", name);
+  return Error::success();
+}
+
+} // namespace ingot

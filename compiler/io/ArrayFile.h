@@ -1,0 +1,39 @@
+// Files of named arrays: weights, inputs and outputs.
+
+#ifndef INGOT_COMPILER_IO_ARRAYFILE_H
+#define INGOT_COMPILER_IO_ARRAYFILE_H
+
+#include "ops/base/Tensor.h"
+
+namespace ingot {
+
+/// Reads MXNet `.params`, safetensors or `.npz`, whichever the content is.
+Expected<NamedTensors> readArrayFile(StringRef path);
+Expected<NamedTensors> parseArrayFile(StringRef bytes);
+bool isArrayFile(StringRef bytes);
+/// What Git leaves in place of a large file that it has not fetched.
+inline bool isLfsPointer(StringRef bytes) { return bytes.starts_with("version https://git-lfs"); }
+
+Expected<NamedTensors> parseMxnetParams(StringRef bytes);
+Expected<NamedTensors> parseSafetensors(StringRef bytes);
+using Metadata = std::map<std::string, std::string>;
+Expected<NamedTensors> parseSafetensorsWithMetadata(StringRef bytes, Metadata &metadata);
+Expected<NamedTensors> parseNpz(StringRef bytes);
+Expected<Tensor> parseNpy(StringRef bytes);
+
+/// Replaces `path` only once the whole file is written. NumPy has no bf16, so that becomes f32.
+Error writeNpz(StringRef path, const NamedTensors &arrays);
+
+void writeSafetensors(llvm::raw_ostream &out, const NamedTensors &arrays,
+                      const Metadata &metadata = {});
+/// As MXNet 1.9.1 saves them. The names get no `arg:` or `aux:` here.
+void writeMxnetParams(llvm::raw_ostream &out, const NamedTensors &arrays);
+
+/// A tensor with a copy of `data`, which must be exactly as long as the shape says.
+Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data);
+/// Fails if the name is taken.
+Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor);
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,50 @@
+// File operations whose errors name the file.
+
+#ifndef INGOT_COMPILER_IO_FILES_H
+#define INGOT_COMPILER_IO_FILES_H
+
+#include "ops/base/Support.h"
+
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace ingot {
+
+std::string joinPath(StringRef directory, const Twine &name);
+Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
+Error writeFile(StringRef path, function_ref<void(llvm::raw_ostream &)> write);
+
+struct FileToWrite {
+  std::string path;
+  std::function<void(llvm::raw_ostream &)> write;
+};
+/// Makes the folders too. Touches none of the files until all are written beside them.
+Error replaceFiles(ArrayRef<FileToWrite> files);
+
+Error copyFile(StringRef from, StringRef to);
+
+/// A folder that is removed with all it holds when this goes out of scope, unless it has moved.
+class TemporaryDirectory {
+public:
+  /// The name is `prefix` and a random suffix.
+  static Expected<TemporaryDirectory> create(const Twine &prefix);
+  /// In the system's folder for temporary files.
+  static Expected<TemporaryDirectory> create();
+
+  TemporaryDirectory(TemporaryDirectory &&other) noexcept : held(std::exchange(other.held, "")) {}
+  TemporaryDirectory &operator=(TemporaryDirectory &&other) noexcept {
+    std::swap(held, other.held);
+    return *this;
+  }
+  ~TemporaryDirectory();
+
+  const std::string &path() const { return held; }
+
+private:
+  explicit TemporaryDirectory(std::string path) : held(std::move(path)) {}
+
+  std::string held;
+};
+
+} // namespace ingot
+
+#endif

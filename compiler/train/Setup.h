@@ -1,0 +1,63 @@
+#ifndef INGOT_COMPILER_TRAIN_SETUP_H
+#define INGOT_COMPILER_TRAIN_SETUP_H
+
+#include "compiler/host/Load.h"
+#include "compiler/io/Json.h"
+#include "compiler/train/BatchRunner.h"
+#include "compiler/train/Options.h"
+#include "compiler/train/Ranks.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace ingot {
+
+/// The samples of `batch` that a rank takes. The first rank has some whenever any has.
+ArrayRef<int64_t> shardOf(ArrayRef<int64_t> batch, const Ranks &ranks);
+
+/// Everything before the first step: the data, the first weights, and the compiled graphs.
+class Setup {
+public:
+  Setup(const Request &request, const TrainOptions &options, const RunOptions &running,
+        Ranks &ranks)
+      : request(request), options(options), running(running), ranks(ranks), job(request) {}
+
+  Error read();
+  Error compile();
+
+  /// The samples that one epoch takes.
+  int64_t epochSamples() const;
+  /// All that decides the weights of each step, but for rounding. Flags are under their own names.
+  Json describe() const;
+  /// Writes all the graph's weights, with those of `state` in place of the first ones.
+  Error saveWeights(const NamedTensors &state) const;
+
+  Dataset data, validationData;
+  BatchRunner step{data};
+  /// Takes the trained weights as inputs.
+  std::optional<BatchRunner> validation;
+
+private:
+  ImportOptions importFor(const Dataset &source, int64_t batch) const;
+  Expected<Variants> import(Compiler &compiler, const Dataset &source,
+                            ArrayRef<int64_t> batches) const;
+  /// For finding the graph's variables and their shapes, before all of them have values.
+  ImportOptions importForVariables() const;
+  Error chooseFresh(llvm::StringSet<> &fresh);
+  Error initializeWeights();
+  Error compileValidation();
+  int threads() const { return running.threads > 0 ? running.threads : ranks.threads(); }
+
+  const Request &request;
+  const TrainOptions &options;
+  const RunOptions &running;
+  Ranks &ranks;
+  Job job;
+  uint64_t dataHash = 0;
+  /// The graph's weights: whether each is a statistic, and those that no step changes.
+  llvm::MapVector<std::string, bool, std::map<std::string, unsigned>> isStatistic;
+  NamedTensors frozen;
+};
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,59 @@
+// What an op needs from a back end to say how one element of its result is computed.
+
+#ifndef INGOT_OPS_BASE_ELEMENTBUILDER_H
+#define INGOT_OPS_BASE_ELEMENTBUILDER_H
+
+#include "ops/base/Index.h"
+#include "ops/dialect/Dialect.h"
+
+namespace ingot {
+
+/// The condition `0 <= index < extent`.
+struct Bound {
+  Index index;
+  int64_t extent;
+};
+
+/// Builds `arith` and `math` ops on elements. A back end may make each "element" a vector of
+/// them, so ops take their types from `typeFor` or from other elements.
+///
+/// Floats narrower than 32 bits are held as f32, and rounded after each op.
+class ElementBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  virtual ~ElementBuilder() = default;
+
+  /// The element of `tensor` at `at`.
+  virtual Value read(Value tensor, ArrayRef<Index> at) = 0;
+  /// The element of an i64 tensor, clamped to [0, extent).
+  virtual Index readIndex(Value tensor, ArrayRef<Index> at, int64_t extent) = 0;
+  /// `index` as an i64 element.
+  virtual Value valueOf(const Index &index) = 0;
+  /// `inside()` where all `bounds` hold, and `outside` elsewhere. Only `inside` may read there.
+  virtual Value guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, Value outside) = 0;
+  /// Combines `term` over every index below `extents`, in any order.
+  virtual Value reduce(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+                       function_ref<Value(ArrayRef<Index>)> term) = 0;
+  /// `scalar`, or a vector of it.
+  virtual Type widen(Type scalar) = 0;
+
+  Type typeFor(DType type);
+  Value real(DType type, double value);
+  Value integer(DType type, int64_t value);
+  Value convert(Value element, DType from, DType to);
+  /// Drops the precision that `type` does not have.
+  Value round(Value element, DType type);
+  Value compare(Predicate predicate, DType type, Value lhs, Value rhs);
+  Value select(Value condition, Value onTrue, Value onFalse);
+  Value combine(ReduceKind kind, DType type, Value lhs, Value rhs);
+  /// The value that `combine` leaves any other unchanged with.
+  Value identity(ReduceKind kind, DType type);
+
+private:
+  Value constant(mlir::TypedAttr scalar);
+  Value floatToInteger(Value element, DType from, DType to);
+};
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,80 @@
+// Symbolic positions in tensors.
+
+#ifndef INGOT_OPS_BASE_INDEX_H
+#define INGOT_OPS_BASE_INDEX_H
+
+#include "ops/base/Support.h"
+
+#include <compare>
+#include <memory>
+
+namespace ingot {
+
+struct Atom;
+
+/// A constant plus multiples of bounded variables and of quotients of other indices.
+///
+/// Unlike `mlir::AffineExpr` it knows each variable's range, and writes a remainder as
+/// `x - n * (x / n)`. So splitting a position into axes and joining them again cancels exactly,
+/// which is how a chain of views turns out to be a contiguous access.
+class Index {
+public:
+  struct Term {
+    std::shared_ptr<const Atom> atom;
+    int64_t factor;
+  };
+
+  Index(int64_t constant = 0) : offset(constant) {}
+  /// A variable in [0, extent). `id` tells it from the others. One whose value is read from a
+  /// tensor lists the indices of that read as `sources`.
+  static Index variable(unsigned id, int64_t extent, ArrayRef<Index> sources = {});
+
+  friend Index operator+(const Index &lhs, const Index &rhs);
+  friend Index operator-(const Index &lhs, const Index &rhs) { return lhs + rhs * -1; }
+  Index operator*(int64_t factor) const;
+  /// Rounds toward minus infinity. `divisor` is positive.
+  Index operator/(int64_t divisor) const;
+  Index operator%(int64_t divisor) const { return *this - *this / divisor * divisor; }
+  friend std::strong_ordering operator<=>(const Index &lhs, const Index &rhs);
+  friend bool operator==(const Index &lhs, const Index &rhs) { return (lhs <=> rhs) == 0; }
+
+  int64_t constant() const { return offset; }
+  ArrayRef<Term> terms() const { return parts; }
+  int64_t min() const;
+  int64_t max() const;
+
+  bool dependsOn(unsigned variable) const;
+  /// How far a step of one in `variable` moves this index, if that is always the same.
+  std::optional<int64_t> strideOf(unsigned variable) const;
+
+private:
+  static Index quotient(const Index &numerator, int64_t divisor);
+  /// The `q` and `r` with `*this == q * divisor + r` in which `q` takes all the terms it can.
+  std::pair<Index, Index> split(int64_t divisor) const;
+
+  int64_t offset;
+  std::vector<Term> parts; // Sorted by atom; no factor is zero.
+};
+
+/// A variable, or `operands[0] / divisor`.
+struct Atom {
+  int64_t min, max;
+  unsigned id = 0;
+  int64_t divisor = 0;
+  std::vector<Index> operands;
+
+  bool isVariable() const { return divisor == 0; }
+  bool dependsOn(unsigned variable) const;
+};
+
+using Indices = SmallVector<Index, 4>;
+
+/// The row-major position of element `at`.
+Index linearize(ArrayRef<Index> at, ArrayRef<int64_t> shape);
+Indices delinearize(Index position, ArrayRef<int64_t> shape);
+/// The index in shape `to` of the element that is at `at` in shape `from`.
+Indices reshapeIndex(ArrayRef<Index> at, ArrayRef<int64_t> from, ArrayRef<int64_t> to);
+
+} // namespace ingot
+
+#endif

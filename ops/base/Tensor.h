@@ -1,0 +1,95 @@
+// Arrays in the compiler's own memory: weights, inputs and the interpreter's values.
+
+#ifndef INGOT_OPS_BASE_TENSOR_H
+#define INGOT_OPS_BASE_TENSOR_H
+
+#include "ops/base/DType.h"
+
+#include "llvm/ADT/MapVector.h"
+
+#include <map>
+#include <memory>
+
+namespace ingot {
+
+/// Some of a tensor's elements: the one at `index` lies at `offset + dot(index, strides)`.
+struct Strided {
+  ArrayRef<int64_t> strides;
+  int64_t offset = 0;
+};
+
+/// A dense row-major array. Copies share their elements.
+class Tensor {
+public:
+  Tensor() = default;
+  /// Filled with zeros.
+  Tensor(DType dtype, ArrayRef<int64_t> shape);
+  explicit Tensor(Type type) : Tensor(dtypeOf(type), cast<ShapedType>(type).getShape()) {}
+  /// For a caller that sets every element.
+  static Tensor uninitialized(DType dtype, ArrayRef<int64_t> shape);
+  static Tensor fromReals(Type type, ArrayRef<double> values);
+
+  DType dtype() const { return elementType; }
+  ArrayRef<int64_t> shape() const { return sizes; }
+  int64_t size() const { return product(sizes); }
+  int64_t byteSize() const { return size() * byteSizeOf(elementType); }
+  char *data() const { return storage.get(); }
+  RankedTensorType type(MLIRContext *context) const;
+
+  /// Any element type can be read and written either way; writes convert as `ingot.cast` does.
+  double real(int64_t position) const;
+  int64_t integer(int64_t position) const;
+  void setReal(int64_t position, double value);
+  void setInteger(int64_t position, int64_t value);
+  /// Copies an element of a tensor of the same type.
+  void setFrom(int64_t position, const Tensor &source, int64_t sourcePosition);
+  std::vector<double> reals() const;
+
+  Tensor reshaped(ArrayRef<int64_t> shape) const;
+  Tensor converted(DType dtype) const;
+  /// A copy whose element `i` comes from position `offset + dot(i, strides)`.
+  Tensor strided(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, int64_t offset = 0) const;
+  /// For each index of `shape`, copies an element of `source`, which has the same type.
+  void assign(ArrayRef<int64_t> shape, Strided to, const Tensor &source, Strided from);
+
+private:
+  DType elementType = DType::F32;
+  Shape sizes;
+  std::shared_ptr<char> storage;
+};
+
+/// Arrays by name, in the order of their file.
+using NamedTensors = llvm::MapVector<std::string, Tensor, std::map<std::string, unsigned>>;
+
+/// Null if `arrays` is, or lacks the name.
+const Tensor *findArray(const NamedTensors *arrays, const std::string &name);
+
+Integers rowMajorStrides(ArrayRef<int64_t> shape);
+
+/// Calls `visit(position, offset)` for each index of `shape` in row-major order, where `offset`
+/// is `start + dot(index, strides)`.
+template <typename Visitor>
+void forEachOffset(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, int64_t start,
+                   Visitor visit) {
+  Integers index(shape.size(), 0);
+  for (int64_t position = 0, count = product(shape); position < count; ++position) {
+    visit(position, start);
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      start += strides[axis];
+      if (++index[axis] < shape[axis])
+        break;
+      start -= strides[axis] * shape[axis];
+      index[axis] = 0;
+    }
+  }
+}
+
+/// Applies the function that suits the operands' element type to each position.
+Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double),
+                   int64_t (*onIntegers)(int64_t));
+Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double, double),
+                   int64_t (*onIntegers)(int64_t, int64_t));
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,63 @@
+#include "ops/compose/Convolution.h"
+
+namespace ingot {
+
+int64_t measureReach(Expr features, ArrayRef<int64_t> taps, const ConvWindow &window, size_t axis) {
+  if (features.builder().failed())
+    return 1;
+  int64_t steps = features.shape()[axis + 1] - 1;
+  if (!isValidShape({window.strides[axis], steps}) ||
+      !isValidShape({window.dilations[axis], taps[axis]})) {
+    features.builder().fail("the data is empty or the result too large");
+    return 1;
+  }
+  return window.strides[axis] * steps + window.dilations[axis] * (taps[axis] - 1) + 1;
+}
+
+Expr transposedConv(Expr features, Expr filter, ConvWindow window, ArrayRef<int64_t> extra) {
+  if (features.builder().failed())
+    return features;
+  ArrayRef<int64_t> taps = filter.shape().drop_back(2);
+  Shape image{features.shape()[0]};
+  Integers none(features.rank(), 0), appended = none;
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
+    appended[axis + 1] = std::max<int64_t>(extra[axis] - window.padAfter[axis], 0);
+    window.padAfter[axis] += appended[axis + 1] - extra[axis];
+    image.push_back(measureReach(features, taps, window, axis) - window.padBefore[axis] -
+                    window.padAfter[axis]);
+  }
+  image.push_back(filter.shape()[taps.size()] * window.groups);
+  return convTranspose(features, filter, window, image).pad(none, appended);
+}
+
+/// Lets the type rule of a convolution check and count the windows. `image` is channels-last.
+static ConvGeometry describeWindows(ExprBuilder &b, ArrayRef<int64_t> image, ArrayRef<int64_t> taps,
+                                    const ConvWindow &window) {
+  Expr filter = b.constant(DType::F32, join({taps, image.back(), 1}), 0);
+  Expr features = conv(b.constant(DType::F32, image, 0), filter, window);
+  return {window, Shape(image), Shape(filter.shape()), Shape(features.shape())};
+}
+
+Expr imageToColumns(Expr image, ArrayRef<int64_t> taps, const ConvWindow &window) {
+  Expr x = toChannelsLast(image);
+  ConvGeometry g = describeWindows(x.builder(), x.shape(), taps, window);
+  if (x.builder().failed())
+    return x;
+  int64_t batch = g.image[0], channels = g.image.back(), windows = product(g.featureSize());
+  return unfold(padImage(x, g), g)
+      .reshape({batch, windows, product(taps), channels})
+      .transpose({0, 3, 2, 1})
+      .reshape({batch, channels * product(taps), windows});
+}
+
+Expr columnsToImage(Expr columns, ArrayRef<int64_t> size, ArrayRef<int64_t> taps,
+                    const ConvWindow &window) {
+  int64_t batch = columns.shape()[0], channels = columns.shape()[1] / product(taps);
+  ConvGeometry g = describeWindows(columns.builder(), join({batch, size, channels}), taps, window);
+  if (columns.builder().failed())
+    return columns;
+  Expr unfolded = columns.reshape({batch, channels, product(taps), product(g.featureSize())});
+  return fromChannelsLast(fold(unfolded.transpose({0, 3, 2, 1}), g));
+}
+
+} // namespace ingot

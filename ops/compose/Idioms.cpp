@@ -1,0 +1,174 @@
+#include "ops/compose/Idioms.h"
+
+#include "ops/dialect/Ops.h"
+
+namespace ingot {
+
+Expr operator<(Operand lhs, Operand rhs) { return compare(Predicate::Lt, lhs, rhs); }
+Expr operator<=(Operand lhs, Operand rhs) { return compare(Predicate::Le, lhs, rhs); }
+Expr operator>(Operand lhs, Operand rhs) { return compare(Predicate::Gt, lhs, rhs); }
+Expr operator>=(Operand lhs, Operand rhs) { return compare(Predicate::Ge, lhs, rhs); }
+Expr equal(Operand lhs, Operand rhs) { return compare(Predicate::Eq, lhs, rhs); }
+Expr operator&(Expr lhs, Expr rhs) { return select(lhs, rhs, 0); }
+Expr operator|(Expr lhs, Expr rhs) { return select(lhs, 1, rhs); }
+Expr operator~(Expr x) { return equal(x, 0); }
+Expr isNan(Expr x) { return compare(Predicate::Ne, x, x); }
+
+Expr clamp(Expr x, Operand least, Operand most) {
+  return apply<MaxOp>(apply<MinOp>(x, most), least);
+}
+
+Expr power(Operand lhs, Operand rhs) {
+  auto [base, exponent] = broadcastTogether(lhs, rhs);
+  if (isFloat(base.dtype()))
+    return apply<PowOp>(base, exponent);
+  Expr wide = base.cast(DType::F64);
+  return apply<PowOp>(wide, exponent.cast(DType::F64)).cast(base.dtype());
+}
+
+Expr odd(Expr x, function_ref<Expr(Expr)> function) {
+  Expr sign = select(x < 0, x.filled(-1), 1);
+  return sign * function(x * sign);
+}
+
+Expr ceiling(Expr x) { return -apply<FloorOp>(-x); }
+
+Expr truncated(Expr x) {
+  Expr up = ceiling(x), down = apply<FloorOp>(x);
+  return select(x > 0, down, up);
+}
+
+Expr rounded(Expr x) {
+  // Adding a half first would round the largest number below it up.
+  Expr whole = truncated(x), away = whole + select(x > 0, x.filled(1), -1);
+  return select(apply<AbsOp>(x - whole) >= 0.5, away, whole);
+}
+
+Expr positions(ExprBuilder &b, int64_t count, int64_t axis, int64_t rank, DType dtype) {
+  return b.iota(count).cast(dtype).alongAxis(axis, rank);
+}
+
+Expr literal(ExprBuilder &b, DType dtype, ArrayRef<double> values) {
+  if (values.empty())
+    return b.constant(dtype, 0, 0);
+  return b.concat(llvm::map_to_vector(values, [&](double x) { return b.constant(dtype, 1, x); }),
+                  0);
+}
+
+Expr insertAxis(Expr x, int64_t axis) {
+  if (x.builder().failed())
+    return x;
+  Shape shape(x.shape());
+  shape.insert(shape.begin() + axis, 1);
+  return x.reshape(shape);
+}
+
+Expr unstack(Expr x, int64_t axis, int64_t position) {
+  if (x.builder().failed())
+    return x;
+  Shape shape(x.shape());
+  shape.erase(shape.begin() + axis);
+  return x.sliceAxis(axis, position, 1).reshape(shape);
+}
+
+Expr stack(ArrayRef<Expr> parts, int64_t axis) {
+  Expr widest = parts[0];
+  for (Expr part : parts)
+    widest = broadcastTogether(widest, part).first;
+  auto slices = llvm::map_to_vector(
+      parts, [&](Expr part) { return insertAxis(part.broadcast(widest.shape()), axis); });
+  return widest.builder().concat(slices, axis);
+}
+
+Expr reverse(Expr x, int64_t axis) {
+  if (x.builder().failed() || x.size() == 0)
+    return x;
+  return x.sliceAxis(axis, x.shape()[axis] - 1, x.shape()[axis], -1);
+}
+
+Expr groupAxes(Expr x, int64_t first, int64_t last) {
+  if (x.builder().failed())
+    return x;
+  ArrayRef<int64_t> shape = x.shape();
+  return x.reshape({product(shape.take_front(first)), product(shape.slice(first, last - first)),
+                    product(shape.drop_front(last))});
+}
+
+Expr take(Expr table, Expr indices, int64_t axis) {
+  if (table.builder().failed())
+    return table;
+  Expr rows = groupAxes(table, axis, axis + 1);
+  return table.builder()
+      .create<GatherOp>(rows, indices.cast(DType::I64).reshape(indices.size()))
+      .reshape(join(
+          {table.shape().take_front(axis), indices.shape(), table.shape().drop_front(axis + 1)}));
+}
+
+Expr takeRows(Expr table, Expr indices) {
+  if (table.builder().failed())
+    return table;
+  int64_t batch = table.shape()[0], rows = table.shape()[1];
+  Expr starts = positions(table.builder(), batch, 0, 2) * static_cast<double>(rows);
+  Expr all = clamp(indices.cast(DType::I64), 0, static_cast<double>(rows - 1)) + starts;
+  return take(table.reshape({batch * rows, table.shape()[2]}), all, 0);
+}
+
+/// Applies `function` to the matrix whose rows run along `axis` of `x`.
+static Expr onRows(Expr x, int64_t axis, function_ref<Expr(Expr)> function) {
+  Expr moved = x.moveAxis(axis, x.rank() - 1);
+  if (x.builder().failed())
+    return x;
+  ArrayRef<int64_t> others = moved.shape().drop_back();
+  Expr rows = function(moved.reshape({product(others), moved.shape().back()}));
+  return x.builder().failed()
+             ? x
+             : rows.reshape(join({others, rows.shape()[1]})).moveAxis(x.rank() - 1, axis);
+}
+
+Expr takeAlong(Expr x, Expr indices, int64_t axis) {
+  if (x.builder().failed())
+    return x;
+  Shape table{x.size() / std::max<int64_t>(x.shape()[axis], 1), x.shape()[axis], 1};
+  return onRows(indices, axis, [&](Expr rows) {
+    return takeRows(x.moveAxis(axis, x.rank() - 1).reshape(table), rows).reshape(rows.shape());
+  });
+}
+
+Expr argsort(Expr x, int64_t axis, bool descending) {
+  return onRows(x, axis,
+                [&](Expr rows) { return x.builder().create<ArgsortOp>(rows, descending); });
+}
+
+Expr argExtreme(Expr x, int64_t axis, ReduceKind kind) {
+  if (x.builder().failed())
+    return x;
+  Expr values = x.dtype() == DType::Bool ? x.cast(DType::U8) : x;
+  Expr wins = equal(values, values.reduce(kind, axis));
+  if (isFloat(x.dtype()))
+    wins = wins | isNan(x);
+  int64_t size = x.shape()[axis];
+  return select(wins, positions(x.builder(), size, axis, x.rank()), static_cast<double>(size))
+      .reduce(ReduceKind::Min, axis);
+}
+
+Expr combine(ReduceKind kind, Expr lhs, Expr rhs) {
+  if (kind == ReduceKind::Sum || kind == ReduceKind::Product)
+    return kind == ReduceKind::Sum ? lhs + rhs : lhs * rhs;
+  return kind == ReduceKind::Max ? apply<MaxOp>(lhs, rhs) : apply<MinOp>(lhs, rhs);
+}
+
+/// Each step doubles the reach of every sum, so it is parallel and needs no loop.
+Expr cumulative(Expr x, int64_t axis, ReduceKind kind) {
+  if (x.builder().failed())
+    return x;
+  Integers none(x.rank(), 0), shift = none;
+  int64_t size = x.shape()[axis];
+  Expr sums = x.widened();
+  for (shift[axis] = 1; shift[axis] < size; shift[axis] *= 2)
+    sums = combine(kind, sums,
+                   sums.sliceAxis(axis, 0, size - shift[axis])
+                       .pad(shift, none, kind == ReduceKind::Sum ? -0.0 : 1));
+  return sums.cast(x.dtype());
+}
+
+} // namespace ingot

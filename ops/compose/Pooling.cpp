@@ -1,0 +1,64 @@
+#include "ops/compose/Pooling.h"
+
+#include <cmath>
+
+namespace ingot {
+
+Pooling::Pooling(size_t spatialRank)
+    : taps(spatialRank, 1), strides(taps), dilations(taps), padBefore(spatialRank, 0),
+      padAfter(padBefore), overhang(padBefore) {}
+
+Expr Pooling::windows(Expr image, double paddingFill, double overhangFill) const {
+  Expr x = image.pad(join({0, padBefore, 0}), join({0, padAfter, 0}), paddingFill);
+  if (x.builder().failed())
+    return x;
+  int64_t rank = x.rank();
+  Integers none(rank, 0), ones(rank, 1), extra = none;
+  Shape spans = ones, kept(x.shape());
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
+    spans[axis + 1] = dilations[axis] * (taps[axis] - 1) + 1;
+    kept[axis + 1] += std::min<int64_t>(overhang[axis], 0);
+    extra[axis + 1] = std::max<int64_t>(overhang[axis], 0);
+  }
+  x = x.slice(none, kept, ones)
+          .pad(none, extra, overhangFill)
+          .windows(spans, join({1, strides, 1}));
+  return x.slice(join({none, none}), join({x.shape().take_front(rank), 1, taps, 1}),
+                 join({ones, 1, dilations, 1}));
+}
+
+Expr Pooling::reduce(Expr windows, ReduceKind kind) const {
+  int64_t rank = std::ssize(taps) + 2;
+  return windows.builder()
+      .create<ReduceOp>(kind, windows, sequence(rank, 2 * rank), /*first_wins=*/true)
+      .reshape(windows.shape().take_front(rank));
+}
+
+Expr Pooling::average(Expr image, bool countsPadding) const {
+  auto isNone = [](ArrayRef<int64_t> widths) {
+    return llvm::all_of(widths, [](int64_t width) { return width <= 0; });
+  };
+  Expr total = sum(image.widened());
+  if (total.builder().failed())
+    return total;
+  if (isNone(overhang) && (countsPadding || isNone(join({padBefore, padAfter}))))
+    return (total / static_cast<double>(product(taps))).cast(image.dtype());
+  Expr ones =
+      total.builder().constant(total.dtype(), join({1, image.shape().slice(1, taps.size()), 1}), 1);
+  return (total / reduce(windows(ones, countsPadding, 0), ReduceKind::Sum)).cast(image.dtype());
+}
+
+Expr Pooling::norm(Expr image, double p) const {
+  if (p == 1)
+    return sum(apply<AbsOp>(image));
+  Expr total = sum(apply<PowOp>(apply<AbsOp>(image.widened()), p));
+  return apply<PowOp>(total, 1 / p).cast(image.dtype());
+}
+
+double leastOf(DType type) {
+  if (isFloat(type))
+    return -HUGE_VAL;
+  return isUnsigned(type) ? 0 : -std::ldexp(1, static_cast<int>(8 * byteSizeOf(type) - 1));
+}
+
+} // namespace ingot

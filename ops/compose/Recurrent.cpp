@@ -1,0 +1,103 @@
+#include "ops/compose/Recurrent.h"
+
+namespace ingot {
+namespace {
+
+/// The steps of one cell.
+class Stepper : RecurrentCell {
+public:
+  explicit Stepper(const RecurrentCell &cell)
+      : RecurrentCell(cell),
+        size(stateWeight.shape()[0] / std::max<int64_t>(std::ssize(gates), 1)) {}
+
+  /// Only a GRU's reset gate may come between the two biases.
+  bool keepsBiasesApart() const { return stateBias && kind == Kind::Gru && !resetsFirst; }
+
+  RecurrentState advance(RecurrentState old, Expr fromState, Expr fromInput) const {
+    if (kind == Kind::Gru)
+      return advanceGru(old, fromState, fromInput);
+    Expr sums = fromState + fromInput;
+    return kind == Kind::Lstm ? advanceLstm(old, sums)
+                              : RecurrentState{activate(Site::Gate, sums), old.cell};
+  }
+
+  /// What the state gives to all the gates that do not wait for the reset gate.
+  Expr recall(Expr hidden) const {
+    bool waits = kind == Kind::Gru && resetsFirst;
+    Expr sums =
+        matmul(hidden, waits ? stateWeight.sliceAxis(0, 0, 2 * size) : stateWeight, false, true);
+    return keepsBiasesApart() ? sums + stateBias : sums;
+  }
+
+private:
+  Expr gate(Expr all, size_t number) const {
+    return all.sliceAxis(all.rank() - 1, gates[number] * size, size);
+  }
+
+  RecurrentState advanceGru(RecurrentState old, Expr fromState, Expr fromInput) const {
+    enum : uint8_t { Reset, Update, Candidate };
+    auto open = [&](size_t number) {
+      Expr own = gate(fromInput, number);
+      return activate(Site::Gate, own + gate(fromState, number));
+    };
+    Expr reset = open(Reset), update = open(Update);
+    Expr recalled = reset * (resetsFirst ? old.hidden : gate(fromState, Candidate));
+    if (resetsFirst)
+      recalled = matmul(recalled, stateWeight.sliceAxis(0, 2 * size, size), false, true);
+    Expr fresh = activate(Site::Candidate, recalled + gate(fromInput, Candidate));
+    return {fresh + update * (old.hidden - fresh), old.cell};
+  }
+
+  RecurrentState advanceLstm(RecurrentState old, Expr sums) const {
+    enum : uint8_t { Input, Forget, Candidate, Output };
+    auto open = [&](size_t number, Expr cell) {
+      Expr sum = gate(sums, number);
+      return activate(Site::Gate, peepholes ? sum + gate(peepholes, number) * cell : sum);
+    };
+    Expr kept = (couplesGates ? 1 - open(Input, old.cell) : open(Forget, old.cell)) * old.cell;
+    Expr admitted = open(Input, old.cell);
+    Expr cell = kept + admitted * activate(Site::Candidate, gate(sums, Candidate));
+    if (cellLimits)
+      cell = clamp(cell, cellLimits->first, cellLimits->second);
+    Expr shown = open(Output, cell), hidden = shown * activate(Site::Cell, cell);
+    return {projection ? matmul(hidden, projection, false, true) : hidden, cell};
+  }
+
+  int64_t size;
+};
+
+} // namespace
+
+/// The input's product is done for all steps at once.
+std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState first, Expr lengths,
+                                                   bool runsBackward) const {
+  ExprBuilder &b = data.builder();
+  if (b.failed())
+    return {data, first};
+  int64_t steps = data.shape()[0], batch = data.shape()[1];
+  Stepper stepper(*this);
+  Expr bias = !inputBias || stepper.keepsBiasesApart() ? inputBias : inputBias + stateBias;
+  Expr fromInputs =
+      matmul(data.reshape({steps * batch, data.shape()[2]}), inputWeight, false, true);
+  fromInputs = bias ? fromInputs + bias : fromInputs;
+
+  RecurrentState state = first;
+  SmallVector<Expr> outputs(steps, data);
+  for (int64_t i = 0; i < steps && !b.failed(); ++i) {
+    int64_t t = runsBackward ? steps - 1 - i : i;
+    Expr fromState = stepper.recall(state.hidden);
+    RecurrentState next =
+        stepper.advance(state, fromState, fromInputs.sliceAxis(0, t * batch, batch));
+    outputs[t] = next.hidden;
+    if (lengths) {
+      Expr isLive = lengths > static_cast<double>(t);
+      outputs[t] = select(isLive, next.hidden, 0);
+      next = {select(isLive, next.hidden, state.hidden),
+              next.cell ? select(isLive, next.cell, state.cell) : Expr()};
+    }
+    state = next;
+  }
+  return {b.concat(outputs, 0).reshape({steps, batch, stateWeight.shape()[1]}), state};
+}
+
+} // namespace ingot

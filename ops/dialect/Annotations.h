@@ -1,0 +1,105 @@
+// The attributes that may stand on any op, argument or result. Each key has one type, and the
+// dialect's verifier refuses any other key that begins with `ingot.`.
+//
+//   attr::device.set(op, gpu);
+//   if (TilingAttr tiling = attr::tiling.get(op)) ...
+
+#ifndef INGOT_OPS_DIALECT_ANNOTATIONS_H
+#define INGOT_OPS_DIALECT_ANNOTATIONS_H
+
+#include "ops/dialect/Dialect.h"
+
+namespace ingot {
+
+template <typename Attr>
+struct Key {
+  /// These give null if it is absent.
+  Attr get(Operation *op) const { return op->getAttrOfType<Attr>(name); }
+  Attr get(mlir::DictionaryAttr attributes) const { return attributes.getAs<Attr>(name); }
+
+  void set(Operation *op, Attr value) const { op->setAttr(name, value); }
+  void set(mlir::NamedAttrList &attributes, Attr value) const { attributes.set(name, value); }
+  void setOnArgument(func::FuncOp function, unsigned index, Attr value) const {
+    function.setArgAttr(index, name, value);
+  }
+  void setOnResult(func::FuncOp function, unsigned index, Attr value) const {
+    function.setResultAttr(index, name, value);
+  }
+  void remove(Operation *op) const { op->removeAttr(name); }
+
+  llvm::StringLiteral name;
+};
+
+namespace attr {
+
+//===--- On arguments and results ---===//
+
+/// The name that users know it by.
+constexpr Key<mlir::StringAttr> name{"ingot.name"};
+/// Input or output if absent.
+constexpr Key<RoleAttr> role{"ingot.role"};
+/// The weights file has a value for it.
+constexpr Key<mlir::UnitAttr> stored{"ingot.stored"};
+/// A weight that is a statistic, and so not one of the trainable "params".
+constexpr Key<mlir::UnitAttr> auxiliary{"ingot.auxiliary"};
+/// A weight that training leaves as it is.
+constexpr Key<mlir::UnitAttr> frozen{"ingot.frozen"};
+/// Factors of a weight's learning rate and of its decay; 1 if absent.
+constexpr Key<mlir::FloatAttr> rateFactor{"ingot.lr_mult"}, decayFactor{"ingot.wd_mult"};
+/// An optimiser's own state, which starts as zeros.
+constexpr Key<mlir::UnitAttr> optimizer{"ingot.optimizer"};
+/// A tensor type to fall back on where inference finds no better.
+constexpr Key<mlir::TypeAttr> hint{"ingot.hint"};
+/// The name of the state argument that a result overwrites.
+constexpr Key<mlir::StringAttr> updates{"ingot.updates"};
+/// What the check's values from 1 on mean.
+constexpr Key<mlir::ArrayAttr> failures{"ingot.failures"};
+/// The first axis holds the samples of the function's `batchSize`, one after another.
+constexpr Key<mlir::UnitAttr> batched{"ingot.batched"};
+
+//===--- On those and on ops ---===//
+
+/// The device group of an argument or an imported op; if empty, that of the default device.
+constexpr Key<mlir::StringAttr> group{"ingot.group"};
+/// Where it runs or lives; `cpu:0` if absent.
+constexpr Key<DeviceAttr> device{"ingot.device"};
+
+//===--- On ops ---===//
+
+/// Ask `getSchedule`, since some ops have a schedule without this.
+constexpr Key<TilingAttr> tiling{"ingot.tiling"};
+/// The layout that all the readers of a contraction's weights have agreed on.
+constexpr Key<PackingAttr> packing{"ingot.packing"};
+/// It is computed in every run, though it depends only on weights.
+constexpr Key<mlir::UnitAttr> recomputed{"ingot.recomputed"};
+
+//===--- On @main ---===//
+
+/// Operators behave as in training.
+constexpr Key<mlir::UnitAttr> training{"ingot.training"};
+/// It is a training step, which updates the weights once in this many calls.
+constexpr Key<mlir::IntegerAttr> callsPerUpdate{"ingot.calls_per_update"};
+/// The narrower type to store its large float32 weights in.
+constexpr Key<mlir::TypeAttr> weightType{"ingot.weight_type"};
+/// The size of a batch whose samples are computed apart, and all alike.
+constexpr Key<mlir::IntegerAttr> batchSize{"ingot.batch_size"};
+
+//===--- On a module ---===//
+
+/// The CPU that its code is for.
+constexpr Key<CpuAttr> cpu{"ingot.cpu"};
+
+//===--- On the @prepare that an artifact stores ---===//
+
+/// Where the weights file has each result.
+constexpr Key<mlir::DenseI64ArrayAttr> offsets{"ingot.offsets"};
+/// The number by which the library knows its weights file.
+constexpr Key<mlir::IntegerAttr> fingerprint{"ingot.fingerprint"};
+/// As in `WeightOrigins`: lists of strings, in which each key is followed by its value.
+constexpr Key<mlir::ArrayAttr> compiledIn{"ingot.compiled_in"}, renamed{"ingot.renamed"};
+
+} // namespace attr
+
+} // namespace ingot
+
+#endif

@@ -1,0 +1,70 @@
+// What the step `select` is told, and what it decides for the code generators.
+
+def Ingot_CpuAttr : AttrDef<Ingot_Dialect, "Cpu"> {
+  let mnemonic = "cpu";
+  let summary = "All that cost models and schedules know about a CPU";
+  let description = [{
+    `cache_bytes` is the size of a core's own cache. Without fused multiply-add, each product needs
+    a register of its own.
+  }];
+  let parameters = (ins "int64_t":$vector_bytes, "int64_t":$vector_registers, "bool":$has_fma,
+                        "int64_t":$cache_bytes);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// How many elements of `type` a register holds. Narrow ones are computed in 32 bits.
+    int64_t getLanes(DType type) const {
+      return getVectorBytes() / std::max<int64_t>(byteSizeOf(type), 4);
+    }
+  }];
+}
+
+def Ingot_Schedule : I32EnumAttr<"Schedule", "way to turn a kernel into loops", [
+  I32EnumAttrCase<"Elements", 0, "elements">,
+  // Softmax and the norms: a few reductions along one axis, and then the results along it.
+  I32EnumAttrCase<"Norm", 1, "norm">,
+  I32EnumAttrCase<"Matmul", 2, "matmul">,
+  I32EnumAttrCase<"Winograd", 3, "winograd">,
+  I32EnumAttrCase<"Depthwise", 4, "depthwise">,
+  // The two products of an attention: queries by keys, and then probabilities by values.
+  I32EnumAttrCase<"AttentionScores", 5, "attention_scores">,
+  I32EnumAttrCase<"AttentionValues", 6, "attention_values">,
+  I32EnumAttrCase<"Scatter", 7, "scatter">,
+  I32EnumAttrCase<"Sort", 8, "sort">,
+  I32EnumAttrCase<"Nms", 9, "nms">,
+  // A library computes the op, and no code is generated.
+  I32EnumAttrCase<"OneDnn", 10, "onednn">,
+  I32EnumAttrCase<"Cublas", 11, "cublas">,
+]> {
+  let cppNamespace = "::ingot";
+  let genSpecializedAttr = 0;
+}
+
+def Ingot_TilingAttr : AttrDef<Ingot_Dialect, "Tiling"> {
+  let mnemonic = "tiling";
+  let summary = "The schedule of an op, and the sizes that its loops are cut into";
+  let description = [{
+    `tile` is the rows and columns of the result that stay in registers while a sum runs. `block`
+    is the rows and columns that share a cache on a CPU, or a thread block on a GPU. There its third
+    size is how much of the sum passes through shared memory at a time.
+  }];
+  let parameters = (ins EnumParameter<Ingot_Schedule>:$schedule,
+                        OptionalArrayRefParameter<"int64_t">:$tile,
+                        OptionalArrayRefParameter<"int64_t">:$block);
+  let assemblyFormat = [{
+    `<` $schedule (`tile` ` ` `[` $tile^ `]`)? (`block` ` ` `[` $block^ `]`)? `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Ingot_PackingAttr : AttrDef<Ingot_Dialect, "Packing"> {
+  let mnemonic = "packing";
+  let summary = "How the right operand of a contraction is laid out for register tiles";
+  let description = [{
+    Its matrices are cut into `parts` along the sum, and each part into panels of `width` columns.
+    Unless `winograd_tile` is 0, the filter is first transformed for output tiles of that size.
+  }];
+  let parameters = (ins "int64_t":$width, "int64_t":$parts, "int64_t":$winograd_tile);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}

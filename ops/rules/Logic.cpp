@@ -1,0 +1,109 @@
+// Elementwise ops on bits, and those whose operands and result differ in type.
+
+#include "ops/dialect/Ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace ingot {
+
+RankedTensorType BitAndOp::inferType() {
+  RankedTensorType type = inferUniformType(*this, /*takesIntegers=*/true);
+  if (type && isFloat(dtypeOf(type)))
+    return invalid(*this, "is not defined for {0}", nameOf(dtypeOf(type)));
+  return type;
+}
+
+Tensor BitAndOp::evaluate(ArrayRef<Tensor> operands) {
+  return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) { return lhs & rhs; });
+}
+
+Value BitAndOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  Value lhs = b.read(getLhs(), at);
+  return arith::AndIOp::create(b, lhs, b.read(getRhs(), at));
+}
+
+Gradients BitAndOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
+RankedTensorType CompareOp::inferType() {
+  if (getLhs().getType() != getRhs().getType())
+    return invalid(*this, "needs operands of one type and shape, but has {0} and {1}",
+                   formatType(getLhs().getType()), formatType(getRhs().getType()));
+  return getLhs().getType().clone(toType(DType::Bool, getContext()));
+}
+
+static bool holds(Predicate predicate, std::partial_ordering order) {
+  switch (predicate) {
+  case Predicate::Eq:
+    return order == 0;
+  case Predicate::Ne:
+    return order != 0;
+  case Predicate::Lt:
+    return order < 0;
+  case Predicate::Le:
+    return order <= 0;
+  case Predicate::Gt:
+    return order > 0;
+  case Predicate::Ge:
+    return order >= 0;
+  }
+  llvm_unreachable("unknown predicate");
+}
+
+Tensor CompareOp::evaluate(ArrayRef<Tensor> operands) {
+  const Tensor &lhs = operands[0], &rhs = operands[1];
+  Tensor result(getType());
+  Predicate predicate = getPredicate();
+  for (int64_t i = 0, count = result.size(); i < count; ++i)
+    result.setInteger(i, isFloat(lhs.dtype())
+                             ? holds(predicate, lhs.real(i) <=> rhs.real(i))
+                             : holds(predicate, lhs.integer(i) <=> rhs.integer(i)));
+  return result;
+}
+
+Value CompareOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  Value lhs = b.read(getLhs(), at);
+  return b.compare(getPredicate(), dtypeOf(getLhs()), lhs, b.read(getRhs(), at));
+}
+
+Gradients CompareOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
+RankedTensorType SelectOp::inferType() {
+  RankedTensorType type = getOnTrue().getType();
+  if (getOnFalse().getType() != type)
+    return invalid(*this, "needs choices of one type and shape, but has {0} and {1}",
+                   formatType(type), formatType(getOnFalse().getType()));
+  if (dtypeOf(getCondition()) != DType::Bool || shapeOf(getCondition()) != type.getShape())
+    return invalid(*this, "needs a boolean condition of shape {0}", formatShape(type.getShape()));
+  return type;
+}
+
+Tensor SelectOp::evaluate(ArrayRef<Tensor> operands) {
+  Tensor result(getType());
+  for (int64_t i = 0, count = result.size(); i < count; ++i)
+    result.setFrom(i, operands[operands[0].integer(i) ? 1 : 2], i);
+  return result;
+}
+
+Value SelectOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  Value condition = b.read(getCondition(), at), onTrue = b.read(getOnTrue(), at);
+  return b.select(condition, onTrue, b.read(getOnFalse(), at));
+}
+
+Gradients SelectOp::buildGradients(ExprBuilder &b, Expr dy) {
+  Expr condition = b(getCondition());
+  return {Expr(), select(condition, dy, 0), select(condition, 0, dy)};
+}
+
+RankedTensorType CastOp::inferType() { return getType().clone(shapeOf(getX())); }
+
+Tensor CastOp::evaluate(ArrayRef<Tensor> operands) {
+  return operands[0].converted(dtypeOf(getType()));
+}
+
+Value CastOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  return b.convert(b.read(getX(), at), dtypeOf(getX()), dtypeOf(getType()));
+}
+
+Gradients CastOp::buildGradients(ExprBuilder &, Expr dy) { return {dy.cast(dtypeOf(getX()))}; }
+
+} // namespace ingot

@@ -1,0 +1,86 @@
+#include "ops/dialect/Ops.h"
+
+#include <cmath>
+
+namespace ingot {
+
+//===--- argsort ---===//
+
+RankedTensorType ArgsortOp::inferType() {
+  if (shapeOf(getKeys()).size() != 2)
+    return invalid(*this, "needs a matrix, but has {0}", formatShape(shapeOf(getKeys())));
+  return getKeys().getType().clone(toType(DType::I64, getContext()));
+}
+
+Tensor ArgsortOp::evaluate(ArrayRef<Tensor> operands) {
+  const Tensor &keys = operands[0];
+  auto isLess = [&](int64_t i, int64_t j) {
+    if (!isFloat(keys.dtype()))
+      return keys.integer(i) < keys.integer(j);
+    return keys.real(i) < keys.real(j) || (std::isnan(keys.real(j)) && !std::isnan(keys.real(i)));
+  };
+  Tensor result(getType());
+  bool descending = getDescending();
+  int64_t length = keys.shape()[1];
+  for (int64_t start = 0; start < keys.size(); start += length) {
+    Integers order = sequence(start, start + length);
+    llvm::stable_sort(
+        order, [&](int64_t i, int64_t j) { return descending ? isLess(j, i) : isLess(i, j); });
+    for (int64_t i = 0; i < length; ++i)
+      result.setInteger(start + i, order[i] - start);
+  }
+  return result;
+}
+
+SliceAxes ArgsortOp::getSliceAxes(int64_t axis) { return axis == 0 ? Axes{0} : SliceAxes(); }
+
+Gradients ArgsortOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
+//===--- nms ---===//
+
+RankedTensorType NmsOp::inferType() {
+  ArrayRef<int64_t> shape = shapeOf(getCandidates());
+  DType type = dtypeOf(getCorners());
+  if (shape.size() != 2 || shapeOf(getCorners()) != ArrayRef<int64_t>{shape[0], 4, shape[1]} ||
+      shapeOf(getClasses()) != shape || !isFloat(type) || dtypeOf(getClasses()) != type ||
+      dtypeOf(getCandidates()) != DType::Bool)
+    return invalid(*this, "cannot relate corners {0}, classes {1} and candidates {2}",
+                   formatType(getCorners().getType()), formatType(getClasses().getType()),
+                   formatType(getCandidates().getType()));
+  return getCandidates().getType();
+}
+
+Tensor NmsOp::evaluate(ArrayRef<Tensor> operands) {
+  const Tensor &corners = operands[0], &classes = operands[1];
+  int64_t count = classes.shape()[1];
+  double threshold = getThreshold().convertToDouble();
+  Tensor kept = operands[2].converted(DType::U8).converted(DType::Bool);
+  for (int64_t batch = 0; batch < classes.shape()[0]; ++batch) {
+    auto shared = [&](int64_t i, int64_t j) {
+      double area = 1;
+      for (int64_t axis : {0, 1}) {
+        int64_t low = (4 * batch + axis) * count, high = low + 2 * count;
+        area *= std::max(std::min(corners.real(high + i), corners.real(high + j)) -
+                             std::max(corners.real(low + i), corners.real(low + j)),
+                         0.0);
+      }
+      return area;
+    };
+    for (int64_t i = 0, start = batch * count; i < count; ++i) {
+      for (int64_t j = i + 1; kept.integer(start + i) && j < count; ++j) {
+        if (classes.real(start + i) != classes.real(start + j))
+          continue;
+        double overlap = shared(i, j) / (shared(i, i) + shared(j, j) - shared(i, j));
+        if (overlap > threshold || (overlap == threshold && getInclusive()))
+          kept.setInteger(start + j, 0);
+      }
+    }
+  }
+  return kept;
+}
+
+SliceAxes NmsOp::getSliceAxes(int64_t axis) { return axis == 0 ? Axes{0, 0, 0} : SliceAxes(); }
+
+Gradients NmsOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
+} // namespace ingot

@@ -1,0 +1,180 @@
+#include "ops/dialect/Ops.h"
+
+#include <cmath>
+
+namespace ingot {
+
+//===--- reduce ---===//
+
+RankedTensorType ReduceOp::inferType() {
+  RankedTensorType type = inferUniformType(*this, /*takesIntegers=*/true);
+  if (!type)
+    return {};
+  Shape shape(type.getShape());
+  if (!areValidAxes(getAxes(), type.getRank()))
+    return invalid(*this, "needs distinct, ascending axes of {0}, but has {1}", formatShape(shape),
+                   formatShape(getAxes()));
+  bool hasIdentity = getKind() == ReduceKind::Sum || getKind() == ReduceKind::Product;
+  for (int64_t axis : getAxes())
+    if (std::exchange(shape[axis], 1) == 0 && !hasIdentity)
+      return invalid(*this, "has no {0} of the empty axis {1}", stringifyEnum(getKind()), axis);
+  return type.clone(shape);
+}
+
+template <typename Op>
+static Tensor reduceWith(const Tensor &input, Type resultType, int64_t ofNothing) {
+  Tensor result(resultType);
+  Integers strides = rowMajorStrides(result.shape());
+  for (auto [stride, size] : llvm::zip(strides, result.shape()))
+    stride = size == 1 ? 0 : stride;
+
+  auto accumulate = [&]<typename Number>(Number (*combine)(Number, Number), auto get, auto set) {
+    std::vector<std::optional<Number>> totals(result.size());
+    forEachOffset(input.shape(), strides, 0, [&](int64_t from, int64_t to) {
+      Number term = (input.*get)(from);
+      std::optional<Number> &total = totals[to];
+      total = total ? combine(*total, term) : term;
+    });
+    for (auto [i, total] : llvm::enumerate(totals))
+      (result.*set)(i, total.value_or(ofNothing));
+  };
+  if (isFloat(input.dtype()))
+    accumulate(Op::onReals, &Tensor::real, &Tensor::setReal);
+  else
+    accumulate(Op::onIntegers, &Tensor::integer, &Tensor::setInteger);
+  return result;
+}
+
+Tensor ReduceOp::evaluate(ArrayRef<Tensor> operands) {
+  switch (getKind()) {
+  case ReduceKind::Sum:
+    return reduceWith<AddOp>(operands[0], getType(), 0);
+  case ReduceKind::Product:
+    return reduceWith<MulOp>(operands[0], getType(), 1);
+  case ReduceKind::Max:
+    return reduceWith<MaxOp>(operands[0], getType(), 0);
+  case ReduceKind::Min:
+    return reduceWith<MinOp>(operands[0], getType(), 0);
+  }
+  llvm_unreachable("unknown reduction");
+}
+
+Value ReduceOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  // The error of a float32 sum grows with its length, so long ones are taken in float64.
+  constexpr int64_t longestFloat32Sum = 1024;
+  Shape extents = permute(shapeOf(getInput()), getAxes());
+  DType type = dtypeOf(getType()), totalType = type;
+  if (isFloat(type) && getKind() == ReduceKind::Sum && product(extents) > longestFloat32Sum)
+    totalType = DType::F64;
+
+  Value total = b.reduce(getKind(), totalType, extents, [&](ArrayRef<Index> within) {
+    Indices source(at);
+    for (auto [axis, index] : llvm::zip(getAxes(), within))
+      source[axis] = index;
+    return b.convert(b.read(getInput(), source), type, totalType);
+  });
+  return b.convert(total, totalType, type);
+}
+
+Reads ReduceOp::getReads(unsigned) { return Reads::AtMostOnce; }
+
+SliceAxes ReduceOp::getSliceAxes(int64_t axis) {
+  return llvm::is_contained(getAxes(), axis) ? SliceAxes() : Axes{axis};
+}
+
+/// The product of the other elements, without dividing by a zero.
+static Expr productOfOthers(Expr x, ArrayRef<int64_t> axes) {
+  Expr isZero = compare(Predicate::Eq, x, 0);
+  Expr nonZero = select(isZero, 1, x);
+  Expr zeros = isZero.cast(DType::I64);
+  Expr otherZeros = zeros.sum(axes) - zeros;
+  Expr others = nonZero.reduce(ReduceKind::Product, axes) / nonZero;
+  return select(compare(Predicate::Eq, otherZeros, 0), others, 0);
+}
+
+Gradients ReduceOp::buildGradients(ExprBuilder &b, Expr dy) {
+  Expr x = b(getInput());
+  if (getKind() == ReduceKind::Sum)
+    return {dy.broadcast(x.shape())};
+  if (getKind() == ReduceKind::Product)
+    return {dy * productOfOthers(x, getAxes())};
+
+  Expr wins = compare(Predicate::Eq, x, b(getResult()));
+  if (getFirstWins()) {
+    Shape window(x.rank(), 1);
+    for (int64_t axis : getAxes())
+      window[axis] = x.shape()[axis];
+    Expr position = b.iota(window).cast(llvm::isInt<32>(product(window)) ? DType::I32 : DType::I64);
+    auto beyond = static_cast<double>(product(window));
+    Expr first = select(wins, position, beyond).reduce(ReduceKind::Min, getAxes());
+    wins = compare(Predicate::Eq, position, first);
+  }
+  return {select(wins, dy, 0)};
+}
+
+void ReduceOp::permuteAxes(ArrayRef<int64_t> order) {
+  Axes axes = permute(invert(order), getAxes());
+  llvm::sort(axes);
+  setAxes(axes);
+}
+
+//===--- overlap_add ---===//
+
+static ArrayRef<int64_t> getWindowSizes(OverlapAddOp op) {
+  return shapeOf(op.getWindows()).drop_front(op.getType().getRank());
+}
+
+RankedTensorType OverlapAddOp::inferType() {
+  if (!inferUniformType(*this, /*takesIntegers=*/false))
+    return {};
+  ArrayRef<int64_t> shape = getType().getShape(), windows = shapeOf(getWindows());
+  bool fits = windows.size() == 2 * shape.size() && areValidSizes(getStrides(), shape.size(), 1);
+  for (size_t axis = 0; fits && axis < shape.size(); ++axis)
+    fits = windows[axis] - 1 ==
+           llvm::divideFloorSigned(shape[axis] - getWindowSizes(*this)[axis], getStrides()[axis]);
+  if (!fits)
+    return invalid(*this, "has {0}, which are not the windows of {1}", formatShape(windows),
+                   formatShape(shape));
+  return getWindows().getType().clone(shape);
+}
+
+Tensor OverlapAddOp::evaluate(ArrayRef<Tensor> operands) {
+  Integers within = rowMajorStrides(getType().getShape()), strides;
+  for (auto [stride, step] : llvm::zip(within, getStrides()))
+    strides.push_back(stride * step);
+  strides.append(within);
+  std::vector<double> totals(getType().getNumElements());
+  forEachOffset(operands[0].shape(), strides, 0,
+                [&](int64_t from, int64_t to) { totals[to] += operands[0].real(from); });
+  return Tensor::fromReals(getType(), totals);
+}
+
+Value OverlapAddOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  // Only the last ceil(size / stride) windows that start at or before an element can hold it.
+  ArrayRef<int64_t> shape = shapeOf(getWindows());
+  Shape overlaps;
+  for (auto [size, stride] : llvm::zip(getWindowSizes(*this), getStrides()))
+    overlaps.push_back(ceilDiv(size, stride));
+
+  DType type = dtypeOf(getType());
+  return b.reduce(ReduceKind::Sum, type, overlaps, [&](ArrayRef<Index> back) {
+    Indices source, taps;
+    for (auto [index, distance, stride] : llvm::zip(at, back, getStrides())) {
+      source.push_back(index / stride - distance);
+      taps.push_back(index - source.back() * stride);
+    }
+    source.append(taps);
+    SmallVector<Bound> bounds;
+    for (auto [index, size] : llvm::zip(source, shape))
+      bounds.push_back({index, size});
+    return b.guard(bounds, [&] { return b.read(getWindows(), source); }, b.real(type, 0));
+  });
+}
+
+Reads OverlapAddOp::getReads(unsigned) { return Reads::AtMostOnce; }
+
+Gradients OverlapAddOp::buildGradients(ExprBuilder &, Expr dy) {
+  return {dy.windows(getWindowSizes(*this), getStrides())};
+}
+
+} // namespace ingot

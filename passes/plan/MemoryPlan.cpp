@@ -1,0 +1,273 @@
+#include "passes/plan/MemoryPlan.h"
+
+#include "ops/dialect/Ops.h"
+#include "ops/dialect/Signature.h"
+#include "passes/analysis/ForwardFirst.h"
+
+namespace ingot {
+namespace {
+
+bool isStep(Operation *op) { return isa<KernelOp, CopyOp, AllReduceOp>(op); }
+
+/// Whether every path from `value` to a kernel's results keeps each element's position.
+bool isReadInStep(Value value) {
+  llvm::SmallSetVector<Value, 8> reached;
+  reached.insert(value);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (OpOperand &use : reached[i].getUses()) {
+      if (isa<YieldOp>(use.getOwner()))
+        continue;
+      auto reader = dyn_cast<Fusable>(use.getOwner());
+      if (!reader || reader.getReads(use.getOperandNumber()) != Reads::SamePosition)
+        return false;
+      reached.insert(reader->getResult(0));
+    }
+  }
+  return true;
+}
+
+/// Whether `result` can be written over the operand of `use`, as far as that use goes.
+bool canOverwrite(OpOperand &use, Value result) {
+  if (isa<AllReduceOp>(use.getOwner()))
+    return true;
+  auto kernel = dyn_cast<KernelOp>(use.getOwner());
+  return kernel && byteSizeOf(use.get().getType()) == byteSizeOf(result.getType()) &&
+         byteSizeOf(dtypeOf(use.get())) == byteSizeOf(dtypeOf(result)) &&
+         isReadInStep(kernel.getBody()->getArgument(use.getOperandNumber()));
+}
+
+/// The uses by steps of `value` and of its views.
+void collectReads(Value value, SmallVectorImpl<OpOperand *> &reads) {
+  for (OpOperand &use : value.getUses()) {
+    if (isStep(use.getOwner()))
+      reads.push_back(&use);
+    else if (isa<ReshapeOp, SliceOp>(use.getOwner()))
+      collectReads(use.getOwner()->getResult(0), reads);
+  }
+}
+
+Value stripReshapes(Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>())
+    value = reshape.getInput();
+  return value;
+}
+
+/// Moves `reader`, and what it needs, before `writer`, unless it needs `writer` itself.
+void runFirst(Operation *reader, Operation *writer) {
+  llvm::SetVector<Operation *> needed;
+  needed.insert(reader);
+  for (size_t i = 0; i < needed.size(); ++i)
+    for (Value operand : needed[i]->getOperands())
+      if (Operation *op = operand.getDefiningOp(); op && !op->isBeforeInBlock(writer))
+        needed.insert(op);
+  if (needed.contains(writer))
+    return;
+  SmallVector<Operation *> ordered = needed.takeVector();
+  llvm::sort(ordered, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  for (Operation *op : ordered)
+    op->moveBefore(writer);
+}
+
+struct StateUpdate {
+  Value newValue;
+  SmallVector<OpOperand *> oldReads;
+
+  Operation *writer() const { return newValue.getDefiningOp(); }
+
+  /// Whether the new value can go straight over the old.
+  bool isSafe() const {
+    return writer() && isStep(writer()) && llvm::all_of(oldReads, [&](OpOperand *read) {
+             return read->getOwner() == writer() ? canOverwrite(*read, newValue)
+                                                 : read->getOwner()->isBeforeInBlock(writer());
+           });
+  }
+};
+
+/// Finds the updates by result number, and runs the old values' other readers first.
+DenseMap<unsigned, StateUpdate> orderStateUpdates(func::FuncOp function) {
+  DenseMap<unsigned, StateUpdate> updates;
+  DenseSet<Operation *> forward = findForwardOps(function);
+  for (auto [result, argument] : llvm::enumerate(getUpdatedArguments(function))) {
+    if (!argument)
+      continue;
+    StateUpdate &update = updates[result];
+    update.newValue = stripReshapes(function.front().getTerminator()->getOperand(result));
+    collectReads(function.getArgument(*argument), update.oldReads);
+    Operation *writer = update.writer();
+    for (OpOperand *read : update.oldReads)
+      if (writer && writer->isBeforeInBlock(read->getOwner()) &&
+          forward.contains(writer) == forward.contains(read->getOwner()))
+        runFirst(read->getOwner(), writer);
+  }
+  return updates;
+}
+
+LogicalResult reportUnfused(Location loc) {
+  return mlir::emitError(loc, "cannot be planned before ingot-fuse has run");
+}
+
+} // namespace
+
+FailureOr<MemoryPlan> MemoryPlan::compute(func::FuncOp function, bool reuse) {
+  // A view that both calls read may have become a kernel for the backward call alone.
+  runForwardFirst(function, findForwardOps(function));
+  MemoryPlan plan;
+  if (failed(plan.placeResults(function)) || failed(plan.placeTheRest(function)))
+    return failure();
+  // Then no sum of sizes can overflow.
+  uint64_t bytes = 0;
+  for (const Storage &storage : plan.storages) {
+    if (byteSizeOf(storage.value.getType()) > maxTensorBytes)
+      return mlir::emitError(storage.value.getLoc())
+             << formatType(storage.value.getType()) << " is too large: the limit is "
+             << (maxTensorBytes >> 40) << " TiB";
+    bytes = llvm::SaturatingAdd<uint64_t>(bytes, byteSizeOf(storage.value.getType()));
+  }
+  if (!llvm::isUInt<60>(bytes))
+    return mlir::emitError(function.getLoc(), "the graph's tensors are too large to address");
+  plan.findLifetimes();
+  if (reuse)
+    plan.takeOverOperands();
+  plan.layOutArenas(reuse);
+  return plan;
+}
+
+Storage &MemoryPlan::addStorage(Value value, Space space, int64_t at) {
+  return storages.emplace_back(Storage{value, space, at});
+}
+
+/// Gives `value` its address, and passes that on to the values that it is assembled from.
+LogicalResult MemoryPlan::placeInside(Value value, Address address) {
+  Operation *producer = value.getDefiningOp();
+  if (!producer || isa<SliceOp>(producer) || !addresses.try_emplace(value, address).second)
+    return reportUnfused(value.getLoc());
+  if (!isa<ReshapeOp, ConcatOp>(producer))
+    return success();
+  for (Value part : producer->getOperands()) {
+    if (failed(placeInside(part, address)))
+      return failure();
+    address.offset += byteSizeOf(part.getType());
+  }
+  return success();
+}
+
+LogicalResult MemoryPlan::placeResults(func::FuncOp function) {
+  DenseMap<unsigned, StateUpdate> updates = orderStateUpdates(function);
+  for (auto [number, argument] : llvm::enumerate(getUpdatedArguments(function))) {
+    auto at = static_cast<int64_t>(number);
+    Value result = function.front().getTerminator()->getOperand(number);
+    Storage &output = addStorage(result, Space::Output, at);
+    if (argument) {
+      Value old = function.getArgument(*argument);
+      addresses[old] = {&addStorage(old, Space::Previous, at)};
+    }
+    if (argument && !updates[number].isSafe())
+      lateCopies.emplace_back(result, &output);
+    else if (failed(placeInside(result, {&output})))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult MemoryPlan::placeTheRest(func::FuncOp function) {
+  for (BlockArgument argument : function.getArguments()) {
+    Space space = Port::ofArgument(argument).role() == Role::Weight ? Space::Weights : Space::Input;
+    if (!addresses.contains(argument))
+      addresses[argument] = {&addStorage(argument, space, argument.getArgNumber())};
+  }
+  // Outer concats come later, and must choose before the inner ones that are their parts.
+  for (Operation &op : llvm::reverse(function.front())) {
+    auto concat = dyn_cast<ConcatOp>(op);
+    if (concat && !concat.isContiguous())
+      return reportUnfused(op.getLoc());
+    if (concat && !addresses.contains(concat) &&
+        failed(placeInside(concat, {&addStorage(concat, Space::Arena)})))
+      return failure();
+  }
+  for (Operation &op : function.front().without_terminator()) {
+    if (isStep(&op))
+      steps.push_back(&op);
+    for (Value result : op.getResults()) {
+      if (addresses.contains(result))
+        continue;
+      auto slice = dyn_cast<SliceOp>(op);
+      std::optional<int64_t> start = slice ? slice.getContiguousOffset() : 0;
+      if (!isStep(&op) && (!isa<ReshapeOp, SliceOp>(op) || !start))
+        return reportUnfused(op.getLoc());
+      Address address =
+          isStep(&op) ? Address{&addStorage(result, Space::Arena)} : addresses.at(op.getOperand(0));
+      address.offset += start.value_or(0) * byteSizeOf(dtypeOf(result));
+      addresses[result] = address;
+    }
+  }
+  return success();
+}
+
+void MemoryPlan::findLifetimes() {
+  auto touch = [&](ValueRange values, size_t step) {
+    for (Value value : values) {
+      Storage &storage = *addresses.at(value).storage;
+      storage.first = std::min(storage.first, step);
+      storage.last = std::max(storage.last, step);
+    }
+  };
+  for (auto [time, step] : llvm::enumerate(steps)) {
+    touch(step->getOperands(), time);
+    touch(step->getResults(), time);
+  }
+  for (auto [value, output] : lateCopies)
+    touch(value, steps.size());
+}
+
+/// A result takes over an operand's storage if this kernel is the last to touch that storage
+/// under any name, and reads each element only where it writes. Equal shapes prove nothing.
+void MemoryPlan::takeOverOperands() {
+  for (auto [time, step] : llvm::enumerate(steps)) {
+    llvm::MapVector<Storage *, SmallVector<OpOperand *, 1>> dying;
+    for (OpOperand &use : step->getOpOperands())
+      if (Storage *old = addresses.at(use.get()).storage;
+          old->space == Space::Arena && old->last == time)
+        dying[old].push_back(&use);
+
+    for (Value result : step->getResults()) {
+      Storage *storage = addresses.at(result).storage;
+      if (storage->space != Space::Arena || storage->value != result)
+        continue;
+      auto *free = llvm::find_if(dying, [&](auto &candidate) {
+        return byteSizeOf(candidate.first->value.getType()) == byteSizeOf(result.getType()) &&
+               llvm::all_of(candidate.second,
+                            [&](OpOperand *use) { return canOverwrite(*use, result); });
+      });
+      if (free == dying.end())
+        continue;
+      storage->takenOver = free->first;
+      dying.erase(free);
+    }
+  }
+}
+
+void MemoryPlan::layOutArenas(bool reuse) {
+  SmallVector<Storage *> inArenas;
+  for (Storage &storage : storages)
+    if (storage.space == Space::Arena)
+      inArenas.push_back(&storage);
+  llvm::stable_sort(inArenas, [](Storage *a, Storage *b) { return a->first < b->first; });
+
+  // A chain of in-place updates is one block.
+  llvm::MapVector<DeviceAttr, std::vector<ArenaBlock>> blocks;
+  DenseMap<Storage *, size_t> blockOf;
+  for (Storage *storage : inArenas) {
+    std::vector<ArenaBlock> &onDevice = blocks[getDevice(storage->value)];
+    size_t block = storage->takenOver ? blockOf.at(storage->takenOver) : onDevice.size();
+    if (!storage->takenOver)
+      onDevice.push_back({byteSizeOf(storage->value.getType()), storage->first, 0});
+    onDevice[block].last = storage->last;
+    blockOf[storage] = block;
+  }
+  for (auto &[device, onDevice] : blocks)
+    arenas[device] = layOutArena(onDevice, reuse);
+  for (Storage *storage : inArenas)
+    storage->at = arenas[getDevice(storage->value)].offsets[blockOf.at(storage)];
+}
+
+} // namespace ingot

@@ -1,0 +1,32 @@
+#include "passes/select/common/Libraries.h"
+
+#include "ops/dialect/Ops.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace ingot {
+
+static bool suitsLibrary(const ConvGeometry &g) {
+  for (size_t axis = 0; axis < g.spatialRank(); ++axis) {
+    // oneDNN refuses, or runs reference code on, windows that lie wholly in the padding.
+    int64_t span = (g.taps()[axis] - 1) * g.dilations[axis] + 1;
+    if (std::max(g.padBefore[axis], g.padAfter[axis]) >= span)
+      return false;
+  }
+  return g.spatialRank() <= 3;
+}
+
+bool suitsLibrary(Operation *op) {
+  // Their kernels count bytes in 32 bits.
+  auto fits = [](Value value) {
+    int64_t bytes = byteSizeOf(value.getType());
+    return dtypeOf(value) == DType::F32 && bytes > 0 && llvm::isInt<32>(bytes);
+  };
+  return llvm::all_of(op->getOperands(), fits) && fits(op->getResult(0)) &&
+         llvm::TypeSwitch<Operation *, bool>(op)
+             .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(
+                 [](auto conv) { return suitsLibrary(conv.getGeometry()); })
+             .Default(isa<MatmulOp>(op));
+}
+
+} // namespace ingot

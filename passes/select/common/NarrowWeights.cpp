@@ -1,0 +1,73 @@
+#include "ops/base/Expr.h"
+#include "ops/dialect/Decisions.h"
+#include "ops/dialect/Ops.h"
+#include "ops/dialect/Signature.h"
+#include "passes/analysis/WeightAnalysis.h"
+#include "passes/select/common/Passes.h"
+
+#include <cmath>
+
+namespace ingot {
+
+#define GEN_PASS_DEF_NARROWWEIGHTSPASS
+#include "passes/select/common/Passes.h.inc"
+
+namespace {
+
+/// The use of a stored weight that `use` is a view of; null if there is none.
+OpOperand *findWeight(OpOperand *use, const DenseSet<Value> &storable) {
+  while (!storable.contains(use->get())) {
+    Operation *view = use->get().getDefiningOp();
+    if (!view || view->getNumOperands() != 1 ||
+        !(view->hasTrait<IsFree>() || isa<InMemoryOp>(view)))
+      return nullptr;
+    use = &view->getOpOperand(0);
+  }
+  return use;
+}
+
+void narrow(OpOperand &use, DType type) {
+  Operation *reader = use.getOwner();
+  OpBuilder builder(reader);
+  ExprBuilder b(builder, reader->getLoc());
+  Expr wide = b(use.get()), rounded = wide.cast(type);
+  auto isInfinite = [](Expr x) { return compare(Predicate::Eq, apply<AbsOp>(x), HUGE_VAL); };
+  Expr wasInfinite = isInfinite(wide),
+       fits = compare(Predicate::Eq, wasInfinite, isInfinite(rounded));
+  Expr checked = b.create<ExpectOp>(
+      rounded, fits, builder.getStringAttr("a weight is too large for --weights " + nameOf(type)));
+  Value widened = b.create<WidenOp>(b.create<InMemoryOp>(checked));
+  if (isa<InMemoryOp>(reader))
+    reader->getResult(0).replaceAllUsesWith(widened);
+  else
+    use.set(widened);
+}
+
+/// Needs: layouts chosen, and nothing hoisted.
+/// Leaves: the large float32 weights of generated products and of gathers in the type that the
+/// function names, widened as they are read. Hoisting takes the conversion and its check.
+struct NarrowWeightsPass final : impl::NarrowWeightsPassBase<NarrowWeightsPass> {
+  void runOnOperation() override {
+    constexpr int64_t fewestElements = 1024;
+    auto wanted = attr::weightType.get(getOperation());
+    if (!wanted)
+      return;
+    DenseSet<Value> storable = findStorableValues(getOperation());
+    llvm::SetVector<OpOperand *> weights;
+    for (Operation &op : getOperation().front()) {
+      if (!isa<MatmulOp, GatherOp>(op) || isLibrary(getSchedule(&op)) ||
+          storable.contains(op.getResult(0)))
+        continue;
+      for (OpOperand &operand : op.getOpOperands())
+        if (OpOperand *use = findWeight(&operand, storable);
+            use && dtypeOf(use->get()) == DType::F32 &&
+            product(shapeOf(use->get())) >= fewestElements)
+          weights.insert(use);
+    }
+    for (OpOperand *use : weights)
+      narrow(*use, dtypeOf(wanted.getValue()));
+  }
+};
+
+} // namespace
+} // namespace ingot

@@ -1,0 +1,154 @@
+// Attention is a softmax between two products. Whatever lies between the three, such as a scale, a
+// mask or dropout, need only keep each element's position.
+
+#include "ops/base/Expr.h"
+#include "ops/dialect/Ops.h"
+#include "ops/dialect/Signature.h"
+#include "passes/analysis/WeightAnalysis.h"
+#include "passes/select/cpu/Passes.h"
+#include "passes/select/cpu/RegisterTile.h"
+
+#include <cmath>
+#include <set>
+
+namespace ingot::cpu {
+
+#define GEN_PASS_DEF_ATTENTIONPASS
+#include "passes/select/cpu/Passes.h.inc"
+
+namespace {
+
+using Ops = SmallVector<Operation *>;
+
+/// The reduction of `x` along its last axis that `value` alone stretches back.
+ReduceOp matchRowReduction(Value value, ReduceKind kind, Value x) {
+  auto stretched = value.hasOneUse() ? value.getDefiningOp<BroadcastOp>() : nullptr;
+  auto reduce = stretched ? stretched.getInput().getDefiningOp<ReduceOp>() : nullptr;
+  bool matches = reduce && reduce->hasOneUse() && reduce.getKind() == kind &&
+                 reduce.getInput() == x && reduce.getAxes() == ArrayRef(std::ssize(shapeOf(x)) - 1);
+  return matches ? reduce : nullptr;
+}
+
+/// If `op` ends a softmax along the last axis, the two ops that read its input first.
+Ops matchSoftmax(Operation *op) {
+  auto powers = isa<DivOp>(op) ? op->getOperand(0).getDefiningOp<ExpOp>() : nullptr;
+  auto shifted = powers ? powers.getX().getDefiningOp<SubOp>() : nullptr;
+  if (!shifted || !shifted->hasOneUse() || !powers.getResult().hasNUses(2) ||
+      !matchRowReduction(op->getOperand(1), ReduceKind::Sum, powers))
+    return {};
+  ReduceOp largest = matchRowReduction(shifted.getRhs(), ReduceKind::Max, shifted.getLhs());
+  return largest ? Ops{shifted, largest} : Ops();
+}
+
+/// The latest op that `isGoal`, among those that only `readers` need for their first operand, by
+/// way of a few ops on the same device that keep positions.
+Operation *findUpstream(const Ops &readers, function_ref<bool(Operation *)> isGoal) {
+  constexpr size_t mostOps = 16, mostReshapes = 2;
+  auto isLater = [](Operation *a, Operation *b) { return b->isBeforeInBlock(a); };
+  std::set<Operation *, decltype(isLater)> pending;
+  auto reach = [&](Value value) {
+    if (Operation *producer = value.getDefiningOp())
+      pending.insert(producer);
+  };
+  reach(readers[0]->getOperand(0));
+  Ops inside = readers;
+  for (size_t reshapes = 0; !pending.empty() && inside.size() < mostOps;) {
+    Operation *op = pending.extract(pending.begin()).value();
+    if (getIntendedDevice(op) != getIntendedDevice(readers[0]) ||
+        !llvm::all_of(op->getUsers(),
+                      [&](Operation *user) { return llvm::is_contained(inside, user); }))
+      continue;
+    if (isGoal(op))
+      return op;
+    if (op->hasTrait<IsElementwise>() || (isa<ReshapeOp>(op) && ++reshapes <= mostReshapes)) {
+      inside.push_back(op);
+      llvm::for_each(op->getOperands(), reach);
+    }
+  }
+  return nullptr;
+}
+
+/// A division of each score by the root of the width would take as long as its exponential.
+void multiplyByReciprocal(Operation *scores) {
+  auto quotient = dyn_cast<DivOp>(*scores->user_begin());
+  auto divisor = quotient ? quotient.getRhs().getDefiningOp<ConstantOp>() : nullptr;
+  double factor = divisor ? 1 / divisor.getScalar().real(0) : 0;
+  if (!std::isnormal(static_cast<float>(factor)))
+    return;
+  OpBuilder builder(quotient);
+  ExprBuilder b(builder, quotient.getLoc());
+  quotient.replaceAllUsesWith((b(quotient.getLhs()) * factor).value());
+}
+
+/// The tiles of both products have the same rows, and so have their blocks.
+void setTilings(MatmulOp scores, MatmulOp mix) {
+  constexpr DType f32 = DType::F32;
+  CpuAttr target = getCpu(mix);
+  Product values = Product::of(mix.getLhs(), shapeOf(mix).back());
+  int64_t queries = values.rows, keys = values.depth;
+  auto tilesOf = [&](int64_t height) {
+    return std::pair(RegisterTile::widest(height, keys, f32, target),
+                     RegisterTile::widest(height, values.columns, f32, target));
+  };
+  auto cyclesOf = [&](int64_t height) {
+    auto [first, second] = tilesOf(height);
+    return first.cycles(queries, keys, f32, target) * static_cast<double>(scores.getDepth()) +
+           second.cycles(queries, values.columns, f32, target) * static_cast<double>(keys);
+  };
+  int64_t height =
+      std::ranges::min(sequence(1, std::min(RegisterTile::mostRows, queries) + 1), {}, cyclesOf);
+
+  // Enough blocks for threads to share evenly, as long as each repays its packing.
+  constexpr int64_t wantedUnits = 8, fewestTiles = 8;
+  int64_t tiles = ceilDiv(queries, height);
+  int64_t perBlock =
+      std::min(tiles, std::max(ceilDiv(tiles, ceilDiv(wantedUnits, values.batches)), fewestTiles));
+  auto [first, second] = tilesOf(height);
+  setTiling(scores, Schedule::AttentionScores, {height, first.columns}, {perBlock * height, keys});
+  setTiling(mix, Schedule::AttentionValues, {height, second.columns},
+            {perBlock * height, values.columns});
+}
+
+void recognize(MatmulOp mix) {
+  // With fewer queries the scores are small, and packing the keys would not pay.
+  constexpr int64_t fewestQueries = 4;
+  ArrayRef<int64_t> matrix = shapeOf(mix.getLhs()).take_back(2);
+  if (mix.getTransposeLhs() || mix.getLhs() == mix.getRhs() || matrix[0] < fewestQueries)
+    return;
+  auto holdsMatrices = [&](Operation *op) {
+    return dtypeOf(op->getResult(0)) == DType::F32 &&
+           shapeOf(op->getResult(0)).take_back(2) == matrix;
+  };
+  Operation *softmax = findUpstream(
+      {mix}, [&](Operation *op) { return holdsMatrices(op) && !matchSoftmax(op).empty(); });
+  if (!softmax || dtypeOf(mix.getType()) != DType::F32)
+    return;
+  Ops readers = matchSoftmax(softmax);
+  Operation *scores = findUpstream(readers, [&](Operation *op) {
+    return isa<MatmulOp>(op) && holdsMatrices(op) && !isAttention(getSchedule(op)) &&
+           cast<MatmulOp>(op).getDepth() > 0;
+  });
+  if (!scores)
+    return;
+  OpBuilder builder(softmax);
+  Value whole =
+      ExprBuilder(builder, softmax->getLoc()).create<RowSoftmaxOp>(readers[0]->getOperand(0));
+  softmax->getResult(0).replaceAllUsesWith(whole);
+  multiplyByReciprocal(scores);
+  setTilings(cast<MatmulOp>(scores), mix);
+}
+
+/// Needs: simplified ops, with softmax decomposed.
+/// Leaves: each attention on a CPU as `ingot.row_softmax` between marked products, which
+/// `ingot-fuse` makes one kernel of.
+struct AttentionPass final : impl::AttentionPassBase<AttentionPass> {
+  void runOnOperation() override {
+    for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu))
+      if (auto product = dyn_cast<MatmulOp>(op))
+        recognize(product);
+    eraseDeadOps(getOperation().front());
+  }
+};
+
+} // namespace
+} // namespace ingot::cpu

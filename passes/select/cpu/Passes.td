@@ -1,0 +1,84 @@
+include "ops/dialect/PassBase.td"
+
+def DepthFirstPass : FunctionPass<"ingot-depth-first"> {
+  let summary = "Run chains of light convolutions on one strip of the image at a time";
+  let description = [{
+    A block that expands an image past the cache, and does little arithmetic on it, waits for
+    memory. This pass runs all of the block's layers on one strip of rows before it starts the next
+    strip.
+  }];
+  let example = [{
+    func.func @main(%x: tensor<1x32x256x8xf32>,
+        %u: tensor<1x1x8x64xf32> {ingot.role = #ingot.role<weight>},
+        %v: tensor<1x1x64x8xf32> {ingot.role = #ingot.role<weight>}) -> tensor<1x32x256x8xf32> {
+      %a = ingot.conv %x, %u {dilations = array<i64: 1, 1>, groups = 1, pad_after = array<i64: 0, 0>,
+          pad_before = array<i64: 0, 0>, strides = array<i64: 1, 1>}
+          : (tensor<1x32x256x8xf32>, tensor<1x1x8x64xf32>) -> tensor<1x32x256x64xf32>
+      %y = ingot.conv %a, %v {dilations = array<i64: 1, 1>, groups = 1, pad_after = array<i64: 0, 0>,
+          pad_before = array<i64: 0, 0>, strides = array<i64: 1, 1>}
+          : (tensor<1x32x256x64xf32>, tensor<1x1x64x8xf32>) -> tensor<1x32x256x8xf32>
+      return %y : tensor<1x32x256x8xf32>
+    }
+  }];
+}
+
+def AttentionPass : FunctionPass<"ingot-attention"> {
+  let summary = "Mark each softmax between two products, for one kernel to compute all three";
+  let description = [{
+    Any elementwise ops may stand between the products and the softmax, so masks and scales need no
+    pattern of their own. The pass takes float32 attentions with at least four queries.
+  }];
+  let example = [{
+    func.func @main(%x: tensor<8x8xf32>) -> tensor<8x8xf32> {
+      %s = ingot.matmul %x, %x {transpose_rhs}
+          : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+      %p = ingot.softmax %s {axes = array<i64: 1>} : (tensor<8x8xf32>) -> tensor<8x8xf32>
+      %y = ingot.matmul %p, %x : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+      return %y : tensor<8x8xf32>
+    }
+  }];
+  let exampleSetup = ["--ingot-decompose"];
+}
+
+def SharePackingsPass : ModulePass<"ingot-share-packings"> {
+  let summary = "Choose one packing for each weight, for all its readers in all variants";
+  let description = [{
+    Each reader of a weight says which packing it would choose alone. Of the smallest of those, the
+    one wanted by the reader with the most rows is given to all.
+  }];
+  let options = [
+    Option<"strictMath", "strict-math", "bool", "false", "Never use Winograd's algorithm">,
+  ];
+  let example = [{
+    func.func @one_row(%x: tensor<1x64xf32>,
+        %w: tensor<64x64xf32> {ingot.name = "w", ingot.role = #ingot.role<weight>}) -> tensor<1x64xf32> {
+      %y = ingot.matmul %x, %w : (tensor<1x64xf32>, tensor<64x64xf32>) -> tensor<1x64xf32>
+      return %y : tensor<1x64xf32>
+    }
+    func.func @many_rows(%x: tensor<60x64xf32>,
+        %w: tensor<64x64xf32> {ingot.name = "w", ingot.role = #ingot.role<weight>}) -> tensor<60x64xf32> {
+      %y = ingot.matmul %x, %w : (tensor<60x64xf32>, tensor<64x64xf32>) -> tensor<60x64xf32>
+      return %y : tensor<60x64xf32>
+    }
+  }];
+}
+
+def SelectPass : FunctionPass<"ingot-select"> {
+  let summary = "Choose an implementation for each convolution and matrix product on a CPU";
+  let description = [{
+    A contraction goes to oneDNN, or becomes a tiled product, a Winograd convolution or a depthwise
+    one. The views before `ingot.in_memory` pack its weights, and the views after it tell the kernel
+    where each element then lies.
+  }];
+  let options = [
+    Option<"backend", "backend", "std::string", [{"auto"}], "auto, generated or onednn">,
+    Option<"strictMath", "strict-math", "bool", "false", "Never use Winograd's algorithm">,
+  ];
+  let example = [{
+    func.func @main(%x: tensor<60x64xf32>,
+        %w: tensor<64x32xf32> {ingot.name = "w", ingot.role = #ingot.role<weight>}) -> tensor<60x32xf32> {
+      %y = ingot.matmul %x, %w : (tensor<60x64xf32>, tensor<64x32xf32>) -> tensor<60x32xf32>
+      return %y : tensor<60x32xf32>
+    }
+  }];
+}

@@ -1,0 +1,98 @@
+#include "passes/select/cpu/RegisterTile.h"
+
+namespace ingot::cpu {
+
+Product Product::of(Value lhs, int64_t columns) {
+  ArrayRef<int64_t> shape = shapeOf(lhs);
+  return {dtypeOf(lhs), shape[shape.size() - 2], shape.back(), columns,
+          product(shape.drop_back(2))};
+}
+
+/// One step of one tile, on a core that does two multiply-adds and two loads in a cycle.
+static double stepCycles(int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0)
+    return 0;
+  // A panel streams from the second-level cache; the small term prefers tiles that load less,
+  // and above all less of it.
+  constexpr double latency = 4, cyclesPerPanelVector = 2.25, loadPenalty = 0.02;
+  auto products = static_cast<double>(rows * vectors), loads = static_cast<double>(rows + vectors);
+  return std::max({products / 2, loads / 2, latency,
+                   cyclesPerPanelVector * static_cast<double>(vectors)}) +
+         loadPenalty * (loads + 2 * static_cast<double>(vectors));
+}
+
+double RegisterTile::cycles(int64_t allRows, int64_t allColumns, DType type, CpuAttr target) const {
+  auto panel = [&](int64_t width) {
+    int64_t vectors = ceilDiv(width, target.getLanes(type)), wholeTiles = allRows / rows;
+    return static_cast<double>(wholeTiles) * stepCycles(rows, vectors) +
+           stepCycles(allRows % rows, vectors);
+  };
+  int64_t wholePanels = allColumns / columns;
+  return static_cast<double>(wholePanels) * panel(columns) + panel(allColumns % columns);
+}
+
+RegisterTile RegisterTile::widest(int64_t height, int64_t columns, DType type, CpuAttr target) {
+  constexpr int64_t mostVectors = 8;
+  int64_t lanes = target.getLanes(type),
+          registers = target.getVectorRegisters() - 1 - !target.getHasFma();
+  // A panel's vectors need registers only if several rows use them.
+  return {height, lanes * std::min({mostVectors, ceilDiv(columns, lanes),
+                                    registers / (height + (height > 1))})};
+}
+
+RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
+                                  function_ref<bool(int64_t)> suits) {
+  auto [type, rows, depth, columns, batches] = product;
+  int64_t lanes = target.getLanes(type);
+  std::optional<RegisterTile> best;
+  for (int64_t width = lanes; width <= widest(1, columns, type, target).columns; width += lanes) {
+    if (suits && !suits(width))
+      continue;
+    for (int64_t height = 1; height <= std::min(mostRows, rows); ++height) {
+      RegisterTile tile{height, width};
+      // A panel that several tiles read must stay in the core's own cache.
+      bool overflows = width > 2 * lanes && height < rows &&
+                       4 * depth * width * byteSizeOf(type) > 3 * target.getCacheBytes();
+      if (!best ||
+          (!overflows && width <= widest(height, columns, type, target).columns &&
+           tile.cycles(rows, columns, type, target) < best->cycles(rows, columns, type, target)))
+        best = tile;
+    }
+  }
+  return best.value_or(RegisterTile{1, lanes});
+}
+
+RegisterTile RegisterTile::of(Operation *op) {
+  ArrayRef<int64_t> sizes = attr::tiling.get(op).getTile();
+  return {sizes[0], sizes[1]};
+}
+
+/// The size of each of about `parts` parts of `count` items.
+static int64_t sizeOfParts(int64_t count, int64_t parts) {
+  return ceilDiv(count, std::clamp<int64_t>(parts, 1, count));
+}
+
+/// A tile's rows stay in the first-level cache while the panels go by, the block's panels in the
+/// core's own cache while its rows do, and those rows in the shared cache while the blocks do.
+void setMatmulTiling(Operation *op, const Product &product, RegisterTile tile, CpuAttr target) {
+  auto [type, rows, depth, columns, batches] = product;
+  int64_t cache = target.getCacheBytes(), bytes = byteSizeOf(type);
+  int64_t rowTiles = ceilDiv(rows, tile.rows), panels = ceilDiv(columns, tile.columns);
+
+  // The next block's panels arrive meanwhile. Few of them suit rows that stay in the cache as well.
+  constexpr int64_t fewestUnits = 32;
+  int64_t share = rows * depth * bytes <= cache ? 8 : 3;
+  int64_t fittingPanels = std::max<int64_t>(cache / share / (depth * tile.columns * bytes), 1);
+  int64_t blockPanels = sizeOfParts(
+      panels, std::max(ceilDiv(panels, fittingPanels), ceilDiv(fewestUnits, batches * rowTiles)));
+
+  // Fewer rows than this would not repay fetching the panels again.
+  constexpr int64_t fewestTiles = 32;
+  int64_t fittingTiles = 4 * cache / (tile.rows * (depth + columns) * bytes);
+  int64_t blockTiles = sizeOfParts(
+      rowTiles, blockPanels == panels ? 1 : rowTiles / std::max(fittingTiles, fewestTiles));
+  setTiling(op, Schedule::Matmul, {tile.rows, tile.columns},
+            {blockTiles * tile.rows, blockPanels * tile.columns});
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,47 @@
+// The cost model of matrix products on a CPU.
+
+#ifndef INGOT_PASSES_SELECT_CPU_REGISTERTILE_H
+#define INGOT_PASSES_SELECT_CPU_REGISTERTILE_H
+
+#include "ops/dialect/Decisions.h"
+
+namespace ingot::cpu {
+
+constexpr int64_t cacheLineBytes = 64;
+
+/// The sizes of `batches` products of [rows, depth] and [depth, columns].
+struct Product {
+  /// `lhs` is [batch..., rows, depth].
+  static Product of(Value lhs, int64_t columns);
+
+  DType type;
+  int64_t rows, depth, columns, batches = 1;
+};
+
+/// A block of the result that stays in registers while the sum runs. Each step of the sum loads
+/// one row of a panel of the right operand, and broadcasts one left element for each row.
+struct RegisterTile {
+  /// The fastest tile for a product, the short tiles at its edges included. If given, `suits`
+  /// tells which numbers of columns it may have.
+  static RegisterTile choose(const Product &product, CpuAttr target,
+                             function_ref<bool(int64_t columns)> suits = {});
+  /// The widest tile of `height` rows that fits the registers and is of use for `columns`.
+  static RegisterTile widest(int64_t height, int64_t columns, DType type, CpuAttr target);
+  /// That of its tiling.
+  static RegisterTile of(Operation *op);
+
+  /// For one step of the sum over a whole result of this size.
+  double cycles(int64_t allRows, int64_t allColumns, DType type, CpuAttr target) const;
+
+  /// Each row needs an address in a general register.
+  static constexpr int64_t mostRows = 8;
+
+  int64_t rows, columns;
+};
+
+/// Gives `op` the schedule `matmul`, with blocks of `tile` that suit the caches.
+void setMatmulTiling(Operation *op, const Product &product, RegisterTile tile, CpuAttr target);
+
+} // namespace ingot::cpu
+
+#endif

@@ -1,0 +1,140 @@
+#include "ops/dialect/Ops.h"
+#include "passes/analysis/WeightAnalysis.h"
+#include "passes/select/common/Libraries.h"
+#include "passes/select/cpu/Packing.h"
+#include "passes/select/cpu/Passes.h"
+#include "passes/select/cpu/TiledProducts.h"
+#include "passes/select/cpu/Winograd.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace ingot::cpu {
+
+#define GEN_PASS_DEF_SELECTPASS
+#include "passes/select/cpu/Passes.h.inc"
+
+namespace {
+
+/// Builds the generated form of one contraction. Each method gives null where the op is best left
+/// to the element-by-element schedule.
+class GeneratedForm {
+public:
+  GeneratedForm(ExprBuilder &b, Operation *op, bool hasFixedWeights, bool allowsWinograd)
+      : b(b), target(getCpu(op)), packing(attr::packing.get(op)), hasFixedWeights(hasFixedWeights),
+        // Narrow weights are widened only as a product reads them.
+        mayTransformInRun(allowsWinograd && hasFixedWeights &&
+                          !attr::weightType.get(op->getParentOp())) {
+    if (!packing)
+      packing = choosePacking(op, hasFixedWeights, allowsWinograd).packing;
+  }
+
+  Expr operator()(MatmulOp op) {
+    constexpr int64_t fewRows = 4;
+    int64_t rank = op.getType().getRank(), rows = shapeOf(op)[rank - 2];
+    // Few columns leave most lanes idle, where dot products fill them.
+    bool suitsDots = !op.getTransposeLhs() && (op.getTransposeRhs() || shapeOf(op).back() == 1) &&
+                     op.getDepth() >= 4 * target.getLanes(dtypeOf(op.getType()));
+    if (suitsDots && (shapeOf(op).back() <= 2 || (rows <= fewRows && !hasFixedWeights)))
+      return {};
+    auto oriented = [&](Expr x, bool transposed) {
+      return transposed ? x.moveAxis(rank - 1, rank - 2) : x;
+    };
+    if (packing && !hasFixedWeights && isCheaperTransposed(op)) {
+      Expr product = packedMatmul(oriented(inMemory(b(op.getRhs())), !op.getTransposeRhs()),
+                                  oriented(b(op.getLhs()), !op.getTransposeLhs()), target);
+      return inMemory(oriented(inMemory(product), true));
+    }
+    Expr lhs = oriented(inMemory(b(op.getLhs())), op.getTransposeLhs());
+    Expr rhs = packing ? oriented(b(op.getRhs()), op.getTransposeRhs()) : inMemory(b(op.getRhs()));
+    return tiledMatmul(lhs, rhs, packing, target);
+  }
+
+  Expr operator()(ConvOp op) {
+    return convolve(b(op.getImage()), b(op.getFilter()), op.getGeometry());
+  }
+
+  Expr operator()(ConvTransposeOp op) {
+    ConvGeometry g = op.getGeometry();
+    if (std::optional<ConvGeometry> forward = asForwardConv(g))
+      return convolve(b(op.getFeatures()), mirrorFilter(b(op.getFilter()), g), *forward);
+    return isDepthwise(g)
+               ? Expr()
+               : tiledConvTranspose(b(op.getFeatures()), b(op.getFilter()), g, packing, target);
+  }
+
+  Expr operator()(ConvFilterOp op) {
+    ConvGeometry g = op.getGeometry();
+    return isDepthwise(g) ? Expr()
+                          : tiledConvFilter(b(op.getImage()), b(op.getFeatures()), g, target);
+  }
+
+private:
+  /// With a small batch and a large weight that is being trained, packing the batch and turning the
+  /// result back moves less than packing the weight.
+  bool isCheaperTransposed(MatmulOp op) const {
+    ArrayRef<int64_t> result = shapeOf(op).take_back(2);
+    return result[0] >= target.getLanes(dtypeOf(op.getType())) &&
+           2 * result[0] * (op.getDepth() + result[1]) < op.getDepth() * result[1];
+  }
+
+  Expr convolve(Expr image, Expr filter, const ConvGeometry &g) {
+    if (isDepthwise(g))
+      return depthwiseConv(image, filter, g, target);
+    if (packing.getWinogradTile() != 0)
+      return winogradConv(image, filter, g, packing, target);
+    // The filter is stored untransformed for a smaller image. A large one repays the transform.
+    if (mayTransformInRun && image.dtype() == DType::F32)
+      if (std::optional<int64_t> tile = chooseWinogradTile(g, /*hasFixedFilter=*/false, target))
+        return winogradConv(image,
+                            mergeGroups(throughPacking(splitGroups(filter, g), packing), g.filter),
+                            g, chooseWinogradPacking(g, *tile, target), target);
+    return tiledConv(image, filter, g, packing, target);
+  }
+
+  ExprBuilder &b;
+  CpuAttr target;
+  /// Of the right operand; null if that is read where it is.
+  PackingAttr packing;
+  bool hasFixedWeights, mayTransformInRun;
+};
+
+/// Needs: simplified, channels-last ops.
+/// Leaves: each contraction on a CPU marked for a library, rewritten for register tiles with its
+/// operands laid out to suit, or as it was, to be computed element by element.
+struct SelectPass final : impl::SelectPassBase<SelectPass> {
+  using Base::Base;
+
+  LogicalResult select(Operation *op, bool hasFixedWeights) {
+    OpBuilder builder(op);
+    ExprBuilder b(builder, op->getLoc());
+    GeneratedForm form(b, op, hasFixedWeights, !strictMath);
+    attr::packing.remove(op);
+    if (backend == stringifyEnum(Schedule::OneDnn) && suitsLibrary(op)) {
+      setTiling(op, Schedule::OneDnn);
+      return success();
+    }
+    Expr generated = llvm::TypeSwitch<Operation *, Expr>(op)
+                         .Case<MatmulOp, ConvOp, ConvTransposeOp, ConvFilterOp>(form)
+                         .Default(Expr());
+    if (generated && !b.failed()) {
+      op->getResult(0).replaceAllUsesWith(generated);
+      op->erase();
+    }
+    return failure(b.failed());
+  }
+
+  void runOnOperation() override {
+    DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
+    SmallVector<std::pair<Operation *, bool>> contractions;
+    for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu))
+      if (op->hasTrait<IsContraction>() && !isAttention(getSchedule(op)))
+        contractions.emplace_back(op, weightOnly.contains(op->getOperand(1)));
+    for (auto [op, hasFixedWeights] : contractions)
+      if (failed(select(op, hasFixedWeights)))
+        return signalPassFailure();
+  }
+};
+
+} // namespace
+
+} // namespace ingot::cpu

@@ -1,0 +1,128 @@
+#include "passes/select/cpu/TiledProducts.h"
+
+#include "ops/dialect/Ops.h"
+#include "passes/select/cpu/Packing.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// A number of whole rows or images of `g.features` that is near `limit` windows.
+int64_t chooseChunk(const ConvGeometry &g, int64_t limit) {
+  int64_t chunk = 1;
+  for (int64_t size : llvm::reverse(ArrayRef(g.features).drop_back())) {
+    int64_t part = std::clamp<int64_t>(limit / chunk, 1, size);
+    while (size % part != 0)
+      --part;
+    chunk *= part;
+    if (part < size)
+      break;
+  }
+  return chunk;
+}
+
+} // namespace
+
+Expr packPanels(Expr matrices, int64_t width) {
+  int64_t columns = matrices.shape().back(), panels = ceilDiv(columns, width),
+          rank = matrices.rank();
+  Integers none(rank, 0), after = none;
+  after.back() = panels * width - columns;
+  return inMemory(matrices.pad(none, after)
+                      .reshape(join({matrices.shape().drop_back(), panels, width}))
+                      .moveAxis(rank - 1, rank - 2));
+}
+
+/// The same matrices, as a view of their panels.
+static Expr throughPanels(Expr matrices, int64_t width) {
+  int64_t rank = matrices.rank(), columns = matrices.shape().back();
+  return packPanels(matrices, width)
+      .moveAxis(rank - 2, rank - 1)
+      .reshape(join({matrices.shape().drop_back(), roundUp(columns, width)}))
+      .sliceAxis(rank - 1, 0, columns);
+}
+
+Expr throughPacking(Expr matrices, PackingAttr packing) {
+  int64_t parts = packing.getParts();
+  if (parts == 1)
+    return throughPanels(matrices, packing.getWidth());
+  ArrayRef<int64_t> shape = matrices.shape(), matrix = shape.take_back(2);
+  Shape inParts{product(shape.drop_back(2)), parts, matrix[0] / parts, matrix[1]};
+  return throughPanels(matrices.reshape(inParts), packing.getWidth()).reshape(shape);
+}
+
+/// `panelWidth` is none unless `rhs` is packed.
+static Expr multiplyTiles(Expr lhs, Expr rhs, std::optional<int64_t> panelWidth, CpuAttr target) {
+  Expr result = matmul(lhs, rhs);
+  if (result.builder().failed())
+    return result;
+  Product sizes = Product::of(lhs, rhs.shape().back());
+  RegisterTile tile = RegisterTile::choose(sizes, target);
+  // Panels that were cut for another reader need a tile that lines up with them.
+  if (panelWidth && panelWidth != choosePanelWidth(sizes, target))
+    tile = RegisterTile::choose(sizes, target, [&](int64_t columns) {
+      return columns % *panelWidth == 0 || *panelWidth % columns == 0;
+    });
+  setMatmulTiling(result.value().getDefiningOp(), sizes, tile, target);
+  return result;
+}
+
+Expr tiledMatmul(Expr lhs, Expr rhs, PackingAttr packing, CpuAttr target) {
+  if (!packing)
+    return multiplyTiles(lhs, rhs, std::nullopt, target);
+  Product sizes = Product::of(lhs, rhs.shape().back());
+  int64_t width = packing.getWidth();
+  if (packing.getParts() == 1 || sizes.rows > mostRowsInParts)
+    return multiplyTiles(lhs, throughPacking(rhs, packing), width, target);
+  auto multiply = [&](Expr left, Expr right) {
+    return multiplyTiles(left, throughPanels(right, width), width, target);
+  };
+  return multiplyInParts(lhs.reshape({sizes.batches, sizes.rows, sizes.depth}),
+                         rhs.reshape({sizes.batches, sizes.depth, sizes.columns}),
+                         packing.getParts(), multiply)
+      .reshape(join({lhs.shape().drop_back(), sizes.columns}));
+}
+
+Expr packedMatmul(Expr lhs, Expr rhs, CpuAttr target) {
+  return tiledMatmul(lhs, rhs, packWhole(Product::of(lhs, rhs.shape().back()), target), target);
+}
+
+Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, PackingAttr packing,
+               CpuAttr target) {
+  Expr windows = unfold(inMemory(padImage(image, g)), g);
+  return mergeGroups(tiledMatmul(windows, splitGroups(filter, g), packing, target), g.features);
+}
+
+Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, CpuAttr target) {
+  // A row of taps is written out for each pixel, and each block at a border has its own code.
+  constexpr int64_t mostTaps = 7, mostPixels = 8;
+  Expr stored = inMemory(image), result = conv(stored, inMemory(filter), g);
+  if (g.spatialRank() == 2 && g.taps()[1] <= mostTaps &&
+      std::max(g.padBefore[1], g.padAfter[1]) <= mostPixels) {
+    int64_t width = g.featureSize()[1], pixels = ceilDiv(width, ceilDiv(width, mostPixels));
+    setTiling(result.value().getDefiningOp(), Schedule::Depthwise,
+              {pixels, target.getLanes(image.dtype())});
+  }
+  return result;
+}
+
+Expr tiledConvTranspose(Expr features, Expr filter, const ConvGeometry &g, PackingAttr packing,
+                        CpuAttr target) {
+  Expr rows = splitGroups(inMemory(features), g);
+  Expr products = tiledMatmul(rows, splitGroups(filter, g).transpose({0, 2, 1}), packing, target);
+  return fold(inMemory(products), g);
+}
+
+/// The sum runs over every window of the batch. It is cut into chunks that stay in the cache,
+/// whose results are added afterwards.
+Expr tiledConvFilter(Expr image, Expr features, const ConvGeometry &g, CpuAttr target) {
+  constexpr int64_t longestChunk = 1024;
+  Expr windows = unfold(inMemory(padImage(image, g)), g);
+  int64_t chunk = chooseChunk(g, longestChunk), chunks = windows.shape()[1] / chunk;
+  Expr lhs = windows.reshape({g.groups, chunks, chunk, windows.shape()[2]}).transpose({0, 1, 3, 2});
+  Expr rhs = splitGroups(features, g).reshape({g.groups, chunks, chunk, g.featuresPerGroup()});
+  Expr parts = packedMatmul(lhs, rhs, target);
+  Expr total = chunks == 1 ? parts : parts.sum(1);
+  return mergeGroups(total.reshape({g.groups, windows.shape()[2], g.featuresPerGroup()}), g.filter);
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,37 @@
+// How a matrix product is cut up between blocks and threads.
+
+#ifndef INGOT_PASSES_SELECT_CUDA_MATMULTILE_H
+#define INGOT_PASSES_SELECT_CUDA_MATMULTILE_H
+
+#include "ops/dialect/Decisions.h"
+
+namespace ingot::cuda {
+
+/// The part of the result that one block computes, as `Tile` in Matmul.cuh.
+struct MatmulTile {
+  /// The largest tile that keeps the chip busy and wastes little at the edges. `result` is
+  /// [batch..., rows, columns].
+  static MatmulTile choose(ArrayRef<int64_t> result, DType type);
+  /// That of its tiling.
+  static MatmulTile of(Operation *op);
+  void attachTo(Operation *op) const;
+
+  int64_t threads() const { return rows / threadRows * (columns / threadColumns); }
+  int64_t countBlocks(ArrayRef<int64_t> result) const;
+
+  int64_t rows, columns;
+  /// How much of the sum passes through shared memory at a time.
+  int64_t step;
+  int64_t threadRows, threadColumns;
+};
+
+/// Whether a result has enough of both to reuse what a tile loads. Others are dot products.
+inline bool suitsTiles(int64_t rows, int64_t columns) { return std::min(rows, columns) > 4; }
+
+/// Into how many equal parts to cut a sum of `depth` terms, if the result alone gives too few
+/// tiles.
+int64_t chooseSplit(ArrayRef<int64_t> result, int64_t depth);
+
+} // namespace ingot::cuda
+
+#endif

@@ -1,0 +1,43 @@
+#include "ops/base/Expr.h"
+#include "ops/dialect/Ops.h"
+#include "ops/dialect/Signature.h"
+#include "passes/simplify/Passes.h"
+
+namespace ingot {
+
+#define GEN_PASS_DEF_COLLECTCHECKSPASS
+#include "passes/simplify/Passes.h.inc"
+
+namespace {
+
+/// Needs: gradients already built, so that the check is the last result.
+/// Leaves: no `ingot.expect`, and if a live one was there, a result that numbers the first to fail.
+struct CollectChecksPass final : impl::CollectChecksPassBase<CollectChecksPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    eraseDeadOps(function.front());
+    SmallVector<Attribute> failures;
+    Value first;
+    for (ExpectOp op : llvm::to_vector(function.getOps<ExpectOp>())) {
+      OpBuilder builder(op);
+      ExprBuilder b(builder, op.getLoc());
+      if (Expr holds = b(op.getCondition()); holds.size() > 0) {
+        failures.push_back(builder.getStringAttr(describeAt(op.getLoc(), op.getMessage())));
+        Expr number = b.constant(DType::I32, holds.shape(), static_cast<double>(failures.size()));
+        Expr own =
+            select(holds, 0, number).reduce(ReduceKind::Max, sequence(0, holds.rank())).reshape({});
+        first = first ? select(compare(Predicate::Eq, b(first), 0), own, b(first)) : own;
+      }
+      op.replaceAllUsesWith(op.getInput());
+      op.erase();
+    }
+    if (!first)
+      return;
+    mlir::NamedAttrList port = makePortAttributes(&getContext(), "check", Role::Check);
+    attr::failures.set(port, mlir::ArrayAttr::get(&getContext(), failures));
+    appendResult(function, first, port);
+  }
+};
+
+} // namespace
+} // namespace ingot

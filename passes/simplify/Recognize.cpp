@@ -1,0 +1,119 @@
+// Finds GELU and the norms in the ops that frameworks spell them with. Unlike the rules of
+// `ingot-simplify` these change the rounding, though not what becomes of NaN and infinity.
+
+#include "ops/base/Expr.h"
+#include "ops/dialect/Ops.h"
+#include "ops/dialect/Signature.h"
+#include "passes/analysis/ReducedAxis.h"
+#include "passes/simplify/Passes.h"
+
+#include <numbers>
+
+namespace ingot {
+
+#define GEN_PASS_DEF_RECOGNIZEPASS
+#include "passes/simplify/Passes.h.inc"
+
+namespace {
+
+std::optional<double> asNumber(Value value) {
+  auto constant = value.getDefiningOp<ConstantOp>();
+  return constant ? std::optional(constant.getScalar().real(0)) : std::nullopt;
+}
+
+/// But for rounding to float32.
+bool isNear(double x, double y) { return std::abs(x - y) <= 3e-7 * std::abs(y); }
+
+/// A number times tensors, in whatever order they were multiplied.
+struct Product {
+  /// Does not look into `atom`, nor into a value that others read.
+  explicit Product(Value root, Value atom = {}) { add(root, atom, /*depth=*/0); }
+
+  double number = 1;
+  SmallVector<Value, 2> factors;
+
+private:
+  void add(Value value, Value atom, int depth) {
+    constexpr int deepest = 3;
+    Operation *op = value != atom && depth < deepest && (depth == 0 || value.hasOneUse())
+                        ? value.getDefiningOp()
+                        : nullptr;
+    std::optional<double> divisor =
+        llvm::isa_and_nonnull<DivOp>(op) ? asNumber(op->getOperand(1)) : std::nullopt;
+    if (std::optional<double> factor = asNumber(value)) {
+      number *= *factor;
+    } else if (divisor) {
+      number /= *divisor;
+      add(op->getOperand(0), atom, depth + 1);
+    } else if (llvm::isa_and_nonnull<MulOp>(op)) {
+      add(op->getOperand(0), atom, depth + 1);
+      add(op->getOperand(1), atom, depth + 1);
+    } else {
+      factors.push_back(value);
+    }
+  }
+};
+
+/// The `c` with `value == c * (1 + erf(x / sqrt(2)))`.
+std::optional<double> matchDistribution(Value value, Value x) {
+  auto sum = value.getDefiningOp<AddOp>();
+  for (unsigned side = 0; sum && side < 2; ++side) {
+    std::optional<double> offset = asNumber(sum->getOperand(side));
+    Product term(sum->getOperand(1 - side));
+    auto erf = term.factors.size() == 1 ? term.factors[0].getDefiningOp<ErfOp>() : nullptr;
+    if (!offset || !erf || !isNear(term.number, *offset))
+      continue;
+    Product argument(erf.getX(), x);
+    if (argument.factors == ArrayRef(x) && isNear(argument.number, 1 / std::numbers::sqrt2))
+      return offset;
+  }
+  return std::nullopt;
+}
+
+Expr recognizeGelu(Operation *op, ExprBuilder &b) {
+  Product whole(op->getResult(0));
+  for (size_t side = 0; whole.factors.size() == 2 && side < 2; ++side)
+    if (std::optional<double> scale =
+            matchDistribution(whole.factors[1 - side], whole.factors[side]);
+        scale && isNear(whole.number * *scale, 0.5))
+      return apply<GeluOp>(b(whole.factors[side]));
+  return {};
+}
+
+/// The tanh form of GELU has a cube, for which C's `pow` would be called on each element.
+Expr recognizeCube(PowOp op, ExprBuilder &b) {
+  Expr x = b(op.getLhs());
+  return asNumber(op.getRhs()) == 3 ? x * x * x : Expr();
+}
+
+/// LayerNorm and RMSNorm divide each row by a root, whose reciprocal is always in range. What is
+/// left of them, `ingot-fuse` knows as a norm.
+Expr recognizeNorm(DivOp op, ExprBuilder &b) {
+  auto stretched = op.getRhs().getDefiningOp<BroadcastOp>();
+  auto root = stretched ? stretched.getInput().getDefiningOp<SqrtOp>() : nullptr;
+  std::optional<ReducedAxis> axis = root ? findStretchedAxis(stretched) : std::nullopt;
+  return axis && followsReduction(root, *axis) ? b(op.getLhs()) * (1 / b(root)) : Expr();
+}
+
+/// Needs: simplified ops. Leaves dead ones behind for `ingot-simplify`.
+struct RecognizePass final : impl::RecognizePassBase<RecognizePass> {
+  void runOnOperation() override {
+    for (Operation &op : getOperation().front().without_terminator()) {
+      // A narrower type is rounded after each op.
+      if (DType type = dtypeOf(op.getResult(0)); type != DType::F32 && type != DType::F64)
+        continue;
+      OpBuilder builder(&op);
+      ExprBuilder b(builder, op.getLoc());
+      Expr known = isa<MulOp, DivOp>(op) ? recognizeGelu(&op, b) : Expr();
+      if (auto quotient = dyn_cast<DivOp>(op); quotient && !known)
+        known = recognizeNorm(quotient, b);
+      if (auto power = dyn_cast<PowOp>(op))
+        known = recognizeCube(power, b);
+      if (known)
+        op.getResult(0).replaceAllUsesWith(known);
+    }
+  }
+};
+
+} // namespace
+} // namespace ingot

@@ -1,0 +1,107 @@
+#include "runtime/base/Cpu.h"
+
+#include "runtime/base/Support.h"
+
+#include <atomic>
+#include <bit>
+#include <cstdio>
+#include <sched.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace ingot::runtime {
+
+#ifdef __x86_64__
+static uint32_t savedState() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !(ecx & bit_OSXSAVE))
+    return 0;
+  __asm__("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
+  return eax;
+}
+
+static bool has(const abi::CpuFeature &feature, uint32_t state) {
+  unsigned r[4] = {};
+  return __get_cpuid_count(feature.leaf, feature.subleaf, &r[0], &r[1], &r[2], &r[3]) &&
+         (r[feature.reg] >> feature.bit & 1) && (state & feature.savedState) == feature.savedState;
+}
+#else
+static uint32_t savedState() { return 0; }
+static bool has(const abi::CpuFeature &, uint32_t) { return false; }
+#endif
+
+static bool isDisabled(const char *name) {
+  for (const char *at = std::getenv("INGOT_DISABLE_CPU_FEATURES"); at && *at;) {
+    size_t length = std::strcspn(at, ",");
+    if (length == std::strlen(name) && std::strncmp(at, name, length) == 0)
+      return true;
+    at += length + (at[length] == ',');
+  }
+  return false;
+}
+
+/// Every run of an artifact for several CPUs asks, and CPUID traps in a virtual machine.
+static uint64_t availableFeatures() {
+  constexpr uint64_t unknown = ~uint64_t{0};
+  static constinit std::atomic<uint64_t> cached = unknown;
+  uint64_t features = cached.load(std::memory_order_relaxed);
+  if (features != unknown)
+    return features;
+  features = 0;
+  uint32_t state = savedState();
+  for (size_t i = 0; i < std::size(abi::cpuFeatures); ++i)
+    if (has(abi::cpuFeatures[i], state) && !isDisabled(abi::cpuFeatures[i].name))
+      features |= uint64_t{1} << i;
+  cached.store(features, std::memory_order_relaxed);
+  return features;
+}
+
+ingot_status checkCpuFeatures(const ingot_program &program) {
+  uint64_t missing = program.cpuFeatures & ~availableFeatures();
+  for (size_t i = 0; i < std::size(abi::cpuFeatures); ++i)
+    if (missing >> i & 1)
+      return fail(INGOT_ERROR_CPU,
+                  "%s was compiled for a CPU with %s, which this one lacks; compile it again "
+                  "with another --cpu",
+                  program.name, abi::cpuFeatures[i].name);
+  return INGOT_OK;
+}
+
+/// The number in the file at `position` (0 or 1), or 0.
+static long readNumber(const char *path, int position) {
+  std::FILE *file = std::fopen(path, "re");
+  if (!file)
+    return 0;
+  char line[64] = "";
+  char *cursor = std::fgets(line, sizeof(line), file);
+  std::fclose(file);
+  long number = 0;
+  for (int i = 0; cursor && i <= position; ++i)
+    number = std::strtol(cursor, &cursor, 10);
+  return number;
+}
+
+int availableThreads() {
+  cpu_set_t allowed;
+  long threads = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  long quota = readNumber("/sys/fs/cgroup/cpu.max", 0);
+  long period = readNumber("/sys/fs/cgroup/cpu.max", 1);
+  if (quota <= 0) { // Control groups, version 1.
+    quota = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
+    period = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
+  }
+  if (quota > 0 && period > 0)
+    threads = std::min(threads, std::max(quota / period, 1L));
+  return static_cast<int>(threads);
+}
+
+} // namespace ingot::runtime
+
+const ingot_program *ingotChooseProgramV1(const ingot_program *const *programs, int64_t count) {
+  return *std::ranges::max_element(programs, programs + count, {}, [](const ingot_program *each) {
+    int asked = std::popcount(each->cpuFeatures);
+    return each->cpuFeatures & ~ingot::runtime::availableFeatures() ? -asked : asked;
+  });
+}

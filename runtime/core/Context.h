@@ -1,0 +1,65 @@
+#ifndef INGOT_RUNTIME_CORE_CONTEXT_H
+#define INGOT_RUNTIME_CORE_CONTEXT_H
+
+#include "runtime/base/Support.h"
+#include "runtime/core/Model.h"
+#include "runtime/core/Variants.h"
+
+#include <atomic>
+
+struct ingot_context {
+  ingot_context() = default;
+  ingot_context(const ingot_context &) = delete;
+  ingot_context &operator=(const ingot_context &) = delete;
+  ~ingot_context();
+  ingot_status initialize(const ingot_model *loaded, const ingot_context_options *wanted);
+
+  const ingot_program &program() const { return *model->program; }
+  /// The caller's inputs, then outputs, for the next `run`.
+  void **tensors() const { return given.begin(); }
+  /// Room for the shapes of the inputs, for callers that have them in another form.
+  ingot_shape *inputShapes() const { return shapes.begin(); }
+  /// The code that `run` will take.
+  ingot_status select(const ingot_run_options &options, ingot::runtime::Selection &selection) const;
+  ingot_status run(const ingot_run_options &options, const ingot::runtime::Selection &selection,
+                   const ingot_state *state = nullptr);
+  int rankCount() const { return ranks ? ranks->count : 1; }
+
+private:
+  /// The units of a kernel that are first offered to one thread.
+  struct alignas(ingot::runtime::cacheLine) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  ingot_status checkTensors(ingot_pass pass, const ingot::runtime::Selection &selection,
+                            const ingot_state *state);
+  ingot_status runInParts(const ingot::runtime::Selection &batch, const ingot_run_options &options);
+  ingot_status runPadded(const ingot::runtime::Selection &batch, const ingot_run_options &options);
+  /// On the tensors from `firstSample` of the batch on.
+  void pointAt(const ingot::abi::Variant &variant, int64_t firstSample);
+  ingot_status runSteps(const ingot::abi::Variant &variant, const ingot_run_options &options);
+  ingot_status readCheck(const ingot::abi::Variant &variant) const;
+  ingot_status runStep(int64_t number);
+  ingot_status exchange(ingot::abi::Exchange kind, const ingot::abi::Step &step);
+  ingot_status finishSum();
+  void launch(const ingot::abi::Step &step);
+
+  const ingot_model *model = nullptr;
+  ingot_pool *pool = nullptr;
+  ingot_ranks *ranks = nullptr;
+  bool isSumming = false;
+  ingot::runtime::BridgeContext *library = nullptr;
+  ingot::runtime::GpuContext *gpus = nullptr;
+  ingot::runtime::Array<char> ownArena, scratch, padding;
+  /// Indexed by `abi::Base`.
+  ingot::runtime::Array<void *> bases;
+  ingot::runtime::Array<void *> given, operands;
+  ingot::runtime::Array<ingot_shape> shapes;
+  ingot::runtime::Array<Share> shares;
+  uint64_t seed = 0;
+  /// What the latest call ran, if that was a forward pass.
+  ingot::runtime::Selection forwarded;
+};
+
+#endif

@@ -1,0 +1,104 @@
+// Checks a run's arguments, and finds the code for them.
+
+#include "runtime/core/Context.h"
+#include "runtime/core/Program.h"
+#include "runtime/core/State.h"
+
+using namespace ingot;
+using namespace ingot::runtime;
+
+static bool overlap(const void *a, int64_t aBytes, const void *b, int64_t bBytes) {
+  auto first = reinterpret_cast<uintptr_t>(a), second = reinterpret_cast<uintptr_t>(b);
+  return a && b && std::max(first, second) < std::min(first + aBytes, second + bBytes);
+}
+
+ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selection,
+                                         const ingot_state *state) {
+  static constexpr uint8_t alignments[] = {2, 2, 4, 8, 1, 1, 1, 2, 2, 4, 4, 8}; // By ingot_dtype.
+  const abi::Tensor *all = selection.variant->tensors;
+  auto bytesOf = [&](int64_t i) { return selection.scale(i, all[i].info.bytes); };
+  for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
+    const ingot_tensor_info &info = all[i].info;
+    bool isInput = i < program().inputCount;
+    void *&data = tensors()[i];
+    bool isIdle = info.flags & INGOT_TENSOR_BACKWARD ? pass == INGOT_PASS_FORWARD
+                                                     : pass == INGOT_PASS_BACKWARD && !isInput &&
+                                                           !(info.flags & INGOT_TENSOR_STATE);
+    if (isIdle || info.bytes == 0) {
+      data = nullptr;
+      continue;
+    }
+    if (state && info.flags & INGOT_TENSOR_STATE) {
+      data = state->find(i - program().inputCount);
+      continue;
+    }
+    if (!data && isInput)
+      data = const_cast<void *>(ingot_stored_value(model, &info));
+    const char *kind = isInput ? "input" : "output";
+    if (!data)
+      return fail(INGOT_ERROR_ARGUMENT, "%s '%s' is missing", kind, info.name);
+    if (reinterpret_cast<uintptr_t>(data) & (alignments[info.dtype] - 1))
+      return fail(INGOT_ERROR_ARGUMENT, "%s '%s' is not aligned for its type", kind, info.name);
+    for (int64_t j = 0; !isInput && j < i; ++j)
+      if (overlap(data, bytesOf(i), tensors()[j], bytesOf(j)))
+        return fail(INGOT_ERROR_ARGUMENT, "output '%s' overlaps '%s'", info.name, all[j].info.name);
+  }
+  return INGOT_OK;
+}
+
+ingot_status ingot_context::select(const ingot_run_options &options, Selection &selection) const {
+  ingot_pass pass = options.pass;
+  if (pass == INGOT_PASS_ALL || pass == INGOT_PASS_FORWARD)
+    return runtime::select(program(), options.shapes, selection);
+  if (pass != INGOT_PASS_BACKWARD)
+    return fail(INGOT_ERROR_ARGUMENT, "there is no pass %d", static_cast<int>(pass));
+  // The backward pass reuses the memory of the saved values as it goes.
+  if (!forwarded.variant)
+    return fail(INGOT_ERROR_ORDER, "each backward call needs a forward call on its context first");
+  selection = forwarded;
+  return INGOT_OK;
+}
+
+ingot_status ingot_context::run(const ingot_run_options &options, const Selection &selection,
+                                const ingot_state *state) {
+  if (state && state->model != model)
+    return fail(INGOT_ERROR_ARGUMENT, "the state belongs to another model");
+  ingot_status status = checkTensors(options.pass, selection, state);
+  if (status != INGOT_OK)
+    return status;
+  forwarded = {};
+  if (options.pass != INGOT_PASS_BACKWARD)
+    seed = options.seed;
+  if (selection.batchSize == 0) {
+    pointAt(*selection.variant, 0);
+    status = runSteps(*selection.variant, options);
+  } else if (options.pass != INGOT_PASS_BACKWARD) {
+    status = selection.batchSize < selection.variant->batchSize ? runPadded(selection, options)
+                                                                : runInParts(selection, options);
+  }
+  if (status == INGOT_OK && options.pass == INGOT_PASS_FORWARD)
+    forwarded = selection;
+  return status;
+}
+
+ingot_status ingot_run(ingot_context *context, const void *const *inputs, void *const *outputs,
+                       const ingot_run_options *options) {
+  return ingot_run_with_state(context, nullptr, inputs, outputs, options);
+}
+
+ingot_status ingot_run_with_state(ingot_context *context, ingot_state *state,
+                                  const void *const *inputs, void *const *outputs,
+                                  const ingot_run_options *options) {
+  if (!context)
+    return fail(INGOT_ERROR_ARGUMENT, "the context is null");
+  const ingot_program &program = context->program();
+  for (int64_t i = 0; i < program.inputCount; ++i)
+    context->tensors()[i] = inputs ? const_cast<void *>(inputs[i]) : nullptr;
+  for (int64_t i = 0; i < program.outputCount; ++i)
+    context->tensors()[program.inputCount + i] = outputs ? outputs[i] : nullptr;
+  ingot_run_options known;
+  Selection selection;
+  ingot_status status = readOptions(options, known);
+  status = status ? status : context->select(known, selection);
+  return status ? status : context->run(known, selection, state);
+}

@@ -1,0 +1,106 @@
+// Walks a variant's table of steps.
+
+#include "runtime/base/Pool.h"
+#include "runtime/core/Context.h"
+
+#include <ctime>
+
+using namespace ingot;
+using namespace ingot::runtime;
+
+/// Each thread starts on the same part of every kernel, which keeps its data in its cache, and
+/// then helps the others. Which thread does a unit never changes the result.
+void ingot_context::launch(const abi::Step &step) {
+  constexpr int64_t chunksPerThread = 16;
+  int threads = static_cast<int>(std::min<int64_t>(model->threads, step.units / step.grain));
+  if (!pool || threads < 2)
+    return step.kernel(operands.begin(), 0, step.units, scratch.begin());
+
+  for (int i = 0; i < threads; ++i) {
+    shares[i].next.store(step.units * i / threads, std::memory_order_relaxed);
+    shares[i].end = step.units * (i + 1) / threads;
+  }
+  // A few large units go to a thread at once, since neighbours may share their set-up.
+  int64_t share = (step.units + threads - 1) / threads;
+  int64_t chunk = share < chunksPerThread ? share : std::max(step.grain, share / chunksPerThread);
+  runOn(pool, threads, [&](int thread) {
+    void *own = scratch.begin() + thread * program().scratchBytes;
+    for (int i = 0; i < threads; ++i) {
+      auto &[next, end] = shares[(thread + i) % threads];
+      for (int64_t at; (at = next.fetch_add(chunk, std::memory_order_relaxed)) < end;)
+        step.kernel(operands.begin(), at, std::min(at + chunk, end), own);
+    }
+  });
+}
+
+static ingot_status checkRanks(int result) {
+  return result == 0 ? INGOT_OK
+                     : fail(INGOT_ERROR_RANKS, "a sum over the ranks failed with error %d", result);
+}
+
+ingot_status ingot_context::finishSum() {
+  return std::exchange(isSumming, false) ? checkRanks(ranks->wait(ranks)) : INGOT_OK;
+}
+
+ingot_status ingot_context::exchange(abi::Exchange kind, const abi::Step &step) {
+  if (kind == abi::Exchange::None)
+    return isSumming && ranks->progress ? checkRanks(ranks->progress(ranks)) : INGOT_OK;
+  if (ingot_status status = finishSum(); status || kind == abi::Exchange::Wait)
+    return status;
+  bool isFloat = kind == abi::Exchange::SumFloats;
+  size_t count = step.units / (isFloat ? sizeof(float) : sizeof(double));
+  int result = ranks->begin_sum(ranks, operands[1], count, isFloat ? INGOT_F32 : INGOT_F64);
+  isSumming = result == 0;
+  return checkRanks(result);
+}
+
+ingot_status ingot_context::runStep(int64_t number) {
+  const abi::Step &step = program().steps[number];
+  for (int64_t i = 0; i < step.operandCount; ++i)
+    operands[i] = static_cast<char *>(bases[step.operands[i].base]) + step.operands[i].offset;
+  if (step.call)
+    return program().bridge->run(*library, number, operands.begin());
+  if (step.kernel)
+    launch(step);
+  else if (step.units > 0 && operands[1] != operands[0])
+    std::memcpy(operands[1], operands[0], step.units);
+  return rankCount() > 1 ? exchange(program().exchanges[number], step) : INGOT_OK;
+}
+
+static double now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+}
+
+ingot_status ingot_context::runSteps(const abi::Variant &variant,
+                                     const ingot_run_options &options) {
+  int64_t begin =
+      options.pass == INGOT_PASS_BACKWARD ? variant.firstBackwardStep : variant.firstStep;
+  int64_t end = options.pass == INGOT_PASS_FORWARD ? variant.firstBackwardStep : variant.endStep;
+  double *seconds = options.step_seconds;
+  ingot_status status = gpus ? program().gpu->bridge->begin(*gpus, variant) : INGOT_OK;
+  for (int64_t next = begin; status == INGOT_OK && next < end;) {
+    int64_t number = next;
+    double start = seconds ? now() : 0;
+    status = program().steps[number].onGpu
+                 ? program().gpu->bridge->run(*gpus, next, /*alone=*/seconds != nullptr)
+                 : runStep(next++);
+    if (seconds)
+      seconds[number] = now() - start;
+  }
+  if (ingot_status summed = finishSum())
+    status = summed;
+  status = gpus ? program().gpu->bridge->finish(*gpus, status) : status;
+  return status || options.pass == INGOT_PASS_BACKWARD ? status : readCheck(variant);
+}
+
+ingot_status ingot_context::readCheck(const abi::Variant &variant) const {
+  if (program().abiVersion < 2)
+    return INGOT_OK;
+  auto [offset, failures] = program().checks[&variant - program().variants];
+  int32_t failure = 0;
+  if (failures)
+    std::memcpy(&failure, static_cast<char *>(bases[abi::Arena]) + offset, sizeof(failure));
+  return failure == 0 ? INGOT_OK : fail(INGOT_ERROR_VALUE, "%s", failures[failure - 1]);
+}

@@ -1,0 +1,28 @@
+"""Long and wide graphs compile in reasonable time, and stay right."""
+
+from tests.e2e.support import ingot
+from tools.support.graphs import Graph
+
+
+def test_a_long_chain(tmp_path):
+    g = Graph()
+    x = g.variable("x")
+    for i in range(9000):
+        x = g.op(["tanh", "transpose", "sin"][i % 3], x)
+    assert "ok:" in ingot("check", g.save(tmp_path / "g.json", x), "--shape=x=4,5")
+
+
+def test_views_that_never_cancel(tmp_path):
+    g = Graph()
+    x = g.variable("x")
+    for i in range(1000):
+        x = g.op("Reshape", g.op("transpose", x), shape=(6, 10) if i % 2 else (4, 15))
+    assert "ok:" in ingot("check", g.save(tmp_path / "g.json", x), "--shape=x=6,10")
+
+
+def test_a_wide_concat(tmp_path):
+    g = Graph()
+    x = g.variable("x")
+    parts = [g.op("_mul_scalar", x, scalar=i) for i in range(400)]
+    graph = g.save(tmp_path / "g.json", g.op("Concat", *parts, num_args=len(parts)))
+    assert "ok:" in ingot("check", graph, "--shape=x=4,5", "--grad=x")

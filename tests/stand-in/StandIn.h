@@ -1,0 +1,64 @@
+// A stand-in for NVIDIA's driver that runs an artifact's CUDA source on the host. It is as
+// unforgiving as the real one is allowed to be, so that a missing copy, wait or barrier fails.
+//
+// STANDIN_CUDA_<SETTING> in the environment changes it:
+//   DEVICES, CHIP, VERSION, MEMORY   what it pretends to be: 2, 90, 12080, and 2^34 bytes each
+//   IGNORE                           a function that then succeeds without doing anything
+//   TRACE                            if set, each call's name goes to standard error
+//   FLAGS                            for the host's compiler, in place of -O0
+
+#ifndef INGOT_TESTS_STAND_IN_STANDIN_H
+#define INGOT_TESTS_STAND_IN_STANDIN_H
+
+#include <cuda.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace standin {
+
+using Work = std::function<CUresult()>;
+
+} // namespace standin
+
+struct CUctx_st {
+  int ordinal = 0, references = 0;
+  /// Allocations, modules, streams and graphs; none may outlive the last reference.
+  int resources = 0;
+};
+
+/// Does nothing until it is waited for.
+struct CUstream_st {
+  CUcontext context;
+  std::vector<standin::Work> queued, captured;
+  bool isCapturing = false;
+};
+
+namespace standin {
+
+std::string setting(const char *name, const char *fallback = "");
+
+/// Runs the body of the API function `name`, under the one lock.
+CUresult call(const char *name, const Work &body);
+/// Likewise, for the functions that need a current context.
+CUresult callInContext(const char *name, const std::function<CUresult(CUcontext)> &body);
+/// Says why on standard error, as the real driver would not.
+CUresult refuse(CUresult result, const std::string &reason);
+
+/// Fails unless `stream`, which may be the legacy one, belongs to `context`.
+CUresult enqueue(CUcontext context, CUstream stream, Work work);
+CUresult drainAll(CUcontext context);
+
+/// Whether the bytes lie in one allocation of the context's device.
+bool isOnDevice(CUcontext context, const void *first, size_t bytes);
+/// Runs `work` with the memory of one device, or of all, exposed. Otherwise touching it faults.
+CUresult withDeviceMemory(CUcontext context, const Work &work);
+
+/// Runs blocks, and the threads in them, in an order that changes with every launch.
+CUresult runGrid(unsigned blocks, unsigned threads, const std::function<void()> &kernel);
+
+} // namespace standin
+
+#endif

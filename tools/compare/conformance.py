@@ -1,0 +1,158 @@
+"""The backend node tests of the `onnx` package, run through `ingot run`.
+
+As a program it rewrites the list of those that pass, and prints docs/onnx-operators.md.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+PASSING = Path(__file__).resolve().parents[2] / "tests" / "e2e" / "onnx_models" / "passing.txt"
+#: Those of the package's own runner.
+RTOL, ATOL = 1e-3, 1e-7
+#: These expect a rounding error of 1.9e-7 where the value is 0, so ONNX's own tests allow more.
+LOOSER_ATOL = dict.fromkeys(["test_dft_inverse", "test_dft_inverse_opset19"], 1e-6)
+PLAIN_TYPES = [
+    "bool",
+    "float16",
+    "float32",
+    "float64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+]
+
+
+@dataclass
+class Outcome:
+    #: "passes", "refused" or "fails".
+    verdict: str
+    detail: str = ""
+
+
+def read_tensors(folder: Path, stem: str, declared: Any) -> dict[str, NDArray[Any]]:
+    """Leaves out what an .npz file cannot hold; the model is then refused for its types."""
+    arrays = {}
+    for i, value in enumerate(declared):
+        if value.type.HasField("tensor_type"):
+            array = onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"{stem}_{i}.pb"))
+            if array.dtype.name == "bfloat16":
+                arrays[value.name] = array.astype(np.float32)
+            elif array.dtype.name in PLAIN_TYPES:
+                arrays[value.name] = array
+    return arrays
+
+
+def run_data_set(model: Path, folder: Path, flags: list[str]) -> Outcome:
+    """`ingot run` itself takes inputs that decide shapes as constants."""
+    graph = onnx.load(model).graph
+    with tempfile.TemporaryDirectory() as temporary:
+        inputs, outputs = Path(temporary) / "in.npz", Path(temporary) / "out.npz"
+        np.savez(inputs, **read_tensors(folder, "input", graph.input))  # type: ignore[arg-type]
+        command = [os.environ["INGOT"], "run", str(model), "--threads=1", *flags]
+        command += [f"--inputs={inputs}", f"--outputs={outputs}"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        if done.returncode != 0:
+            cause = done.stderr.partition(f"{model}: ")[2]
+            return Outcome(
+                "refused" if done.returncode == 1 and cause else "fails", cause or done.stderr
+            )
+        results = dict(np.load(outputs))
+    expected = read_tensors(folder, "output", graph.output)
+    if list(results) != list(expected):
+        return Outcome("fails", f"the outputs are {list(results)}")
+    for value, got, want in zip(graph.output, results.values(), expected.values(), strict=True):
+        if (got.dtype, got.shape) != (want.dtype, want.shape):
+            return Outcome(
+                "fails", f"{value.name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
+            )
+        rtol = 2**-6 if value.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16 else RTOL
+        atol = LOOSER_ATOL.get(model.parent.name, ATOL)
+        agrees = (
+            np.isclose(got, want, rtol, atol, equal_nan=True)
+            if want.dtype.kind == "f"
+            else got == want
+        )
+        if not agrees.all():
+            return Outcome("fails", f"{value.name} has {got[~agrees][:4]} for {want[~agrees][:4]}")
+    return Outcome("passes")
+
+
+def run_test(folder: Path, flags: list[str]) -> Outcome:
+    for data_set in sorted(folder.glob("test_data_set_*")):
+        outcome = run_data_set(folder / "model.onnx", data_set, flags)
+        if outcome.verdict != "passes":
+            break
+    return outcome
+
+
+def run_tests(folders: list[Path], *flags: str) -> dict[str, Outcome]:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        outcomes = pool.map(lambda folder: run_test(folder, list(flags)), folders)
+        return {folder.name: outcome for folder, outcome in zip(folders, outcomes, strict=True)}
+
+
+def list_tests() -> list[Path]:
+    return sorted(TESTS.iterdir())
+
+
+def operator_of(test: Path) -> str:
+    """An expanded test counts for the operator whose definition it spells out."""
+    original = test.with_name(test.name.partition("_expanded")[0])
+    node = onnx.load((original if original.exists() else test) / "model.onnx").graph.node[-1]
+    return str(f"{node.domain}.{node.op_type}" if node.domain else node.op_type)
+
+
+def write_page(passing: set[str]) -> str:
+    tests = {test.name: operator_of(test) for test in list_tests()}
+    totals, passes = Counter(tests.values()), Counter(tests[name] for name in passing)
+    command = [os.environ["INGOT"], "operators", "--onnx", *sorted(totals)]
+    by_verdict = defaultdict(list)
+    for line in subprocess.check_output(command, text=True).splitlines():
+        name, _, verdict = line.partition(": ")
+        by_verdict[verdict].append(name)
+    cells = [f"`{name}` | {passes[name]}/{totals[name]}" for name in by_verdict.pop("supported")]
+    cells += [" | "] * (-len(cells) % 3)
+    height = len(cells) // 3
+    parts = [
+        "# ONNX's operators\n",
+        "<!-- Written by `./dev docs`. -->\n",
+        f"Ingot passes {len(passing):,} of the {len(tests):,} node tests of"
+        f" onnx {onnx.__version__}, and refuses the others by name.\n"
+        "[ONNX models](onnx.md#limits) says which types and uses are refused.\n",
+        "## Supported\n",
+        "| Operator | Tests " * 3 + "|",
+        "| --- " * 6 + "|",
+        *(f"| {' | '.join(cells[row::height])} |" for row in range(height)),
+        "\n## Left out\n",
+    ]
+    for reason, names in sorted(by_verdict.items()):
+        line = f"- {', '.join(f'`{name}`' for name in names)}: {reason}."
+        parts.append(textwrap.fill(line, 100, subsequent_indent="  ", break_long_words=False))
+    return "\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    outcomes = run_tests(list_tests())
+    for name, outcome in outcomes.items():
+        if outcome.verdict == "fails":
+            print(f"{name}: {outcome.detail}", file=sys.stderr)
+    passed = [name for name, outcome in outcomes.items() if outcome.verdict == "passes"]
+    PASSING.write_text("".join(f"{name}\n" for name in passed))
+    print(write_page(set(passed)), end="")
