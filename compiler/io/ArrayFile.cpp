@@ -41,13 +41,19 @@ Expected<NamedTensors> readArrayFile(StringRef path) {
   return arrays;
 }
 
-Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data) {
+static Error checkLength(DType dtype, ArrayRef<int64_t> shape, StringRef data) {
   if (shape.size() > maxRank || !isValidShape(shape))
     return makeError("the shape {0} is impossible", formatShape(shape));
   auto bytes = static_cast<size_t>(product(shape) * byteSizeOf(dtype));
   if (data.size() != bytes)
     return makeError("{0} {1} needs {2} bytes, but the file has {3}", nameOf(dtype),
                      formatShape(shape), bytes, data.size());
+  return Error::success();
+}
+
+Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data) {
+  if (Error error = checkLength(dtype, shape, data))
+    return error;
   Tensor tensor = Tensor::uninitialized(dtype, shape);
   forRanges(std::ssize(data), 1, [&](int64_t begin, int64_t end) {
     llvm::copy(data.slice(begin, end), tensor.data() + begin);
@@ -55,6 +61,16 @@ Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data
   if (dtype == DType::Bool)
     return tensor.converted(DType::U8).converted(DType::Bool);
   return tensor;
+}
+
+Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape,
+                            const std::shared_ptr<llvm::WritableMemoryBuffer> &data) {
+  StringRef bytes(data->getBufferStart(), data->getBufferSize());
+  if (dtype == DType::Bool || !llvm::isAddrAligned(llvm::Align(Tensor::alignment), bytes.data()))
+    return makeTensor(dtype, shape, bytes);
+  if (Error error = checkLength(dtype, shape, bytes))
+    return error;
+  return Tensor::sharing(dtype, shape, {data, data->getBufferStart()});
 }
 
 Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor) {

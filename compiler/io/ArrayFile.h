@@ -5,6 +5,8 @@
 
 #include "ops/base/Tensor.h"
 
+#include "llvm/Support/MemoryBuffer.h"
+
 namespace ingot {
 
 /// Reads MXNet `.params`, safetensors or `.npz`, whichever the content is.
@@ -31,6 +33,9 @@ void writeMxnetParams(llvm::raw_ostream &out, const NamedTensors &arrays);
 
 /// A tensor with a copy of `data`, which must be exactly as long as the shape says.
 Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape, StringRef data);
+/// Like the above, but the tensor keeps `data` in place of a copy where it can.
+Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape,
+                            const std::shared_ptr<llvm::WritableMemoryBuffer> &data);
 /// Fails if the name is taken.
 Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor);
 

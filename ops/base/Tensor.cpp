@@ -66,10 +66,7 @@ int64_t saturate(double value, int bits) {
 
 } // namespace
 
-/// Starting on a cache line lets a tensor serve as an arena, and keeps timings fair.
-constexpr size_t alignment = 64;
-
-static std::shared_ptr<char> adoptAligned(void *memory, size_t boundary = alignment) {
+static std::shared_ptr<char> adoptAligned(void *memory, size_t boundary = Tensor::alignment) {
   return {std::shared_ptr<void>(memory, std::free),
           static_cast<char *>(memory) + llvm::offsetToAlignedAddr(memory, llvm::Align(boundary))};
 }
@@ -78,17 +75,23 @@ Tensor::Tensor(DType dtype, ArrayRef<int64_t> shape)
     : elementType(dtype), sizes(shape),
       storage(adoptAligned(llvm::safe_calloc(byteSize() + alignment, 1))) {}
 
-Tensor Tensor::uninitialized(DType dtype, ArrayRef<int64_t> shape) {
+Tensor Tensor::sharing(DType dtype, ArrayRef<int64_t> shape, std::shared_ptr<char> storage) {
   Tensor tensor;
   tensor.elementType = dtype;
   tensor.sizes = Shape(shape);
+  tensor.storage = std::move(storage);
+  return tensor;
+}
+
+Tensor Tensor::uninitialized(DType dtype, ArrayRef<int64_t> shape) {
   // The first touch of small pages takes longer than the copy that fills them.
   constexpr size_t hugePage = size_t{2} << 20;
-  size_t bytes = tensor.byteSize(), boundary = bytes >= hugePage ? hugePage : alignment;
-  tensor.storage = adoptAligned(llvm::safe_malloc(bytes + boundary), boundary);
+  size_t bytes = product(shape) * byteSizeOf(dtype);
+  size_t boundary = bytes >= hugePage ? hugePage : alignment;
+  std::shared_ptr<char> storage = adoptAligned(llvm::safe_malloc(bytes + boundary), boundary);
   if (bytes >= hugePage)
-    madvise(tensor.data(), llvm::alignDown(bytes, hugePage), MADV_HUGEPAGE);
-  return tensor;
+    madvise(storage.get(), llvm::alignDown(bytes, hugePage), MADV_HUGEPAGE);
+  return sharing(dtype, shape, std::move(storage));
 }
 
 Tensor Tensor::fromReals(Type type, ArrayRef<double> values) {

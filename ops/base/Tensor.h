@@ -21,12 +21,17 @@ struct Strided {
 /// A dense row-major array. Copies share their elements.
 class Tensor {
 public:
+  /// Starting on a cache line lets a tensor serve as an arena, and keeps timings fair.
+  static constexpr size_t alignment = 64;
+
   Tensor() = default;
   /// Filled with zeros.
   Tensor(DType dtype, ArrayRef<int64_t> shape);
   explicit Tensor(Type type) : Tensor(dtypeOf(type), cast<ShapedType>(type).getShape()) {}
   /// For a caller that sets every element.
   static Tensor uninitialized(DType dtype, ArrayRef<int64_t> shape);
+  /// Its elements are those at `storage`, which must start at a multiple of `alignment`.
+  static Tensor sharing(DType dtype, ArrayRef<int64_t> shape, std::shared_ptr<char> storage);
   static Tensor fromReals(Type type, ArrayRef<double> values);
 
   DType dtype() const { return elementType; }

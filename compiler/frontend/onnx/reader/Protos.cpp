@@ -128,10 +128,10 @@ Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPa
   uint64_t size = 0;
   if (fs::file_size(*name, size) || offset > size || length > size - offset)
     return makeError("its data reaches beyond the end of '{0}'", printable(location));
-  auto data = llvm::MemoryBuffer::getFileSlice(*name, length, offset);
+  auto data = llvm::WritableMemoryBuffer::getFileSlice(*name, length, offset);
   if (!data)
     return makeError("cannot read '{0}': {1}", printable(location), data.getError().message());
-  return makeTensor(*dtype, shape, (*data)->getBuffer());
+  return makeTensor(*dtype, shape, std::move(*data));
 }
 
 } // namespace ingot::onnx
