@@ -102,11 +102,12 @@ def refresh_architecture(page: str) -> str:
         def show(block: re.Match[str]) -> str:
             command = [os.environ["INGOT"], "compile", graph, f"--params={weights}"]
             ir = run(*command, "--cpu=x86-64-v3", "--emit", *block[2].split())
-            if block[3]:
-                shown = "".join(f"{line.strip()}\n" for line in re.findall(block[3], ir))
-            else:
-                shown = unwrap(ir if "import" in block[2] else LOCATION.sub("", ir))
-            return block[1] + shown + block[4]
+            if "import" not in block[2]:
+                ir = LOCATION.sub("", ir)
+            if not block[3]:
+                return block[1] + unwrap(ir) + block[4]
+            parts = re.findall(f"(?m)^ *(?:{block[3]})", ir)
+            return block[1] + textwrap.dedent("\n".join(parts)) + "\n" + block[4]
 
         return SHOWN.sub(show, page)
 

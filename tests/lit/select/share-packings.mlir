@@ -23,7 +23,7 @@ func.func @many_rows_lead(%x: tensor<60x64xf32>,
 }
 
 // CHECK-LABEL: func.func @another_weight_is_free
-// CHECK:         ingot.in_memory {{.*}} -> tensor<2x64x32xf32>
+// CHECK:         ingot.in_memory {{.*}} -> tensor<1x64x64xf32>
 func.func @another_weight_is_free(%x: tensor<1x64xf32>,
     %w: !w {ingot.name = "v", ingot.role = #ingot.role<weight>}) -> tensor<1x64xf32> {
   %y = ingot.matmul %x, %w : (tensor<1x64xf32>, !w) -> tensor<1x64xf32>
