@@ -33,3 +33,7 @@ foreach(suite ${suites})
 OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()
+
+# These take longest, and start first so that no core idles at the end.
+set_tests_properties(e2e-models e2e-cases e2e-conformance e2e-cuda_kernels e2e-random_graphs
+  PROPERTIES COST 1000)

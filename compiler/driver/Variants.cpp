@@ -16,7 +16,7 @@ SmallVector<Port> listPorts(func::FuncOp function) {
   return ports;
 }
 
-Shape shapeOf(const Port &port) { return Shape(cast<ShapedType>(port.type).getShape()); }
+Shape shapeOfPort(const Port &port) { return Shape(cast<ShapedType>(port.type).getShape()); }
 
 /// All that the caller sees but for the shapes.
 auto describeInterface(func::FuncOp function) {
@@ -42,9 +42,9 @@ SmallVector<std::string> guessBatchedInputs(const Variants &variants, const Impo
   llvm::MapVector<StringRef, Shape> leadingSizes;
   for (const auto &variant : variants)
     for (const Port &port : listPorts(mainOf(*variant)))
-      if (port.role() == Role::Input && !shapeOf(port).empty() &&
+      if (port.role() == Role::Input && !shapeOfPort(port).empty() &&
           (choice.shapes.empty() || choice.shapes.contains(port.name().str())))
-        leadingSizes[port.name()].push_back(shapeOf(port)[0]);
+        leadingSizes[port.name()].push_back(shapeOfPort(port)[0]);
   leadingSizes.remove_if([&](auto &entry) { return entry.second.size() != variants.size(); });
   auto *lead =
       llvm::find_if_not(leadingSizes, [](auto &entry) { return llvm::all_equal(entry.second); });
@@ -64,12 +64,12 @@ void markSamples(func::FuncOp main, func::FuncOp many, int64_t batchSize) {
     return;
   SmallVector<unsigned> batched;
   for (auto [i, port, large] : llvm::enumerate(ports, largePorts)) {
-    Shape shape = shapeOf(large);
-    if (shape != shapeOf(port) && !shape.empty() && shape[0] % manySamples == 0) {
+    Shape shape = shapeOfPort(large);
+    if (shape != shapeOfPort(port) && !shape.empty() && shape[0] % manySamples == 0) {
       shape[0] = shape[0] / manySamples * batchSize;
       batched.push_back(i);
     }
-    if (shape != shapeOf(port))
+    if (shape != shapeOfPort(port))
       return;
   }
   mlir::Builder b(main.getContext());
@@ -94,7 +94,7 @@ void markIndependentSamples(Compiler &compiler, StringRef text, const Variants &
       std::string name = port.name().str();
       if (port.role() != Role::Input || !llvm::is_contained(batched, name))
         continue;
-      few.shapes[name] = many.shapes[name] = shapeOf(port);
+      few.shapes[name] = many.shapes[name] = shapeOfPort(port);
       batchSize = std::exchange(few.shapes[name][0], fewSamples);
       many.shapes[name][0] = manySamples;
     }

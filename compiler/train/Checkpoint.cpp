@@ -8,8 +8,8 @@
 
 namespace ingot {
 
-constexpr const char *formatName = "ingot-checkpoint";
-constexpr int64_t formatVersion = 1;
+constexpr const char *checkpointFormat = "ingot-checkpoint";
+constexpr int64_t checkpointVersion = 1;
 
 static std::string checksumOf(const Checkpoint &checkpoint) {
   return llvm::utohexstr(hashArrays(checkpoint.state) + checkpoint.step);
@@ -21,10 +21,10 @@ static Expected<Checkpoint> parse(StringRef bytes, const Json &settings) {
   if (Error error = parseSafetensorsWithMetadata(bytes, metadata).moveInto(checkpoint.state))
     return error;
   int64_t version = 0;
-  if (metadata["format"] != formatName ||
+  if (metadata["format"] != checkpointFormat ||
       StringRef(metadata["format_version"]).getAsInteger(10, version))
     return makeError("this is not a checkpoint of Ingot");
-  if (version > formatVersion)
+  if (version > checkpointVersion)
     return makeError("this checkpoint is from a newer version of Ingot");
   std::optional<Json> earlier = llvm::expectedToOptional(parseJson(metadata["settings"]));
   if (!earlier || StringRef(metadata["step"]).getAsInteger(10, checkpoint.step) ||
@@ -52,8 +52,8 @@ Expected<Checkpoint> Checkpoint::read(StringRef path, const Json &settings) {
 }
 
 Error Checkpoint::write(StringRef path, const Json &settings) const {
-  Metadata metadata{{"format", formatName},
-                    {"format_version", std::to_string(formatVersion)},
+  Metadata metadata{{"format", checkpointFormat},
+                    {"format_version", std::to_string(checkpointVersion)},
                     {"step", std::to_string(step)},
                     {"checksum", checksumOf(*this)},
                     {"settings", settings.dump()}};

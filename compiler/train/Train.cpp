@@ -18,13 +18,11 @@
 namespace ingot {
 namespace {
 
-namespace fs = llvm::sys::fs;
-
 volatile std::sig_atomic_t isAskedToStop = 0;
 
 /// Takes the folder for this process until it ends, and clears what a killed one left half written.
 Error claimFolder(const std::string &folder) {
-  if (std::error_code problem = fs::create_directories(folder))
+  if (std::error_code problem = llvm::sys::fs::create_directories(folder))
     return makeError("cannot make the folder {0}: {1}", folder, problem.message());
   int handle = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (handle < 0)
@@ -33,10 +31,10 @@ Error claimFolder(const std::string &folder) {
   if (flock(handle, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     return makeError("another run is training in {0}", folder);
   std::error_code problem;
-  for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end;
+  for (llvm::sys::fs::directory_iterator entry(folder, problem), end; !problem && entry != end;
        entry.increment(problem))
     if (llvm::sys::path::filename(entry->path()).starts_with(".ingot-"))
-      std::ignore = fs::remove_directories(entry->path());
+      std::ignore = llvm::sys::fs::remove_directories(entry->path());
   return Error::success();
 }
 
@@ -78,7 +76,7 @@ private:
   Error prepare() {
     if (Error error = setup.read())
       return error;
-    if (ranks.isFirst() && !options.resumes && fs::exists(checkpointPath))
+    if (ranks.isFirst() && !options.resumes && llvm::sys::fs::exists(checkpointPath))
       return makeError(
           "{0} is from an earlier run; add --resume to go on with it, or choose another folder",
           checkpointPath);
@@ -98,7 +96,7 @@ private:
   Error openFolder() {
     if (Error error = claimFolder(options.folder))
       return error;
-    if (fs::exists(checkpointPath)) {
+    if (llvm::sys::fs::exists(checkpointPath)) {
       Expected<Checkpoint> checkpoint = Checkpoint::read(checkpointPath, settings);
       if (!checkpoint)
         return checkpoint.takeError();

@@ -85,7 +85,7 @@ void forEachProduct(const ConvGeometry &g, Visitor visit) {
   }
 }
 
-Indices join(const Index &first, ArrayRef<Index> middle, const Index &last) {
+Indices joinIndices(const Index &first, ArrayRef<Index> middle, const Index &last) {
   Indices all{first};
   llvm::append_range(all, middle);
   all.push_back(last);
@@ -102,7 +102,7 @@ Value readImage(ElementBuilder &b, Value image, const ConvGeometry &g, const Ind
     bounds.push_back({pixel.back(), g.imageSize()[axis]});
   }
   Value zero = b.real(dtypeOf(image), 0);
-  return b.guard(bounds, [&] { return b.read(image, join(batch, pixel, channel)); }, zero);
+  return b.guard(bounds, [&] { return b.read(image, joinIndices(batch, pixel, channel)); }, zero);
 }
 
 } // namespace
@@ -128,7 +128,7 @@ Value ConvOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   Index firstChannel = at.back() / g.featuresPerGroup() * g.channelsPerGroup();
   return b.reduce(ReduceKind::Sum, type, ArrayRef(g.filter).drop_back(), [&](ArrayRef<Index> k) {
     Value pixel = readImage(b, getImage(), g, at[0], at.drop_front(), k, firstChannel + k.back());
-    Value weight = b.read(getFilter(), join(k[0], k.drop_front(), at.back()));
+    Value weight = b.read(getFilter(), joinIndices(k[0], k.drop_front(), at.back()));
     return MulOp::onScalars(b, type, pixel, weight);
   });
 }
@@ -178,7 +178,7 @@ Value ConvTransposeOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
     Indices weight(k.drop_back());
     weight.append({at.back() % g.channelsPerGroup(), feature});
     auto term = [&] {
-      Value value = b.read(getFeatures(), join(at[0], window, feature));
+      Value value = b.read(getFeatures(), joinIndices(at[0], window, feature));
       return MulOp::onScalars(b, type, value, b.read(getFilter(), weight));
     };
     return b.guard(bounds, term, b.real(type, 0));
@@ -217,7 +217,7 @@ Value ConvFilterOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   Index channel = at.back() / g.featuresPerGroup() * g.channelsPerGroup() + at[at.size() - 2];
   return b.reduce(ReduceKind::Sum, type, ArrayRef(g.features).drop_back(), [&](ArrayRef<Index> k) {
     Value pixel = readImage(b, getImage(), g, k[0], k.drop_front(), at, channel);
-    Value feature = b.read(getFeatures(), join(k[0], k.drop_front(), at.back()));
+    Value feature = b.read(getFeatures(), joinIndices(k[0], k.drop_front(), at.back()));
     return MulOp::onScalars(b, type, pixel, feature);
   });
 }

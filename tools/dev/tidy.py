@@ -21,13 +21,13 @@ PRECOMPILED_HEADER = re.compile(r"-Xclang -include(-pch)? -Xclang \S+|-Winvalid-
 
 @dataclass
 class Batch:
-    """Sources that the build compiles as one."""
+    """Sources that are checked as one."""
 
     compiler: str
     flags: list[str]
     sources: list[Path]
-    #: The build's object file.
-    output: str
+    #: The build's object files.
+    outputs: list[str]
 
 
 def read_batch(entry: dict[str, str], build: Path) -> Batch:
@@ -36,7 +36,21 @@ def read_batch(entry: dict[str, str], build: Path) -> Batch:
     sources = [Path(entry["file"])]
     if sources[0].is_relative_to(build):
         sources = list(map(Path, re.findall(r'#include "(.*\.cpp)"', sources[0].read_text())))
-    return Batch(compiler, flags, sources, os.path.relpath(build / entry["output"], build))
+    return Batch(compiler, flags, sources, [os.path.relpath(build / entry["output"], build)])
+
+
+def join_by_target(batches: list[Batch]) -> list[Batch]:
+    """Most of the time goes to reading headers, so a library is one batch. The largest is first."""
+    joined: dict[tuple[str, ...], Batch] = {}
+    for batch in batches:
+        is_program = any("int main(" in source.read_text() for source in batch.sources)
+        target = batch.outputs[0] if is_program else batch.outputs[0].partition(".dir/")[0]
+        whole = joined.setdefault(
+            (target, *batch.flags), Batch(batch.compiler, batch.flags, [], [])
+        )
+        whole.sources += batch.sources
+        whole.outputs += batch.outputs
+    return sorted(joined.values(), key=lambda batch: -len(batch.sources))
 
 
 @cache
@@ -52,8 +66,8 @@ def header_flags(compiler: str, tidy: Path) -> list[str]:
 
 def fingerprint(batch: Batch, build: Path) -> str:
     """Covers the checks, the toolchain, the flags and every included file of this project."""
-    listing = subprocess.check_output(["ninja", "-C", build, "-t", "deps", batch.output], text=True)
-    included = [(build / line.strip()).resolve() for line in listing.splitlines()[1:] if line]
+    listing = subprocess.check_output(["ninja", "-t", "deps", *batch.outputs], text=True, cwd=build)
+    included = sorted((build / name).resolve() for name in set(re.findall(r"(?m)^ +(.+)", listing)))
     digest = hashlib.sha256(shlex.join(batch.flags).replace(str(ROOT), "").encode())
     for file in [*(ROOT / name for name in SETTINGS), *batch.sources, *included]:
         if file.is_relative_to(ROOT) and not file.is_relative_to(ROOT / ".toolchain"):
@@ -92,7 +106,9 @@ def main() -> int:
     tidy, build, passed = map(Path, sys.argv[1:])
     passed.mkdir(parents=True, exist_ok=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    batches = [batch for entry in entries if (batch := read_batch(entry, build)).sources]
+    batches = join_by_target(
+        [each for entry in entries if (each := read_batch(entry, build)).sources]
+    )
 
     def check(batch: Batch) -> bool:
         verdict = passed / fingerprint(batch, build)

@@ -13,15 +13,18 @@
 namespace ingot::cuda {
 namespace {
 
-/// NVRTC takes as long to load as all the rest of Ingot, so only a compile for a GPU loads it.
-llvm::sys::DynamicLibrary library;
-#define NVRTC(name)                                                                                \
-  reinterpret_cast<decltype(&nvrtc##name)>(library.getAddressOfSymbol("nvrtc" #name))
+using llvm::sys::DynamicLibrary;
 
+#define NVRTC(name)                                                                                \
+  reinterpret_cast<decltype(&nvrtc##name)>(DynamicLibrary::SearchForAddressOfSymbol("nvrt"         \
+                                                                                    "c" #name))
+
+/// NVRTC takes as long to load as all the rest of Ingot, so only a compile for a GPU loads it.
 Error loadLibrary() {
   std::string name = "libnvrtc.so." + std::to_string(CUDA_VERSION / 1000), problem;
-  library = llvm::sys::DynamicLibrary::getPermanentLibrary(name.c_str(), &problem);
-  return library.isValid() ? Error::success() : makeError("cannot load NVRTC: {0}", problem);
+  if (DynamicLibrary::LoadLibraryPermanently(name.c_str(), &problem))
+    return makeError("cannot load NVRTC: {0}", problem);
+  return Error::success();
 }
 
 struct Compilation {
