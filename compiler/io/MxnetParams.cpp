@@ -141,6 +141,13 @@ private:
       fail("the sparse array is damaged or too large");
       return values;
     }
+    if (!isRowSparse && values.size() > 0) {
+      std::vector<double> starts = indices[0].reals();
+      if (starts.front() != 0 || starts.back() != values.size() || !llvm::is_sorted(starts)) {
+        fail("the row starts of the sparse array are damaged");
+        return values;
+      }
+    }
     Tensor dense(values.dtype(), shape);
     for (int64_t i = 0, row = 0; i < values.size(); ++i) {
       while (!isRowSparse && row < shape[0] && indices[0].integer(row + 1) <= i)
