@@ -14,6 +14,8 @@ set(emulated LD_LIBRARY_PATH=$<TARGET_FILE_DIR:StandInDriver>)
 # Every test of a C or C++ program runs it again with each of these.
 ingot_runtime_library(AsanRuntime -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
 ingot_runtime_library(TsanRuntime -g1 -fsanitize=thread)
+# Programs link these two whole, so each can be one object.
+set_target_properties(AsanRuntime TsanRuntime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(ingot-unit-tests)
 ingot_add_folders(ingot-unit-tests unit)
@@ -36,4 +38,4 @@ endforeach()
 
 # These take longest, and start first so that no core idles at the end.
 set_tests_properties(e2e-models e2e-cases e2e-conformance e2e-cuda_kernels e2e-random_graphs
-  PROPERTIES COST 1000)
+  e2e-optimizers e2e-train_command PROPERTIES COST 1000)

@@ -48,7 +48,9 @@ def compiles_or_names_a_node(graph, *flags):
     if done.returncode == 0:
         assert done.stdout.startswith("module") and not done.stderr, (text, done.stderr)
         return True
-    named = re.match(rf"ingot: error: {re.escape(str(graph))}: node '(.+?)': \w+ \S", done.stderr)
+    named = re.match(
+        rf"ingot: error: {re.escape(str(graph))}: node '(.+?)': \S+ \S+ \S", done.stderr
+    )
     assert done.returncode == 1 and named, (text, done.stderr)
     assert f'"name": "{named[1]}"' in text and "' op " not in done.stderr, (text, done.stderr)
     return False
