@@ -72,14 +72,17 @@ void *compileForHost(const std::string &source) {
   std::string folder = fs::temp_directory_path() / "standin-cuda-XXXXXX";
   if (!mkdtemp(folder.data()))
     return nullptr;
-  std::string input = folder + "/kernels.cpp", output = folder + "/kernels.so";
+  std::string input = folder + "/kernels.cpp", object = folder + "/kernels.o",
+              output = folder + "/kernels.so";
   std::ofstream(input) << source;
+  // Starting a program takes longer than its work here, and Clang would start two more to link.
+  // The kernels find libm through this library, which needs it.
   bool isBuilt =
-      succeeds({STANDIN_COMPILER, setting("FLAGS", "-O0"), "-std=c++17", "-w", "-shared", "-fPIC",
-                "-march=native", "-nostdlib++", std::string("-fuse-ld=") + STANDIN_LINKER,
-                "-fsanitize=alignment,array-bounds,shift,signed-integer-overflow",
-                "-fsanitize-trap=all", "-include", STANDIN_BUILTINS, input, "-o", output,
-                libraryOf(reinterpret_cast<void *>(&cuInit)), "-lm"});
+      succeeds({STANDIN_COMPILER, setting("FLAGS", "-O0"), "-std=c++17", "-w", "-c", "-fPIC",
+                "-march=native", "-fsanitize=alignment,array-bounds,shift,signed-integer-overflow",
+                "-fsanitize-trap=all", "-include", STANDIN_BUILTINS, input, "-o", object}) &&
+      succeeds({STANDIN_LINKER, "-shared", object, libraryOf(reinterpret_cast<void *>(&cuInit)),
+                "-o", output});
   void *library = isBuilt ? dlopen(output.c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
   fs::remove_all(folder);
   return library;

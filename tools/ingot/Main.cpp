@@ -10,6 +10,7 @@
 #include "llvm/Support/PrettyStackTrace.h"
 
 #include <csignal>
+#include <malloc.h>
 
 using namespace ingot;
 
@@ -232,12 +233,22 @@ private:
   std::_Exit(failureStatus);
 }
 
+/// Each weight passes through several buffers. Memory that goes back to the system in between must
+/// be faulted in and zeroed again, which is a tenth of a large model's compile.
+void keepFreedMemory() {
+  constexpr int largestThresholdOfGlibc = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, largestThresholdOfGlibc);
+  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+  mallopt(M_TOP_PAD, 16 << 20);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   llvm::setBugReportMsg("Ingot crashed. Please report this, with the graph and the lines below.\n");
   llvm::install_bad_alloc_error_handler(reportOutOfMemory);
+  keepFreedMemory();
   // A limit on the size of files is then an error of the write, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
   CommandLine commandLine;

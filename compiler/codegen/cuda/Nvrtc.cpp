@@ -45,7 +45,8 @@ Compilation compileFor(const std::string &source, int architecture) {
   };
   // The defaults keep subnormals and exact division, and allow only contraction to FMA.
   std::string chip = "--gpu-architecture=sm_" + std::to_string(architecture);
-  std::array options{chip.c_str(), "--std=c++17", "--ptxas-options=--verbose"};
+  // Kernels use no textures or surfaces, whose declarations `--minimal` spares NVRTC from reading.
+  std::array options{chip.c_str(), "--std=c++17", "--minimal", "--ptxas-options=--verbose"};
   return {NVRTC(CompileProgram)(program, options.size(), options.data()),
           fetch(NVRTC(GetProgramLogSize), NVRTC(GetProgramLog)),
           fetch(NVRTC(GetCUBINSize), NVRTC(GetCUBIN)), fetch(NVRTC(GetPTXSize), NVRTC(GetPTX))};
