@@ -2,6 +2,8 @@ find_package(Catch2 3 REQUIRED CONFIG)
 find_program(INGOT_LIT lit REQUIRED)
 find_program(INGOT_FILECHECK FileCheck REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR}/../libexec/llvm)
 find_program(INGOT_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, NumPy and MXNet")
+# MXNet needs an older NumPy than the current onnx allows.
+find_program(INGOT_ONNX_PYTHON python3 REQUIRED DOC "A Python with pytest, onnx and ONNX Runtime")
 
 configure_file(${PROJECT_SOURCE_DIR}/cmake/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${INGOT_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}/lit)
@@ -28,7 +30,11 @@ file(GLOB_RECURSE suites CONFIGURE_DEPENDS compat/test_*.py e2e/test_*.py)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
   string(REPLACE test_ e2e- name ${name})
-  add_test(NAME ${name} COMMAND ${INGOT_TEST_PYTHON} -m pytest -q ${suite}
+  set(python ${INGOT_TEST_PYTHON})
+  if(suite MATCHES "/e2e/(onnx_models|host)/[^/]*$")
+    set(python ${INGOT_ONNX_PYTHON})
+  endif()
+  add_test(NAME ${name} COMMAND ${python} -m pytest -q ${suite}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "INGOT=$<TARGET_FILE:ingot>;CUDA_INCLUDE_DIR=${CUDA_INCLUDE_DIR};${emulated};\

@@ -110,8 +110,9 @@ Error Compiler::emitArtifact(llvm::MutableArrayRef<Lowered> cpus, const NamedTen
   auto preparing =
       std::async(std::launch::async, [&] { return WeightsFile::prepare(allPlans, weights); });
   llvm::LLVMContext llvmContext;
-  auto modules = llvm::map_to_vector(cpus, [&](const Lowered &lowered) {
-    return cpu::translateKernels(*lowered.loops, llvmContext);
+  auto modules = llvm::map_to_vector(llvm::zip(cpus, kernels), [&](auto each) {
+    auto &[lowered, own] = each;
+    return cpu::translateKernels(*lowered.loops, own.target, llvmContext);
   });
   FailureOr<WeightsFile> prepared = preparing.get();
   context.disableMultithreading();

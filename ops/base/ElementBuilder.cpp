@@ -3,6 +3,7 @@
 #include "ops/dialect/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -117,6 +118,23 @@ Value ElementBuilder::combine(ReduceKind kind, DType type, Value lhs, Value rhs)
     return MinOp::onScalars(*this, type, lhs, rhs);
   }
   llvm_unreachable("unknown reduction");
+}
+
+Value ElementBuilder::multiplyAdd(Value lhs, Value rhs, Value addend) {
+  return math::FmaOp::create(*this, lhs, rhs, addend);
+}
+
+Value ElementBuilder::productTerm(Value lhs, Value rhs) {
+  return arith::MulFOp::create(*this, lhs, rhs, arith::FastMathFlags::contract);
+}
+
+Value ElementBuilder::accumulate(ReduceKind kind, DType type, Value total, Value term) {
+  auto factors = term.getDefiningOp<arith::MulFOp>();
+  if (!factors || factors.getFastmath() != arith::FastMathFlags::contract)
+    return combine(kind, type, total, term);
+  total = multiplyAdd(factors.getLhs(), factors.getRhs(), total);
+  factors.erase();
+  return total;
 }
 
 Value ElementBuilder::identity(ReduceKind kind, DType type) {

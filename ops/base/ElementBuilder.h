@@ -17,7 +17,8 @@ struct Bound {
 /// Builds `arith` and `math` ops on elements. A back end may make each "element" a vector of
 /// them, so ops take their types from `typeFor` or from other elements.
 ///
-/// Floats narrower than 32 bits are held as f32, and rounded after each op.
+/// Every op rounds its result, so a value has the same bits wherever a kernel computes it again.
+/// Only the steps inside one op may share a rounding. Floats narrower than 32 bits are held as f32.
 class ElementBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
@@ -46,6 +47,12 @@ public:
   Value compare(Predicate predicate, DType type, Value lhs, Value rhs);
   Value select(Value condition, Value onTrue, Value onFalse);
   Value combine(ReduceKind kind, DType type, Value lhs, Value rhs);
+  /// `lhs * rhs + addend` of floats, rounded once on a target that can.
+  Value multiplyAdd(Value lhs, Value rhs, Value addend);
+  /// A product of floats that is only a term of a sum, which may therefore add it unrounded.
+  Value productTerm(Value lhs, Value rhs);
+  /// As `combine`, but takes a `productTerm` apart.
+  Value accumulate(ReduceKind kind, DType type, Value total, Value term);
   /// The value that `combine` leaves any other unchanged with.
   Value identity(ReduceKind kind, DType type);
 

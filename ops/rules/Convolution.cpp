@@ -129,7 +129,7 @@ Value ConvOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   return b.reduce(ReduceKind::Sum, type, ArrayRef(g.filter).drop_back(), [&](ArrayRef<Index> k) {
     Value pixel = readImage(b, getImage(), g, at[0], at.drop_front(), k, firstChannel + k.back());
     Value weight = b.read(getFilter(), joinIndices(k[0], k.drop_front(), at.back()));
-    return MulOp::onScalars(b, type, pixel, weight);
+    return b.productTerm(pixel, weight);
   });
 }
 
@@ -179,7 +179,7 @@ Value ConvTransposeOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
     weight.append({at.back() % g.channelsPerGroup(), feature});
     auto term = [&] {
       Value value = b.read(getFeatures(), joinIndices(at[0], window, feature));
-      return MulOp::onScalars(b, type, value, b.read(getFilter(), weight));
+      return b.productTerm(value, b.read(getFilter(), weight));
     };
     return b.guard(bounds, term, b.real(type, 0));
   });
@@ -218,7 +218,7 @@ Value ConvFilterOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   return b.reduce(ReduceKind::Sum, type, ArrayRef(g.features).drop_back(), [&](ArrayRef<Index> k) {
     Value pixel = readImage(b, getImage(), g, k[0], k.drop_front(), at, channel);
     Value feature = b.read(getFeatures(), joinIndices(k[0], k.drop_front(), at.back()));
-    return MulOp::onScalars(b, type, pixel, feature);
+    return b.productTerm(pixel, feature);
   });
 }
 

@@ -57,7 +57,7 @@ Value MatmulOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   DType type = dtypeOf(getType());
   return b.reduce(ReduceKind::Sum, type, getDepth(), [&](ArrayRef<Index> k) {
     Value lhs = read(getLhs(), getTransposeLhs(), at[at.size() - 2], k[0]);
-    return MulOp::onScalars(b, type, lhs, read(getRhs(), getTransposeRhs(), k[0], at.back()));
+    return b.productTerm(lhs, read(getRhs(), getTransposeRhs(), k[0], at.back()));
   });
 }
 

@@ -22,11 +22,11 @@ unsigned long long standInShuffle(unsigned members, unsigned long long bits, int
 // Parsing <math.h> would take longer than most modules.
 #ifndef INGOT_TESTS_STAND_IN_STANDIN_H
 double atan(double), cos(double), erf(double), erfc(double), exp(double), expm1(double),
-    fabs(double), floor(double), fmod(double, double), log(double), log1p(double),
-    pow(double, double), sin(double), sqrt(double), tanh(double);
+    fabs(double), floor(double), fma(double, double, double), fmod(double, double), log(double),
+    log1p(double), pow(double, double), sin(double), sqrt(double), tanh(double);
 float atanf(float), cosf(float), erff(float), erfcf(float), expf(float), expm1f(float),
-    fabsf(float), floorf(float), fmodf(float, float), logf(float), log1pf(float),
-    powf(float, float), sinf(float), sqrtf(float), tanhf(float);
+    fabsf(float), floorf(float), fmaf(float, float, float), fmodf(float, float), logf(float),
+    log1pf(float), powf(float, float), sinf(float), sqrtf(float), tanhf(float);
 #endif
 }
 

@@ -79,7 +79,8 @@ void *compileForHost(const std::string &source) {
   // The kernels find libm through this library, which needs it.
   bool isBuilt =
       succeeds({STANDIN_COMPILER, setting("FLAGS", "-O0"), "-std=c++17", "-w", "-c", "-fPIC",
-                "-march=native", "-fsanitize=alignment,array-bounds,shift,signed-integer-overflow",
+                "-march=native", "-ffp-contract=off",
+                "-fsanitize=alignment,array-bounds,shift,signed-integer-overflow",
                 "-fsanitize-trap=all", "-include", STANDIN_BUILTINS, input, "-o", object}) &&
       succeeds({STANDIN_LINKER, "-shared", object, libraryOf(reinterpret_cast<void *>(&cuInit)),
                 "-o", output});

@@ -8,20 +8,21 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import warnings
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
+from onnx.backend.test.case.test_case import TestCase
+from onnx.backend.test.loader import load_model_tests
 
-TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 PASSING = Path(__file__).resolve().parents[2] / "tests" / "e2e" / "onnx_models" / "passing.txt"
-#: Those of the package's own runner.
-RTOL, ATOL = 1e-3, 1e-7
 #: These expect a rounding error of 1.9e-7 where the value is 0, so ONNX's own tests allow more.
 LOOSER_ATOL = dict.fromkeys(["test_dft_inverse", "test_dft_inverse_opset19"], 1e-6)
 PLAIN_TYPES = [
@@ -46,12 +47,13 @@ class Outcome:
     detail: str = ""
 
 
-def read_tensors(folder: Path, stem: str, declared: Any) -> dict[str, NDArray[Any]]:
+def name_tensors(declared: Any, values: Any) -> dict[str, NDArray[Any]]:
     """Leaves out what an .npz file cannot hold; the model is then refused for its types."""
     arrays = {}
-    for i, value in enumerate(declared):
+    for value, given in zip(declared, values, strict=False):
         if value.type.HasField("tensor_type"):
-            array = onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"{stem}_{i}.pb"))
+            is_proto = isinstance(given, onnx.TensorProto)
+            array = onnx.numpy_helper.to_array(given) if is_proto else np.asarray(given)
             if array.dtype.name == "bfloat16":
                 arrays[value.name] = array.astype(np.float32)
             elif array.dtype.name in PLAIN_TYPES:
@@ -59,12 +61,13 @@ def read_tensors(folder: Path, stem: str, declared: Any) -> dict[str, NDArray[An
     return arrays
 
 
-def run_data_set(model: Path, folder: Path, flags: list[str]) -> Outcome:
+def run_data_set(test: TestCase, given: Any, wanted: Any, flags: list[str]) -> Outcome:
     """`ingot run` itself takes inputs that decide shapes as constants."""
-    graph = onnx.load(model).graph
+    graph = test.model.graph
     with tempfile.TemporaryDirectory() as temporary:
-        inputs, outputs = Path(temporary) / "in.npz", Path(temporary) / "out.npz"
-        np.savez(inputs, **read_tensors(folder, "input", graph.input))  # type: ignore[arg-type]
+        model, inputs, outputs = (Path(temporary, name) for name in ["m.onnx", "in.npz", "out.npz"])
+        onnx.save(test.model, model)
+        np.savez(inputs, **name_tensors(graph.input, given))  # type: ignore[arg-type]
         command = [os.environ["INGOT"], "run", str(model), "--threads=1", *flags]
         command += [f"--inputs={inputs}", f"--outputs={outputs}"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600)
@@ -74,7 +77,7 @@ def run_data_set(model: Path, folder: Path, flags: list[str]) -> Outcome:
                 "refused" if done.returncode == 1 and cause else "fails", cause or done.stderr
             )
         results = dict(np.load(outputs))
-    expected = read_tensors(folder, "output", graph.output)
+    expected = name_tensors(graph.output, wanted)
     if list(results) != list(expected):
         return Outcome("fails", f"the outputs are {list(results)}")
     for value, got, want in zip(graph.output, results.values(), expected.values(), strict=True):
@@ -82,8 +85,8 @@ def run_data_set(model: Path, folder: Path, flags: list[str]) -> Outcome:
             return Outcome(
                 "fails", f"{value.name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
             )
-        rtol = 2**-6 if value.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16 else RTOL
-        atol = LOOSER_ATOL.get(model.parent.name, ATOL)
+        rtol = 2**-6 if value.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16 else test.rtol
+        atol = LOOSER_ATOL.get(test.name, test.atol)
         agrees = (
             np.isclose(got, want, rtol, atol, equal_nan=True)
             if want.dtype.kind == "f"
@@ -94,33 +97,35 @@ def run_data_set(model: Path, folder: Path, flags: list[str]) -> Outcome:
     return Outcome("passes")
 
 
-def run_test(folder: Path, flags: list[str]) -> Outcome:
-    for data_set in sorted(folder.glob("test_data_set_*")):
-        outcome = run_data_set(folder / "model.onnx", data_set, flags)
+def run_test(test: TestCase, flags: list[str]) -> Outcome:
+    for given, wanted in test.data_sets:
+        outcome = run_data_set(test, given, wanted, flags)
         if outcome.verdict != "passes":
             break
     return outcome
 
 
-def run_tests(folders: list[Path], *flags: str) -> dict[str, Outcome]:
+def run_tests(tests: dict[str, TestCase], *flags: str) -> dict[str, Outcome]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = pool.map(lambda folder: run_test(folder, list(flags)), folders)
-        return {folder.name: outcome for folder, outcome in zip(folders, outcomes, strict=True)}
+        outcomes = pool.map(lambda test: run_test(test, list(flags)), tests.values())
+        return dict(zip(tests, outcomes, strict=True))
 
 
-def list_tests() -> list[Path]:
-    return sorted(TESTS.iterdir())
+@cache
+def list_tests() -> dict[str, TestCase]:
+    with warnings.catch_warnings(action="ignore"):
+        return dict(sorted((test.name, test) for test in load_model_tests(kind="node")))
 
 
-def operator_of(test: Path) -> str:
+def operator_of(name: str) -> str:
     """An expanded test counts for the operator whose definition it spells out."""
-    original = test.with_name(test.name.partition("_expanded")[0])
-    node = onnx.load((original if original.exists() else test) / "model.onnx").graph.node[-1]
+    test = list_tests().get(name.partition("_expanded")[0], list_tests()[name])
+    node = test.model.graph.node[-1]
     return str(f"{node.domain}.{node.op_type}" if node.domain else node.op_type)
 
 
 def write_page(passing: set[str]) -> str:
-    tests = {test.name: operator_of(test) for test in list_tests()}
+    tests = {name: operator_of(name) for name in list_tests()}
     totals, passes = Counter(tests.values()), Counter(tests[name] for name in passing)
     command = [os.environ["INGOT"], "operators", "--onnx", *sorted(totals)]
     by_verdict = defaultdict(list)

@@ -359,7 +359,7 @@ Value BodyBuilder::reduce(ReduceKind kind, DType type, ArrayRef<int64_t> extents
 Value BodyBuilder::reduceInOrder(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
                                  function_ref<Value(ArrayRef<Index>)> term) {
   return loops(extents, identity(kind, type), [&](ArrayRef<Index> at, ValueRange total) {
-    return Values{combine(kind, type, total[0], term(at))};
+    return Values{accumulate(kind, type, total[0], term(at))};
   })[0];
 }
 

@@ -67,9 +67,8 @@ private:
               continue;
             Value input =
                 b.read(op.getImage(), {row.image, g.imagePosition(0, row.y, i), x, channel});
-            Value term = b.combine(ReduceKind::Product, type, input,
-                                   b.read(op.getFilter(), {i, j, 0, channel}));
-            sums[pixel] = b.combine(ReduceKind::Sum, type, sums[pixel], term);
+            sums[pixel] =
+                b.multiplyAdd(input, b.read(op.getFilter(), {i, j, 0, channel}), sums[pixel]);
           }
         }
         return sums;

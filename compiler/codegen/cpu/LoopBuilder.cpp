@@ -51,7 +51,7 @@ Value LoopBuilder::reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest
       std::min<int64_t>(registers * target.getLanes(type), llvm::bit_floor<uint64_t>(extent));
   Value neutral = cpu::splat(*this, identity(kind, type), width), total = neutral;
 
-  auto accumulate = [&](int64_t first, int64_t vectors, int64_t count) {
+  auto addVectors = [&](int64_t first, int64_t vectors, int64_t count) {
     Shape extents = nest.extents;
     extents[vectorLoop] = vectors;
     total = loops(extents, total, [&](ArrayRef<Index> loopIndices, ValueRange carried) {
@@ -63,12 +63,12 @@ Value LoopBuilder::reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest
       });
       if (count < width)
         part = replaceLeadingLanes(*this, neutral, part);
-      return Values{combine(kind, type, carried[0], part)};
+      return Values{accumulate(kind, type, carried[0], part)};
     })[0];
   };
-  accumulate(0, extent / width, width);
+  addVectors(0, extent / width, width);
   if (extent % width != 0)
-    accumulate(extent - extent % width, 1, extent % width);
+    addVectors(extent - extent % width, 1, extent % width);
 
   for (; width > 1; width /= 2) {
     Value low = extractLanes(*this, total, 0, width / 2);

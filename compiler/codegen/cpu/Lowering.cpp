@@ -28,9 +28,12 @@ void loadKernelDialects(MLIRContext &context) {
   mlir::registerLLVMDialectTranslation(context);
 }
 
-std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, llvm::LLVMContext &context) {
+std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, const Target &target,
+                                               llvm::LLVMContext &context) {
   MLIRContext *mlirContext = kernels.getContext();
   expandMathFunctions(kernels);
+  if (!target.hasFma)
+    splitMultiplyAdds(kernels);
   // As integer arithmetic these vectorise; LLVM would call a function for each element.
   mlir::RewritePatternSet bfloat16(mlirContext);
   arith::populateExpandBFloat16Patterns(bfloat16);
@@ -44,9 +47,9 @@ std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, llvm::LLVMConte
   mlir::cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   mlir::populateMathToLLVMConversionPatterns(types, patterns);
-  mlir::LLVMConversionTarget target(*mlirContext);
-  target.addLegalOp<ModuleOp>();
-  if (failed(mlir::applyFullConversion(kernels, target, std::move(patterns))))
+  mlir::LLVMConversionTarget legal(*mlirContext);
+  legal.addLegalOp<ModuleOp>();
+  if (failed(mlir::applyFullConversion(kernels, legal, std::move(patterns))))
     return nullptr;
   return mlir::translateModuleToLLVMIR(kernels, context, "ingot");
 }

@@ -16,7 +16,8 @@ namespace ingot::cpu {
 void loadKernelDialects(MLIRContext &context);
 
 /// Consumes the ops of `kernels`. Null, after a diagnostic, on failure.
-std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, llvm::LLVMContext &context);
+std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, const Target &target,
+                                               llvm::LLVMContext &context);
 
 Error optimize(llvm::Module &module, const Target &target);
 

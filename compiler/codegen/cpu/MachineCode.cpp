@@ -35,8 +35,8 @@ static Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Target
   for (StringRef name : target.featureNames())
     features += (features.empty() ? "+" : ",+") + name.str();
   llvm::TargetOptions options;
-  // The only licence that floating-point code gets: no reassociation, and NaN stays NaN.
-  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  // Left to itself, LLVM would round a product in one of its uses and not in another.
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(backEnd->createTargetMachine(
       triple, target.isArm ? "generic" : "x86-64", features, options, llvm::Reloc::PIC_));
 }

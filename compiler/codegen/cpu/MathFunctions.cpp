@@ -42,7 +42,7 @@ public:
     auto [n, fraction] = reduceExponent(clamp(x, -20, 89));
     // 2^n * (fraction + 1) - 1, halved so that 2^128 is never formed.
     Value scale = powerOfTwo(arith::SubIOp::create(b, n, integer(1)));
-    Value result = mul(add(mul(scale, fraction), sub(scale, real(0.5))), real(2));
+    Value result = mul(fma(scale, fraction, sub(scale, real(0.5))), real(2));
     return select(holds(Compare::OLT, math::AbsFOp::create(b, x), FLT_EPSILON / 2), x, result);
   }
 
@@ -58,8 +58,8 @@ public:
 
     Value curve = polynomial(f, {-0.499999892, 0.333333083, -0.25001522, 0.200030156, -0.166111503,
                                  0.141634692, -0.132087955, 0.130048319, -0.0782337753});
-    Value small = add(mul(mul(f, f), curve), mul(n, real(ln2Low)));
-    Value result = add(mul(n, real(ln2High)), add(f, small));
+    Value small = fma(mul(f, f), curve, mul(n, real(ln2Low)));
+    Value result = fma(n, real(ln2High), add(f, small));
     result = select(holds(Compare::OEQ, x, HUGE_VAL), x, result);
     result = select(holds(Compare::OEQ, x, 0), real(-HUGE_VAL), result);
     return select(holds(Compare::ULT, x, 0), real(NAN), result);
@@ -74,15 +74,19 @@ public:
   }
 
   Value tanh(Value x) {
-    // A ratio of even polynomials for tanh(x) / x on [0, 9], past which tanh rounds to 1.
-    Value inner = clamp(x, -9, 9), square = mul(inner, inner);
-    Value above =
-        polynomial(square, {1, 0.133839807, 0.00349899658, 2.06612709e-05, 1.34198337e-08});
-    Value below = polynomial(square, {1, 0.467173022, 0.0258902083, 0.00032910392, 7.80473415e-07});
-    Value ratio = arith::DivFOp::create(b, mul(inner, above), below);
-    // Rounding must neither pass 1 nor stop short of it.
-    Value saturates = holds(Compare::OGE, square, 81);
-    return clamp(select(saturates, inner, ratio), -1, 1);
+    // A ratio of even polynomials for tanh(x) / x on [0, 9]. At this limit the result is exactly 1,
+    // with fused multiply-add and without, and beyond it grows until it is clamped.
+    constexpr double limit = 8.78125;
+    Value square = atMost(mul(x, x), limit * limit);
+    // Estrin's scheme, since the wait for each step limits the speed.
+    Value fourth = mul(square, square);
+    auto quartic = [&](double c1, double c2, double c3, double c4) {
+      Value high = fma(real(c4), fourth, polynomial(square, {c2, c3}));
+      return fma(high, fourth, polynomial(square, {1, c1}));
+    };
+    Value above = quartic(0.133839807, 0.00349899658, 2.06612709e-05, 1.34198337e-08);
+    Value below = quartic(0.467173022, 0.0258902083, 0.00032910392, 7.80473415e-07);
+    return clamp(arith::DivFOp::create(b, mul(x, above), below), -1, 1);
   }
 
   Value erf(Value x) {
@@ -94,7 +98,7 @@ public:
                              {-1.84960552, -2.63896682, -0.843118336, -0.0415006884, 0.00989089223,
                               -0.00182616346, 0.000185574071});
     auto [n, fraction] = reduceExponent(decay);
-    Value far = sub(real(1), mul(add(fraction, real(1)), powerOfTwo(n)));
+    Value far = fma(sub(real(-1), fraction), powerOfTwo(n), real(1));
     far = select(holds(Compare::OGE, magnitude, 4), real(1), far);
     return select(holds(Compare::OGT, magnitude, 1), math::CopySignOp::create(b, far, x), near);
   }
@@ -140,6 +144,7 @@ private:
   Value add(Value x, Value y) { return arith::AddFOp::create(b, x, y); }
   Value sub(Value x, Value y) { return arith::SubFOp::create(b, x, y); }
   Value mul(Value x, Value y) { return arith::MulFOp::create(b, x, y); }
+  Value fma(Value x, Value y, Value z) { return math::FmaOp::create(b, x, y, z); }
   Value holds(Compare predicate, Value x, double y) {
     return arith::CmpFOp::create(b, predicate, x, real(y));
   }
@@ -153,16 +158,16 @@ private:
     return fromBits(toExponentField(arith::AddIOp::create(b, n, integer(exponentBias))));
   }
 
-  /// Keeps NaN.
+  /// These keep NaN.
+  Value atMost(Value x, double most) { return select(holds(Compare::OGT, x, most), real(most), x); }
   Value clamp(Value x, double least, double most) {
-    x = select(holds(Compare::OLT, x, least), real(least), x);
-    return select(holds(Compare::OGT, x, most), real(most), x);
+    return atMost(select(holds(Compare::OLT, x, least), real(least), x), most);
   }
 
   Value polynomial(Value x, ArrayRef<double> coefficients) {
     Value sum = real(coefficients.back());
     for (double coefficient : llvm::reverse(coefficients.drop_back()))
-      sum = add(mul(sum, x), real(coefficient));
+      sum = fma(sum, x, real(coefficient));
     return sum;
   }
 
@@ -170,13 +175,12 @@ private:
   std::pair<Value, Value> reduceExponent(Value x) {
     // Adding this leaves the nearest integer in the low bits.
     Value shifter = real(1.5 * (1 << fractionBits));
-    Value shifted = add(mul(x, real(std::numbers::log2e)), shifter), n = sub(shifted, shifter);
-    Value r = add(mul(n, real(-ln2Low)), add(mul(n, real(-ln2High)), x));
+    Value shifted = fma(x, real(std::numbers::log2e), shifter), n = sub(shifted, shifter);
+    Value r = fma(n, real(-ln2Low), fma(n, real(-ln2High), x));
     // (exp(r) - 1 - r) / r^2 for |r| up to ln(2) / 2.
     Value curve =
         polynomial(r, {0.500000007, 0.16666538, 0.0416662665, 0.00836724679, 0.00139475981});
-    return {arith::SubIOp::create(b, bitsOf(shifted), bitsOf(shifter)),
-            add(mul(mul(r, r), curve), r)};
+    return {arith::SubIOp::create(b, bitsOf(shifted), bitsOf(shifter)), fma(mul(r, r), curve, r)};
   }
 
   Builder &b;
@@ -213,6 +217,15 @@ void expandMathFunctions(ModuleOp module) {
                                             ? (inlined.*function)(x)
                                             : callPerLane(b, op->getName().stripDialect(), x));
     op->erase();
+  });
+}
+
+void splitMultiplyAdds(ModuleOp module) {
+  module.walk([](math::FmaOp op) {
+    Builder b(op.getLoc(), op);
+    Value product = arith::MulFOp::create(b, op.getA(), op.getB());
+    op.replaceAllUsesWith(arith::AddFOp::create(b, product, op.getC()).getResult());
+    op.erase();
   });
 }
 

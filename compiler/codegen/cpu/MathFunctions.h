@@ -9,6 +9,8 @@ namespace ingot::cpu {
 /// branch-free inline code, within 6 units in the last place over the whole range, and on f64 by
 /// the C library.
 void expandMathFunctions(ModuleOp module);
+/// For a CPU without fused multiply-add, on which LLVM would call the C library.
+void splitMultiplyAdds(ModuleOp module);
 
 } // namespace ingot::cpu
 

@@ -35,9 +35,7 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> 
       for (int64_t row = 0; row < size.rows; ++row) {
         forVectors([&](int64_t vector, const Index &) {
           Value &sum = sums[row * vectors + vector];
-          sum = b.combine(
-              ReduceKind::Sum, type, sum,
-              b.combine(ReduceKind::Product, type, access.left(row, k), panelRow[vector]));
+          sum = b.multiplyAdd(access.left(row, k), panelRow[vector], sum);
         });
       }
     }

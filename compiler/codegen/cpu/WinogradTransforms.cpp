@@ -13,11 +13,15 @@ Value scale(LoopBuilder &b, Value x, double factor) {
   return MulOp::onScalars(b, DType::F32, x, b.real(DType::F32, factor));
 }
 
+Value addScaled(LoopBuilder &b, Value sum, Value x, double factor) {
+  return b.multiplyAdd(x, b.real(DType::F32, factor), sum);
+}
+
 /// Applies a monic polynomial to every second element of `x`, from `first`.
 Value everySecond(LoopBuilder &b, ArrayRef<Value> x, size_t first, const Polynomial &factors) {
   Value sum = x[first + 2 * (factors.size() - 1)];
   for (size_t i = 0; i + 1 < factors.size(); ++i)
-    sum = add(b, sum, scale(b, x[first + 2 * i], factors[i]));
+    sum = addScaled(b, sum, x[first + 2 * i], factors[i]);
   return sum;
 }
 
@@ -29,7 +33,7 @@ Values WinogradTransforms::input(LoopBuilder &b, ArrayRef<Value> x) const {
     Value even = everySecond(b, x, 2, vanishingAt(points, point));
     Value odd = everySecond(b, x, 1, vanishingAt(points, point));
     for (double signedPoint : {point, -point})
-      result.push_back(add(b, even, scale(b, odd, signedPoint)));
+      result.push_back(addScaled(b, even, odd, signedPoint));
   }
   result.push_back(everySecond(b, x, 1, vanishingAt(points)));
   return result;
@@ -43,8 +47,9 @@ Values WinogradTransforms::output(LoopBuilder &b, ArrayRef<Value> products) cons
     Value plus = products[1 + 2 * pair], minus = products[2 + 2 * pair];
     std::array parts{add(b, plus, minus), subtract(b, plus, minus)};
     for (int64_t i = 0; i < tile; ++i) {
-      Value term = scale(b, parts[i % 2], std::pow(point, i));
-      result[i] = result[i] ? add(b, result[i], term) : term;
+      double factor = std::pow(point, i);
+      result[i] = result[i] ? addScaled(b, result[i], parts[i % 2], factor)
+                            : scale(b, parts[i % 2], factor);
     }
   }
   return result;

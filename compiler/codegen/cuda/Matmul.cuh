@@ -28,6 +28,9 @@ using AlongDepth = Run<true, Width>;
 template <u32 Width>
 using Across = Run<false, Width>;
 
+__device__ inline void addProduct(float &sum, float a, float b) { sum = fmaf(a, b, sum); }
+__device__ inline void addProduct(double &sum, double a, double b) { sum = fma(a, b, sum); }
+
 template <typename T>
 __device__ Pack<T, 1> asPack(T element) {
   return {{element}};
@@ -126,7 +129,7 @@ __device__ void multiplyTiles(Left left, Right right, Finish finish) {
           Pack<T, 4> a = leftPanel[k][i * Tile::threadsDown + down];
           Pack<T, 4> b = rightPanel[k][j * Tile::threadsAcross + across];
           FOR_LANES (16)
-            sums[4 * i + l / 4][j].lanes[l % 4] += a.lanes[l / 4] * b.lanes[l % 4];
+            addProduct(sums[4 * i + l / 4][j].lanes[l % 4], a.lanes[l / 4], b.lanes[l % 4]);
         }
       }
     }

@@ -43,10 +43,11 @@ Compilation compileFor(const std::string &source, int architecture) {
     std::string bytes(getSize(program, &size) == NVRTC_SUCCESS ? size : 0, '\0');
     return bytes.empty() || getBytes(program, bytes.data()) == NVRTC_SUCCESS ? bytes : "";
   };
-  // The defaults keep subnormals and exact division, and allow only contraction to FMA.
   std::string chip = "--gpu-architecture=sm_" + std::to_string(architecture);
   // Kernels use no textures or surfaces, whose declarations `--minimal` spares NVRTC from reading.
-  std::array options{chip.c_str(), "--std=c++17", "--minimal", "--ptxas-options=--verbose"};
+  // They also spell out each fused multiply-add. The defaults keep subnormals and exact division.
+  std::array options{chip.c_str(), "--std=c++17", "--minimal", "--fmad=false",
+                     "--ptxas-options=--verbose"};
   return {NVRTC(CompileProgram)(program, options.size(), options.data()),
           fetch(NVRTC(GetProgramLogSize), NVRTC(GetProgramLog)),
           fetch(NVRTC(GetCUBINSize), NVRTC(GetCUBIN)), fetch(NVRTC(GetPTXSize), NVRTC(GetPTX))};

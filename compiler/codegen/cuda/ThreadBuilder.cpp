@@ -141,7 +141,7 @@ Value ThreadBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_
   Value own = forShare(
       product(extents), [&] { return identity(kind, type); },
       [&](const Index &position, Value total) {
-        return combine(kind, type, total, term(delinearize(position, extents)));
+        return accumulate(kind, type, total, term(delinearize(position, extents)));
       });
   Type scalar = typeFor(type);
   Value combiner = lambda(stringifyEnum(kind), {scalar, scalar},

@@ -40,6 +40,7 @@ def test_inline_functions_over_the_whole_range(tmp_path, cpu):
         ulps = np.abs(outputs[name][finite] - exact[finite]) / np.spacing(np.abs(rounded[finite]))
         assert ulps.max() <= MOST_ULPS, (name, x[finite][ulps.argmax()])
         assert (np.signbit(outputs[name]) == np.signbit(rounded))[x == 0].all(), name
+    np.testing.assert_array_equal(outputs["tanh"][abs(x) > 9], np.sign(x[abs(x) > 9]))
 
 
 def save_arithmetic(dtype, path, widens=False):
