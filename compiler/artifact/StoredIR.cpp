@@ -46,8 +46,12 @@ std::string toVersion2(StringRef text) {
   return respell(text, respellings);
 }
 
+std::string toVersion3(StringRef text) {
+  return respell(text, Respelling{"ingot.scatter_add", "ingot.scatter"});
+}
+
 /// The first takes version 1. They work on text, since today's parser may refuse an earlier form.
-constexpr std::string (*migrations[])(StringRef) = {toVersion2};
+constexpr std::string (*migrations[])(StringRef) = {toVersion2, toVersion3};
 constexpr size_t storedVersion = std::size(migrations) + 1;
 
 Expected<std::string> migrate(StringRef path, StringRef text) {

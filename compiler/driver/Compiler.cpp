@@ -8,6 +8,7 @@
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace ingot {
 namespace {
@@ -142,6 +143,7 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::inferGraph(StringRef text,
 }
 
 mlir::OwningOpRef<ModuleOp> Compiler::tryImporting(StringRef text, const ImportOptions &import) {
+  llvm::SaveAndRestore silence(onNote, {});
   auto module = llvm::expectedToOptional(inferGraph(text, import));
   mlir::PassManager passes(&context);
   passes.addNestedPass<func::FuncOp>(createDecomposePass());

@@ -94,6 +94,8 @@ private:
   void select() {
     // What is left to the run needs an implementation like any other op.
     onAllVariants(createRecomputePass());
+    // Stores the parts, which would stop any later transpose from passing.
+    onFunctions(createSplitConcatsPass());
     // oneDNN wants whole images and single products.
     if (options.backend != stringifyEnum(Schedule::OneDnn)) {
       // Makes new convolutions, each of which then gets a tiling for its own size.

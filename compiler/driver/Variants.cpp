@@ -89,6 +89,7 @@ void markIndependentSamples(Compiler &compiler, StringRef text, const Variants &
   std::map<std::map<std::string, Shape>, mlir::OwningOpRef<ModuleOp>> proved;
   for (auto [variant, choice] : llvm::zip(variants, choices)) {
     ImportOptions few = choice, many = choice;
+    many.probedBatch = manySamples;
     int64_t batchSize = 0;
     for (const Port &port : listPorts(mainOf(*variant))) {
       std::string name = port.name().str();

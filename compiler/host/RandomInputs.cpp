@@ -19,7 +19,7 @@ static IntegerRange guessRange(BlockArgument input) {
       if (user->getNumResults() == 0)
         continue;
       Value result = user->getResult(0);
-      if (isa<GatherOp, ScatterAddOp>(user) && use.getOperandNumber() == 1)
+      if (isa<GatherOp, ScatterOp>(user) && use.getOperandNumber() == 1)
         rows = std::min(rows, shapeOf(isa<GatherOp>(user) ? user->getOperand(0) : result)[1]);
       else if (isFloat(dtypeOf(result)) || dtypeOf(result) == DType::Bool)
         mayBeMask |= isa<CastOp>(user);

@@ -14,6 +14,12 @@ static unsigned bitsOf(Type type) {
   return mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth();
 }
 
+DType chooseTotalType(ReduceKind kind, DType type, int64_t count) {
+  // The error of a float32 sum grows with its length.
+  constexpr int64_t longestFloat32Sum = 1024;
+  return isFloat(type) && kind == ReduceKind::Sum && count > longestFloat32Sum ? DType::F64 : type;
+}
+
 Type ElementBuilder::typeFor(DType type) {
   if (isFloat(type))
     return widen(type == DType::F64 ? getF64Type() : getF32Type());

@@ -14,6 +14,9 @@ struct Bound {
   int64_t extent;
 };
 
+/// The type in which to combine `count` elements of `type`.
+DType chooseTotalType(ReduceKind kind, DType type, int64_t count);
+
 /// Builds `arith` and `math` ops on elements. A back end may make each "element" a vector of
 /// them, so ops take their types from `typeFor` or from other elements.
 ///

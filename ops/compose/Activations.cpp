@@ -34,9 +34,10 @@ Expr mish(Expr x) { return x * apply<TanhOp>(apply<SoftplusOp>(x)); }
 Expr gelu(Expr x) { return apply<GeluOp>(x.widened()).cast(x.dtype()); }
 
 Expr tanhGelu(Expr x) {
+  // 1 + tanh(u) would cancel for a negative u, and it is twice the sigmoid of 2u.
   Expr wide = x.widened();
-  Expr inner = (wide + wide * wide * wide * 0.044715) * std::sqrt(2 / std::numbers::pi);
-  return (wide * 0.5 * (apply<TanhOp>(inner) + 1)).cast(x.dtype());
+  Expr inner = (wide + wide * wide * wide * 0.044715) * (2 * std::sqrt(2 / std::numbers::pi));
+  return (wide * apply<SigmoidOp>(inner)).cast(x.dtype());
 }
 
 } // namespace ingot

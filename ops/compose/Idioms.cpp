@@ -22,8 +22,33 @@ Expr power(Operand lhs, Operand rhs) {
   auto [base, exponent] = broadcastTogether(lhs, rhs);
   if (isFloat(base.dtype()))
     return apply<PowOp>(base, exponent);
-  Expr wide = base.cast(DType::F64);
-  return apply<PowOp>(wide, exponent.cast(DType::F64)).cast(base.dtype());
+  // Only 0, 1 and -1 have higher powers that fit, and those go by parity.
+  constexpr int bits = 6;
+  Expr parity = apply<BitAndOp>(exponent, 1);
+  Expr count =
+      select(apply<ShiftRightOp>(exponent, bits) > 0, parity + ((1 << bits) - 2), exponent);
+  Expr result = base.filled(1), square = base;
+  for (int bit = 0; bit < bits; ++bit, square = square * square) {
+    Expr isSet = apply<BitAndOp>(count, 1 << bit) > 0;
+    result = result * select(isSet, square, 1);
+  }
+  Expr vanishes = ~equal(apply<AbsOp>(base), 1);
+  return select((exponent < 0) & vanishes, 0, result);
+}
+
+Expr meanOf(Expr x, ArrayRef<int64_t> axes) {
+  if (isFloat(x.dtype()) || x.builder().failed())
+    return x.mean(axes);
+  auto count = static_cast<double>(product(permute(x.shape(), axes)));
+  if (x.dtype() != DType::I64)
+    return (x.cast(DType::I64).sum(axes) / count).cast(x.dtype());
+  // The sum might not fit, but those of the quotients and of the remainders do.
+  Expr quotients = x / count, remainder = (x - quotients * count).sum(axes);
+  Expr carried = remainder / count, whole = quotients.sum(axes) + carried;
+  remainder = remainder - carried * count;
+  Expr isAbove = whole > 0, isBelow = whole < 0;
+  Expr down = (isAbove & (remainder < 0)).cast(DType::I64);
+  return whole + (isBelow & (remainder > 0)).cast(DType::I64) - down;
 }
 
 Expr odd(Expr x, function_ref<Expr(Expr)> function) {
@@ -134,9 +159,29 @@ Expr takeAlong(Expr x, Expr indices, int64_t axis) {
   });
 }
 
-Expr argsort(Expr x, int64_t axis, bool descending) {
-  return onRows(x, axis,
-                [&](Expr rows) { return x.builder().create<ArgsortOp>(rows, descending); });
+Expr scatterRows(Expr table, Expr at, Expr updates, std::optional<ReduceKind> kind) {
+  ExprBuilder &b = table.builder();
+  if (b.failed() || updates.size() == 0)
+    return table;
+  // For booleans, a sum is "or" and a product "and".
+  if (kind && table.dtype() == DType::Bool) {
+    bool isOr = kind == ReduceKind::Sum || kind == ReduceKind::Max;
+    Expr numbers = table.cast(DType::U8);
+    return scatterRows(numbers, at, updates.cast(DType::U8),
+                       isOr ? ReduceKind::Max : ReduceKind::Min)
+        .cast(DType::Bool);
+  }
+  Expr rows = groupAxes(table, 0, 1),
+       fresh = updates.reshape({1, at.size(), product(table.shape().drop_front())});
+  return b
+      .create<ScatterOp>(fresh, at.reshape(at.size()), rows, kind.value_or(ReduceKind::Sum), !kind)
+      .reshape(table.shape());
+}
+
+Expr argsort(Expr x, int64_t axis, bool descending, std::optional<int64_t> count) {
+  ExprBuilder &b = x.builder();
+  auto kept = count ? b.ops().getI64IntegerAttr(*count) : nullptr;
+  return onRows(x, axis, [&](Expr rows) { return b.create<ArgsortOp>(rows, descending, kept); });
 }
 
 Expr argExtreme(Expr x, int64_t axis, ReduceKind kind) {
@@ -157,18 +202,8 @@ Expr combine(ReduceKind kind, Expr lhs, Expr rhs) {
   return kind == ReduceKind::Max ? apply<MaxOp>(lhs, rhs) : apply<MinOp>(lhs, rhs);
 }
 
-/// Each step doubles the reach of every sum, so it is parallel and needs no loop.
 Expr cumulative(Expr x, int64_t axis, ReduceKind kind) {
-  if (x.builder().failed())
-    return x;
-  Integers none(x.rank(), 0), shift = none;
-  int64_t size = x.shape()[axis];
-  Expr sums = x.widened();
-  for (shift[axis] = 1; shift[axis] < size; shift[axis] *= 2)
-    sums = combine(kind, sums,
-                   sums.sliceAxis(axis, 0, size - shift[axis])
-                       .pad(shift, none, kind == ReduceKind::Sum ? -0.0 : 1));
-  return sums.cast(x.dtype());
+  return x.builder().create<ScanOp>(groupAxes(x, axis, axis + 1), kind).reshape(x.shape());
 }
 
 } // namespace ingot

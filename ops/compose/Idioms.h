@@ -23,8 +23,10 @@ Expr isNan(Expr x);
 
 /// The bounds pass the gradient.
 Expr clamp(Expr x, Operand least, Operand most);
-/// Of integers too.
+/// Of integers too, where it is exact whenever the result fits, and a negative exponent truncates.
 Expr power(Operand lhs, Operand rhs);
+/// Of integers too, where it is exact but for the truncation at the end.
+Expr meanOf(Expr x, ArrayRef<int64_t> axes);
 /// `function` of the magnitude, with the sign of `x`. Unlike `abs` it has a gradient at 0.
 Expr odd(Expr x, function_ref<Expr(Expr)> function);
 Expr ceiling(Expr x);
@@ -53,8 +55,12 @@ Expr takeRows(Expr table, Expr indices);
 /// Element by element: `indices` has the shape of `x`, but for its size along `axis`.
 Expr takeAlong(Expr x, Expr indices, int64_t axis);
 
-/// These keep `axis`. Of equal elements, the first comes first.
-Expr argsort(Expr x, int64_t axis, bool descending);
+/// `table` with row `j` of `updates` combined into row `at[j]`; without `kind`, the last one
+/// stands. Rows are all that follows the first axis.
+Expr scatterRows(Expr table, Expr at, Expr updates, std::optional<ReduceKind> kind);
+
+/// These keep `axis`. Of equal elements, the first comes first. `count` keeps only the first few.
+Expr argsort(Expr x, int64_t axis, bool descending, std::optional<int64_t> count = std::nullopt);
 /// NaN wins.
 Expr argExtreme(Expr x, int64_t axis, ReduceKind kind);
 /// `lhs` and `rhs` as a reduction of `kind` combines them.

@@ -83,6 +83,8 @@ constexpr Key<mlir::IntegerAttr> callsPerUpdate{"ingot.calls_per_update"};
 constexpr Key<mlir::TypeAttr> weightType{"ingot.weight_type"};
 /// The size of a batch whose samples are computed apart, and all alike.
 constexpr Key<mlir::IntegerAttr> batchSize{"ingot.batch_size"};
+/// It is imported only to prove that, with a batch of this size.
+constexpr Key<mlir::IntegerAttr> probedBatch{"ingot.probed_batch"};
 
 //===--- On a module ---===//
 
@@ -95,6 +97,8 @@ constexpr Key<CpuAttr> cpu{"ingot.cpu"};
 constexpr Key<mlir::DenseI64ArrayAttr> offsets{"ingot.offsets"};
 /// The number by which the library knows its weights file.
 constexpr Key<mlir::IntegerAttr> fingerprint{"ingot.fingerprint"};
+/// As in `WeightOrigins`; absent unless the graph was an ONNX file.
+constexpr Key<mlir::StringAttr> graphDigest{"ingot.graph_digest"};
 /// As in `WeightOrigins`: lists of strings, in which each key is followed by its value.
 constexpr Key<mlir::ArrayAttr> compiledIn{"ingot.compiled_in"}, renamed{"ingot.renamed"};
 

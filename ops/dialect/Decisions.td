@@ -32,9 +32,10 @@ def Ingot_Schedule : I32EnumAttr<"Schedule", "way to turn a kernel into loops", 
   I32EnumAttrCase<"Scatter", 7, "scatter">,
   I32EnumAttrCase<"Sort", 8, "sort">,
   I32EnumAttrCase<"Nms", 9, "nms">,
+  I32EnumAttrCase<"Scan", 10, "scan">,
   // A library computes the op, and no code is generated.
-  I32EnumAttrCase<"OneDnn", 10, "onednn">,
-  I32EnumAttrCase<"Cublas", 11, "cublas">,
+  I32EnumAttrCase<"OneDnn", 11, "onednn">,
+  I32EnumAttrCase<"Cublas", 12, "cublas">,
 ]> {
   let cppNamespace = "::ingot";
   let genSpecializedAttr = 0;

@@ -76,10 +76,15 @@ def Ingot_SigmoidOp : Ingot_FunctionOp<"sigmoid", "1 / (1 + exp(-x))">;
 def Ingot_SoftplusOp : Ingot_FunctionOp<"softplus", "log(1 + exp(x))">;
 def Ingot_SoftsignOp : Ingot_UnaryOp<"softsign", "x / (1 + |x|)">;
 
-def Ingot_BitAndOp : Ingot_ElementwiseOp<"bit_and"> {
-  let summary = "The bits that two integers share";
+class Ingot_BitsOp<string mnemonic, string text> : Ingot_ElementwiseOp<mnemonic> {
+  let summary = text;
   let arguments = (ins Ingot_Tensor:$lhs, Ingot_Tensor:$rhs);
 }
+
+def Ingot_BitAndOp : Ingot_BitsOp<"bit_and", "The bits that two integers share">;
+// A count that is negative, or not below the type's width, shifts every bit out.
+def Ingot_ShiftLeftOp : Ingot_BitsOp<"shift_left", "Shift toward the high bits">;
+def Ingot_ShiftRightOp : Ingot_BitsOp<"shift_right", "Shift toward the low bits, keeping the sign">;
 
 def Ingot_CompareOp : Ingot_ElementwiseOp<"compare"> {
   let summary = "Comparison giving booleans; only `ne` holds for NaN";

@@ -5,7 +5,13 @@ def Ingot_GatherOp : Ingot_PrimitiveOp<"gather", [Separates]> {
   let arguments = (ins Ingot_Tensor:$table, Ingot_Tensor:$indices);
 }
 
-def Ingot_ScatterAddOp : Ingot_StandaloneOp<"scatter_add", "Scatter"> {
-  let summary = "Adds `updates[i, j, k]` to element [i, indices[j], k] of zeros, in order of j";
-  let arguments = (ins Ingot_Tensor:$updates, Ingot_Tensor:$indices);
+def Ingot_ScatterOp : Ingot_StandaloneOp<"scatter", "Scatter"> {
+  let summary = "Combines `updates[i, j, k]` into element [i, indices[j], k] of a table, in order of j";
+  let description = [{
+    Without `table` it starts from zeros. With `overwrites` the last update of an element stands,
+    and `kind` does not matter.
+  }];
+  let arguments = (ins Ingot_Tensor:$updates, Ingot_Tensor:$indices, Optional<Ingot_Tensor>:$table,
+                       DefaultValuedAttr<Ingot_ReduceKind, "ReduceKind::Sum">:$kind,
+                       UnitAttr:$overwrites);
 }

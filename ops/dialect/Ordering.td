@@ -2,7 +2,8 @@
 
 def Ingot_ArgsortOp : Ingot_StandaloneOp<"argsort", "Sort", [Separates]> {
   let summary = "The i64 positions that sort each row of a matrix; stable, with NaN as the largest";
-  let arguments = (ins Ingot_Tensor:$keys, UnitAttr:$descending);
+  let description = "With `count`, only that many of each row's first positions.";
+  let arguments = (ins Ingot_Tensor:$keys, UnitAttr:$descending, OptionalAttr<I64Attr>:$count);
 }
 
 def Ingot_NmsOp : Ingot_StandaloneOp<"nms", "Nms", [Separates]> {

@@ -13,3 +13,8 @@ def Ingot_OverlapAddOp : Ingot_PrimitiveOp<"overlap_add", [IsReduction]> {
   let summary = "Adds each window back where `ingot.windows` took it from";
   let arguments = (ins Ingot_Tensor:$windows, DenseI64ArrayAttr:$strides);
 }
+
+def Ingot_ScanOp : Ingot_StandaloneOp<"scan", "Scan", [Separates]> {
+  let summary = "Element [i, j, k] is the sum or the product of `input[i, 0..j, k]`";
+  let arguments = (ins Ingot_Tensor:$input, Ingot_ReduceKind:$kind);
+}

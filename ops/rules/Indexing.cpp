@@ -15,7 +15,7 @@ static bool hasValidOperands(Operation *op) {
 static void forEachPicked(ArrayRef<int64_t> table, const Tensor &indices,
                           function_ref<void(int64_t, int64_t)> visit) {
   int64_t position = 0;
-  for (int64_t i = 0; i < table[0]; ++i) {
+  for (int64_t i = 0; i < table[0] && table[1] > 0; ++i) {
     for (int64_t j = 0; j < indices.size(); ++j) {
       int64_t row = std::clamp<int64_t>(indices.integer(j), 0, table[1] - 1);
       for (int64_t k = 0; k < table[2]; ++k)
@@ -28,7 +28,7 @@ RankedTensorType GatherOp::inferType() {
   if (!hasValidOperands(*this))
     return {};
   Shape shape(shapeOf(getTable()));
-  if (std::exchange(shape[1], shapeOf(getIndices())[0]) == 0)
+  if (std::exchange(shape[1], shapeOf(getIndices())[0]) == 0 && product(shape) > 0)
     return invalid(*this, "cannot pick from an empty axis");
   return getTable().getType().clone(shape);
 }
@@ -52,29 +52,86 @@ SliceAxes GatherOp::getSliceAxes(int64_t axis) {
 }
 
 Gradients GatherOp::buildGradients(ExprBuilder &b, Expr dy) {
-  return {b.createAs<ScatterAddOp>(dy.dtype(), shapeOf(getTable()), dy, getIndices())};
+  return {b.createAs<ScatterOp>(dy.dtype(), shapeOf(getTable()), dy, getIndices(), Value())};
 }
 
-RankedTensorType ScatterAddOp::inferType() {
+RankedTensorType ScatterOp::inferType() {
   if (!hasValidOperands(*this))
     return {};
-  ArrayRef<int64_t> updates = shapeOf(getUpdates()), shape = getType().getShape();
-  if (!isFloat(dtypeOf(getUpdates())) || shape.size() != 3 || shape[1] == 0 ||
+  ArrayRef<int64_t> updates = shapeOf(getUpdates());
+  RankedTensorType type =
+      getTable() ? getTable().getType() : getUpdates().getType().clone(getType().getShape());
+  ArrayRef<int64_t> shape = type.getShape();
+  if (dtypeOf(type) != dtypeOf(getUpdates()) ||
+      (dtypeOf(type) == DType::Bool && !getOverwrites()) || shape.size() != 3 ||
+      (shape[1] == 0 && product(updates) > 0) ||
       updates != ArrayRef{shape[0], shapeOf(getIndices())[0], shape[2]})
-    return invalid(*this, "cannot add {0} into {1}", formatType(getUpdates().getType()),
-                   formatShape(shape));
-  return getUpdates().getType().clone(shape);
+    return invalid(*this, "cannot put {0} into {1}", formatType(getUpdates().getType()),
+                   formatType(type));
+  return type;
 }
 
-Tensor ScatterAddOp::evaluate(ArrayRef<Tensor> operands) {
-  std::vector<double> totals(getType().getNumElements());
-  forEachPicked(getType().getShape(), operands[1],
-                [&](int64_t from, int64_t to) { totals[to] += operands[0].real(from); });
-  return Tensor::fromReals(getType(), totals);
+template <typename Op>
+static void scatterWith(Tensor &table, const Tensor &updates, const Tensor &indices) {
+  forEachPicked(table.shape(), indices, [&](int64_t from, int64_t to) {
+    if (isFloat(table.dtype()))
+      table.setReal(to, Op::onReals(table.real(to), updates.real(from)));
+    else
+      table.setInteger(to, Op::onIntegers(table.integer(to), updates.integer(from)));
+  });
 }
 
-Gradients ScatterAddOp::buildGradients(ExprBuilder &b, Expr dy) {
-  return {b.create<GatherOp>(dy, getIndices())};
+Tensor ScatterOp::evaluate(ArrayRef<Tensor> operands) {
+  const Tensor &updates = operands[0], &indices = operands[1];
+  ArrayRef<int64_t> shape = getType().getShape();
+  Tensor table =
+      getTable() ? operands[2].strided(shape, rowMajorStrides(shape)) : Tensor(getType());
+  if (getOverwrites()) {
+    forEachPicked(shape, indices,
+                  [&](int64_t from, int64_t to) { table.setFrom(to, updates, from); });
+    return table;
+  }
+  // By `ReduceKind`.
+  constexpr std::array functions{scatterWith<AddOp>, scatterWith<MulOp>, scatterWith<MaxOp>,
+                                 scatterWith<MinOp>};
+  table = table.converted(isFloat(table.dtype()) ? DType::F64 : table.dtype());
+  functions[llvm::to_underlying(getKind())](table, updates, indices);
+  return table.converted(updates.dtype());
+}
+
+Gradients ScatterOp::buildGradients(ExprBuilder &b, Expr dy) {
+  auto pick = [&](Expr x) { return b.create<GatherOp>(x, getIndices()); };
+  auto scatter = [&](Expr updates, Expr table, ReduceKind kind) {
+    return b.create<ScatterOp>(updates, getIndices(), table, kind);
+  };
+  auto where = [](Operand lhs, Operand rhs, Operand then) {
+    return select(compare(Predicate::Eq, lhs, rhs), then, 0);
+  };
+  if (getKind() == ReduceKind::Sum && !getOverwrites())
+    return getTable() ? Gradients{pick(dy), Expr(), dy} : Gradients{pick(dy)};
+
+  Expr updates = b(getUpdates()), table = getTable() ? b(getTable()) : dy.filled(0);
+  Gradients all;
+  if (getOverwrites()) {
+    Expr own = b.iota({1, updates.shape()[1], 1});
+    Expr last = scatter(own, b.constant(DType::I64, {1, dy.shape()[1], 1}, -1), ReduceKind::Max);
+    Expr stands = pick(last);
+    all = {where(stands, own, pick(dy)), Expr(), where(last, -1, dy)};
+  } else if (getKind() == ReduceKind::Product) {
+    // The product of the other factors, without dividing by a zero.
+    auto zerosOf = [](Expr x) { return compare(Predicate::Eq, x, 0).cast(x.dtype()); };
+    Expr ownZeros = zerosOf(updates), oldZeros = zerosOf(table);
+    Expr own = updates + ownZeros, old = table + oldZeros;
+    Expr zeros = scatter(ownZeros, oldZeros, ReduceKind::Sum);
+    Expr share = dy * scatter(own, old, ReduceKind::Product), picked = pick(zeros);
+    Expr ofUpdates = where(picked, ownZeros, pick(share) / own);
+    all = {ofUpdates, Expr(), where(zeros, oldZeros, share / old)};
+  } else {
+    Expr extreme = pick(b(getResult()));
+    all = {where(updates, extreme, pick(dy)), Expr(), where(table, b(getResult()), dy)};
+  }
+  all.truncate(getNumOperands());
+  return all;
 }
 
 } // namespace ingot

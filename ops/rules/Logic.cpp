@@ -6,12 +6,14 @@
 
 namespace ingot {
 
-RankedTensorType BitAndOp::inferType() {
-  RankedTensorType type = inferUniformType(*this, /*takesIntegers=*/true);
+static RankedTensorType inferIntegers(Operation *op) {
+  RankedTensorType type = inferUniformType(op, /*takesIntegers=*/true);
   if (type && isFloat(dtypeOf(type)))
-    return invalid(*this, "is not defined for {0}", nameOf(dtypeOf(type)));
+    return invalid(op, "is not defined for {0}", nameOf(dtypeOf(type)));
   return type;
 }
+
+RankedTensorType BitAndOp::inferType() { return inferIntegers(*this); }
 
 Tensor BitAndOp::evaluate(ArrayRef<Tensor> operands) {
   return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) { return lhs & rhs; });
@@ -23,6 +25,50 @@ Value BitAndOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 }
 
 Gradients BitAndOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
+/// `lhs` shifted by `rhs`, or `otherwise` where that would shift every bit out.
+template <typename Shift>
+static Value buildShift(ElementBuilder &b, DType type, Value lhs, Value rhs, Value otherwise) {
+  Value fits = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, rhs,
+                                     b.integer(type, 8 * byteSizeOf(type)));
+  Value count = arith::AndIOp::create(b, rhs, b.integer(type, 8 * byteSizeOf(type) - 1));
+  return b.select(fits, Shift::create(b, lhs, count), otherwise);
+}
+
+RankedTensorType ShiftLeftOp::inferType() { return inferIntegers(*this); }
+
+Tensor ShiftLeftOp::evaluate(ArrayRef<Tensor> operands) {
+  return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) {
+    return llvm::isUInt<6>(rhs) ? lhs << rhs : 0;
+  });
+}
+
+Value ShiftLeftOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  DType type = dtypeOf(getType());
+  Value lhs = b.read(getLhs(), at), rhs = b.read(getRhs(), at);
+  return buildShift<arith::ShLIOp>(b, type, lhs, rhs, b.integer(type, 0));
+}
+
+Gradients ShiftLeftOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
+RankedTensorType ShiftRightOp::inferType() { return inferIntegers(*this); }
+
+Tensor ShiftRightOp::evaluate(ArrayRef<Tensor> operands) {
+  return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) {
+    return lhs >> (llvm::isUInt<6>(rhs) ? rhs : 63);
+  });
+}
+
+Value ShiftRightOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  DType type = dtypeOf(getType());
+  Value lhs = b.read(getLhs(), at), rhs = b.read(getRhs(), at);
+  if (isUnsigned(type))
+    return buildShift<arith::ShRUIOp>(b, type, lhs, rhs, b.integer(type, 0));
+  Value sign = arith::ShRSIOp::create(b, lhs, b.integer(type, 8 * byteSizeOf(type) - 1));
+  return buildShift<arith::ShRSIOp>(b, type, lhs, rhs, sign);
+}
+
+Gradients ShiftRightOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
 RankedTensorType CompareOp::inferType() {
   if (getLhs().getType() != getRhs().getType())

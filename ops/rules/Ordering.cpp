@@ -9,7 +9,11 @@ namespace ingot {
 RankedTensorType ArgsortOp::inferType() {
   if (shapeOf(getKeys()).size() != 2)
     return invalid(*this, "needs a matrix, but has {0}", formatShape(shapeOf(getKeys())));
-  return getKeys().getType().clone(toType(DType::I64, getContext()));
+  Shape shape(shapeOf(getKeys()));
+  if (getCount() > static_cast<uint64_t>(shape[1]))
+    return invalid(*this, "cannot take {0} of {1} positions", getCountAttr().getInt(), shape[1]);
+  shape[1] = getCount() ? getCountAttr().getInt() : shape[1];
+  return RankedTensorType::get(shape, toType(DType::I64, getContext()));
 }
 
 Tensor ArgsortOp::evaluate(ArrayRef<Tensor> operands) {
@@ -21,13 +25,13 @@ Tensor ArgsortOp::evaluate(ArrayRef<Tensor> operands) {
   };
   Tensor result(getType());
   bool descending = getDescending();
-  int64_t length = keys.shape()[1];
+  int64_t length = keys.shape()[1], count = result.shape()[1];
   for (int64_t start = 0; start < keys.size(); start += length) {
     Integers order = sequence(start, start + length);
     llvm::stable_sort(
         order, [&](int64_t i, int64_t j) { return descending ? isLess(j, i) : isLess(i, j); });
-    for (int64_t i = 0; i < length; ++i)
-      result.setInteger(start + i, order[i] - start);
+    for (int64_t i = 0; i < count; ++i)
+      result.setInteger(start / length * count + i, order[i] - start);
   }
   return result;
 }

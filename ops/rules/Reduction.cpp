@@ -60,12 +60,8 @@ Tensor ReduceOp::evaluate(ArrayRef<Tensor> operands) {
 }
 
 Value ReduceOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
-  // The error of a float32 sum grows with its length, so long ones are taken in float64.
-  constexpr int64_t longestFloat32Sum = 1024;
   Shape extents = permute(shapeOf(getInput()), getAxes());
-  DType type = dtypeOf(getType()), totalType = type;
-  if (isFloat(type) && getKind() == ReduceKind::Sum && product(extents) > longestFloat32Sum)
-    totalType = DType::F64;
+  DType type = dtypeOf(getType()), totalType = chooseTotalType(getKind(), type, product(extents));
 
   Value total = b.reduce(getKind(), totalType, extents, [&](ArrayRef<Index> within) {
     Indices source(at);
@@ -116,6 +112,59 @@ void ReduceOp::permuteAxes(ArrayRef<int64_t> order) {
   Axes axes = permute(invert(order), getAxes());
   llvm::sort(axes);
   setAxes(axes);
+}
+
+//===--- scan ---===//
+
+RankedTensorType ScanOp::inferType() {
+  RankedTensorType type = inferUniformType(*this, /*takesIntegers=*/true);
+  if (type && (type.getRank() != 3 || getKind() > ReduceKind::Product))
+    return invalid(*this, "needs a sum or a product, and a tensor of three axes");
+  return type;
+}
+
+template <typename Op>
+static Tensor scanWith(const Tensor &input) {
+  Tensor totals(isFloat(input.dtype()) ? DType::F64 : input.dtype(), input.shape());
+  int64_t length = input.shape()[1], stride = input.shape()[2];
+  for (int64_t i = 0, count = input.size(); i < count; ++i) {
+    bool isFirst = i / stride % length == 0;
+    if (isFloat(input.dtype()))
+      totals.setReal(i,
+                     isFirst ? input.real(i) : Op::onReals(totals.real(i - stride), input.real(i)));
+    else
+      totals.setInteger(i, isFirst ? input.integer(i)
+                                   : Op::onIntegers(totals.integer(i - stride), input.integer(i)));
+  }
+  return totals.converted(input.dtype());
+}
+
+Tensor ScanOp::evaluate(ArrayRef<Tensor> operands) {
+  return getKind() == ReduceKind::Sum ? scanWith<AddOp>(operands[0]) : scanWith<MulOp>(operands[0]);
+}
+
+SliceAxes ScanOp::getSliceAxes(int64_t axis) { return axis == 1 ? SliceAxes() : Axes{axis}; }
+
+Gradients ScanOp::buildGradients(ExprBuilder &b, Expr dy) {
+  if (dy.size() == 0)
+    return {};
+  int64_t length = dy.shape()[1];
+  auto reversed = [&](Expr x) { return x.sliceAxis(1, length - 1, length, -1); };
+  auto sumFromEnd = [&](Expr x) {
+    return reversed(b.create<ScanOp>(reversed(x), ReduceKind::Sum));
+  };
+  if (getKind() == ReduceKind::Sum)
+    return {sumFromEnd(dy)};
+  // The products of the other factors, without dividing by a zero.
+  Expr isZero = compare(Predicate::Eq, b(getInput()), 0),
+       nonZero = select(isZero, 1, b(getInput()));
+  Expr zeros = b.create<ScanOp>(isZero.cast(DType::I64), ReduceKind::Sum);
+  Expr shares = dy * b.create<ScanOp>(nonZero, ReduceKind::Product);
+  auto among = [&](double count) {
+    return sumFromEnd(select(compare(Predicate::Eq, zeros, count), shares, 0));
+  };
+  Expr ofZero = among(1);
+  return {select(isZero, ofZero, among(0) / nonZero)};
 }
 
 //===--- overlap_add ---===//

@@ -35,8 +35,9 @@ Destinations::Destinations(func::FuncOp function) {
       op->erase();
     } else if (assemblesInPlace(op)) {
       bookkeeping.insert(op);
+      bool isCallerOwned = !isReadable(op->getResult(0));
       for (OpOperand &part : op->getOpOperands())
-        add(part, isForward(op), /*isCallerOwned=*/false);
+        add(part, isForward(op), isCallerOwned);
     }
   }
 
@@ -70,12 +71,19 @@ void Destinations::add(OpOperand &use, bool isForwardUse, bool isCallerOwned) {
     callerOwned.insert(destination);
 }
 
+bool Destinations::isReadable(Value value) const {
+  return llvm::all_of(value.getUses(), [&](OpOperand &use) { return isReadable(use); });
+}
+
 bool Destinations::assemblesInPlace(Operation *op) const {
   auto concat = dyn_cast<ConcatOp>(op);
-  // Parts that are all arguments would each need a kernel to copy them, where one can copy all.
-  return concat && concat.isContiguous() &&
-         llvm::any_of(concat.getInputs(), [](Value part) { return part.getDefiningOp(); }) &&
-         llvm::all_of(op->getUses(), [&](OpOperand &use) { return isReadable(use); });
+  if (!concat || !concat.isContiguous())
+    return false;
+  // A few parts that are all arguments are copied sooner by one kernel than by one each.
+  constexpr unsigned manyParts = 64;
+  return op->getNumOperands() > manyParts ||
+         (llvm::any_of(concat.getInputs(), [](Value part) { return part.getDefiningOp(); }) &&
+          isReadable(concat));
 }
 
 void Destinations::insertIdentities(Value value) {

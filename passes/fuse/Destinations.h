@@ -28,6 +28,7 @@ public:
 
 private:
   void add(OpOperand &use, bool isForwardUse, bool isCallerOwned);
+  bool isReadable(Value value) const;
   bool assemblesInPlace(Operation *op) const;
   void insertIdentities(Value value);
 

@@ -1,5 +1,5 @@
-// Finds GELU and the norms in the ops that frameworks spell them with. Unlike the rules of
-// `ingot-simplify` these change the rounding, though not what becomes of NaN and infinity.
+// Finds GELU, the norms and log-softmax in the ops that frameworks spell them with. Unlike the
+// rules of `ingot-simplify` these change the rounding, though not what becomes of NaN and infinity.
 
 #include "ops/base/Expr.h"
 #include "ops/dialect/Ops.h"
@@ -95,20 +95,48 @@ Expr recognizeNorm(DivOp op, ExprBuilder &b) {
   return axis && followsReduction(root, *axis) ? b(op.getLhs()) * (1 / b(root)) : Expr();
 }
 
+/// What `value` was before any conversions between floats.
+Value skipCasts(Value value) {
+  auto conversion = value.getDefiningOp<CastOp>();
+  return conversion && isFloat(dtypeOf(conversion.getX())) ? skipCasts(conversion.getX()) : value;
+}
+
+/// In the logarithm of a softmax's sum the largest term is 1, which would swamp all the small ones.
+Expr recognizeLogOfTotal(LogOp op, ExprBuilder &b) {
+  auto total = skipCasts(op.getX()).getDefiningOp<ReduceOp>();
+  auto powers = total ? skipCasts(total.getInput()).getDefiningOp<ExpOp>() : nullptr;
+  auto shifted = powers ? powers.getX().getDefiningOp<SubOp>() : nullptr;
+  auto shift = shifted ? shifted.getRhs().getDefiningOp<BroadcastOp>() : nullptr;
+  auto largest = shift ? skipCasts(shift.getInput()).getDefiningOp<ReduceOp>() : nullptr;
+  if (!largest || largest.getKind() != ReduceKind::Max || total.getKind() != ReduceKind::Sum ||
+      skipCasts(largest.getInput()) != skipCasts(shifted.getLhs()) ||
+      largest.getAxes() != total.getAxes())
+    return {};
+  Expr isLargest = compare(Predicate::Eq, b(shifted), 0);
+  Expr others = select(isLargest, 0, b(total.getInput())).widened().sum(total.getAxes());
+  // Sharing `isLargest` would store it, where the two sums are not one kernel.
+  Expr ties = compare(Predicate::Eq, b(shifted.getLhs()), b(shift))
+                  .cast(others.dtype())
+                  .sum(total.getAxes());
+  return apply<Log1pOp>(others + (ties - 1)).cast(dtypeOf(op.getType()));
+}
+
 /// Needs: simplified ops. Leaves dead ones behind for `ingot-simplify`.
 struct RecognizePass final : impl::RecognizePassBase<RecognizePass> {
   void runOnOperation() override {
     for (Operation &op : getOperation().front().without_terminator()) {
-      // A narrower type is rounded after each op.
-      if (DType type = dtypeOf(op.getResult(0)); type != DType::F32 && type != DType::F64)
-        continue;
       OpBuilder builder(&op);
       ExprBuilder b(builder, op.getLoc());
-      Expr known = isa<MulOp, DivOp>(op) ? recognizeGelu(&op, b) : Expr();
-      if (auto quotient = dyn_cast<DivOp>(op); quotient && !known)
-        known = recognizeNorm(quotient, b);
-      if (auto power = dyn_cast<PowOp>(op))
-        known = recognizeCube(power, b);
+      Expr known = isa<LogOp>(op) ? recognizeLogOfTotal(cast<LogOp>(op), b) : Expr();
+      // A narrower type is rounded after each op.
+      if (DType type = dtypeOf(op.getResult(0)); type == DType::F32 || type == DType::F64) {
+        if (isa<MulOp, DivOp>(op))
+          known = recognizeGelu(&op, b);
+        if (auto quotient = dyn_cast<DivOp>(op); quotient && !known)
+          known = recognizeNorm(quotient, b);
+        if (auto power = dyn_cast<PowOp>(op))
+          known = recognizeCube(power, b);
+      }
       if (known)
         op.getResult(0).replaceAllUsesWith(known);
     }

@@ -113,11 +113,13 @@ func.func @gelu(%x: tensor<37xf64>) -> tensor<37xf64> {
 }
 
 // The mask is constant where the product is differentiable.
-func.func @bit_and(%x: tensor<37xf64>) -> tensor<37xf64> {
+func.func @bits(%x: tensor<37xf64>) -> tensor<37xf64> {
   %i = ingot.iota : tensor<37xi64>
   %five = ingot.constant 5 -> tensor<37xi64>
   %bits = ingot.bit_and %i, %five : (tensor<37xi64>, tensor<37xi64>) -> tensor<37xi64>
-  %mask = ingot.cast %bits : (tensor<37xi64>) -> tensor<37xf64>
+  %up = ingot.shift_left %bits, %i : (tensor<37xi64>, tensor<37xi64>) -> tensor<37xi64>
+  %down = ingot.shift_right %up, %i : (tensor<37xi64>, tensor<37xi64>) -> tensor<37xi64>
+  %mask = ingot.cast %down : (tensor<37xi64>) -> tensor<37xf64>
   %y = ingot.mul %mask, %x : tensor<37xf64>
   return %y : tensor<37xf64>
 }
@@ -316,10 +318,29 @@ func.func @gather(%x: tensor<2x3x9xf64>, %i: tensor<5xi64>) -> tensor<2x5x9xf64>
   return %y : tensor<2x5x9xf64>
 }
 
-func.func @scatter_add(%x: tensor<2x5x19xf64>, %i: tensor<5xi64>) -> tensor<2x3x19xf64> {
-  %y = ingot.scatter_add %x, %i
+func.func @scatter(%x: tensor<2x5x19xf64>, %i: tensor<5xi64>) -> tensor<2x3x19xf64> {
+  %y = ingot.scatter %x, %i
       : (tensor<2x5x19xf64>, tensor<5xi64>) -> tensor<2x3x19xf64>
   return %y : tensor<2x3x19xf64>
+}
+
+func.func @scatter_into_a_table(%x: tensor<1x5x3xf64>, %i: tensor<5xi64>, %table: tensor<1x4x3xf64>)
+    -> tensor<1x4x3xf64> {
+  %last = ingot.scatter %x, %i, %table {overwrites}
+      : (tensor<1x5x3xf64>, tensor<5xi64>, tensor<1x4x3xf64>) -> tensor<1x4x3xf64>
+  %product = ingot.scatter %x, %i, %table {kind = 1 : i32}
+      : (tensor<1x5x3xf64>, tensor<5xi64>, tensor<1x4x3xf64>) -> tensor<1x4x3xf64>
+  %largest = ingot.scatter %x, %i, %table {kind = 2 : i32}
+      : (tensor<1x5x3xf64>, tensor<5xi64>, tensor<1x4x3xf64>) -> tensor<1x4x3xf64>
+  %both = ingot.add %last, %product : tensor<1x4x3xf64>
+  %y = ingot.add %both, %largest : tensor<1x4x3xf64>
+  return %y : tensor<1x4x3xf64>
+}
+
+func.func @scan(%x: tensor<2x5x19xf64>) -> tensor<2x5x19xf64> {
+  %sums = ingot.scan %x {kind = 0 : i32} : (tensor<2x5x19xf64>) -> tensor<2x5x19xf64>
+  %y = ingot.scan %sums {kind = 1 : i32} : (tensor<2x5x19xf64>) -> tensor<2x5x19xf64>
+  return %y : tensor<2x5x19xf64>
 }
 
 func.func @softmax(%x: tensor<3x5x9xf64>) -> tensor<3x5x9xf64> {
@@ -380,6 +401,13 @@ func.func @argsort(%x: tensor<3x37xf64>) -> tensor<3x37xf64> {
   %ranks = ingot.cast %down : (tensor<3x37xi64>) -> tensor<3x37xf64>
   %y = ingot.mul %x, %ranks : tensor<3x37xf64>
   return %y : tensor<3x37xf64>
+}
+
+func.func @first_of_argsort(%x: tensor<3x37xf64>, %w: tensor<3x5xf64>) -> tensor<3x5xf64> {
+  %top = ingot.argsort %x {count = 5, descending} : (tensor<3x37xf64>) -> tensor<3x5xi64>
+  %places = ingot.cast %top : (tensor<3x5xi64>) -> tensor<3x5xf64>
+  %y = ingot.mul %w, %places : tensor<3x5xf64>
+  return %y : tensor<3x5xf64>
 }
 
 func.func @nms(%corners: tensor<2x4x99xf64>, %x: tensor<2x99xf64>) -> tensor<2x99xf64> {

@@ -25,6 +25,9 @@ from onnx.backend.test.loader import load_model_tests
 PASSING = Path(__file__).resolve().parents[2] / "tests" / "e2e" / "onnx_models" / "passing.txt"
 #: These expect a rounding error of 1.9e-7 where the value is 0, so ONNX's own tests allow more.
 LOOSER_ATOL = dict.fromkeys(["test_dft_inverse", "test_dft_inverse_opset19"], 1e-6)
+#: This expects the rounding errors of a softmax whose every step is in float16. Ingot rounds only
+#: its result, and so differs in two elements by two units in the last place.
+LOOSER_RTOL = {"test_attention_4d_causal_fp16_expanded": 2e-3}
 PLAIN_TYPES = [
     "bool",
     "float16",
@@ -85,7 +88,11 @@ def run_data_set(test: TestCase, given: Any, wanted: Any, flags: list[str]) -> O
             return Outcome(
                 "fails", f"{value.name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
             )
-        rtol = 2**-6 if value.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16 else test.rtol
+        rtol = (
+            2**-6
+            if value.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+            else LOOSER_RTOL.get(test.name, test.rtol)
+        )
         atol = LOOSER_ATOL.get(test.name, test.atol)
         agrees = (
             np.isclose(got, want, rtol, atol, equal_nan=True)

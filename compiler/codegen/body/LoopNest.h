@@ -18,6 +18,9 @@ struct Access {
   int64_t run = 1;
 };
 
+/// Whether lanes that lie this far apart are cheaper to pick from whole vectors than to gather.
+inline bool isShortStride(int64_t stride) { return stride == -1 || (stride >= 2 && stride <= 4); }
+
 /// What one run of a loop body does, in terms of the loops' variables.
 struct BodyProfile {
   /// The id of the outermost loop's variable; the others follow.

@@ -23,6 +23,11 @@ Workload scheduleElements(const KernelFrame &frame) {
                          [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
   if (std::optional<Workload> turned = scheduleTranspose(frame, nest.extents))
     return *turned;
+  // Splitting the innermost loop may have left it too short for a square, and still full of
+  // gathers.
+  if (constexpr double cyclesOfGather = 1.5; nest.cost >= cyclesOfGather)
+    if (std::optional<Workload> turned = scheduleTranspose(frame, shape))
+      return *turned;
   if (nest.extents.empty())
     nest.extents.push_back(1);
   size_t stepped = nest.vectorLoop.value_or(nest.extents.size() - 1);

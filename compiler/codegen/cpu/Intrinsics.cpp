@@ -57,6 +57,24 @@ Value loadFrom(Builder &b, Type type, Value address, Value mask) {
                                      ValueRange(zeros), alignmentOf(type));
 }
 
+Value loadStrided(Builder &b, Type vector, Value address, int64_t stride) {
+  int64_t lanes = cast<VectorType>(vector).getNumElements(), reach = (lanes - 1) * stride;
+  int64_t last = std::max<int64_t>(reach, 0) - (lanes - 1);
+  Value picked = LLVM::PoisonOp::create(b, vector);
+  for (int64_t part = 0; part < std::abs(stride); ++part) {
+    int64_t start = std::min(std::min<int64_t>(reach, 0) + part * lanes, last);
+    SmallVector<int32_t> sources;
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      int64_t within = lane * stride - start;
+      sources.push_back(
+          static_cast<int32_t>(within >= 0 && within < lanes ? lanes + within : lane));
+    }
+    Value from = offsetPointer(b, address, mlir::getElementTypeOrSelf(vector), number(b, start));
+    picked = LLVM::ShuffleVectorOp::create(b, picked, loadFrom(b, vector, from), sources);
+  }
+  return picked;
+}
+
 void storeTo(Builder &b, Value value, Value address) {
   unsigned alignment = alignmentOf(value.getType());
   if (isa<VectorType>(address.getType()))

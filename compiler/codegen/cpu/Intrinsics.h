@@ -17,6 +17,8 @@ Value loadOperandPointer(Builder &b, Value operands, int64_t number);
 Value offsetPointer(Builder &b, Value pointer, Type element, Value offset);
 /// Reads neighbouring elements, or gathers from a vector of addresses. `mask` may be null.
 Value loadFrom(Builder &b, Type type, Value address, Value mask = {});
+/// Reads every `stride`th element, and touches no memory beyond the first and the last of them.
+Value loadStrided(Builder &b, Type vector, Value address, int64_t stride);
 void storeTo(Builder &b, Value value, Value address);
 /// Asks for a cache line that will be read soon. Any address is safe.
 void prefetch(Builder &b, Value address);

@@ -14,6 +14,11 @@ Value LoopBuilder::addressOf(Value pointer, DType type, const Index &position) {
 }
 
 Value LoopBuilder::loadStored(Value pointer, DType type, const Index &position) {
+  std::optional<int64_t> stride = position.strideOf(lanes.variable);
+  if (lanes.width > 1 && !lanes.mask && stride && isShortStride(*stride)) {
+    Index first = position - Index::variable(lanes.variable, lanes.width) * *stride;
+    return loadStrided(*this, widen(storedType(type)), addressOf(pointer, type, first), *stride);
+  }
   return loadFrom(*this, widen(storedType(type)), addressOf(pointer, type, position), lanes.mask);
 }
 

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -19,19 +20,19 @@ namespace {
 using Compare = arith::CmpFPredicate;
 
 // ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
-constexpr double ln2High = 0.693359375, ln2Low = std::numbers::ln2 - ln2High;
-constexpr int fractionBits = 23, exponentBias = 127;
+constexpr double ln2High = 0.693359375, ln2Low = -2.1219444005469058e-4;
 
-/// Builds functions of one f32 scalar or vector.
-class Float32Math {
+/// Builds functions of a scalar or a vector. Only the first three take f64 as well as f32.
+class InlineMath {
 public:
-  Float32Math(Builder &b, Type reals) : b(b), reals(reals), integers(b.getI32Type()) {
-    if (auto vector = dyn_cast<ShapedType>(reals))
-      integers = vector.clone(integers);
-  }
+  explicit InlineMath(Operation *op)
+      : op(op), b(op->getLoc(), op), reals(op->getResult(0).getType()),
+        isWide(mlir::getElementTypeOrSelf(reals).isF64()), fractionBits(isWide ? 52 : 23),
+        exponentBias(isWide ? 1023 : 127),
+        integers(withElement(b.getIntegerType(isWide ? 64 : 32))) {}
 
   Value exp(Value x) {
-    auto [n, fraction] = reduceExponent(clamp(x, -104, 89));
+    auto [n, fraction] = reduceExponent(isWide ? clamp(x, -746, 710) : clamp(x, -104, 89));
     // Two factors reach the subnormal numbers and infinity, where one could not.
     Value half = arith::ShRSIOp::create(b, n, integer(1));
     Value scaled = mul(add(fraction, real(1)), powerOfTwo(half));
@@ -39,11 +40,32 @@ public:
   }
 
   Value expm1(Value x) {
-    auto [n, fraction] = reduceExponent(clamp(x, -20, 89));
-    // 2^n * (fraction + 1) - 1, halved so that 2^128 is never formed.
+    auto [n, fraction] = reduceExponent(isWide ? clamp(x, -40, 710) : clamp(x, -20, 89));
+    // 2^n * (fraction + 1) - 1, halved so that 2^(bias + 1) is never formed.
     Value scale = powerOfTwo(arith::SubIOp::create(b, n, integer(1)));
     Value result = mul(fma(scale, fraction, sub(scale, real(0.5))), real(2));
-    return select(holds(Compare::OLT, math::AbsFOp::create(b, x), FLT_EPSILON / 2), x, result);
+    Value isTiny = holds(Compare::OLT, math::AbsFOp::create(b, x), std::ldexp(0.5, -fractionBits));
+    return select(isTiny, x, result);
+  }
+
+  Value tanh(Value x) {
+    if (isWide) {
+      Value growth = expm1(mul(atMost(math::AbsFOp::create(b, x), 20), real(2)));
+      return math::CopySignOp::create(b, arith::DivFOp::create(b, growth, add(growth, real(2))), x);
+    }
+    // A ratio of even polynomials for tanh(x) / x on [0, 9]. At this limit the result is exactly 1,
+    // with fused multiply-add and without, and beyond it grows until it is clamped.
+    constexpr double limit = 8.78125;
+    Value square = atMost(mul(x, x), limit * limit);
+    // Estrin's scheme, since the wait for each step limits the speed.
+    Value fourth = mul(square, square);
+    auto quartic = [&](double c1, double c2, double c3, double c4) {
+      Value high = fma(real(c4), fourth, polynomial(square, {c2, c3}));
+      return fma(high, fourth, polynomial(square, {1, c1}));
+    };
+    Value above = quartic(0.133839807, 0.00349899658, 2.06612709e-05, 1.34198337e-08);
+    Value below = quartic(0.467173022, 0.0258902083, 0.00032910392, 7.80473415e-07);
+    return clamp(arith::DivFOp::create(b, mul(x, above), below), -1, 1);
   }
 
   Value log(Value x) {
@@ -71,22 +93,6 @@ public:
     Value correction = arith::DivFOp::create(b, lost, sum);
     correction = select(holds(Compare::UNO, correction, 0), real(0), correction);
     return select(holds(Compare::OEQ, sum, 1), x, add(log(sum), correction));
-  }
-
-  Value tanh(Value x) {
-    // A ratio of even polynomials for tanh(x) / x on [0, 9]. At this limit the result is exactly 1,
-    // with fused multiply-add and without, and beyond it grows until it is clamped.
-    constexpr double limit = 8.78125;
-    Value square = atMost(mul(x, x), limit * limit);
-    // Estrin's scheme, since the wait for each step limits the speed.
-    Value fourth = mul(square, square);
-    auto quartic = [&](double c1, double c2, double c3, double c4) {
-      Value high = fma(real(c4), fourth, polynomial(square, {c2, c3}));
-      return fma(high, fourth, polynomial(square, {1, c1}));
-    };
-    Value above = quartic(0.133839807, 0.00349899658, 2.06612709e-05, 1.34198337e-08);
-    Value below = quartic(0.467173022, 0.0258902083, 0.00032910392, 7.80473415e-07);
-    return clamp(arith::DivFOp::create(b, mul(x, above), below), -1, 1);
   }
 
   Value erf(Value x) {
@@ -123,7 +129,62 @@ public:
     return select(isTiny, real(0), exp2InRange(select(isTiny, real(-100), x)));
   }
 
+  Value sin(Value x) { return sineAhead(x, 0); }
+  Value cos(Value x) { return sineAhead(x, 0.5); }
+
+  Value atan(Value x) {
+    // atan(z) / z as a polynomial in z^2 on [0, 1].
+    Value magnitude = math::AbsFOp::create(b, x), isSteep = holds(Compare::OGT, magnitude, 1);
+    Value z = select(isSteep, arith::DivFOp::create(b, real(1), magnitude), magnitude);
+    Value angle =
+        mul(z, polynomial(mul(z, z), {1, -0.333331527, 0.199937728, -0.142110549, 0.10666003,
+                                      -0.0755221055, 0.0432118146, -0.0163678983, 0.00292068452}));
+    return math::CopySignOp::create(
+        b, select(isSteep, sub(real(std::numbers::pi / 2), angle), angle), x);
+  }
+
+  Value fmod(Value x) {
+    // In f64 every step is exact, while the quotient has few enough bits.
+    Value dividend = widened(x), divisor = widened(op->getOperand(1));
+    Value quotient = arith::DivFOp::create(b, dividend, divisor);
+    Value isHard = holds(Compare::UGE, math::AbsFOp::create(b, narrowed(quotient)), 0x1p27);
+    Value whole = arith::FPToSIOp::create(b, integers, select(isHard, wide(0), quotient));
+    Value rest =
+        narrowed(sub(dividend, mul(arith::SIToFPOp::create(b, divisor.getType(), whole), divisor)));
+    isHard = arith::OrIOp::create(b, isHard, holds(Compare::UNO, rest, 0));
+    return unlessHard(isHard, math::CopySignOp::create(b, rest, x));
+  }
+
 private:
+  /// sin(x + halfTurns * pi).
+  Value sineAhead(Value x, double halfTurns) {
+    // The first part of pi has so few bits that its product with `turns` is exact.
+    constexpr double piHigh = 0x1.921fb54p1, piLow = 1.984187159361081e-9;
+    Value exact = widened(x), shifter = wide(0x1.8p52);
+    Value shifted = add(fma(exact, wide(std::numbers::inv_pi), wide(halfTurns)), shifter);
+    Value turns = sub(sub(shifted, shifter), wide(halfTurns));
+    Value r = narrowed(fma(turns, wide(-piLow), fma(turns, wide(-piHigh), exact)));
+    // sin(r) / r as a polynomial in r^2, for |r| up to pi / 2.
+    Value sine = mul(r, polynomial(mul(r, r), {1, -0.166666595, 0.00833306543, -0.000198095389,
+                                               2.60563096e-06}));
+    Value count = arith::BitcastOp::create(b, withElement(b.getI64Type()), shifted);
+    Value sign = arith::ShLIOp::create(b, arith::TruncIOp::create(b, integers, count), integer(31));
+    return unlessHard(holds(Compare::OGT, math::AbsFOp::create(b, x), 0x1p22),
+                      clamp(fromBits(arith::XOrIOp::create(b, bitsOf(sine), sign)), -1, 1));
+  }
+
+  /// `result`, but for the rare lanes that need the C library.
+  Value unlessHard(Value isHard, Value result) {
+    Value any = isa<ShapedType>(reals) ? anyLane(b, isHard) : isHard;
+    auto choice = scf::IfOp::create(b, reals, any, /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard restore(b);
+    b.setInsertionPointToStart(choice.thenBlock());
+    scf::YieldOp::create(b, select(isHard, b.clone(*op)->getResult(0), result));
+    b.setInsertionPointToStart(choice.elseBlock());
+    scf::YieldOp::create(b, result);
+    return choice.getResult(0);
+  }
+
   /// For x from -126 to 0.
   Value exp2InRange(Value x) {
     Value shifter = real(1.5 * (1 << fractionBits) + exponentBias), shifted = add(x, shifter);
@@ -134,13 +195,24 @@ private:
     return mul(power, fromBits(toExponentField(bitsOf(shifted))));
   }
 
-  Value constant(Type type, mlir::TypedAttr scalar) {
-    if (auto vector = dyn_cast<ShapedType>(type))
+  Type withElement(Type element) const {
+    auto vector = dyn_cast<ShapedType>(reals);
+    return vector ? vector.clone(element) : element;
+  }
+  Value constant(mlir::TypedAttr scalar) {
+    if (auto vector = dyn_cast<ShapedType>(withElement(scalar.getType())))
       return arith::ConstantOp::create(b, mlir::DenseElementsAttr::get(vector, scalar));
     return arith::ConstantOp::create(b, scalar);
   }
-  Value real(double value) { return constant(reals, b.getF32FloatAttr(static_cast<float>(value))); }
-  Value integer(int32_t value) { return constant(integers, b.getI32IntegerAttr(value)); }
+  Value real(double value) {
+    return constant(b.getFloatAttr(mlir::getElementTypeOrSelf(reals), value));
+  }
+  Value wide(double value) { return constant(b.getF64FloatAttr(value)); }
+  Value integer(int value) {
+    return constant(b.getIntegerAttr(mlir::getElementTypeOrSelf(integers), value));
+  }
+  Value widened(Value x) { return arith::ExtFOp::create(b, withElement(b.getF64Type()), x); }
+  Value narrowed(Value x) { return arith::TruncFOp::create(b, reals, x); }
   Value add(Value x, Value y) { return arith::AddFOp::create(b, x, y); }
   Value sub(Value x, Value y) { return arith::SubFOp::create(b, x, y); }
   Value mul(Value x, Value y) { return arith::MulFOp::create(b, x, y); }
@@ -174,31 +246,44 @@ private:
   /// The integer n and the `fraction` with exp(x) = 2^n * (1 + fraction).
   std::pair<Value, Value> reduceExponent(Value x) {
     // Adding this leaves the nearest integer in the low bits.
-    Value shifter = real(1.5 * (1 << fractionBits));
+    Value shifter = real(std::ldexp(1.5, fractionBits));
     Value shifted = fma(x, real(std::numbers::log2e), shifter), n = sub(shifted, shifter);
     Value r = fma(n, real(-ln2Low), fma(n, real(-ln2High), x));
-    // (exp(r) - 1 - r) / r^2 for |r| up to ln(2) / 2.
+    // (exp(r) - 1 - r) / r^2 for |r| up to ln(2) / 2; for f64, by Taylor's series.
+    SmallVector<double> series{0.5};
+    for (int degree = 3; degree <= 13; ++degree)
+      series.push_back(series.back() / degree);
     Value curve =
-        polynomial(r, {0.500000007, 0.16666538, 0.0416662665, 0.00836724679, 0.00139475981});
+        isWide
+            ? polynomial(r, series)
+            : polynomial(r, {0.500000007, 0.16666538, 0.0416662665, 0.00836724679, 0.00139475981});
     return {arith::SubIOp::create(b, bitsOf(shifted), bitsOf(shifter)), fma(mul(r, r), curve, r)};
   }
 
-  Builder &b;
-  Type reals, integers;
+  Operation *op;
+  Builder b;
+  Type reals;
+  bool isWide;
+  int fractionBits, exponentBias;
+  Type integers;
 };
 
-using Function = Value (Float32Math::*)(Value);
+using Function = Value (InlineMath::*)(Value);
 
 Function findFunction(Operation *op) {
   return llvm::TypeSwitch<Operation *, Function>(op)
-      .Case([](math::ExpOp) { return &Float32Math::exp; })
-      .Case([](math::ExpM1Op) { return &Float32Math::expm1; })
-      .Case([](math::LogOp) { return &Float32Math::log; })
-      .Case([](math::Log1pOp) { return &Float32Math::log1p; })
-      .Case([](math::TanhOp) { return &Float32Math::tanh; })
-      .Case([](math::ErfOp) { return &Float32Math::erf; })
-      .Case([](math::ErfcOp) { return &Float32Math::erfc; })
-      .Case([](math::Exp2Op) { return &Float32Math::exp2; })
+      .Case([](math::ExpOp) { return &InlineMath::exp; })
+      .Case([](math::ExpM1Op) { return &InlineMath::expm1; })
+      .Case([](math::TanhOp) { return &InlineMath::tanh; })
+      .Case([](math::LogOp) { return &InlineMath::log; })
+      .Case([](math::Log1pOp) { return &InlineMath::log1p; })
+      .Case([](math::ErfOp) { return &InlineMath::erf; })
+      .Case([](math::ErfcOp) { return &InlineMath::erfc; })
+      .Case([](math::Exp2Op) { return &InlineMath::exp2; })
+      .Case([](math::SinOp) { return &InlineMath::sin; })
+      .Case([](math::CosOp) { return &InlineMath::cos; })
+      .Case([](math::AtanOp) { return &InlineMath::atan; })
+      .Case([](arith::RemFOp) { return &InlineMath::fmod; })
       .Default(Function());
 }
 
@@ -209,13 +294,17 @@ void expandMathFunctions(ModuleOp module) {
     Function function = findFunction(op);
     if (!function)
       return;
-    Builder b(op->getLoc(), op);
     Value x = op->getOperand(0);
-    Float32Math inlined(b, x.getType());
-    // These ops are named as their functions are in C.
-    op->getResult(0).replaceAllUsesWith(mlir::getElementTypeOrSelf(x).isF32()
-                                            ? (inlined.*function)(x)
-                                            : callPerLane(b, op->getName().stripDialect(), x));
+    if (mlir::getElementTypeOrSelf(x).isF32() ||
+        isa<math::ExpOp, math::ExpM1Op, math::TanhOp>(op)) {
+      op->getResult(0).replaceAllUsesWith((InlineMath(op).*function)(x));
+    } else if (isa<arith::RemFOp>(op)) {
+      return;
+    } else {
+      // These ops are named as their functions are in C.
+      Builder b(op->getLoc(), op);
+      op->getResult(0).replaceAllUsesWith(callPerLane(b, op->getName().stripDialect(), x));
+    }
     op->erase();
   });
 }

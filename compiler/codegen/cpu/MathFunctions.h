@@ -5,9 +5,9 @@
 
 namespace ingot::cpu {
 
-/// Replaces the `math` ops that LLVM would not vectorise or has no intrinsic for: on f32 by
-/// branch-free inline code, within 6 units in the last place over the whole range, and on f64 by
-/// the C library.
+/// Replaces the `math` ops that LLVM would not vectorise or has no intrinsic for: by inline
+/// code, within 6 units in the last place over the whole range, or for most on f64 by the C
+/// library.
 void expandMathFunctions(ModuleOp module);
 /// For a CPU without fused multiply-add, on which LLVM would call the C library.
 void splitMultiplyAdds(ModuleOp module);

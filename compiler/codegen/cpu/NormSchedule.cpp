@@ -2,6 +2,12 @@
 
 namespace ingot::cpu {
 
+/// Whether the terms of `op` take long to compute, and are needed again.
+static bool hasTermsWorthKeeping(ReduceOp op) {
+  Operation *terms = op.getInput().getDefiningOp();
+  return terms && terms->hasTrait<IsCostly>() && !terms->hasOneUse();
+}
+
 /// A unit is one run along the reduced axis, which stays in the cache from its first reduction to
 /// its results.
 Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions) {
@@ -10,9 +16,22 @@ Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions) {
       product(permute(shapeOf(reductions[0]->getOperand(0)), ReduceOp(reductions[0]).getAxes()));
   int64_t count = product(shapeOf(frame.results[0])) / length;
   DType type = dtypeOf(frame.results[0]);
+  const auto *keeper = llvm::find_if(reductions, hasTermsWorthKeeping);
+  Value kept = keeper == reductions.end() ? Value() : (*keeper)->getOperand(0);
+  auto keep = [&](const Index &unit) {
+    b.forVectors(dtypeOf(kept), length, [&](const Index &position) {
+      Indices at = reshapeIndex({unit, position}, {count, length}, shapeOf(kept));
+      b.store(frame.scratch, dtypeOf(kept), position, b.read(kept, at));
+    });
+    b.setPointer(kept, b.addressOf(frame.scratch, dtypeOf(kept), unit * -length));
+  };
   b.loop(frame.begin, frame.end, count, [&](const Index &unit) {
-    for (ReduceOp op : reductions)
+    for (const ReduceOp &each : reductions) {
+      if (&each == keeper)
+        keep(unit);
+      ReduceOp op = each;
       b.provideEverywhere(op, b.read(op, reshapeIndex(unit, count, shapeOf(op))));
+    }
     b.forVectors(type, length, [&](const Index &position) {
       frame.storeResults({unit, position}, {count, length});
     });
@@ -20,7 +39,9 @@ Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions) {
   constexpr double cyclesPerVector = 2, cyclesAcrossLanes = 30;
   double pass = cyclesPerVector * static_cast<double>(ceilDiv(length, b.target.getLanes(type))) +
                 cyclesAcrossLanes;
-  return Workload::of(count, pass * static_cast<double>(reductions.size() + 1));
+  Workload workload = Workload::of(count, pass * static_cast<double>(reductions.size() + 1));
+  workload.scratchBytes = kept ? length * byteSizeOf(dtypeOf(kept)) : 0;
+  return workload;
 }
 
 } // namespace ingot::cpu

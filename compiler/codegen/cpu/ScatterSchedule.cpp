@@ -1,10 +1,11 @@
+#include "compiler/codegen/body/Scatter.h"
 #include "compiler/codegen/cpu/Schedule.h"
 
 namespace ingot::cpu {
 
-/// A unit is a strip of columns in every row. One thread adds all its updates in order, so
+/// A unit is a strip of columns in every row. One thread makes all its updates in order, so
 /// repeated indices need no atomics and give the same bits in every run.
-Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op) {
+Workload scheduleScatter(const KernelFrame &frame, ScatterOp op) {
   LoopBuilder &b = frame.b;
   ArrayRef<int64_t> shape = op.getType().getShape();
   DType type = dtypeOf(op.getType());
@@ -15,18 +16,17 @@ Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op) {
 
   b.loop(frame.begin, frame.end, shape[0] * strips, [&](const Index &unit) {
     Index batch = unit / strips, strip = unit % strips;
+    if (strips == 1)
+      b.forVectors(type, rows * width, [&](const Index &i) {
+        startScatter(b, op, table, delinearize(batch * (rows * width) + i, shape));
+      });
     b.forBlock(strip, shape[2], width, [&](const Index &first, int64_t count) {
       b.onLanes(count, [&](const Index &lane) {
-        auto position = [&](const Index &row) {
-          return linearize({batch, row, first + lane}, shape);
-        };
-        b.loop(rows,
-               [&](const Index &row) { b.store(table, type, position(row), b.real(type, 0)); });
+        b.loop(strips == 1 ? 0 : rows,
+               [&](const Index &row) { startScatter(b, op, table, {batch, row, first + lane}); });
         b.loop(updates, [&](const Index &j) {
-          Index at = position(b.readIndex(op.getIndices(), j, rows));
-          Value update = b.read(op.getUpdates(), {batch, j, first + lane});
-          b.store(table, type, at,
-                  b.combine(ReduceKind::Sum, type, b.load(table, type, at), update));
+          applyUpdate(b, op, table, {batch, j, first + lane},
+                      b.readIndex(op.getIndices(), j, rows));
         });
       });
     });

@@ -36,7 +36,9 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
                : scheduleElements(frame);
   }
   case Schedule::Scatter:
-    return scheduleScatter(frame, findScheduled<ScatterAddOp>(body, schedule)[0]);
+    return scheduleScatter(frame, findScheduled<ScatterOp>(body, schedule)[0]);
+  case Schedule::Scan:
+    return scheduleScan(frame, findScheduled<ScanOp>(body, schedule)[0]);
   case Schedule::Sort:
     return scheduleArgsort(frame, findScheduled<ArgsortOp>(body, schedule)[0]);
   case Schedule::Nms:

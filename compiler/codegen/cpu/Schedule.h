@@ -10,6 +10,8 @@ namespace ingot::cpu {
 
 /// Attention and Winograd's algorithm work in this type alone.
 constexpr DType f32 = DType::F32;
+/// The type of indices.
+constexpr DType i64 = DType::I64;
 
 /// How a kernel's work divides between threads, as in `abi::Step`.
 struct Workload {
@@ -41,7 +43,8 @@ Workload scheduleAttention(const KernelFrame &frame, MatmulOp scores, RowSoftmax
                            MatmulOp mix);
 Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions);
 
-Workload scheduleScatter(const KernelFrame &frame, ScatterAddOp op);
+Workload scheduleScatter(const KernelFrame &frame, ScatterOp op);
+Workload scheduleScan(const KernelFrame &frame, ScanOp op);
 Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
 Workload scheduleNms(const KernelFrame &frame, NmsOp op);
 

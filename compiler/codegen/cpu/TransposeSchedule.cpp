@@ -10,7 +10,7 @@ namespace ingot::cpu {
 static std::optional<size_t> findLoadLoop(const KernelFrame &frame, ArrayRef<int64_t> extents,
                                           int64_t side) {
   // The body is written out for each row of a square.
-  constexpr double mostOperations = 4;
+  constexpr double mostOperations = 6;
   BodyProfile body =
       frame.b.profile(extents, [&](ArrayRef<Index> at) { frame.compute(frame.b, at, extents); });
   auto suits = [&](size_t loop) {

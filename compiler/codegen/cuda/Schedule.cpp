@@ -15,7 +15,7 @@ static Launch buildThread(ThreadBuilder &b, Block &body, const KernelResults &re
   case Schedule::Matmul:
     return scheduleMatmul(b, results, findScheduled<MatmulOp>(body, schedule)[0]);
   case Schedule::Scatter:
-    return scheduleScatter(b, results, findScheduled<ScatterAddOp>(body, schedule)[0]);
+    return scheduleScatter(b, results, findScheduled<ScatterOp>(body, schedule)[0]);
   default:
     llvm_unreachable("the other schedules have gone to a library or to the CPU");
   }

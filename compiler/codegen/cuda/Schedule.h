@@ -13,7 +13,7 @@ Launch scheduleElements(ThreadBuilder &b, const KernelResults &results);
 /// A group of threads for each run along the reduced axis.
 Launch scheduleNorm(ThreadBuilder &b, const KernelResults &results, ArrayRef<ReduceOp> reductions);
 Launch scheduleMatmul(ThreadBuilder &b, const KernelResults &results, MatmulOp op);
-Launch scheduleScatter(ThreadBuilder &b, const KernelResults &results, ScatterAddOp op);
+Launch scheduleScatter(ThreadBuilder &b, const KernelResults &results, ScatterOp op);
 
 /// The group for each of `count` reductions whose neighbouring terms are not neighbours in memory.
 ThreadGroup chooseStridedGroup(int64_t count, int64_t length);

@@ -30,6 +30,8 @@ struct ImportOptions {
   std::vector<std::string> differentiated;
   /// The groups that have a device. A format without groups takes them as prefixes of node names.
   std::vector<std::string> groups;
+  /// If not 0, the graph is imported only for the proof that `ops/compose/BatchProbe.h` describes.
+  int64_t probedBatch = 0;
   /// Told of each variable that the file gives no value itself.
   std::function<void(const Variable &)> onVariable;
   /// Told of each weight whose value decides a shape or a setting.
@@ -38,6 +40,8 @@ struct ImportOptions {
 
 /// The most nodes and variables that a graph may have.
 constexpr size_t maxNodes = 1'000'000;
+/// The most inputs, and the most outputs, of a node.
+constexpr size_t maxNodePorts = 1 << 16;
 
 } // namespace ingot
 

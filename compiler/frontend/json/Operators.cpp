@@ -13,6 +13,12 @@ public:
     while (operand != op->operand_end() || has(numberKey(inputs.size())))
       inputs.push_back(has(numberKey(inputs.size())) ? Operand(real(numberKey(inputs.size())))
                                                      : Operand(b(*operand++)));
+    // A double would round a large integer.
+    for (auto [i, input] : llvm::enumerate(inputs))
+      if (auto whole = op.getSettings().getAs<mlir::IntegerAttr>(numberKey(i)))
+        input = op.getNumOperands() > 0 && dtypeOf(op.getOperands().back()) == DType::I64
+                    ? Operand(b.createAs<ConstantOp>(DType::I64, {}, whole))
+                    : Operand(static_cast<double>(whole.getInt()));
   }
 
   Expr operator[](size_t i) const { return inputs[i].tensor; }
@@ -173,11 +179,20 @@ Expr expandBatchNorm(Node &n) {
 }
 
 Expr expandScatter(Node &n) {
-  return n.b.createAs<ScatterAddOp>(n[0].dtype(), n.integers("shape"), n[0], n[1].cast(DType::I64));
+  Value table = n.inputs.size() > 2 ? n[2] : Value();
+  return n.b.createAs<ScatterOp>(n[0].dtype(), n.integers("shape"), n[0], n[1].cast(DType::I64),
+                                 table, static_cast<ReduceKind>(n.integer("kind")),
+                                 n.has("overwrites"));
+}
+
+Expr expandScan(Node &n) {
+  int64_t axis = n.resolve(n.integer("axis", -1));
+  return cumulative(n[0], axis, static_cast<ReduceKind>(n.integer("kind")));
 }
 
 Expr expandArgsort(Node &n) {
-  return argsort(n[0], n.resolve(n.integer("axis", -1)), n.has("descending"));
+  return argsort(n[0], n.resolve(n.integer("axis", -1)), n.has("descending"),
+                 n.has("count") ? std::optional(n.integer("count")) : std::nullopt);
 }
 
 Expr expandNms(Node &n) {
@@ -218,6 +233,7 @@ std::vector<Operator> listOperators() {
   return {
       binary<AddOp>(), binary<SubOp>(), binary<MulOp>(), binary<DivOp>(), binary<ModOp>(),
       binary<MaxOp>(), binary<MinOp>(), binary<PowOp>(), binary<BitAndOp>(),
+      binary<ShiftLeftOp>(), binary<ShiftRightOp>(),
       unary<NegOp>(), unary<AbsOp>(), unary<ReluOp>(), unary<FloorOp>(), unary<SqrtOp>(),
       unary<ExpOp>(), unary<Expm1Op>(), unary<LogOp>(), unary<Log1pOp>(), unary<SinOp>(),
       unary<CosOp>(), unary<AtanOp>(), unary<TanhOp>(), unary<ErfOp>(), unary<SigmoidOp>(),
@@ -261,8 +277,15 @@ std::vector<Operator> listOperators() {
                  [](Node &n) { return take(n[0], n[1], n.resolve(n.integer("axis"))); },
                  {axis}},
                 0, 1),
-      ofOneType({"scatter_add", 2, expandScatter, {shape}}, 0, 1),
-      {"argsort", 1, expandArgsort, {axis, flag("descending")}},
+      {.name = "scatter",
+       .inputCount = 2,
+       .expand = expandScatter,
+       .parameters = {shape, {"kind", Kind::Reduction}, flag("overwrites")},
+       .endOfOneType = 1,
+       .optionalInputs = 1},
+      ofOneType({"scatter_add", 2, expandScatter, {shape}}, 0, 1), // Stored graphs have it.
+      {"scan", 1, expandScan, {{"kind", Kind::Reduction}, axis}},
+      {"argsort", 1, expandArgsort, {axis, flag("descending"), {"count", Kind::Integer}}},
       nms("nms"),
       nms("suppress"), // Its first name, which stored graphs have.
       {.name = "loss",

@@ -111,6 +111,8 @@ private:
       return error(node) << node.definition->name << " needs a list of "
                          << (count == Operator::anyNumber ? "some" : std::to_string(count))
                          << " inputs";
+    if (inputs.size() > maxNodePorts)
+      return error(node) << "it has over " << maxNodePorts << " inputs";
     for (const Json &input : inputs) {
       if (std::optional<size_t> place = find(input))
         node.inputs.push_back(*place);
@@ -306,7 +308,9 @@ private:
     if (failed(readAttributes(node, settings)))
       return failure();
     for (auto [i, input] : llvm::enumerate(member(*node.json, "inputs")))
-      if (input.is_number())
+      if (std::optional<int64_t> whole = asInteger(input); whole && !llvm::isInt<53>(*whole))
+        settings.set(numberKey(i), b.getI64IntegerAttr(*whole));
+      else if (input.is_number())
         settings.set(numberKey(i), b.getF64FloatAttr(input.get<double>()));
     node.value = builder.addNode(node.name, frontendName, node.definition->name, inputs,
                                  settings.getDictionary(b.getContext()), 1, node.group)[0];

@@ -119,8 +119,8 @@ private:
       else if (value)
         json["attributes"][key] = writeAttribute(parameter, value);
     }
-    // The dialect's gather has one axis to pick from.
-    if (isa<GatherOp>(op))
+    // The dialect's gather and scan have one axis to work along.
+    if (isa<GatherOp, ScanOp>(op))
       json["attributes"]["axis"] = 1;
     addGroup(json, op->getLoc());
     return json;

@@ -26,6 +26,16 @@ OpOperand *findWeight(OpOperand *use, const DenseSet<Value> &storable) {
   return use;
 }
 
+/// The narrow type that `weight` was widened from, if it has only been rearranged since.
+std::optional<DType> findOriginalType(Value weight) {
+  Operation *op = weight.getDefiningOp();
+  auto padsWithZeros = [](PadOp pad) { return pad && pad.getFill().isZero(); };
+  while (op && (isa<ReshapeOp, TransposeOp, SliceOp>(op) || padsWithZeros(dyn_cast<PadOp>(op))))
+    op = op->getOperand(0).getDefiningOp();
+  DType type = llvm::isa_and_nonnull<CastOp>(op) ? dtypeOf(op->getOperand(0)) : DType::F32;
+  return type == DType::F16 || type == DType::BF16 ? std::optional(type) : std::nullopt;
+}
+
 void narrow(OpOperand &use, DType type) {
   Operation *reader = use.getOwner();
   OpBuilder builder(reader);
@@ -45,13 +55,12 @@ void narrow(OpOperand &use, DType type) {
 
 /// Needs: layouts chosen, and nothing hoisted.
 /// Leaves: the large float32 weights of generated products and of gathers in the type that the
-/// function names, widened as they are read. Hoisting takes the conversion and its check.
+/// function names, or else in the narrow type that they came from, widened as they are read.
+/// Hoisting takes the conversion and its check.
 struct NarrowWeightsPass final : impl::NarrowWeightsPassBase<NarrowWeightsPass> {
   void runOnOperation() override {
     constexpr int64_t fewestElements = 1024;
     auto wanted = attr::weightType.get(getOperation());
-    if (!wanted)
-      return;
     DenseSet<Value> storable = findStorableValues(getOperation());
     llvm::SetVector<OpOperand *> weights;
     for (Operation &op : getOperation().front()) {
@@ -65,7 +74,9 @@ struct NarrowWeightsPass final : impl::NarrowWeightsPassBase<NarrowWeightsPass> 
           weights.insert(use);
     }
     for (OpOperand *use : weights)
-      narrow(*use, dtypeOf(wanted.getValue()));
+      if (std::optional<DType> type =
+              wanted ? dtypeOf(wanted.getValue()) : findOriginalType(use->get()))
+        narrow(*use, *type);
   }
 };
 

@@ -41,3 +41,20 @@ def NarrowWeightsPass : FunctionPass<"ingot-narrow-weights"> {
     }
   }];
 }
+
+def SplitConcatsPass : FunctionPass<"ingot-split-concats"> {
+  let summary = "Keep a kernel from choosing among the parts of a wide concat";
+  let description = [{
+    A concat of many equal parts becomes a view of one that is assembled in place. One of many
+    unequal parts is joined in stages.
+  }];
+  let options = [Option<"mostParts", "most-parts", "size_t", "16", "How many parts are not yet many">];
+  let example = [{
+    func.func @main(%x: tensor<2x1xf32>) -> tensor<2x3xf32> {
+      %y = ingot.concat %x, %x, %x {axis = 1}
+          : (tensor<2x1xf32>, tensor<2x1xf32>, tensor<2x1xf32>) -> tensor<2x3xf32>
+      return %y : tensor<2x3xf32>
+    }
+  }];
+  let exampleOptions = "most-parts=2";
+}

@@ -1,5 +1,5 @@
 #include "ops/compose/ConvViews.h"
-#include "ops/dialect/Ops.h"
+#include "ops/compose/Idioms.h"
 #include "ops/dialect/Signature.h"
 #include "passes/analysis/WeightAnalysis.h"
 #include "passes/select/common/Libraries.h"
@@ -129,10 +129,22 @@ Expr rewrite(ExprBuilder &b, ReduceOp op) {
   return terms.reduce(op.getKind(), 2).reduce(op.getKind(), 1).cast(x.dtype()).reshape(shapeOf(op));
 }
 
+/// Each step doubles the reach of every total, so all of them are computed side by side.
+Expr rewrite(ExprBuilder &b, ScanOp op) {
+  Expr totals = b(op.getInput()).widened();
+  int64_t length = totals.shape()[1];
+  for (int64_t reach = 1; reach < length; reach *= 2)
+    totals =
+        combine(op.getKind(), totals,
+                totals.sliceAxis(1, 0, length - reach)
+                    .pad({0, reach, 0}, {0, 0, 0}, op.getKind() == ReduceKind::Sum ? -0.0 : 1));
+  return totals.cast(dtypeOf(op.getType()));
+}
+
 /// Needs: simplified, channels-last ops.
 /// Leaves: on GPUs, large matrix products marked for cuBLAS, convolutions as matrix products of
-/// views, long sums cut into parts that run side by side, and a tiling on each product that suits
-/// one.
+/// views, long sums cut into parts that run side by side, no scan, and a tiling on each product
+/// that suits one.
 struct SelectPass final : impl::SelectPassBase<SelectPass> {
   using Base::Base;
 
@@ -156,7 +168,7 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
       OpBuilder builder(op);
       ExprBuilder b(builder, op->getLoc());
       Expr better = llvm::TypeSwitch<Operation *, Expr>(op)
-                        .Case<MatmulOp, ConvOp, ConvTransposeOp, ConvFilterOp, ReduceOp>(
+                        .Case<MatmulOp, ConvOp, ConvTransposeOp, ConvFilterOp, ReduceOp, ScanOp>(
                             [&](auto known) { return rewrite(b, known); })
                         .Default(Expr());
       if (b.failed())

@@ -21,9 +21,9 @@ def originals():
     for name in conformance.PASSING.read_text().split():
         if "_expanded" in name:
             continue
-        folder = conformance.TESTS / name
-        model = onnx.load(folder / "model.onnx")
-        given = conformance.read_tensors(folder / "test_data_set_0", "input", model.graph.input)
+        test, model = conformance.list_tests()[name], onnx.ModelProto()
+        model.CopyFrom(test.model)
+        given = conformance.name_tensors(model.graph.input, test.data_sets[0][0])
         for value in list(model.graph.input):
             array = given[value.name]
             if array.ndim <= 1 and array.size <= 8 and value.type.tensor_type.elem_type != 16:
@@ -44,6 +44,7 @@ def change(model, chance):
     if isinstance(part, onnx.ValueInfoProto):
         tensor = part.type.tensor_type
         shape = change_list([size.dim_value for size in tensor.shape.dim], chance)
+        shape = [] if chance.random() < 0.15 else shape
         kind = chance.choice([tensor.elem_type] * 6 + [1, 7, 9, 10])
         part.type.CopyFrom(onnx.helper.make_tensor_type_proto(kind, shape))
     elif isinstance(part, onnx.TensorProto):

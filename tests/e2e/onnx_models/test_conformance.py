@@ -10,6 +10,8 @@ PASSING = set(conformance.PASSING.read_text().split())
 REASONS = (
     r"unsupported operators:\n  [\w.]+, at node|the element type \w+ is not supported"
     r"|(input|output) that is a sequence|draws random numbers"
+    r"|Unrecognized attribute: (dilation|v_num_heads) |LinearAttention:27\) has output size 3"
+    r"|reduction is 'mean'|ONNX and ONNX Runtime disagree"
 )
 
 

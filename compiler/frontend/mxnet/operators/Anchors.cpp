@@ -234,8 +234,7 @@ Results expandProposals(Node &n) {
   Expr rows = decodeRegions(n);
   if (!rows)
     return {};
-  rows =
-      takeRows(rows, argsort(unstack(rows, 2, 4), 1, /*descending=*/true).sliceAxis(1, 0, before));
+  rows = takeRows(rows, argsort(unstack(rows, 2, 4), 1, /*descending=*/true, before));
   Box boxes = Box::fromCorners(splitFour(rows));
   Expr all = n.b.constant(DType::Bool, {batch, before}, 1);
   Expr kept = nms({boxes.left, boxes.top, boxes.right + 1, boxes.bottom + 1}, {}, all,

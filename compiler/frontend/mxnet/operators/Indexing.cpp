@@ -82,14 +82,8 @@ Results expandScatter(Node &n) {
   if (!position)
     return {};
   int64_t leading = n[1].shape()[0], width = product(ArrayRef(shape).drop_front(leading));
-  Expr updates = isFloat(n[0].dtype()) ? n[0] : n[0].cast(DType::F64);
-  updates = updates.reshape({1, position.size(), width});
-  return n.b
-      .createAs<ScatterAddOp>(updates.dtype(),
-                              {1, product(ArrayRef(shape).take_front(leading)), width}, updates,
-                              position.reshape(position.size()))
-      .reshape(shape)
-      .cast(n[0].dtype());
+  Expr zeros = n.b.constant(n[0].dtype(), {product(ArrayRef(shape).take_front(leading)), width}, 0);
+  return scatterRows(zeros, position, n[0], ReduceKind::Sum).reshape(shape);
 }
 
 Results expandIndexCopy(Node &n) {

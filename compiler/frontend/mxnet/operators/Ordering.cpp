@@ -35,12 +35,12 @@ Results expandTop(Node &n) {
   if (!n.require(count <= size, "k is " + Twine(count) + ", but the axis has size " + Twine(size)))
     return {};
   bool ascends = n.flag("is_ascend", false);
-  Expr order = argsort(x, axis, !ascends), top = order.sliceAxis(axis, 0, count);
   StringRef kind = topResult(n);
   if (kind == "mask")
-    return (argsort(order, axis, false) < static_cast<double>(count))
+    return (argsort(argsort(x, axis, !ascends), axis, false) < static_cast<double>(count))
         .cast(x.dtype())
         .reshape(n[0].shape());
+  Expr top = argsort(x, axis, !ascends, count);
   Results results;
   if (kind != "indices")
     results.push_back(takeAlong(x, top, axis));

@@ -1,6 +1,7 @@
 // Operators that change a shape, reorder axes or repeat elements.
 
 #include "compiler/frontend/mxnet/reader/Operator.h"
+#include "ops/compose/BatchProbe.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -106,6 +107,8 @@ Results expandSqueeze(Node &n) {
   Axes axes = n.axes("axis", n[0].rank());
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(n[0].shape())) {
+    if (axes.empty())
+      dependOnNumber(n.b, size);
     if (axes.empty() ? size != 1 : !llvm::is_contained(axes, static_cast<int64_t>(axis)))
       shape.push_back(size);
     else

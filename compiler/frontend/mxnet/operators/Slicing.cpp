@@ -1,6 +1,8 @@
 // Operators that cut tensors apart, join them and pad them.
 
+#include "compiler/frontend/common/Import.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
+#include "ops/compose/BatchProbe.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -9,6 +11,7 @@ namespace {
 Expr slicePython(Expr x, int64_t axis, std::optional<int64_t> begin, std::optional<int64_t> end,
                  int64_t step) {
   int64_t size = x.shape()[axis], least = step > 0 ? 0 : -1, most = size + least;
+  dependOnBounds(x.builder(), size, begin.value_or(0), end.value_or(0));
   auto resolve = [&](std::optional<int64_t> at, int64_t fallback) {
     return at ? std::clamp(*at < 0 ? *at + size : *at, least, most) : fallback;
   };
@@ -31,20 +34,16 @@ Expr sliceAsListed(Node &n, Expr x) {
   return x;
 }
 
-/// Slices a tensor of positions to learn which elements are replaced, and by which.
+/// Slices a tensor of positions to learn which elements are replaced.
 Results expandAssign(Node &n) {
   Expr targets = sliceAsListed(n, n.b.iota(n[0].shape()));
   if (!n.require(n.inputCount() == 1 || n[1].shape() == targets.shape(),
                  "the new values must have the slice's shape, " + formatShape(targets.shape())) ||
       targets.size() == 0)
     return n[0];
-  Expr numbers = (n.b.iota({1, targets.size(), 1}) + 1).cast(DType::F64);
-  Expr sources = n.b.createAs<ScatterAddOp>(DType::F64, {1, n[0].size(), 1}, numbers,
-                                            targets.reshape(targets.size()))
-                     .reshape(n[0].shape());
-  Operand fresh = n.inputCount() == 1 ? Operand(n.real("scalar", 0))
-                                      : take(n[1].reshape(n[1].size()), sources - 1, 0);
-  return select(sources > 0, fresh, n[0]);
+  Expr fresh =
+      n.inputCount() == 1 ? n.b.constant(n[0].dtype(), targets.shape(), n.real("scalar", 0)) : n[1];
+  return scatterRows(n[0].reshape(n[0].size()), targets, fresh, std::nullopt).reshape(n[0].shape());
 }
 
 Results expandSliceAxis(Node &n) {
@@ -135,7 +134,7 @@ Results expandSplit(Node &n) {
   return parts;
 }
 
-constexpr size_t mostCuts = 1 << 16;
+constexpr size_t mostCuts = maxNodePorts;
 
 int64_t countSections(Settings &s) {
   int64_t sections = s.integer("sections", 0);

@@ -1,5 +1,7 @@
 #include "compiler/frontend/mxnet/reader/Operator.h"
 
+#include "compiler/frontend/common/Import.h"
+
 namespace ingot::mxnet {
 
 std::optional<Shape> PendingNode::knownShape(Value value) {
@@ -66,7 +68,7 @@ void sameShapeAndDType(PendingNode &node) {
 void dtypeOfFirstInput(PendingNode &node) { node.sameDTypes({node.input(0), node.output()}); }
 
 InputNames variadicInputs(Settings &settings) {
-  constexpr int64_t mostInputs = 1 << 16;
+  constexpr int64_t mostInputs = maxNodePorts;
   int64_t count = settings.positive("num_args");
   settings.require(count <= mostInputs, "num_args is over " + Twine(mostInputs));
   InputNames names;
@@ -75,7 +77,7 @@ InputNames variadicInputs(Settings &settings) {
 }
 
 int64_t countParts(Settings &settings) {
-  constexpr int64_t mostParts = 1 << 16;
+  constexpr int64_t mostParts = maxNodePorts;
   int64_t count = settings.positive("num_outputs");
   return settings.require(count <= mostParts, "num_outputs is over " + Twine(mostParts)) ? count
                                                                                          : 1;

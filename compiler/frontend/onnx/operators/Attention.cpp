@@ -33,12 +33,15 @@ Expr repeatHeads(Expr x, int64_t heads) {
 /// What is added to the scores; null if nothing.
 Expr buildBias(Node &n, DType type, int64_t queries, int64_t keys) {
   Expr bias;
-  if (n[Mask] && n.hasRank(Mask, 1, 4)) {
+  if (n[Mask]) {
     bias = n[Mask].dtype() == DType::Bool ? select(n[Mask], n.b.constant(type, {}, 0), -HUGE_VAL)
                                           : n[Mask].cast(type);
-    Integers none(n[Mask].rank(), 0), after = none;
-    after.back() = keys - n[Mask].shape().back();
-    bias = bias.pad(none, after, -HUGE_VAL);
+    // From opset 24 on, a short mask hides the other keys. Before, it could only be broadcast.
+    if (Integers none(bias.rank(), 0), after = none; n.opset >= 24 && !none.empty()) {
+      after.back() = keys - bias.shape().back();
+      bias = bias.pad(none, after, -HUGE_VAL);
+    }
+    bias = bias.rank() == 0 ? bias.reshape(1) : bias;
   }
   auto allow = [&](Expr isAllowed) {
     bias = select(isAllowed, bias ? bias : n.b.constant(type, {}, 0), -HUGE_VAL);
@@ -78,31 +81,33 @@ Results expandAttention(Node &n) {
                  "the keys' heads must divide the queries'"))
     return {};
 
-  DType type = queries.dtype();
+  Expr scaled =
+      queries.widened() * n.real("scale", 1 / std::sqrt(static_cast<double>(queries.shape()[3])));
+  DType type = scaled.dtype();
   Expr bias = buildBias(n, type, queries.shape()[2], keys.shape()[2]);
-  // Each factor takes a share of the scale, so that a narrow type does not overflow.
-  double scale = n.real("scale", 1 / std::sqrt(static_cast<double>(queries.shape()[3])));
-  double root = std::sqrt(std::abs(scale)), cap = n.real("softcap");
-  Expr scaled = queries * std::copysign(root, scale);
-  SmallVector<Expr> stages{matmul(scaled, repeatHeads(keys * root, heads), false, true)};
+  double cap = n.real("softcap");
+  SmallVector<Expr> stages{matmul(scaled, repeatHeads(keys.widened(), heads), false, true)};
   stages.push_back(cap > 0 ? apply<TanhOp>(stages[0] / cap) * cap : stages[0]);
   stages.push_back(bias ? stages[1] + bias.broadcast(stages[1].shape()) : stages[1]);
-  Expr weights = n.b.create<SoftmaxOp>(stages[2].cast(n.dtype("softmax_precision", type)), 3,
-                                       /*logarithm=*/false)
-                     .cast(type);
+  if (!n.ok())
+    return {};
+  DType precision = n.dtype("softmax_precision", type) == DType::F64 ? DType::F64 : type;
+  Expr weights =
+      n.b.create<SoftmaxOp>(stages[2].cast(precision), 3, /*logarithm=*/false).cast(type);
   // A query that may see no key gives zeros.
-  if (bias && (n[Mask] || n[Lengths] || n.has("left_window_size")))
+  if (bias && bias.size() > 0 && (n[Mask] || n[Lengths] || n.has("left_window_size")))
     weights = select(equal(bias.reduce(ReduceKind::Max, bias.rank() - 1), -HUGE_VAL), 0, weights);
   stages.push_back(weights);
 
-  Expr y = matmul(weights.cast(values.dtype()), repeatHeads(values, heads)).cast(type);
+  Expr mixed = repeatHeads(values.widened(), heads);
+  Expr y = matmul(weights.cast(mixed.dtype()), mixed).cast(queries.dtype());
   int64_t shown = n.integer("qk_matmul_output_mode");
   if (!n.require(shown >= 0 && shown < std::ssize(stages),
                  "qk_matmul_output_mode must be from 0 to 3"))
     return {};
   if (ArrayRef<int64_t> s = y.shape(); n[Queries].rank() == 3)
     y = y.moveAxis(1, 2).reshape({s[0], s[2], s[1] * s[3]});
-  return {y, keys, values, stages[shown]};
+  return {y, keys, values, stages[shown].cast(queries.dtype())};
 }
 
 } // namespace

@@ -20,13 +20,34 @@ Expr asCondition(Node &n, const Datum &datum) {
   return n.b(datum.tensor).reshape({});
 }
 
+/// Gives the only side that suits the shapes, in a run that fails if it would take the other.
+Results insistOn(Node &n, Results results, Expr isTaken, const std::string &problem) {
+  std::string message = "a run cannot take the side that does not fit these shapes: " + problem;
+  std::optional<Tensor> given = n.given(isTaken);
+  if (!n.require(!given || given->integer(0) != 0, message))
+    return {};
+  if (!given)
+    n.remark(message);
+  for (Datum &datum : results)
+    for (Value &tensor :
+         datum.items ? llvm::MutableArrayRef(*datum.items) : llvm::MutableArrayRef(datum.tensor))
+      tensor = tensor ? n.expect(n.b(tensor), isTaken, message).value() : tensor;
+  return results;
+}
+
 Results expandIf(Node &n) {
   Expr condition = asCondition(n, n.data[0]);
   std::optional<Tensor> known = n.known(condition);
-  if (known)
-    return n.call(known->integer(0) != 0 ? "then_branch" : "else_branch", {});
-  Results chosen = n.call("then_branch", {}, condition),
-          others = n.call("else_branch", {}, ~condition);
+  if (known || !n.ok())
+    return n.call(known && known->integer(0) != 0 ? "then_branch" : "else_branch", {});
+  Results chosen, others;
+  std::string first = llvm::toString(n.tryCall("then_branch", condition).moveInto(chosen));
+  std::string second = llvm::toString(n.tryCall("else_branch", ~condition).moveInto(others));
+  if (!n.require(first.empty() || second.empty(), "neither side fits: " + first + "; " + second))
+    return {};
+  if (!first.empty() || !second.empty())
+    return first.empty() ? insistOn(n, chosen, condition, second)
+                         : insistOn(n, others, ~condition, first);
   if (!std::ranges::equal(chosen, others, haveOneType)) {
     known = n.constant(condition, "its condition, as the branches differ in type,");
     return known && known->integer(0) != 0 ? chosen : others;

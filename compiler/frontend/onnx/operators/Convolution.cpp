@@ -51,8 +51,9 @@ Results expandCol2Im(Node &n) {
       !n.require(!size.empty() && size.size() == window.taps.size() && isValidShape(window.taps),
                  "it needs an image and a block of one rank"))
     return {};
-  if (!n.require(n[0].size() > 0, "the data is empty"))
-    return {};
+  if (n[0].size() == 0)
+    return n.b.constant(n[0].dtype(),
+                        join({n[0].shape()[0], n[0].shape()[1] / product(window.taps), size}), 0);
   return columnsToImage(n[0], size, window.taps, window);
 }
 

@@ -4,6 +4,8 @@
 #include "ops/compose/Activations.h"
 #include "ops/compose/Trigonometry.h"
 
+#include <cfloat>
+
 namespace ingot::onnx {
 namespace {
 
@@ -15,10 +17,28 @@ Expr sign(Expr x) {
   return select(x > 0, 1, belowZero);
 }
 
+/// Whether `x` is known, and is one number that `type` holds exactly.
+bool fitsExactly(Node &n, Expr x, DType type) {
+  std::optional<Tensor> known = x.size() == 1 ? n.known(x) : std::nullopt;
+  return known && llvm::isInt<53>(known->integer(0)) &&
+         known->converted(type).real(0) == known->real(0);
+}
+
+/// Neither operand is rounded to the other's type.
 Expr expandPow(Node &n) {
-  if (isFloat(n[0].dtype()))
-    return apply<PowOp>(n[0], n[1].cast(n[0].dtype()));
-  return power(n[0].cast(DType::F64), n[1].cast(DType::F64)).cast(n[0].dtype());
+  DType type = n[0].dtype();
+  Expr base = n[0].widened(), exponent = n[1].widened();
+  if (isFloat(type)) {
+    if (byteSizeOf(exponent.dtype()) > 2 && exponent.dtype() != DType::F32 &&
+        !fitsExactly(n, exponent, base.dtype()))
+      base = base.cast(DType::F64);
+    return power(base, exponent.cast(base.dtype())).cast(type);
+  }
+  Expr exact = power(base.cast(DType::I64), exponent.cast(DType::I64)).cast(type);
+  if (!isFloat(exponent.dtype()) || fitsExactly(n, exponent, DType::I64))
+    return exact;
+  Expr real = power(base.cast(DType::F64), exponent.cast(DType::F64)).cast(type);
+  return select(equal(apply<FloorOp>(exponent), exponent), exact, real);
 }
 
 Expr expandMod(Node &n) {
@@ -42,7 +62,9 @@ Expr combineAll(Node &n, ReduceKind kind) {
 /// The upper bound wins where the two cross.
 Expr expandClip(Node &n) {
   auto bound = [&](size_t input, StringRef name) {
-    return n[input] || n.has(name) ? n.scalar(input, n.real(name)) : Expr();
+    // While the bounds were attributes, they were float32's largest numbers by default.
+    return n[input] || n.opset < 11 ? n.scalar(input, n.real(name, input == 1 ? -FLT_MAX : FLT_MAX))
+                                    : Expr();
   };
   Expr least = bound(1, "min"), most = bound(2, "max");
   Expr x = least ? apply<MaxOp>(n[0], least) : n[0];
@@ -56,10 +78,12 @@ Expr expandGelu(Node &n) {
 Expr expandSwish(Node &n) { return swish(n[0], n.real("alpha", 1)); }
 
 Expr expandShrink(Node &n) {
-  Expr x = isFloat(n[0].dtype()) ? n[0] : n[0].cast(DType::F64);
   double limit = n.real("lambd", 0.5), bias = n.real("bias");
-  Expr above = select(x > limit, x - bias, 0), raised = x + bias;
-  return select(x < -limit, raised, above).cast(n[0].dtype());
+  Expr real = isFloat(n[0].dtype()) ? n[0] : n[0].cast(DType::F64), x = real;
+  if (!isFloat(n[0].dtype()) && bias == std::floor(bias))
+    x = n[0].cast(DType::I64);
+  Expr isAbove = real > limit, above = select(isAbove, x - bias, 0), raised = x + bias;
+  return select(real < -limit, raised, above).cast(n[0].dtype());
 }
 
 void addFunctions(OperatorTable &table) {
@@ -82,17 +106,14 @@ void addFunctions(OperatorTable &table) {
   unary("Sign", sign);
   unary("Sin", apply<SinOp>);
   unary("Sqrt", apply<SqrtOp>);
-  auto wide = [&](StringRef name, Expr (*function)(Expr)) {
-    table.add(name, [=](Node &n) { return function(n[0].cast(DType::F64)).cast(n[0].dtype()); });
-  };
-  wide("Acos", arccosine);
-  wide("Acosh", inverseHyperbolicCosine);
-  wide("Asin", arcsine);
-  wide("Asinh", inverseHyperbolicSine);
-  wide("Atanh", inverseHyperbolicTangent);
-  wide("Cosh", hyperbolicCosine);
-  wide("Sinh", hyperbolicSine);
-  wide("Tan", tangent);
+  unary("Acos", arccosine);
+  unary("Acosh", inverseHyperbolicCosine);
+  unary("Asin", arcsine);
+  unary("Asinh", inverseHyperbolicSine);
+  unary("Atanh", inverseHyperbolicTangent);
+  unary("Cosh", hyperbolicCosine);
+  unary("Sinh", hyperbolicSine);
+  unary("Tan", tangent);
 }
 
 void addActivations(OperatorTable &table) {

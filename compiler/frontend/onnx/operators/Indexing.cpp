@@ -5,16 +5,6 @@
 namespace ingot::onnx {
 namespace {
 
-/// The dialect's gather cannot pick from an empty axis, even nothing.
-Expr pick(Expr table, Expr indices, int64_t axis) {
-  if (table.builder().failed() || indices.size() > 0)
-    return take(table, indices, axis);
-  return table.builder().constant(
-      table.dtype(),
-      join({table.shape().take_front(axis), indices.shape(), table.shape().drop_front(axis + 1)}),
-      0);
-}
-
 Results expandGather(Node &n) {
   int64_t axis = n.axis(0);
   if (!n.ok())
@@ -26,12 +16,12 @@ Results expandGather(Node &n) {
     return n[0]
         .sliceAxis(axis, only->integer(0), 1)
         .reshape(join({shape.take_front(axis), indices.shape(), shape.drop_front(axis + 1)}));
-  return pick(n[0], indices, axis);
+  return take(n[0], indices, axis);
 }
 
 Results expandGatherElements(Node &n) {
   Expr at = locateElements(n, n[0].shape(), n.indices(1), n.axis(0));
-  return pick(n[0].reshape(n[0].size()), at, 0);
+  return take(n[0].reshape(n[0].size()), at, 0);
 }
 
 Results expandGatherND(Node &n) {
@@ -40,7 +30,7 @@ Results expandGatherND(Node &n) {
   if (!n.ok())
     return {};
   size_t picked = batchAxes + n[1].shape().back();
-  return pick(n[0].reshape(join(
+  return take(n[0].reshape(join(
                   {product(n[0].shape().take_front(picked)), n[0].shape().drop_front(picked)})),
               at, 0);
 }
@@ -51,7 +41,7 @@ Results expandTopK(Node &n) {
                             "cannot take " + Twine(count) + " from an axis of size " +
                                 Twine(n[0].shape()[axis])))
     return {};
-  Expr order = argsort(n[0], axis, n.flag("largest", true)).sliceAxis(axis, 0, count);
+  Expr order = argsort(n[0], axis, n.flag("largest", true), count);
   return {n[0].size() == 0 ? n[0].sliceAxis(axis, 0, count) : takeAlong(n[0], order, axis), order};
 }
 

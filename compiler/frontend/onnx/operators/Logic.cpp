@@ -14,20 +14,9 @@ Expr expandIsInf(Node &n) {
   return n.flag("detect_negative", true) ? found | equal(n[0], -HUGE_VAL) : found;
 }
 
-/// Bits that are shifted out are lost, and a negative number stays so when shifted right.
 Expr expandBitShift(Node &n) {
-  DType type = n[0].dtype();
-  auto bits = static_cast<double>(8 * byteSizeOf(type));
-  Expr x = n.indices(0), count = n.indices(1), isNegative = count < 0;
-  count = select(isNegative | (count > bits), bits, count);
-  // In two halves, since 2^63 and 2^64 do not fit.
-  Expr half = count / 2;
-  bool goesLeft = n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  for (Expr part : {half, count - half}) {
-    Expr factor = power(2, part);
-    x = goesLeft ? x * factor : (x - apply<ModOp>(x, factor)) / factor;
-  }
-  return x.cast(type);
+  return n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? apply<ShiftLeftOp>(n[0], n[1])
+                                                            : apply<ShiftRightOp>(n[0], n[1]);
 }
 
 /// A sum counts the shared bits twice.

@@ -15,9 +15,9 @@ Results expandGemm(Node &n) {
     return n.flag(flag) && rank > 1 ? n[input].moveAxis(rank - 1, rank - 2) : n[input];
   };
   auto scaled = [&](Expr x, double factor) {
-    return factor == 1
-               ? x
-               : (x.cast(isFloat(x.dtype()) ? x.dtype() : DType::F64) * factor).cast(x.dtype());
+    bool isExact =
+        isFloat(x.dtype()) || (factor == std::floor(factor) && std::abs(factor) < 0x1p31);
+    return factor == 1 ? x : (x.cast(isExact ? x.dtype() : DType::F64) * factor).cast(x.dtype());
   };
   Expr lhs = oriented(0, "transA"),
        y = scaled(broadcastMatmul(lhs, oriented(1, "transB")), n.real("alpha", 1));

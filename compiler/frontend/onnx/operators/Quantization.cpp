@@ -24,7 +24,9 @@ Expr spread(Node &n, Expr parameter, Expr x, int64_t axis) {
 /// `x` is in steps from the zero point.
 Expr quantize(Node &n, Expr x, Expr zeroPoint, DType type) {
   n.require(!isFloat(type) && byteSizeOf(type) <= 2, "it cannot give " + nameOf(type));
-  x = roundToEven(x.widened());
+  // This rounds to even all that the clamp would not cut off.
+  double shifter = x.dtype() == DType::F64 ? 0x1.8p52 : 0x1.8p23;
+  x = x.widened() + shifter - shifter;
   x = zeroPoint ? x + zeroPoint.cast(x.dtype()) : x;
   Expr least = extreme(n.b, type, {}, /*greatest=*/false).cast(x.dtype());
   return clamp(x, least, extreme(n.b, type, {}, /*greatest=*/true).cast(x.dtype())).cast(type);

@@ -83,7 +83,7 @@ void addReductionOperators(OperatorTable &table) {
     table.add(name, [=](Node &n) { return reduce(n, function, isReal); });
   };
   add("ReduceSum", [](Expr x, Axes axes) { return x.sum(axes); });
-  add("ReduceMean", [](Expr x, Axes axes) { return x.mean(axes); }, /*isReal=*/true);
+  add("ReduceMean", meanOf);
   add("ReduceProd", [](Expr x, Axes axes) { return x.reduce(ReduceKind::Product, axes); });
   add("ReduceMax", findExtreme<ReduceKind::Max>);
   add("ReduceMin", findExtreme<ReduceKind::Min>);

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/onnx/reader/Constants.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/BatchProbe.h"
 
 namespace ingot::onnx {
 namespace {
@@ -40,6 +41,8 @@ Results expandSqueeze(Node &n) {
   Axes axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank());
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(n[0].shape())) {
+    if (axes.empty())
+      dependOnNumber(n.b, size);
     if (axes.empty() ? size != 1 : !llvm::is_contained(axes, axis))
       shape.push_back(size);
     else

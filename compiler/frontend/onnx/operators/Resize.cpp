@@ -32,8 +32,11 @@ public:
     llvm::erase_if(axes, [&](const Axis &axis) {
       return axis.from == axis.to && axis.scale() == 1 && axis.start == 0 && axis.end == 1;
     });
-    if (!n.ok())
-      return {};
+    Shape shape(n[0].shape());
+    for (const Axis &axis : axes)
+      shape[axis.number] = axis.to;
+    if (!n.ok() || llvm::is_contained(shape, 0))
+      return n.b.constant(n[0].dtype(), shape, 0);
     // Whole pixels are then vectors, and the transposes cancel those of the convolutions around.
     bool isImage =
         n[0].rank() > 2 && llvm::all_of(axes, [](const Axis &axis) { return axis.number >= 2; });
@@ -43,7 +46,7 @@ public:
     for (const Axis &axis : llvm::reverse(axes)) {
       int64_t place = axis.number - isImage;
       Expr at = findSources(axis), last = at.filled(static_cast<double>(axis.from - 1));
-      x = interpolates ? interpolate(x, place, axis, at) : take(x, findNearest(axis, at), place);
+      x = interpolates ? interpolate(x, place, axis, at) : pick(x, place, findNearest(axis, at));
       if (Expr isAfterStart = at >= 0; transform == "tf_crop_and_resize") {
         Expr own = (isAfterStart & (at <= last)).alongAxis(place, x.rank());
         isInside = isInside ? isInside & own : own;
@@ -94,8 +97,11 @@ private:
         std::tie(axis.above, axis.below) = std::pair(lead.above, lead.below);
       double length = static_cast<double>(axis.from) * axis.above / axis.below;
       length = sizes.empty() ? static_cast<float>(length) : length + 0.5;
-      n.require(length >= 1 && length < static_cast<double>(maxElements),
-                "axis " + Twine(axis.number) + " would be empty or too long");
+      // An empty axis stays so.
+      if (axis.from == 0 && (sizes.empty() || axis.above == 0))
+        std::tie(length, axis.above, axis.below) = std::tuple(0, 1, 1);
+      n.require(length >= 0 && length < static_cast<double>(maxElements) && axis.scale() > 0,
+                "axis " + Twine(axis.number) + " cannot have that size");
       axis.to = n.ok() ? static_cast<int64_t>(length) : 1;
     }
     return axes;
@@ -105,21 +111,20 @@ private:
   Expr findSources(const Axis &axis) {
     Expr at = n.b.iota(axis.to).cast(DType::F64);
     auto from = static_cast<double>(axis.from);
-    double length = from * axis.above / axis.below;
+    auto to = static_cast<double>(axis.to);
     if (transform == "asymmetric")
       return at * axis.below / axis.above;
     if (transform == "align_corners")
-      return axis.to == 1 ? at : at * (from - 1) / (length - 1);
+      return axis.to == 1 ? at : at * (from - 1) / (to - 1);
     if (transform == "tf_crop_and_resize") {
       double width = (axis.end - axis.start) * (from - 1);
-      return (axis.to == 1 ? at.filled(width / 2) : at * width / (length - 1)) +
+      return (axis.to == 1 ? at.filled(width / 2) : at * width / (to - 1)) +
              axis.start * (from - 1);
     }
     if (transform == "pytorch_half_pixel" && axis.to == 1)
       return at;
-    double offset = transform == "half_pixel_symmetric"
-                        ? from / 2 * (1 - static_cast<double>(axis.to) / length)
-                        : 0;
+    double offset =
+        transform == "half_pixel_symmetric" ? from / 2 * (1 - to / (from * axis.scale())) : 0;
     return (at + 0.5) * axis.below / axis.above +
            (transform == "tf_half_pixel_for_nn" ? 0 : offset - 0.5);
   }
@@ -134,6 +139,18 @@ private:
     if (rounding.starts_with("round"))
       return rounding.ends_with("floor") ? ceiling(at - 0.5) : apply<FloorOp>(at + 0.5);
     return rounding == "floor" ? apply<FloorOp>(at) : ceiling(at);
+  }
+
+  /// Pixels that are evenly spaced are a slice.
+  Expr pick(Expr x, int64_t place, Expr pixels) {
+    std::optional<Tensor> known = n.known(pixels);
+    if (!known || known->size() < 2)
+      return take(x, pixels, place);
+    int64_t count = known->size(), first = known->integer(0), step = known->integer(1) - first;
+    auto isInStep = [&](int64_t i) { return known->integer(i) == first + i * step; };
+    bool isSlice = first >= 0 && step > 0 && known->integer(count - 1) < x.shape()[place] &&
+                   llvm::all_of(llvm::seq(count), isInStep);
+    return isSlice ? x.sliceAxis(place, first, count, step) : take(x, pixels, place);
   }
 
   Expr interpolate(Expr x, int64_t place, const Axis &axis, Expr at) {
@@ -153,17 +170,21 @@ private:
     if (n.flag("exclude_outside") || narrowing < 1)
       weights = weights / weights.sum(1);
     weights = weights.cast(x.dtype());
+    // A pixel that is left out, or out of the filter's reach, must not pass on a NaN.
+    bool leavesOut = n.flag("exclude_outside") || narrowing < 1;
+    auto weigh = [&](Expr near, Expr weight) {
+      Expr term = near * weight;
+      return leavesOut ? select(equal(weight, 0), 0, term) : term;
+    };
     if (taps > mostWrittenOut) {
       Expr near = take(x, pixels, place);
-      Expr terms =
-          near * weights.reshape(
-                     join({axis.to, taps, Shape(std::max<int64_t>(x.rank() - place - 1, 0), 1)}));
-      return unstack(terms.sum(place + 1), place + 1, 0);
+      Shape aligned = join({axis.to, taps, Shape(std::max<int64_t>(x.rank() - place - 1, 0), 1)});
+      return unstack(weigh(near, weights.reshape(aligned)).sum(place + 1), place + 1, 0);
     }
     Expr total;
     for (int64_t tap = 0; tap < taps; ++tap) {
-      Expr near = take(x, unstack(pixels, 1, tap), place),
-           term = near * unstack(weights, 1, tap).alongAxis(place, x.rank());
+      Expr near = take(x, unstack(pixels, 1, tap), place);
+      Expr term = weigh(near, unstack(weights, 1, tap).alongAxis(place, x.rank()));
       total = total ? total + term : term;
     }
     return total;

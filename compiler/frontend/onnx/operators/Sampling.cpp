@@ -1,4 +1,4 @@
-// GridSample, which reads an image at computed positions.
+// Reading an image at computed positions.
 
 #include "compiler/frontend/onnx/operators/Windows.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
@@ -6,9 +6,9 @@
 namespace ingot::onnx {
 namespace {
 
-/// A pixel near each position, and its share of the result.
+/// A pixel near each position, and its share of the result. Only a nearest pixel has no weight.
 struct Tap {
-  Expr pixel, weight;
+  Expr pixel, weight, isInside;
 };
 
 /// Brings positions beyond an axis back, as `padding_mode` says.
@@ -29,7 +29,7 @@ SmallVector<Tap> findTaps(Node &n, Expr coordinate, double size) {
   Expr low = apply<FloorOp>(at);
   SmallVector<Tap> taps;
   if (mode == "nearest") {
-    taps = {{roundToEven(at), at.filled(1)}};
+    taps = {{roundToEven(at)}};
   } else if (!isCubic) {
     Expr fraction = at - low;
     taps = {{low, 1 - fraction}, {low + 1, fraction}};
@@ -37,9 +37,9 @@ SmallVector<Tap> findTaps(Node &n, Expr coordinate, double size) {
     for (double offset : {-1, 0, 1, 2})
       taps.push_back({low + offset, cubicWeight(apply<AbsOp>(low + offset - at), -0.75)});
   }
-  for (auto &[pixel, weight] : taps) {
+  for (auto &[pixel, weight, isInside] : taps) {
     Expr inside = bringInside(n, pixel, size);
-    weight = padsZeros ? select(equal(inside, pixel), weight, 0) : weight;
+    isInside = padsZeros ? equal(inside, pixel) : n.b.constant(DType::Bool, pixel.shape(), 1);
     pixel = inside.cast(DType::I64);
   }
   return taps;
@@ -49,31 +49,59 @@ Results expandGridSample(Node &n) {
   constexpr int64_t mostAxes = 3;
   int64_t rank = n[0].rank();
   if (!n.hasRank(0, 3, 2 + mostAxes) || !n.hasRank(1, rank) ||
-      !n.require(n[0].size() > 0, "the data is empty") ||
       !n.hasShape(1, join({n[0].shape()[0], n[1].shape().slice(1, rank - 2), rank - 2})))
     return {};
-  Expr x = isFloat(n[0].dtype()) ? n[0].widened() : n[0].cast(DType::F64), grid = n[1].widened();
+  bool interpolates = n.text("mode") != "nearest";
+  Expr x = isFloat(n[0].dtype()) || !interpolates ? n[0].widened() : n[0].cast(DType::F64),
+       grid = n[1].widened();
   // The grid has the last axis first.
-  SmallVector<Tap> corners{
-      {positions(n.b, n[0].shape()[0], 0, rank - 1), n.b.constant(grid.dtype(), {}, 1)}};
+  SmallVector<Tap> corners{{positions(n.b, n[0].shape()[0], 0, rank - 1),
+                            n.b.constant(grid.dtype(), {}, 1), n.b.constant(DType::Bool, {}, 1)}};
   for (int64_t axis = 2; axis < rank; ++axis) {
     auto size = static_cast<double>(n[0].shape()[axis]);
     SmallVector<Tap> taps = findTaps(n, unstack(grid, rank - 1, rank - 1 - axis), size);
     for (const Tap &corner : std::exchange(corners, {}))
       for (const Tap &tap : taps)
-        corners.push_back({corner.pixel * size + tap.pixel, corner.weight * tap.weight});
+        corners.push_back({corner.pixel * size + tap.pixel,
+                           tap.weight ? corner.weight * tap.weight : corner.weight,
+                           corner.isInside & tap.isInside});
   }
   Expr pixels = unstack(groupAxes(toChannelsLast(x), 0, rank - 1), 0, 0), total;
   for (const Tap &corner : corners) {
-    Expr near = take(pixels, corner.pixel, 0),
-         term = near * insertAxis(corner.weight.cast(x.dtype()), rank - 1);
+    Expr term = take(pixels, corner.pixel, 0);
+    if (interpolates)
+      term = term * insertAxis(corner.weight.cast(x.dtype()), rank - 1);
+    term = select(insertAxis(corner.isInside, rank - 1), term, 0);
     total = total ? total + term : term;
   }
   return fromChannelsLast(total.cast(n[0].dtype()));
 }
 
+/// The positions of an image's pixels from -1 to 1, moved by a matrix for each sample.
+Results expandAffineGrid(Node &n) {
+  Shape size = n.constantIntegers(1);
+  int64_t axes = std::ssize(size) - 2;
+  if (!n.require(axes == 2 || axes == 3, "size must have 4 or 5 numbers") ||
+      !n.hasShape(0, {size[0], axes, axes + 1}))
+    return {};
+  auto column = [&](int64_t i) {
+    return unstack(n[0], 2, i).reshape(join({size[0], Shape(axes, 1), axes}));
+  };
+  Expr grid = column(axes);
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    auto count = static_cast<double>(size[axis + 2]);
+    Expr centred = positions(n.b, size[axis + 2], axis + 1, axes + 2, DType::F64) * 2 - (count - 1);
+    Expr at = centred / std::max(n.flag("align_corners") ? count - 1 : count, 1.0);
+    grid = grid + at.cast(grid.dtype()) * column(axes - 1 - axis);
+  }
+  return grid;
+}
+
 } // namespace
 
-void addSamplingOperators(OperatorTable &table) { table.add("GridSample", expandGridSample); }
+void addSamplingOperators(OperatorTable &table) {
+  table.add("AffineGrid", expandAffineGrid);
+  table.add("GridSample", expandGridSample);
+}
 
 } // namespace ingot::onnx

@@ -1,4 +1,5 @@
-// Windows and Fourier transforms. A transform is a product with a matrix that is hoisted.
+// Windows and Fourier transforms. A transform is one or two products with matrices that are
+// hoisted.
 
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/Einsum.h"
@@ -24,39 +25,92 @@ Results expandHammingWindow(Node &n) {
   return cosineWindow(n, {n.real("alpha", alpha), -n.real("beta", 1 - alpha)});
 }
 
+/// cos(2 pi * (steps / length + quarters / 4)).
+Expr cosineAt(Expr steps, int64_t length, Operand quarters) {
+  auto size = static_cast<double>(length);
+  Expr turns = apply<ModOp>(steps, size).cast(DType::F64) / size;
+  return apply<CosOp>((turns * 4 + quarters) * (std::numbers::pi / 2));
+}
+
+/// How a transform turns: by `sign / length` of a turn for each step of time and of frequency.
+struct Rotation {
+  int64_t length;
+  double sign;
+};
+
+/// From [..., times, parts] to [..., frequencies, outputParts], by one product.
+Expr multiplyByWaves(Expr x, Rotation rotation, int64_t frequencies, int64_t outputParts) {
+  ExprBuilder &b = x.builder();
+  if (b.failed())
+    return x;
+  ArrayRef<int64_t> others = x.shape().drop_back(2);
+  int64_t times = x.shape()[x.rank() - 2], parts = x.shape().back();
+  // An imaginary part is a quarter turn.
+  Expr time = positions(b, times, 0, 4) * rotation.sign,
+       ahead = positions(b, parts, 1, 4, DType::F64);
+  Expr steps = time * positions(b, frequencies, 2, 4);
+  Expr matrix =
+      cosineAt(steps, rotation.length, ahead - positions(b, outputParts, 3, 4, DType::F64));
+  Expr rows = x.reshape(join({others, times * parts}));
+  return broadcastMatmul(rows,
+                         matrix.reshape({times * parts, frequencies * outputParts}).cast(x.dtype()))
+      .reshape(join({others, frequencies, outputParts}));
+}
+
+/// The same in two steps, after Cooley and Tukey. `x` is [rows, length, parts], and `few` divides
+/// that length.
+Expr multiplyInTwoSteps(Expr x, Rotation rotation, int64_t few, int64_t frequencies,
+                        int64_t outputParts) {
+  ExprBuilder &b = x.builder();
+  int64_t rows = x.shape()[0], many = rotation.length / few, rounds = ceilDiv(frequencies, few);
+  Expr coarse = x.reshape({rows, few, many, x.shape()[2]}).moveAxis(1, 2);
+  coarse = multiplyByWaves(coarse, {few, rotation.sign}, few, 2);
+
+  Expr time = positions(b, many, 0, 3) * rotation.sign, steps = time * positions(b, few, 1, 3);
+  Expr kept = coarse * cosineAt(steps, rotation.length, 0).cast(x.dtype());
+  Expr crossed =
+      cosineAt(steps, rotation.length, 1 - 2 * positions(b, 2, 2, 3, DType::F64)).cast(x.dtype());
+  Expr turned = kept + crossed * reverse(coarse, 3);
+
+  return multiplyByWaves(turned.moveAxis(1, 2), {many, rotation.sign}, rounds, outputParts)
+      .moveAxis(1, 2)
+      .reshape({rows, rounds * few, outputParts})
+      .sliceAxis(1, 0, frequencies);
+}
+
 /// Transforms the last axis but one of `x`, whose last holds one or both parts of each number.
 Expr transform(Node &n, Expr x, int64_t length, bool isInverse, bool isOneSided) {
-  constexpr int64_t longest = 1 << 13;
+  constexpr int64_t longestInOneStep = 128, longestFactor = 1 << 13;
+  int64_t few = 1;
+  for (int64_t i = 2; length > longestInOneStep && i <= longestFactor && i * i <= length; ++i)
+    few = length % i == 0 ? i : few;
   if (!n.ok() ||
-      !n.require(length > 0 && length <= longest,
-                 "the length must be from 1 to " + Twine(longest)) ||
+      !n.require(length > 0 && length / few <= longestFactor,
+                 "the length must be a product of two numbers from 1 to " + Twine(longestFactor)) ||
       !n.require(x.shape().back() == 1 || x.shape().back() == 2,
                  "the last axis must have size 1 or 2"))
     return x;
-  int64_t half = length / 2 + 1, parts = x.shape().back();
+  ArrayRef<int64_t> others = x.shape().drop_back(2);
+  int64_t half = length / 2 + 1;
   bool givesReals = isInverse && isOneSided;
   int64_t inputs = std::min(x.shape()[x.rank() - 2], givesReals ? half : length);
   int64_t outputs = isOneSided && !isInverse ? half : length, outputParts = givesReals ? 1 : 2;
   auto size = static_cast<double>(length);
 
-  // [inputs, parts, outputs, parts]. An imaginary part is a quarter turn.
-  Expr input = positions(n.b, inputs, 0, 4),
-       steps = apply<ModOp>(input * positions(n.b, outputs, 2, 4), size);
-  Expr ahead = positions(n.b, parts, 1, 4, DType::F64),
-       quarters = ahead - positions(n.b, outputParts, 3, 4, DType::F64);
-  Expr turns = steps.cast(DType::F64) / (isInverse ? size : -size);
-  Expr matrix =
-      apply<CosOp>((turns + quarters / 4) * (2 * std::numbers::pi)) / (isInverse ? size : 1);
+  Expr rows = groupAxes(x.widened(), x.rank() - 2, x.rank() - 1).sliceAxis(1, 0, inputs);
   // Each frequency but the two at the ends stands for its mirror image too.
-  if (givesReals)
-    matrix = select(equal(apply<ModOp>(input * 2, size), 0), matrix, matrix * 2);
-  ArrayRef<int64_t> others = x.shape().drop_back(2);
-  Expr rows =
-      x.sliceAxis(x.rank() - 2, 0, inputs).reshape(join({others, inputs * parts})).widened();
-  return broadcastMatmul(rows,
-                         matrix.reshape({inputs * parts, outputs * outputParts}).cast(rows.dtype()))
-      .reshape(join({others, outputs, outputParts}))
-      .cast(x.dtype());
+  if (givesReals) {
+    Expr isEnd = equal(apply<ModOp>(positions(n.b, inputs, 1, 3) * 2, size), 0);
+    rows = select(isEnd, rows, rows * 2);
+  }
+  rows = isInverse ? rows / size : rows;
+  Rotation rotation{length, isInverse ? 1.0 : -1.0};
+  Expr padded = rows.pad({0, 0, 0}, {0, length - inputs, 0});
+  if (!n.ok())
+    return x;
+  Expr y = few == 1 ? multiplyByWaves(rows, rotation, outputs, outputParts)
+                    : multiplyInTwoSteps(padded, rotation, few, outputs, outputParts);
+  return y.reshape(join({others, outputs, outputParts})).cast(x.dtype());
 }
 
 Results expandDft(Node &n) {
@@ -72,14 +126,16 @@ Results expandDft(Node &n) {
 }
 
 Results expandStft(Node &n) {
-  if (!n.hasRank(0, 3))
+  if (!n.hasRank(0, 2, 3))
     return {};
-  int64_t step = n.constantInteger(1),
-          length = n.constantInteger(3, n[2] ? n[2].size() : n[0].shape()[1]);
-  Expr frames = n[0].windows({1, length, n[0].shape()[2]}, {1, step, 1});
+  // PyTorch leaves out the last axis of a real signal.
+  Expr signal = n[0].rank() == 2 ? insertAxis(n[0], 2) : n[0];
+  int64_t step = n.constantInteger(1), parts = signal.shape()[2],
+          length = n.constantInteger(3, n[2] ? n[2].size() : signal.shape()[1]);
+  Expr frames = signal.windows({1, length, parts}, {1, step, 1});
   if (!n.ok() || !n.hasShape(2, length))
     return {};
-  frames = frames.reshape(join({frames.shape().take_front(2), length, n[0].shape()[2]}));
+  frames = frames.reshape(join({frames.shape().take_front(2), length, parts}));
   return transform(n, n[2] ? frames * insertAxis(n[2], 1) : frames, length, /*isInverse=*/false,
                    n.flag("onesided", true));
 }

@@ -1,6 +1,7 @@
 // Operators that cut, join and pad tensors.
 
 #include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/BatchProbe.h"
 
 namespace ingot::onnx {
 namespace {
@@ -19,6 +20,7 @@ Results expandSlice(Node &n) {
   Integers first(n[0].rank(), 0), sizes(n[0].shape()), strides(n[0].rank(), 1);
   for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
     int64_t size = sizes[axis];
+    dependOnBounds(n.b, size, start, end);
     if (size == 0)
       continue;
     int64_t last = step > 0 ? size : size - 1;
@@ -62,6 +64,20 @@ Expr findPaddedSources(Node &n, StringRef mode, int64_t size, int64_t before, in
   return last - apply<AbsOp>(apply<ModOp>(at, 2 * last) - last);
 }
 
+/// A narrow border is a few slices, which leave the rest a plain copy.
+Expr padWithItself(Node &n, Expr x, StringRef mode, int64_t axis, int64_t before, int64_t after) {
+  constexpr int64_t narrow = 8;
+  int64_t size = n.ok() ? x.shape()[axis] : 1;
+  Expr sources = findPaddedSources(n, mode, size, before, after);
+  std::optional<Tensor> known = before + after <= narrow ? n.known(sources) : std::nullopt;
+  if (!known)
+    return take(x, sources, axis);
+  SmallVector<Expr> parts;
+  for (int64_t i = 0; i < known->size(); i += i == before ? size : 1)
+    parts.push_back(i == before ? x : x.sliceAxis(axis, known->integer(i), 1));
+  return n.b.concat(parts, axis);
+}
+
 Results expandPad(Node &n) {
   int64_t rank = n[0].rank();
   StringRef mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
@@ -87,7 +103,7 @@ Results expandPad(Node &n) {
     for (int64_t axis : axes)
       if (before[axis] + after[axis] > 0 &&
           n.require(sizes[axis] > 0, "an empty axis has nothing to repeat"))
-        x = take(x, findPaddedSources(n, mode, sizes[axis], before[axis], after[axis]), axis);
+        x = padWithItself(n, x, mode, axis, before[axis], after[axis]);
     return x;
   }
   Expr fill = n.scalar(2, n.real("value"));
@@ -109,17 +125,20 @@ Results expandTrilu(Node &n) {
 }
 
 Results expandReverseSequence(Node &n) {
-  int64_t rank = n[0].rank();
-  Axes axes = n.resolve({n.integer("time_axis", 0), n.integer("batch_axis", 1)}, rank);
-  if (!n.ok() || !n.hasShape(1, n[0].shape()[axes[1]]))
+  Axes axes = n.resolve({n.integer("time_axis", 0), n.integer("batch_axis", 1)}, n[0].rank());
+  if (!n.ok() || !n.require(axes[0] + axes[1] == 1, "time and batch must be the first two axes") ||
+      !n.hasShape(1, n[0].shape()[axes[1]]))
     return {};
   int64_t steps = n[0].shape()[axes[0]];
   Expr length = n.indices(1), isPositive = length >= 0;
   length = n.expect(length, isPositive & (length <= static_cast<double>(steps)),
                     "a length is outside the sequence")
-               .alongAxis(axes[1], rank);
-  Expr time = positions(n.b, steps, axes[0], rank), mirrored = length - 1 - time;
-  return takeAlong(n[0], select(time < length, mirrored, time).broadcast(n[0].shape()), axes[0]);
+               .alongAxis(axes[1], 2);
+  Expr time = positions(n.b, steps, axes[0], 2), mirrored = length - 1 - time;
+  Expr shift = select(time < length, mirrored - time, 0);
+  ArrayRef<int64_t> leading = n[0].shape().take_front(2);
+  Expr rows = n.b.iota(leading) + shift * static_cast<double>(rowMajorStrides(leading)[axes[0]]);
+  return take(n[0].reshape(join({product(leading), n[0].shape().drop_front(2)})), rows, 0);
 }
 
 } // namespace

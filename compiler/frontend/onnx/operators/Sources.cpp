@@ -17,7 +17,7 @@ Results expandConstant(Node &n) {
     return literal(n.b, DType::F32, n.reals("value_floats"));
   if (n.has("value_int"))
     return buildIntegers(n.b, n.integer("value_int")).reshape({});
-  n.require(n.has("value_ints"), "text and sparse values are not supported");
+  n.require(n.has("value_ints"), "text is not supported");
   return buildIntegers(n.b, n.exactIntegers("value_ints"));
 }
 
@@ -27,18 +27,29 @@ Results expandConstantOfShape(Node &n) {
                         : n.b.constant(DType::F32, shape, 0);
 }
 
+/// How many steps of `delta` lie from `start` to before `limit`.
+double countSteps(const Tensor &start, const Tensor &limit, const Tensor &delta) {
+  if (isFloat(start.dtype()))
+    return std::max(std::ceil((limit.real(0) - start.real(0)) / delta.real(0)), 0.0);
+  auto wide = [](const Tensor &x) { return llvm::APInt(128, x.integer(0), /*isSigned=*/true); };
+  llvm::APInt count = llvm::APIntOps::RoundingSDiv(wide(limit) - wide(start), wide(delta),
+                                                   llvm::APInt::Rounding::UP);
+  return std::max(count.signedRoundToDouble(), 0.0);
+}
+
 Results expandRange(Node &n) {
-  std::array<double, 3> numbers{};
-  for (auto [i, number] : llvm::enumerate(numbers))
-    if (SmallVector<double> values = n.constantReals(i);
-        n.require(values.size() == 1, "it needs three numbers"))
-      number = values[0];
-  auto [start, limit, delta] = numbers;
-  double count = std::max(std::ceil((limit - start) / delta), 0.0);
-  if (!n.require(delta != 0 && count <= maxElements, "it would never reach its limit"))
+  SmallVector<Tensor> numbers;
+  for (auto [input, name] : llvm::enumerate(std::array{"start", "limit", "delta"}))
+    if (std::optional<Tensor> known = n.constant(n.scalar(input), Twine("its ") + name))
+      numbers.push_back(known->converted(n[0].dtype()));
+  if (!n.ok() || !n.require(numbers[2].real(0) != 0, "it would never reach its limit"))
+    return {};
+  double count = countSteps(numbers[0], numbers[1], numbers[2]);
+  if (!n.require(count <= maxElements, "it would never reach its limit"))
     return {};
   DType type = n[0].dtype(), wide = isFloat(type) ? DType::F64 : DType::I64;
-  Expr steps = n.b.iota(static_cast<int64_t>(count)).cast(wide) * delta;
+  Expr steps = n.b.iota(static_cast<int64_t>(count)).cast(wide);
+  steps = steps * buildLiteral(n.b, numbers[2].converted(wide));
   return (steps + n.scalar(0).cast(wide)).cast(type);
 }
 
@@ -84,7 +95,7 @@ Results expandDropout(Node &n) {
     return {n[0], n.b.constant(n.opset >= 10 ? DType::Bool : n[0].dtype(), n[0].shape(), 1)};
   n.require(rate->real(0) > 0 && rate->real(0) < 1, "the ratio must be from 0 to below 1");
   Expr kept = n.random(n[0].shape()) >= rate->real(0);
-  return {n[0] * (kept.cast(n[0].dtype()) / (1 - rate->real(0))), kept};
+  return {select(kept, n[0].widened() * (1 / (1 - rate->real(0))), 0).cast(n[0].dtype()), kept};
 }
 
 } // namespace

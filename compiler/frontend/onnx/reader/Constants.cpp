@@ -1,5 +1,6 @@
 #include "compiler/frontend/onnx/reader/Constants.h"
 
+#include "compiler/frontend/onnx/reader/BatchProof.h"
 #include "ops/interpreter/Interpreter.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -48,9 +49,27 @@ const Tensor *Constants::read(Value value) {
   return &known->second;
 }
 
+bool Constants::isProved(Value value) {
+  visitProducers(
+      value, [&](Value known) { return isa<BlockArgument>(known) || proved.contains(known); },
+      [&](Operation *op) {
+        SmallVector<Tensor> operands;
+        for (Value operand : op->getOperands())
+          if (std::optional<Tensor> known =
+                  proved.lookup_or(operand, true) ? compute(operand) : std::nullopt)
+            operands.push_back(*known);
+        proved[op->getResult(0)] =
+            operands.size() == op->getNumOperands() && keepsProportion(op, operands, probedBatch);
+      });
+  return proved.lookup_or(value, true);
+}
+
 std::optional<Tensor> Constants::evaluate(Value value, Source allowed) {
-  if (sourceOf(value) > allowed)
-    return std::nullopt;
+  return sourceOf(value) <= allowed && (probedBatch == 0 || isProved(value)) ? compute(value)
+                                                                             : std::nullopt;
+}
+
+std::optional<Tensor> Constants::compute(Value value) {
   if (const Tensor *known = read(value))
     return *known;
 

@@ -25,14 +25,19 @@ public:
 
   /// Told of each argument whose value `evaluate` takes.
   std::function<void(Value)> onArgumentRead;
+  /// If not 0, a value is known only if `BatchProof.h` proves what it is for every batch.
+  int64_t probedBatch = 0;
 
 private:
   Source sourceOf(Value value);
+  bool isProved(Value value);
+  std::optional<Tensor> compute(Value value);
   /// Null unless it is known already.
   const Tensor *read(Value value);
 
   DenseMap<Value, Source> sources;
   DenseMap<Value, Tensor> values;
+  DenseMap<Value, bool> proved;
 };
 
 /// `tensor` as constants, joined if they differ.

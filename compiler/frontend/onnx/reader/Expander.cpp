@@ -1,5 +1,6 @@
 #include "compiler/frontend/onnx/reader/Expander.h"
 
+#include "compiler/frontend/onnx/reader/BatchProof.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "compiler/frontend/onnx/reader/Order.h"
 #include "ops/dialect/Signature.h"
@@ -17,6 +18,7 @@ Expander::Expander(const ModelProto &model, GraphBuilder &graph, const ImportOpt
     : graph(graph), options(options) {
   for (const FunctionProto &function : model.functions())
     functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
+  constants.probedBatch = options.probedBatch;
   if (options.onValueRead)
     constants.onArgumentRead = [&](Value argument) {
       options.onValueRead(getNodeNames(argument.getLoc()).front());
@@ -97,6 +99,7 @@ LogicalResult Expander::reportUnsupported(ArrayRef<const NodeProto *> nodes, con
     if (!findFunction(*node) && !isSupported(name))
       unsupported[printable(name)].push_back(getNodeNames(locationOf(*node, scope)).front().str());
   }
+  hasUnsupported |= !unsupported.empty();
   return graph.reportUnsupported(unsupported, explainAbsence);
 }
 
@@ -153,8 +156,18 @@ void Expander::assignGroup(const NodeProto &node, Operation *before) {
   }
 }
 
+/// The type of the first input, if that is a float of 16 bits.
+static std::optional<DType> findNarrowType(ArrayRef<Datum> inputs) {
+  DType type = !inputs.empty() && inputs[0].tensor ? dtypeOf(inputs[0].tensor) : DType::F32;
+  return type == DType::F16 || type == DType::BF16 ? std::optional(type) : std::nullopt;
+}
+
 LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
   ExprBuilder b(graph.ops(), locationOf(proto, scope));
+  if (std::cmp_greater(std::max(proto.input_size(), proto.output_size()), maxNodePorts)) {
+    b.fail("it has over " + Twine(maxNodePorts) + " inputs or outputs");
+    return failure();
+  }
   SmallVector<Datum> inputs;
   for (const std::string &name : proto.input()) {
     FailureOr<Datum> input = lookUp(name, scope, b);
@@ -162,8 +175,19 @@ LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
       return failure();
     inputs.push_back(*input);
   }
+  std::optional<DType> narrow = findNarrowType(inputs);
+  bool widens = narrow && !findFunction(proto) &&
+                takesSeveralSteps(qualifiedName(proto.domain(), proto.op_type()));
+  for (Datum &input : inputs)
+    if (widens && input.tensor)
+      input = b(input.tensor).widened();
   Node node(*this, scope, proto, b, inputs);
   Results results = expandOperator(node, proto, scope);
+  for (Datum &result : results)
+    if (widens && result.tensor && dtypeOf(result.tensor) == DType::F32)
+      result = b(result.tensor).cast(*narrow);
+  if (options.probedBatch != 0)
+    requireProportion(node, results, options.probedBatch);
   for (auto [i, name] : llvm::enumerate(proto.output())) {
     if (name.empty() || !node.require(i < results.size(), "it has no output " + Twine(i)))
       continue;

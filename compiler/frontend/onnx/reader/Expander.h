@@ -43,6 +43,7 @@ public:
   /// The argument for a weight that `options` has.
   Value getWeight(StringRef name, DType dtype, bool isTrainable);
   Expr draw(ExprBuilder &b, ArrayRef<int64_t> shape);
+  Location locationOf(const NodeProto &node, const Scope &scope);
 
   GraphBuilder &graph;
   const ImportOptions &options;
@@ -50,10 +51,11 @@ public:
   UnrollingBudget loops;
   /// If set, the results of the nodes being built are used only where this boolean holds.
   Value condition;
+  /// Whether the import has failed for an operator that Ingot lacks.
+  bool hasUnsupported = false;
 
 private:
   const FunctionProto *findFunction(const NodeProto &node) const;
-  Location locationOf(const NodeProto &node, const Scope &scope);
   FailureOr<Datum> lookUp(StringRef name, Scope &scope, ExprBuilder &b);
   LogicalResult reportUnsupported(ArrayRef<const NodeProto *> nodes, const Scope &scope);
   LogicalResult expandNode(const NodeProto &proto, Scope &scope);

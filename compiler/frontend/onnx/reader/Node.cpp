@@ -1,6 +1,7 @@
 #include "compiler/frontend/onnx/reader/Node.h"
 
 #include "compiler/frontend/onnx/reader/Expander.h"
+#include "ops/compose/BatchProbe.h"
 #include "ops/dialect/Signature.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -25,6 +26,10 @@ bool Node::require(bool condition, const Twine &message) {
   if (!condition)
     b.fail(kind() + ": " + message);
   return ok();
+}
+
+void Node::remark(const Twine &message) {
+  mlir::emitRemark(expander.locationOf(proto, scope), kind() + ": " + message);
 }
 
 //===--- inputs and outputs ---===//
@@ -78,9 +83,14 @@ std::optional<Tensor> Node::known(Expr x) {
   return ok() ? expander.constants.evaluate(x, Constants::Source::Literals) : std::nullopt;
 }
 
+std::optional<Tensor> Node::given(Expr x) {
+  return ok() ? expander.constants.evaluate(x, Constants::Source::Arguments) : std::nullopt;
+}
+
 std::optional<Tensor> Node::constant(Expr x, const Twine &what) {
-  std::optional<Tensor> value =
-      ok() ? expander.constants.evaluate(x, Constants::Source::Arguments) : std::nullopt;
+  std::optional<Tensor> value = given(x);
+  for (int64_t i = 0; value && i < value->size(); ++i)
+    hasReadBatch |= followsBatch(b, value->integer(i));
   require(value.has_value(), what + " decides a shape, so it must be known when compiling. If it "
                                     "follows from an input, put that input's value in --params");
   return value;
@@ -241,6 +251,25 @@ Results Node::call(StringRef name, ArrayRef<Datum> arguments, Expr condition) {
     condition = b(outer) & condition;
   llvm::SaveAndRestore narrowed(expander.condition, condition ? condition.value() : outer);
   return expander.expandSubgraph(*this, find(name)->g(), arguments, scope);
+}
+
+Expected<Results> Node::tryCall(StringRef name, Expr condition) {
+  std::string problem;
+  mlir::ScopedDiagnosticHandler handler(b.ops().getContext(), [&](mlir::Diagnostic &diagnostic) {
+    bool isMisfit =
+        diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error && !expander.hasUnsupported;
+    if (isMisfit)
+      problem = describeAt(diagnostic.getLocation(), diagnostic.str());
+    return success(isMisfit);
+  });
+  ExprBuilder own = b;
+  Results results =
+      Node(expander, scope, proto, own, data).call(name, {}, condition ? own(condition) : Expr());
+  if (expander.hasUnsupported)
+    b.abandon();
+  if (own.failed())
+    return makeError("{0}", problem);
+  return results;
 }
 
 } // namespace ingot::onnx

@@ -49,6 +49,8 @@ public:
   bool ok() const { return !b.failed(); }
   /// Reports a problem unless `condition` holds, and returns `ok()`.
   bool require(bool condition, const Twine &message);
+  /// Tells the user of something that is no problem yet.
+  void remark(const Twine &message);
 
   //===--- inputs and outputs ---===//
 
@@ -71,6 +73,8 @@ public:
 
   /// The value of `x` if it follows from literals alone.
   std::optional<Tensor> known(Expr x);
+  /// The same, if it follows from those and from values that are given when compiling.
+  std::optional<Tensor> given(Expr x);
   /// The value of `x`, which `what` names; none, and a problem, if it depends on the data.
   std::optional<Tensor> constant(Expr x, const Twine &what);
   /// Empty if the input is left out. Integers beyond any size are clamped.
@@ -123,10 +127,14 @@ public:
   void markAsStatistic(size_t input);
   /// Writes out the graph in the attribute `name`. It counts only where `condition`, if any, holds.
   Results call(StringRef name, ArrayRef<Datum> arguments, Expr condition = {});
+  /// The same, for a graph that need not suit the shapes that it meets. Gives the problem if so.
+  Expected<Results> tryCall(StringRef name, Expr condition);
 
   ExprBuilder &b;
   const int64_t opset;
   const SmallVector<Datum> data;
+  /// Whether a value that decides a shape grows with the batch of a probe.
+  bool hasReadBatch = false;
 
 private:
   const ::onnx::AttributeProto *find(StringRef name) const;

@@ -49,6 +49,15 @@ bool isSupported(StringRef name) {
          hasStandardBody(dot == StringRef::npos ? "" : name.take_front(dot), name.substr(dot + 1));
 }
 
+bool takesSeveralSteps(StringRef name) {
+  constexpr StringRef names =
+      "Acos Acosh AffineGrid Asin Asinh Atanh CausalConvWithState Celu Conv ConvTranspose Cosh "
+      "Einsum Elu GRU GeGLU Gemm HardSigmoid HardSwish LSTM LeakyRelu LpPool Mean Mish "
+      "NegativeLogLikelihoodLoss RNN RotaryEmbedding STFT Selu Shrink Sinh SoftmaxCrossEntropyLoss "
+      "Sum SwiGLU Tan ThresholdedRelu";
+  return llvm::is_contained(llvm::split(names, ' '), name);
+}
+
 StringRef explainAbsence(StringRef name) {
   // The first that matches.
   static constexpr std::pair<const char *, const char *> reasons[] = {

@@ -31,6 +31,9 @@ std::string qualifiedName(StringRef domain, StringRef name);
 const Operator *findOperator(StringRef name);
 bool isSupported(StringRef name);
 std::set<std::string> listSupported();
+/// Whether an operator of f16 or bf16 must be computed in f32, since a step before its last could
+/// overflow or lose digits. Its results then have the type of its first input.
+bool takesSeveralSteps(StringRef name);
 /// Why an operator is not supported.
 StringRef explainAbsence(StringRef name);
 

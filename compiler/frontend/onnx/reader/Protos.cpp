@@ -106,6 +106,27 @@ Expected<Tensor> readTensor(const TensorProto &tensor) {
   return makeTensor(*dtype, sizesOf(tensor), packTypedField(tensor, *dtype));
 }
 
+Expected<Tensor> densify(const Tensor &values, const Tensor &indices, ArrayRef<int64_t> shape) {
+  if (!isValidShape(shape) || product(shape) * byteSizeOf(values.dtype()) > maxComputedBytes)
+    return makeError("its shape {0} is impossible, or over {1} GiB", formatShape(shape),
+                     maxComputedBytes >> 30);
+  Shape sizes = indices.shape().size() == 2 ? Shape(shape) : Shape{product(shape)};
+  if (isFloat(indices.dtype()) || indices.size() != values.size() * std::ssize(sizes))
+    return makeError("its sparse indices do not suit its values");
+  Tensor dense(values.dtype(), shape);
+  for (int64_t i = 0, next = 0, count = values.size(); i < count; ++i) {
+    int64_t position = 0;
+    for (int64_t size : sizes) {
+      int64_t index = indices.integer(next++);
+      if (index < 0 || index >= size)
+        return makeError("its sparse index {0} is out of range", index);
+      position = position * size + index;
+    }
+    dense.setFrom(position, values, i);
+  }
+  return dense;
+}
+
 Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath,
                                     std::set<std::string> &files) {
   Expected<DType> dtype = toDType(tensor.data_type());

@@ -27,6 +27,8 @@ int32_t fromDType(DType dtype);
 
 /// One whose elements are in the message.
 Expected<Tensor> readTensor(const TensorProto &tensor);
+/// A tensor of `shape` with `values` at `indices`, which are positions or coordinates.
+Expected<Tensor> densify(const Tensor &values, const Tensor &indices, ArrayRef<int64_t> shape);
 /// One whose elements are in a file, which must lie in the folder of `modelPath`. Adds it to
 /// `files`.
 Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath,

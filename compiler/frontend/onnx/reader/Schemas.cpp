@@ -67,8 +67,11 @@ void substitute(Repeated<NodeProto> &nodes, const llvm::StringMap<const Attribut
 } // namespace
 
 void addOpsets(const Repeated<::onnx::OperatorSetIdProto> &imports, Opsets &opsets) {
-  for (const auto &import : imports)
-    opsets[domainOf(import.domain())] = import.version();
+  Opsets highest;
+  for (const auto &import : imports) {
+    StringRef domain = domainOf(import.domain());
+    opsets[domain] = highest[domain] = std::max(highest.lookup(domain), import.version());
+  }
 }
 
 Error verifyNode(const NodeProto &node, const Opsets &opsets) {

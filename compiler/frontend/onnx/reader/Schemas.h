@@ -14,6 +14,7 @@ constexpr int64_t firstOpset = 7, lastOpset = 29;
 using Opsets = llvm::StringMap<int64_t>;
 
 inline StringRef domainOf(StringRef name) { return name == "ai.onnx" ? "" : name; }
+/// Of several imports of one domain, the highest binds.
 void addOpsets(const Repeated<::onnx::OperatorSetIdProto> &imports, Opsets &opsets);
 
 /// Checks the numbers of inputs and outputs, and the attributes' names and kinds.

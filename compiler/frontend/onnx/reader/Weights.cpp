@@ -62,8 +62,10 @@ private:
   enum class Kind : uint8_t { MainInitializer, Initializer, Constant };
 
   Error visit(GraphProto &graph, bool isMain) {
-    if (graph.sparse_initializer_size() > 0)
-      return makeError("sparse initializers are not supported");
+    for (const ::onnx::SparseTensorProto &sparse : graph.sparse_initializer())
+      if (Error error = spellDensely(sparse, *graph.add_initializer()))
+        return error;
+    graph.clear_sparse_initializer();
     for (TensorProto &tensor : *graph.mutable_initializer())
       if (Error error =
               visit(tensor, tensor.name(), isMain ? Kind::MainInitializer : Kind::Initializer))
@@ -86,6 +88,13 @@ private:
 
   Error visit(Repeated<AttributeProto> &attributes, StringRef owner) {
     for (AttributeProto &attribute : attributes) {
+      if (attribute.name() == "sparse_value" && attribute.has_sparse_tensor()) {
+        if (Error error = spellDensely(attribute.sparse_tensor(), *attribute.mutable_t()))
+          return error;
+        attribute.clear_sparse_tensor();
+        attribute.set_name("value");
+        attribute.set_type(AttributeProto::TENSOR);
+      }
       if (Error error = attribute.has_t() ? visit(*attribute.mutable_t(), owner, Kind::Constant)
                                           : Error::success())
         return error;
@@ -93,6 +102,29 @@ private:
                                           : Error::success())
         return error;
     }
+    return Error::success();
+  }
+
+  Expected<Tensor> read(const TensorProto &tensor) {
+    return isExternal(tensor) ? readExternalTensor(tensor, path, result.dataFiles)
+                              : readTensor(tensor);
+  }
+
+  Error spellDensely(const ::onnx::SparseTensorProto &sparse, TensorProto &tensor) {
+    tensor.set_name(sparse.values().name());
+    tensor.set_data_type(sparse.values().data_type());
+    *tensor.mutable_dims() = sparse.dims();
+    if (!llvm::expectedToOptional(toDType(tensor.data_type())))
+      return Error::success();
+    Tensor values, indices, dense;
+    Error error = read(sparse.values()).moveInto(values);
+    error = error ? std::move(error) : read(sparse.indices()).moveInto(indices);
+    error = error ? std::move(error)
+                  : densify(values, indices, llvm::to_vector(sparse.dims())).moveInto(dense);
+    if (error)
+      return makeError("tensor '{0}': {1}", printable(tensor.name()),
+                       llvm::toString(std::move(error)));
+    tensor.set_raw_data(dense.data(), dense.byteSize());
     return Error::success();
   }
 
@@ -107,8 +139,7 @@ private:
     if (!llvm::expectedToOptional(toDType(tensor.data_type())))
       return Error::success();
     std::string name = printable(stem);
-    Expected<Tensor> value = isExternal(tensor) ? readExternalTensor(tensor, path, result.dataFiles)
-                                                : readTensor(tensor);
+    Expected<Tensor> value = read(tensor);
     if (!value)
       return makeError("tensor '{0}': {1}", name, llvm::toString(value.takeError()));
 

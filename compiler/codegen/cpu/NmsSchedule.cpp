@@ -1,0 +1,62 @@
+#include "compiler/codegen/cpu/Schedule.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <cmath>
+
+namespace ingot::cpu {
+
+static Value both(LoopBuilder &b, Value x, Value y) { return arith::AndIOp::create(b, x, y); }
+
+/// A unit is one list of boxes. Each survivor is compared with a vector of later boxes at a time.
+Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
+  LoopBuilder &b = frame.b;
+  DType type = dtypeOf(op.getCorners()), wide = type == DType::F64 ? type : DType::F32;
+  int64_t rows = shapeOf(op)[0], count = shapeOf(op)[1], width = b.target.getLanes(type);
+  b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
+    Value kept = b.addressOf(frame.resultPointers[0], DType::Bool, row * count);
+    auto shared = [&](const Index &i, const Index &j) {
+      Values sides;
+      for (int64_t axis : {0, 1}) {
+        auto edge = [&](ReduceKind inner, int64_t corner) {
+          Value own = b.read(op.getCorners(), {row, corner, i});
+          return b.combine(inner, wide, own, b.read(op.getCorners(), {row, corner, j}));
+        };
+        Value high = edge(ReduceKind::Min, axis + 2);
+        sides.push_back(ReluOp::onScalars(
+            b, wide, SubOp::onScalars(b, wide, high, edge(ReduceKind::Max, axis))));
+      }
+      return MulOp::onScalars(b, wide, sides[0], sides[1]);
+    };
+    auto removeIfOverlapping = [&](const Index &i, const Index &j) {
+      Value common = shared(i, j), own = shared(i, i);
+      Value all = SubOp::onScalars(b, wide, AddOp::onScalars(b, wide, own, shared(j, j)), common);
+      Value overlap = DivOp::onScalars(b, wide, common, all),
+            ownClass = b.read(op.getClasses(), {row, i});
+      Value overlaps = b.compare(op.getInclusive() ? Predicate::Ge : Predicate::Gt, wide, overlap,
+                                 b.real(wide, op.getThreshold().convertToDouble()));
+      Value isAlike = b.compare(Predicate::Eq, wide, ownClass, b.read(op.getClasses(), {row, j}));
+      Value isLater = b.compare(Predicate::Gt, i64, b.valueOf(j - i), b.integer(i64, 0));
+      Value goes = both(b, overlaps, both(b, isAlike, isLater));
+      b.store(kept, DType::Bool, j,
+              b.select(goes, b.integer(DType::Bool, 0), b.load(kept, DType::Bool, j)));
+    };
+
+    b.forVectors(type, count, [&](const Index &i) {
+      b.store(kept, DType::Bool, i, b.read(op.getCandidates(), {row, i}));
+    });
+    b.loop(count, [&](const Index &i) {
+      b.branch(b.load(kept, DType::Bool, i), [&] {
+        int64_t blocks = ceilDiv(count, width);
+        b.loop(b.scalarOf(i / width), b.number(blocks), blocks, [&](const Index &block) {
+          b.forBlock(block, count, width, [&](const Index &first, int64_t lanes) {
+            b.onLanes(lanes, [&](const Index &lane) { removeIfOverlapping(i, first + lane); });
+          });
+        });
+      });
+    });
+  });
+  return Workload::of(rows, std::pow(static_cast<double>(count), 2) / 4);
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,146 @@
+// Sorting by a heap that holds only the wanted entries, so taking the first few of a long row costs
+// little more than reading it.
+
+#include "compiler/codegen/cpu/Intrinsics.h"
+#include "compiler/codegen/cpu/Schedule.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// A unit is one row.
+///
+/// An entry is a key's rank and its position, in one i64 if they fit and otherwise in two. Entries
+/// compare as the result is ordered, and no two are equal. The heap's root, at 1, is its last
+/// entry.
+class SortSchedule {
+public:
+  SortSchedule(const KernelFrame &frame, ArgsortOp op)
+      : frame(frame), b(frame.b), op(op), type(dtypeOf(op.getKeys())),
+        length(shapeOf(op.getKeys())[1]), count(shapeOf(op)[1]), depth(llvm::Log2_64(count)),
+        slots(int64_t{2} << depth),
+        words(byteSizeOf(type) < 8 && llvm::isUInt<31>(length) ? 1 : 2) {}
+
+  Workload build() {
+    int64_t rows = shapeOf(op)[0];
+    b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
+      // Any key replaces the first kind of filler, and no key sinks below the second.
+      b.loop(slots, [&](const Index &slot) {
+        Value isUsed = b.compare(Predicate::Le, i64, b.scalarOf(slot), b.number(count));
+        put(slot, Values(words, b.select(isUsed, b.number(INT64_MAX), b.number(INT64_MIN))));
+      });
+      select(row);
+      b.loop(count, [&](const Index &taken) {
+        Value position = get(1).back();
+        if (words == 1)
+          position = arith::AndIOp::create(b, position, b.number(UINT32_MAX));
+        b.store(frame.resultPointers[0], i64, row * count + (count - 1) - taken, position);
+        replaceRoot(Values(words, b.number(INT64_MIN)));
+      });
+    });
+    Workload workload = Workload::of(rows, static_cast<double>(length + 30 * count * depth));
+    workload.scratchBytes = slots * words * byteSizeOf(i64);
+    return workload;
+  }
+
+private:
+  /// Most vectors of keys have none that the heap wants.
+  void select(const Index &row) {
+    int64_t lanes = b.target.getLanes(type);
+    b.loop(ceilDiv(length, lanes), [&](const Index &block) {
+      b.forBlock(block, length, lanes, [&](const Index &first, int64_t width) {
+        Value isWanted;
+        b.onLanes(width, [&](const Index &lane) {
+          isWanted = isBefore(readEntry(row, first + lane), get(1));
+        });
+        b.branch(width == 1 ? isWanted : anyLane(b, isWanted), [&] {
+          b.loop(width, [&](const Index &i) {
+            Values entry = readEntry(row, first + i);
+            b.branch(isBefore(entry, get(1)), [&] { replaceRoot(entry); });
+          });
+        });
+      });
+    });
+  }
+
+  /// A signed integer that orders as `key` does, with NaN last and both zeros alike.
+  Value rank(Value key) {
+    DType bits = byteSizeOf(type) < 8 ? DType::I32 : i64;
+    int64_t greatest = llvm::maxIntN(8 * byteSizeOf(bits));
+    if (type == DType::U32)
+      return arith::XOrIOp::create(b, key, b.integer(bits, INT32_MIN));
+    if (!isFloat(type))
+      return b.convert(key, type, bits);
+    Value whole = arith::BitcastOp::create(b, b.typeFor(bits), key);
+    Value magnitude = arith::AndIOp::create(b, whole, b.integer(bits, greatest));
+    Value isNegative = b.compare(Predicate::Lt, bits, whole, b.integer(bits, 0));
+    Value number = b.select(isNegative, NegOp::onScalars(b, bits, magnitude), magnitude);
+    return b.select(b.compare(Predicate::Ne, type, key, key), b.integer(bits, greatest), number);
+  }
+
+  Values readEntry(const Index &row, const Index &position) {
+    DType bits = byteSizeOf(type) < 8 ? DType::I32 : i64;
+    Value order = rank(b.read(op.getKeys(), {row, position}));
+    if (op.getDescending())
+      order = arith::XOrIOp::create(b, order, b.integer(bits, -1));
+    order = b.convert(order, bits, i64);
+    Value place = b.valueOf(position);
+    if (words == 2)
+      return {order, place};
+    return {arith::OrIOp::create(b, arith::ShLIOp::create(b, order, b.integer(i64, 32)), place)};
+  }
+
+  Value isBefore(const Values &x, const Values &y) {
+    Value isLess = b.compare(Predicate::Lt, i64, x[0], y[0]);
+    if (words == 1)
+      return isLess;
+    Value isEqual = b.compare(Predicate::Eq, i64, x[0], y[0]);
+    return b.select(isEqual, b.compare(Predicate::Lt, i64, x[1], y[1]), isLess);
+  }
+
+  Values pick(Value condition, const Values &x, const Values &y) {
+    return llvm::map_to_vector(llvm::seq(words),
+                               [&](int64_t i) { return b.select(condition, x[i], y[i]); });
+  }
+
+  Values get(const Index &slot) {
+    return llvm::map_to_vector(
+        llvm::seq(words), [&](int64_t i) { return b.load(frame.scratch, i64, slot * words + i); });
+  }
+
+  void put(const Index &slot, const Values &entry) {
+    for (int64_t i : llvm::seq(words))
+      b.store(frame.scratch, i64, slot * words + i, entry[i]);
+  }
+
+  /// Lets `entry` sink from the root. Every level is visited, since a branch would be a coin toss.
+  void replaceRoot(const Values &entry) {
+    auto sink = [&](ArrayRef<Index>, ValueRange carried) {
+      Index slot = b.bind(carried[0], slots / 2);
+      Values left = get(slot * 2), right = get(slot * 2 + 1);
+      Value goesRight = isBefore(left, right);
+      Values child = pick(goesRight, right, left);
+      Value sinks = isBefore(entry, child);
+      put(slot, pick(sinks, child, entry));
+      Value below =
+          arith::AddIOp::create(b, b.scalarOf(slot * 2), b.convert(goesRight, DType::Bool, i64));
+      return Values{b.select(sinks, below, carried[0])};
+    };
+    put(b.bind(b.loops(depth, b.number(1), sink, /*mostWrittenOut=*/2)[0], slots), entry);
+  }
+
+  const KernelFrame &frame;
+  LoopBuilder &b;
+  ArgsortOp op;
+  DType type;
+  int64_t length, count, depth, slots, words;
+};
+
+} // namespace
+
+Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op) {
+  return SortSchedule(frame, op).build();
+}
+
+} // namespace ingot::cpu

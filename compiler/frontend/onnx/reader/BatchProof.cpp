@@ -1,0 +1,73 @@
+#include "compiler/frontend/onnx/reader/BatchProof.h"
+
+#include "ops/compose/BatchProbe.h"
+
+namespace ingot::onnx {
+namespace {
+
+bool holdsBatch(const Tensor &x, int64_t batch) {
+  return !isFloat(x.dtype()) && llvm::any_of(llvm::seq(x.size()), [&](int64_t i) {
+    return x.integer(i) != 0 && x.integer(i) % batch == 0;
+  });
+}
+
+/// What `x` would be for a batch of `other`.
+Tensor rescale(const Tensor &x, int64_t batch, int64_t other) {
+  Tensor result(x.dtype() == DType::Bool ? x.dtype() : DType::I64, x.shape());
+  for (int64_t i = 0, count = x.size(); i < count; ++i)
+    result.setInteger(i, x.integer(i) % batch == 0 ? MulOp::onIntegers(x.integer(i) / batch, other)
+                                                   : x.integer(i));
+  return result;
+}
+
+/// Each of these ops is monotonic or convex in the batch. So if its result is right at both ends of
+/// the range and at `batch`, it is right for all.
+bool isRightAtBothEnds(Evaluable op, ArrayRef<Tensor> operands, int64_t batch) {
+  Tensor result = op.evaluate(operands);
+  return llvm::all_of(ArrayRef<int64_t>{1, largestProvedBatch}, [&](int64_t other) {
+    auto rescaled =
+        llvm::map_to_vector(operands, [&](const Tensor &x) { return rescale(x, batch, other); });
+    return op.evaluate(rescaled).reals() == rescale(result, batch, other).reals();
+  });
+}
+
+} // namespace
+
+bool keepsProportion(Operation *op, ArrayRef<Tensor> operands, int64_t batch) {
+  auto varies = [&](const Tensor &x) { return holdsBatch(x, batch); };
+  if (llvm::none_of(operands, varies) || op->hasTrait<IsFree>() || isa<SelectOp, ExpectOp>(op))
+    return true;
+  if (isa<GatherOp, ScatterOp>(op))
+    return !varies(operands[1]) && (isa<GatherOp>(op) || cast<ScatterOp>(op).getOverwrites());
+  if (isa<CastOp>(op))
+    return llvm::is_contained({DType::I32, DType::I64}, dtypeOf(op->getResult(0))) &&
+           cast<Evaluable>(op).evaluate(operands).reals() == operands[0].reals();
+  // Two numbers may be equal for just one batch, but not if their order is the same for all.
+  if (isa<CompareOp>(op))
+    return llvm::all_of(ArrayRef{Predicate::Lt, Predicate::Gt}, [&](Predicate order) {
+      mlir::OwningOpRef<CompareOp> ordering = cast<CompareOp>(op->clone());
+      ordering->setPredicate(order);
+      return isRightAtBothEnds(*ordering, operands, batch);
+    });
+  return isa<AddOp, SubOp, MulOp, DivOp, NegOp, AbsOp, MaxOp, MinOp, ReduceOp>(op) &&
+         isRightAtBothEnds(cast<Evaluable>(op), operands, batch);
+}
+
+void requireProportion(Node &n, const Results &results, int64_t batch) {
+  auto grows = [&](Value x) { return x && followsBatch(n.b, product(shapeOf(x))); };
+  auto isGrowing = [&](const Datum &datum) { return grows(datum.tensor); };
+  auto isSquare = [&](const Datum &datum) {
+    return isGrowing(datum) && followsBatch(n.b, product(shapeOf(datum.tensor)) / batch);
+  };
+  auto holdsGrowing = [&](const Datum &datum) {
+    return datum.items ? llvm::any_of(*datum.items, grows) : isGrowing(datum);
+  };
+  bool onlyLooks =
+      llvm::is_contained({"Shape", "Size", "CastLike", "OptionalHasElement"}, n.kind());
+  if (llvm::any_of(results, isSquare) ||
+      (!onlyLooks && (n.hasReadBatch || llvm::any_of(n.data, isGrowing)) &&
+       llvm::none_of(results, holdsGrowing)))
+    dependOnNumber(n.b, batch);
+}
+
+} // namespace ingot::onnx

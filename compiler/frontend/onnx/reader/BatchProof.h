@@ -1,0 +1,18 @@
+// An ONNX graph may compute with the size of its batch, and that arithmetic is gone once the graph
+// is imported. So a probe checks it on the way: every number and every size must either be the same
+// for all batches, or be a fixed multiple of the batch.
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_BATCHPROOF_H
+#define INGOT_COMPILER_FRONTEND_ONNX_READER_BATCHPROOF_H
+
+#include "compiler/frontend/onnx/reader/Node.h"
+
+namespace ingot::onnx {
+
+/// Whether that holds for the result of `op`, given that it does for these values of its operands.
+bool keepsProportion(Operation *op, ArrayRef<Tensor> operands, int64_t batch);
+/// Fails `n` unless it holds for the sizes of its results.
+void requireProportion(Node &n, const Results &results, int64_t batch);
+
+} // namespace ingot::onnx
+
+#endif
