@@ -1,11 +1,13 @@
 # find_package(ingot) gives the program ingot::ingot, and:
 #
 #   ingot_add_model(<target> GRAPH <file> [PARAMS <file>] [SHAPE <name>=<sizes>...]
-#                   [DIM <name>=<size>...] [NAME <name>] [STATIC] [EMBED_WEIGHTS]
+#                   [DIM <name>=<size>...] [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
 #                   [OPTIONS <flag>...] [DEPENDS <file>...])
 #
 # <target> is a library with the header <name>.h. It is compiled again when a file, an argument or
 # Ingot changes. STATIC implies EMBED_WEIGHTS. The property INGOT_DIRECTORY is the artifact's folder.
+# Unless NO_INSTALL is given, `cmake --install` puts a shared library and what it opens beside the
+# project's other libraries, where the project's installed programs find it.
 
 if(CMAKE_VERSION VERSION_LESS 3.21)
   message(FATAL_ERROR "Ingot needs CMake 3.21 or later")
@@ -18,8 +20,18 @@ if(NOT TARGET ingot::ingot)
   set_target_properties(ingot::ingot PROPERTIES IMPORTED_LOCATION "${ingot_EXECUTABLE}")
 endif()
 
+function(ingot_install_model target name folder)
+  include(GNUInstallDirs)
+  install(FILES "${folder}/lib${name}.so" TYPE LIB)
+  install(FILES "${folder}/${name}.weights" "${folder}/libingot_dnnl.so.3" TYPE LIB OPTIONAL)
+  file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+  # A file keeps the generators from quoting $ORIGIN, each in its own way.
+  file(CONFIGURE OUTPUT "${folder}.rpath" CONTENT "-rpath $ORIGIN/${libraries}:$ORIGIN\n")
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "-Wl,@${folder}.rpath")
+endfunction()
+
 function(ingot_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS" "GRAPH;PARAMS;NAME"
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL" "GRAPH;PARAMS;NAME"
                         "SHAPE;DIM;OPTIONS;DEPENDS")
   if(NOT DEFINED ARG_GRAPH)
     message(FATAL_ERROR "ingot_add_model(${target}) needs GRAPH <file>")
@@ -62,6 +74,9 @@ function(ingot_add_model target)
     add_library(${target} SHARED IMPORTED GLOBAL)
     set_target_properties(${target} PROPERTIES
       IMPORTED_LOCATION "${shared}" IMPORTED_SONAME lib${ARG_NAME}.so)
+    if(NOT ARG_NO_INSTALL)
+      ingot_install_model(${target} ${ARG_NAME} "${folder}")
+    endif()
   endif()
   file(MAKE_DIRECTORY "${folder}") # CMake refuses an imported include folder that is not there yet.
   set_target_properties(${target} PROPERTIES

@@ -26,9 +26,12 @@ struct Artifact {
 /// Fails unless `name` can be a file stem and a prefix of C symbols.
 Error checkArtifactName(StringRef name);
 
-/// Replaces an earlier artifact in `directory` only once every new file is complete, and touches
-/// no other file there.
+/// Into an empty folder that nothing else looks at.
 Error writeArtifact(StringRef directory, const Artifact &artifact);
+/// Replaces an earlier artifact in `directory` all at once, and touches no other file there. Tells
+/// `note` if that was another model.
+Error installArtifact(StringRef directory, const Artifact &artifact,
+                      function_ref<void(StringRef)> note);
 
 } // namespace ingot
 

@@ -4,6 +4,8 @@
 #include "compiler/artifact/Manifest.h"
 #include "compiler/artifact/StoredIR.h"
 #include "compiler/io/Files.h"
+#include "compiler/io/Folder.h"
+#include "ops/dialect/Signature.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/xxhash.h"
@@ -27,33 +29,49 @@ std::map<std::string, std::string> readPairs(func::FuncOp recipe, Key<mlir::Arra
   return pairs;
 }
 
-Expected<NamedTensors> readNewWeights(func::FuncOp recipe, ArrayRef<std::string> params,
-                                      WeightsReader readWeights) {
+Expected<NamedTensors> mergeNewWeights(func::FuncOp recipe, ArrayRef<GivenWeights> params,
+                                       function_ref<void(StringRef)> note) {
   auto renamed = readPairs(recipe, attr::renamed), compiledIn = readPairs(recipe, attr::compiledIn);
+  WeightNames model;
+  for (BlockArgument argument : recipe.getArguments())
+    model.used.insert(Port::ofArgument(argument).name().str());
+  for (const auto &[name, other] :
+       llvm::concat<const std::pair<const std::string, std::string>>(renamed, compiledIn))
+    model.used.insert(name);
+  auto graphDigest = attr::graphDigest.get(recipe);
+
   NamedTensors all;
   std::map<std::string, StringRef> changedBy;
-  for (const std::string &path : params) {
-    NamedTensors literals;
-    Expected<NamedTensors> weights = readWeights(path, &literals);
-    if (!weights)
-      return weights;
-    for (const auto &[name, tensor] : *weights) {
+  for (const GivenWeights &file : params) {
+    if (Error error = file.checkGraph(graphDigest ? graphDigest.getValue() : ""))
+      return error;
+    for (const auto &[name, tensor] : file.weights)
       all[renamed.contains(name) ? renamed[name] : name] = tensor;
-      literals.try_emplace(name, tensor);
-    }
     for (const auto &[name, old] : compiledIn)
-      if (const Tensor *value = findArray(&literals, name))
-        changedBy[name] = digest(*value) == old ? StringRef() : path;
+      if (const Tensor *value =
+              findArray(file.literals.contains(name) ? &file.literals : &file.weights, name))
+        changedBy[name] = digest(*value) == old ? StringRef() : file.path;
   }
   for (const auto &[name, path] : changedBy)
     if (!path.empty())
       return makeError("{0}: '{1}' has changed, and is part of the code; compile the model again",
                        path, name);
+  for (const GivenWeights &file : params) {
+    // The same graph has the same names, whichever of them were compiled.
+    if (graphDigest && !file.graphDigest.empty())
+      continue;
+    Expected<std::string> remark = file.checkUse(model);
+    if (!remark)
+      return remark.takeError();
+    if (!remark->empty())
+      note(*remark);
+  }
   return all;
 }
 
 /// The libraries hold the file's bytes in one piece.
-Error replaceEmbedded(StringRef directory, StringRef name, const WeightsFile &weights) {
+Error replaceEmbedded(Folder &folder, StringRef directory, StringRef name,
+                      const WeightsFile &weights) {
   std::vector<std::unique_ptr<llvm::MemoryBuffer>> libraries;
   std::vector<FileToWrite> files;
   for (const std::string &file : {sharedLibraryName(name), staticLibraryName(name)}) {
@@ -66,12 +84,14 @@ Error replaceEmbedded(StringRef directory, StringRef name, const WeightsFile &we
     size_t start = old.find(weights.header());
     if (std::ssize(old.substr(start)) < weights.bytes())
       return makeError("{0} is damaged, or from another compile than {1}", path, recipeFileName);
-    files.push_back({path, [=, &weights](llvm::raw_ostream &out) {
+    files.push_back({file, [=, &weights](llvm::raw_ostream &out) {
                        weights.write(out << old.take_front(start));
                        out << old.drop_front(start + weights.bytes());
                      }});
   }
-  return files.empty() ? makeError("{0} has no library", directory) : replaceFiles(files);
+  if (files.empty())
+    return makeError("{0} has no library", directory);
+  return folder.replace([&](StringRef staging) { return writeFiles(staging, files); });
 }
 
 } // namespace
@@ -86,11 +106,19 @@ std::string printRecipe(const WeightsFile &weights, const WeightOrigins &origins
     renamed.append({b.getStringAttr(inFile), b.getStringAttr(name)});
   attr::compiledIn.set(recipe, b.getArrayAttr(compiledIn));
   attr::renamed.set(recipe, b.getArrayAttr(renamed));
+  if (!origins.graphDigest.empty())
+    attr::graphDigest.set(recipe, b.getStringAttr(origins.graphDigest));
 
   return printStoredIR(recipe.getOperation());
 }
 
-Error repack(StringRef directory, ArrayRef<std::string> params, WeightsReader readWeights) {
+Error repack(StringRef directory, ArrayRef<GivenWeights> params,
+             function_ref<void(StringRef)> note) {
+  if (!llvm::sys::fs::is_directory(directory))
+    return readManifest(directory).takeError();
+  Expected<Folder> folder = Folder::lock(directory);
+  if (!folder)
+    return folder.takeError();
   Expected<Json> manifest = readManifest(directory);
   if (!manifest)
     return manifest.takeError();
@@ -111,19 +139,21 @@ Error repack(StringRef directory, ArrayRef<std::string> params, WeightsReader re
   if (!recipe || recipe.isDeclaration())
     return makeError("{0} is damaged: there is no function @prepare", path);
 
-  Expected<NamedTensors> source = readNewWeights(recipe, params, readWeights);
+  Expected<NamedTensors> source = mergeNewWeights(recipe, params, note);
   if (!source)
     return source.takeError();
   FailureOr<WeightsFile> weights = WeightsFile::prepareAgain(recipe, *source);
   if (failed(weights))
-    return makeError("cannot repack {0} from {1}: {2}", directory, llvm::join(params, " and "),
+    return makeError("cannot repack {0} from {1}: {2}", directory,
+                     llvm::join(llvm::map_range(params, std::mem_fn(&GivenWeights::path)), " and "),
                      problem);
   if ((*manifest)["weights_bytes"] != weights->bytes())
     return makeError("{0} is from another compile than {1}", path, manifestFileName);
   if (member(*manifest, "embedded_weights") == true)
-    return replaceEmbedded(directory, name, *weights);
-  return replaceFiles(FileToWrite{joinPath(directory, name + ".weights"),
-                                  [&](llvm::raw_ostream &out) { weights->write(out); }});
+    return replaceEmbedded(*folder, directory, name, *weights);
+  return folder->replace([&](StringRef staging) {
+    return writeFile(joinPath(staging, name + ".weights"), [&](auto &out) { weights->write(out); });
+  });
 }
 
 } // namespace ingot

@@ -59,8 +59,7 @@ Compiler::Compiler(std::string source, CompileOptions options)
   }
   context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Remark) {
-      if (onNote)
-        onNote(this->source + ": " + describeDiagnostic(diagnostic));
+      note(this->source + ": " + describeDiagnostic(diagnostic));
       return;
     }
     std::string text = describeDiagnostic(diagnostic);
@@ -76,6 +75,12 @@ Compiler::~Compiler() = default;
 
 Error Compiler::takeError() {
   return makeError("{0}: {1}", source, std::exchange(diagnostics, ""));
+}
+
+void Compiler::note(StringRef text) {
+  // Each variant may give the same.
+  if (onNote && notes.insert(text).second)
+    onNote(text);
 }
 
 void Compiler::begin(StringRef step) {
@@ -123,6 +128,8 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
     return takeError();
   if (DType stored = parseDType(options.weightType).value_or(DType::F32); stored != DType::F32)
     attr::weightType.set(mainOf(*module), mlir::TypeAttr::get(toType(stored, &context)));
+  if (!origins.graphDigest.empty())
+    attr::graphDigest.set(mainOf(*module), mlir::StringAttr::get(&context, origins.graphDigest));
   return module;
 }
 
@@ -208,7 +215,9 @@ Error Compiler::compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights,
   if (Error error = emitArtifact(lowered, weights, artifact); error || stopped)
     return error;
   begin("link");
-  return writeArtifact(directory, artifact);
+  if (!installs)
+    return writeArtifact(directory, artifact);
+  return installArtifact(directory, artifact, [&](StringRef text) { note(text); });
 }
 
 } // namespace ingot

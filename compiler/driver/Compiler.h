@@ -60,8 +60,11 @@ public:
   bool hasEmitted() const { return stopped; }
   /// Told of each step as it begins.
   std::function<void(StringRef step)> onStep;
-  /// Told of each decision that costs speed and is not what was asked for.
+  /// Told of what is no error, but may not be what the user expects.
   std::function<void(StringRef note)> onNote;
+  void note(StringRef text);
+  /// Whether the folder that `compile` writes is the user's, and not an empty, temporary one.
+  bool installs = false;
   /// The caller adds what it did to the weights, and importing adds the rest.
   WeightOrigins origins;
 
@@ -89,6 +92,7 @@ private:
   CompileOptions options;
   MLIRContext context;
   std::string diagnostics;
+  llvm::StringSet<> notes;
   bool stopped = false, hasPrinted = false;
 };
 

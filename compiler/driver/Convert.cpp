@@ -5,6 +5,7 @@
 #include "compiler/driver/Variants.h"
 #include "compiler/frontend/json/Format.h"
 #include "compiler/io/ArrayFile.h"
+#include "compiler/io/Folder.h"
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/Signature.h"
 #include "passes/analysis/SampleIndependence.h"
@@ -126,11 +127,12 @@ Error writeConverted(const Request &request, StringRef output, StringRef graph,
       if (llvm::sys::fs::equivalent(written, read))
         return makeError("{0} is what is being converted; choose another name with -o", read);
 
-  SmallVector<FileToWrite> files{{graphPath, [&](llvm::raw_ostream &out) { out << graph; }}};
+  SmallVector<FileToWrite> files{
+      {path::filename(graphPath).str(), [&](llvm::raw_ostream &out) { out << graph; }}};
   if (!request.params.empty() || !weights.empty())
-    files.push_back(
-        {weightsPath.c_str(), [&](llvm::raw_ostream &out) { writeSafetensors(out, weights); }});
-  return replaceFiles(files);
+    files.push_back({path::filename(weightsPath).str(),
+                     [&](llvm::raw_ostream &out) { writeSafetensors(out, weights); }});
+  return replaceFiles(path::parent_path(graphPath), files);
 }
 
 } // namespace
@@ -148,6 +150,8 @@ Error convert(const Request &request, StringRef output) {
   std::string graph;
   NamedTensors weights;
   if (Error error = Converter(request, job.graphText(), choices->front()).run(graph, weights))
+    return job.explain(std::move(error));
+  if (Error error = job.checkWeights(llvm::to_vector(llvm::make_first_range(weights))))
     return error;
   return writeConverted(request, output, graph, weights);
 }

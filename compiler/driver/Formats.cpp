@@ -47,34 +47,59 @@ mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
   return nullptr;
 }
 
-static Expected<NamedTensors> readInitializers(StringRef path, NamedTensors *literals) {
-  Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(path);
+static Error readInitializers(GivenWeights &given) {
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(given.path);
   if (!file)
     return file.takeError();
-  NamedTensors weights;
-  Expected<onnx::LightModel> model = onnx::separateWeights((*file)->getBuffer(), path, weights);
+  Expected<onnx::LightModel> model =
+      onnx::separateWeights(std::move(*file), given.path, given.weights);
   if (!model)
-    return makeError("{0}: {1}", path, llvm::toString(model.takeError()));
-  if (literals)
-    *literals = std::move(model->literals);
-  return weights;
+    return makeError("{0}: {1}", given.path, llvm::toString(model.takeError()));
+  given.literals = std::move(model->literals);
+  given.graphDigest = model->digest;
+  return Error::success();
 }
 
-Expected<NamedTensors> readWeights(StringRef path, NamedTensors *literals) {
-  if (path.ends_with_insensitive(".onnx"))
-    return readInitializers(path, literals);
-  Expected<NamedTensors> arrays = readArrayFile(path);
+static Error readArrays(GivenWeights &given) {
+  auto plainName = [](StringRef name) {
+    return name.starts_with("arg:") || name.starts_with("aux:") ? name.drop_front(4) : name;
+  };
+  SkippedArrays skipped;
+  Expected<NamedTensors> arrays = readArrayFile(given.path, skipped);
   if (!arrays)
-    return arrays;
-  NamedTensors weights;
-  for (const auto &[stored, tensor] : *arrays) {
-    StringRef name = stored;
-    if (!name.consume_front("arg:"))
-      name.consume_front("aux:");
-    if (Error error = addArray(weights, name, tensor))
-      return makeError("{0}: {1}", path, llvm::toString(std::move(error)));
-  }
-  return weights;
+    return arrays.takeError();
+  for (const auto &[name, problem] : skipped)
+    given.skipped[plainName(name).str()] = problem;
+  for (const auto &[name, tensor] : *arrays)
+    if (Error error = addArray(given.weights, plainName(name), tensor))
+      return makeError("{0}: {1}", given.path, llvm::toString(std::move(error)));
+  return Error::success();
+}
+
+Expected<GivenWeights> readWeights(StringRef path) {
+  GivenWeights given{path.str()};
+  if (Error error =
+          path.ends_with_insensitive(".onnx") ? readInitializers(given) : readArrays(given))
+    return error;
+  for (const std::string &name : llvm::make_first_range(given.weights))
+    given.names.insert(name);
+  return given;
+}
+
+std::set<std::string> listDeclaredNames(StringRef graph) {
+  if (onnx::isModel(graph))
+    return onnx::listDeclaredNames(graph);
+  std::set<std::string> names;
+  Json file = llvm::expectedToOptional(parseJson(graph)).value_or(Json());
+  for (const char *list : {"inputs", "weights"})
+    for (const Json &item : member(file, list))
+      if (const Json &name = member(item, "name"); name.is_string())
+        names.insert(name.get<std::string>());
+  if (std::optional<mxnet::Symbol> symbol = llvm::expectedToOptional(mxnet::readSymbol(file)))
+    for (const auto &node : symbol->nodes)
+      if (node.isVariable())
+        names.insert(node.name);
+  return names;
 }
 
 void adoptVariableNames(StringRef graph, NamedTensors &weights) {

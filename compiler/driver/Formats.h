@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_DRIVER_FORMATS_H
 #define INGOT_COMPILER_DRIVER_FORMATS_H
 
+#include "compiler/artifact/GivenWeights.h"
 #include "compiler/frontend/common/Import.h"
 
 namespace ingot {
@@ -13,8 +14,11 @@ mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
                                       const ImportOptions &options);
 
 /// Reads weights from any array file or ONNX model, and drops MXNet's `arg:` and `aux:` from their
-/// names. An ONNX model also has `literals`.
-Expected<NamedTensors> readWeights(StringRef path, NamedTensors *literals = nullptr);
+/// names.
+Expected<GivenWeights> readWeights(StringRef path);
+
+/// Those of all the inputs and weights in a graph's file, whether its outputs need them or not.
+std::set<std::string> listDeclaredNames(StringRef graph);
 
 /// Renames `weights` after the variables of `graph`, if they are named by another scheme and it is
 /// certain which is which. They keep their order.

@@ -4,6 +4,7 @@
 #include "compiler/driver/Variants.h"
 #include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/io/ArrayFile.h"
+#include "ops/dialect/Signature.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -17,10 +18,11 @@ Job::Job(const Request &request) : request(request), compiler(request.source, re
 
 Error Job::readSources() {
   if (!request.params.empty())
-    if (Error error = readWeights(request.params).moveInto(weights))
+    if (Error error = readWeights(request.params).moveInto(params))
       return error;
+  weights = std::move(params.weights);
   if (!request.inputs.empty())
-    if (Error error = readArrayFile(request.inputs).moveInto(inputs))
+    if (Error error = readArrayFile(request.inputs, skippedInputs).moveInto(inputs))
       return error;
   if (request.namesArtifact())
     return Error::success();
@@ -36,17 +38,82 @@ Error Job::readSources() {
   return Error::success();
 }
 
+static bool haveSameBits(const Tensor &x, const Tensor &y) {
+  return StringRef(x.data(), x.byteSize()) == StringRef(y.data(), y.byteSize());
+}
+
 Error Job::separateWeights() {
   std::vector<std::string> trained = request.compile.grad;
   llvm::append_range(trained, request.compile.gradAdd);
   Expected<onnx::LightModel> model =
-      onnx::separateWeights(graphText(), request.source, weights, trained);
+      onnx::separateWeights(std::move(graphFile), request.source, weights, trained);
   if (!model)
     return makeError("{0}: {1}", request.source, llvm::toString(model.takeError()));
   graphFile = llvm::MemoryBuffer::getMemBufferCopy(model->bytes);
   compiler.origins.compiledIn = std::move(model->literals);
   llvm::append_range(dataFiles, model->dataFiles);
+  initializers = std::move(model->initializers);
+  compiler.origins.graphDigest = model->digest;
+  if (Error error = params.checkGraph(model->digest))
+    return error;
+  for (const auto &[name, own] : compiler.origins.compiledIn)
+    if (const Tensor *other = findArray(&params.literals, name);
+        other && !haveSameBits(*other, own))
+      return makeError(
+          "{0}: '{1}' differs from the model's, and is part of the graph; compile {0} itself",
+          request.params, name);
   return Error::success();
+}
+
+Error Job::checkFiles(const Variants &imported) {
+  std::vector<std::string> stored;
+  for (const auto &graph : imported) {
+    if (auto digest = attr::graphDigest.get(mainOf(*graph)))
+      if (Error error = params.checkGraph(digest))
+        return error;
+    for (BlockArgument argument : mainOf(*graph).getArguments()) {
+      Port port = Port::ofArgument(argument);
+      std::string name = port.name().str();
+      if (auto skipped = skippedInputs.find(name); skipped != skippedInputs.end())
+        return makeError("{0}: array '{1}': {2}", request.inputs, name, skipped->second);
+      if (port.isStored() || params.skipped.contains(name))
+        stored.push_back(name);
+    }
+  }
+  return checkWeights(stored);
+}
+
+Error Job::checkWeights(ArrayRef<std::string> stored) {
+  if (request.params.empty())
+    return Error::success();
+  std::optional<std::set<std::string>> declared;
+  WeightNames model{.used = {stored.begin(), stored.end()}};
+  model.isIdle = [&](const std::string &name) {
+    // An artifact no longer knows the names that its outputs do not need.
+    if (graphFile && !declared)
+      declared = listDeclaredNames(graphText());
+    return graphFile ? declared->contains(name) : !params.graphDigest.empty();
+  };
+  for (const std::string &name : stored)
+    if (initializers.contains(name))
+      model.preset.insert(name);
+  for (const auto &[name, value] : compiler.origins.compiledIn)
+    model.used.insert(name);
+  for (const auto &[inFile, name] : compiler.origins.renamed)
+    model.used.insert(inFile);
+  Expected<std::string> note = params.checkUse(model);
+  if (note && !note->empty())
+    compiler.note(*note);
+  return note.takeError();
+}
+
+Error Job::explain(Error error) const {
+  std::string text = llvm::toString(std::move(error));
+  for (auto [path, skipped] :
+       {std::pair(request.params, params.skipped), {request.inputs, skippedInputs}})
+    for (const auto &[name, problem] : skipped)
+      text += llvm::formatv("\n  note: {0}: array '{1}': {2}", path, name, problem);
+  return makeError("{0}", text);
 }
 
 Expected<std::vector<ImportOptions>> Job::listChoices() const {
@@ -64,6 +131,7 @@ Error Job::prepare(StringRef output) {
     return Error::success();
   }
   directory = output;
+  compiler.installs = !output.empty();
   if (output.empty()) {
     Expected<TemporaryDirectory> created = TemporaryDirectory::create();
     if (!created)
@@ -78,6 +146,8 @@ Error Job::compileGraph() {
   if (!choices)
     return choices.takeError();
   if (Error error = importVariants(compiler, graphText(), *choices).moveInto(graphs))
+    return explain(std::move(error));
+  if (Error error = compiler.hasEmitted() ? Error::success() : checkFiles(graphs))
     return error;
   return compiler.hasEmitted() ? Error::success()
                                : compiler.compile(listModules(graphs), weights, directory);

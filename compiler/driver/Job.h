@@ -35,10 +35,18 @@ public:
   Error readSources();
   StringRef graphText() const { return graphFile->getBuffer(); }
   Expected<std::vector<ImportOptions>> listChoices() const;
+  /// Fails, or gives a note, unless `imported` take the files of weights and inputs as they are
+  /// meant.
+  Error checkFiles(const Variants &imported);
+  /// The part of that for the weights, given the names of those that are stored.
+  Error checkWeights(ArrayRef<std::string> stored);
+  /// Adds the arrays that could not be read to an error, which they may have caused.
+  Error explain(Error error) const;
 
   const Request &request;
   Compiler compiler;
   NamedTensors weights, inputs;
+  SkippedArrays skippedInputs;
   /// None if the source is an artifact.
   Variants graphs;
   std::string directory;
@@ -49,6 +57,9 @@ private:
   Error separateWeights();
   Error compileGraph();
 
+  GivenWeights params;
+  /// The weights that the graph's own file has values for.
+  std::set<std::string> initializers;
   std::unique_ptr<llvm::MemoryBuffer> graphFile;
   std::optional<TemporaryDirectory> temporary;
 };

@@ -104,7 +104,7 @@ private:
     if (request.params.empty() && llvm::any_of(main.getArguments(), isStored))
       return makeError("checking {0} needs the weights that it was compiled from; add --params",
                        job.directory);
-    return Error::success();
+    return job.checkFiles(job.graphs);
   }
 
   Expected<Differences> compare(ModuleOp graph, size_t variant) {

@@ -15,6 +15,13 @@ Expected<std::unique_ptr<LoadedModel>> LoadedModel::load(StringRef directory, in
   return loaded;
 }
 
+bool LoadedModel::reads(StringRef name) const {
+  return llvm::any_of(slots, [&](const Slot &slot) {
+    return slot.isRead() && (name == slot.info->name ||
+                             (!slot.isInput && ("state." + name).str() == slot.info->name));
+  });
+}
+
 Expected<NamedTensors> LoadedModel::requiredInputs(size_t variant) const {
   std::vector<ingot_shape> all(slots.size());
   if (Error error = api.check(

@@ -20,6 +20,8 @@ public:
   void poison(uint8_t byte);
   Error run(ingot_run_options options = {});
 
+  /// Whether `bind` would take an array of this name.
+  bool reads(StringRef name) const;
   /// What `bind` must be given for a variant; the tensors are zeros of the right type.
   Expected<NamedTensors> requiredInputs(size_t variant) const;
   /// Heads, then gradients, then other state. They share memory with the next run's.

@@ -5,20 +5,24 @@
 
 namespace ingot {
 
-/// Null if the content is of no known format.
-static auto findParser(StringRef bytes) -> Expected<NamedTensors> (*)(StringRef) {
-  if (bytes.starts_with(StringRef("\x12\x01\0\0\0\0\0\0\0", 9)))
-    return parseMxnetParams;
-  if (bytes.substr(5).starts_with(StringRef("\0\0\0{", 4)))
-    return parseSafetensors;
-  return bytes.starts_with("PK") ? parseNpz : nullptr;
+static bool isMxnetParams(StringRef bytes) {
+  return bytes.starts_with(StringRef("\x12\x01\0\0\0\0\0\0\0", 9));
+}
+static bool isSafetensors(StringRef bytes) {
+  return bytes.substr(5).starts_with(StringRef("\0\0\0{", 4));
 }
 
-bool isArrayFile(StringRef bytes) { return findParser(bytes) != nullptr; }
+bool isArrayFile(StringRef bytes) {
+  return isMxnetParams(bytes) || isSafetensors(bytes) || bytes.starts_with("PK");
+}
 
-Expected<NamedTensors> parseArrayFile(StringRef bytes) {
-  if (auto *parse = findParser(bytes))
-    return parse(bytes);
+Expected<NamedTensors> parseArrayFile(StringRef bytes, SkippedArrays &skipped) {
+  if (isMxnetParams(bytes))
+    return parseMxnetParams(bytes);
+  if (Metadata ignored; isSafetensors(bytes))
+    return parseSafetensors(bytes, ignored, &skipped);
+  if (isArrayFile(bytes))
+    return parseNpz(bytes, skipped);
   if (bytes.empty())
     return makeError("the file is empty");
   if (bytes.ltrim(" \t\r\n\xEF\xBB\xBF\xFF\xFE").starts_with("{"))
@@ -31,11 +35,11 @@ Expected<NamedTensors> parseArrayFile(StringRef bytes) {
   return makeError("this is not a .params, .safetensors or .npz file");
 }
 
-Expected<NamedTensors> readArrayFile(StringRef path) {
+Expected<NamedTensors> readArrayFile(StringRef path, SkippedArrays &skipped) {
   Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(path);
   if (!file)
     return file.takeError();
-  Expected<NamedTensors> arrays = parseArrayFile((*file)->getBuffer());
+  Expected<NamedTensors> arrays = parseArrayFile((*file)->getBuffer(), skipped);
   if (!arrays)
     return makeError("{0}: {1}", path, llvm::toString(arrays.takeError()));
   return arrays;
@@ -73,7 +77,12 @@ Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape,
   return Tensor::sharing(dtype, shape, {data, data->getBufferStart()});
 }
 
-Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor) {
+Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor,
+               SkippedArrays *skipped) {
+  if (skipped && tensor.errorIsA<UnsupportedType>()) {
+    (*skipped)[name.str()] = llvm::toString(tensor.takeError());
+    return Error::success();
+  }
   if (!tensor)
     return makeError("array '{0}': {1}", name, llvm::toString(tensor.takeError()));
   if (!arrays.try_emplace(name.str(), *tensor).second)

@@ -12,21 +12,11 @@ namespace ingot {
 std::string joinPath(StringRef directory, const Twine &name);
 Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
 Error writeFile(StringRef path, function_ref<void(llvm::raw_ostream &)> write);
-
-struct FileToWrite {
-  std::string path;
-  std::function<void(llvm::raw_ostream &)> write;
-};
-/// Makes the folders too. Touches none of the files until all are written beside them.
-Error replaceFiles(ArrayRef<FileToWrite> files);
-
 Error copyFile(StringRef from, StringRef to);
 
-/// A folder that is removed with all it holds when this goes out of scope, unless it has moved.
+/// A folder that is removed with all it holds when this goes out of scope.
 class TemporaryDirectory {
 public:
-  /// The name is `prefix` and a random suffix.
-  static Expected<TemporaryDirectory> create(const Twine &prefix);
   /// In the system's folder for temporary files.
   static Expected<TemporaryDirectory> create();
 

@@ -95,7 +95,7 @@ Expected<Tensor> parseNpy(StringRef bytes) {
       findField(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
   std::optional<DType> dtype = parseTypeCode(code.substr(1));
   if (!dtype)
-    return makeError("element type '{0}' is not supported", code.take_front(16));
+    return llvm::make_error<UnsupportedType>("'" + code.take_front(16) + "'");
 
   StringRef tuple = findField(header, "shape");
   if (!tuple.consume_front("("))
@@ -117,7 +117,7 @@ Expected<Tensor> parseNpy(StringRef bytes) {
   return tensor->strided(shape, llvm::to_vector(llvm::reverse(strides)));
 }
 
-Expected<NamedTensors> parseNpz(StringRef bytes) {
+Expected<NamedTensors> parseNpz(StringRef bytes, SkippedArrays &skipped) {
   ZipError problem;
   zip_source_t *source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &problem.error);
   Archive archive(source ? zip_open_from_source(source, ZIP_RDONLY, &problem.error) : nullptr,
@@ -131,8 +131,12 @@ Expected<NamedTensors> parseNpz(StringRef bytes) {
   SmallVector<char, 0> buffer;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     StringRef name = zip_get_name(archive.get(), i, 0);
+    if (name.ends_with("/data.pkl"))
+      return makeError(
+          "this is a file of torch.save, which only PyTorch can read; save the weights "
+          "with safetensors.torch.save_file, or export the model again");
     if (name.consume_back(".npy"))
-      if (Error error = addArray(arrays, name, readMember(archive.get(), i, buffer)))
+      if (Error error = addArray(arrays, name, readMember(archive.get(), i, buffer), &skipped))
         return error;
   }
   return arrays;

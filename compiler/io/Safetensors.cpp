@@ -25,18 +25,14 @@ static Expected<Tensor> readEntry(const Json &entry, StringRef data) {
     return makeError("it needs a dtype, a shape and two data_offsets");
   std::optional<DType> dtype = parseDType(StringRef(type.get<std::string>()).lower());
   if (!dtype)
-    return makeError("element type {0} is not supported", type.get<std::string>());
+    return llvm::make_error<UnsupportedType>(type.get<std::string>());
   if (range->back() > std::ssize(data))
     return makeError("the file is truncated");
   return makeTensor(*dtype, *shape, data.slice(range->front(), range->back()));
 }
 
-Expected<NamedTensors> parseSafetensors(StringRef bytes) {
-  Metadata ignored;
-  return parseSafetensorsWithMetadata(bytes, ignored);
-}
-
-Expected<NamedTensors> parseSafetensorsWithMetadata(StringRef bytes, Metadata &metadata) {
+Expected<NamedTensors> parseSafetensors(StringRef bytes, Metadata &metadata,
+                                        SkippedArrays *skipped) {
   if (bytes.size() < 8 || llvm::support::endian::read64le(bytes.data()) > bytes.size() - 8)
     return makeError("the safetensors header is truncated");
   StringRef text = bytes.substr(8, llvm::support::endian::read64le(bytes.data()));
@@ -50,7 +46,7 @@ Expected<NamedTensors> parseSafetensorsWithMetadata(StringRef bytes, Metadata &m
   for (const auto &entry : header->items())
     if (entry.key() != "__metadata__")
       if (Error error = addArray(arrays, entry.key(),
-                                 readEntry(entry.value(), bytes.substr(8 + text.size()))))
+                                 readEntry(entry.value(), bytes.substr(8 + text.size())), skipped))
         return error;
   return arrays;
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Files.h"
+#include "compiler/io/Folder.h"
 #include "compiler/train/Dataset.h"
 
 namespace ingot {
@@ -18,7 +19,7 @@ static std::string checksumOf(const Checkpoint &checkpoint) {
 static Expected<Checkpoint> parse(StringRef bytes, const Json &settings) {
   Checkpoint checkpoint;
   Metadata metadata;
-  if (Error error = parseSafetensorsWithMetadata(bytes, metadata).moveInto(checkpoint.state))
+  if (Error error = parseSafetensors(bytes, metadata).moveInto(checkpoint.state))
     return error;
   int64_t version = 0;
   if (metadata["format"] != checkpointFormat ||
@@ -57,8 +58,7 @@ Error Checkpoint::write(StringRef path, const Json &settings) const {
                     {"step", std::to_string(step)},
                     {"checksum", checksumOf(*this)},
                     {"settings", settings.dump()}};
-  return replaceFiles(FileToWrite{
-      path.str(), [&](llvm::raw_ostream &out) { writeSafetensors(out, state, metadata); }});
+  return replaceFile(path, [&](llvm::raw_ostream &out) { writeSafetensors(out, state, metadata); });
 }
 
 } // namespace ingot

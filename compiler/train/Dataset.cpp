@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-Error Dataset::add(StringRef source) {
+Error Dataset::add(StringRef source, const std::set<std::string> &wanted) {
   auto explain = [&](Error error) {
     return error ? makeError("{0}: {1}", source, llvm::toString(std::move(error)))
                  : Error::success();
@@ -21,24 +21,34 @@ Error Dataset::add(StringRef source) {
   }
   if (source.ends_with(".npy"))
     return makeError("a .npy file has no names; write NAME={0}, with the input's name", source);
-  Expected<NamedTensors> all = readArrayFile(source);
+  SkippedArrays skipped;
+  Expected<NamedTensors> all = readArrayFile(source, skipped);
   if (!all)
     return all.takeError();
-  for (const auto &[name, array] : *all)
-    if (Error error = explain(addArray(arrays, name, array)))
+  for (const auto &[name, problem] : skipped)
+    if (wanted.contains(name))
+      return makeError("{0}: array '{1}': {2}", source, name, problem);
+  for (const auto &[name, array] : *all) {
+    if (!wanted.contains(name))
+      unreadNames.push_back(name);
+    else if (Error error = explain(addArray(arrays, name, array)))
       return error;
+  }
   return Error::success();
 }
 
-Expected<Dataset> Dataset::read(ArrayRef<std::string> sources, unsigned axis) {
+Expected<Dataset> Dataset::read(ArrayRef<std::string> sources, unsigned axis,
+                                const std::set<std::string> &wanted) {
   Dataset data;
   data.axis = axis;
   data.description = llvm::join(sources, ", ");
   for (StringRef source : sources)
-    if (Error error = data.add(source))
+    if (Error error = data.add(source, wanted))
       return error;
   if (data.arrays.empty())
-    return makeError("{0}: there is no array", data.description);
+    return makeError("{0}: there is no array with the name of an input{1}", data.description,
+                     data.unreadNames.empty() ? ""
+                                              : ", only " + llvm::join(data.unreadNames, ", "));
   for (const auto &[name, array] : data.arrays) {
     if (array.shape().empty() || array.size() == 0)
       return makeError("{0}: '{1}' has shape {2}, and so no samples", data.description, name,

@@ -3,17 +3,23 @@
 
 #include "ops/base/Tensor.h"
 
+#include <set>
+
 namespace ingot {
 
 /// Arrays in memory with one number of samples, which lie along `axis`, or along the last axis of
 /// an array with fewer.
 class Dataset {
 public:
-  /// Each of `sources` is a file of named arrays, or `NAME=FILE.npy`.
-  static Expected<Dataset> read(ArrayRef<std::string> sources, unsigned axis);
+  /// Each of `sources` is a file of named arrays, or `NAME=FILE.npy`. Of a file, only the arrays
+  /// with `wanted` names count.
+  static Expected<Dataset> read(ArrayRef<std::string> sources, unsigned axis,
+                                const std::set<std::string> &wanted);
 
   int64_t size() const { return samples; }
   bool contains(const std::string &name) const { return arrays.contains(name); }
+  /// The arrays that no input has the name of.
+  ArrayRef<std::string> unread() const { return unreadNames; }
   void rename(const std::string &from, const std::string &to);
   std::map<std::string, Shape> shapesFor(int64_t batch) const;
   uint64_t hash() const;
@@ -24,12 +30,13 @@ public:
   void gather(const std::string &name, ArrayRef<int64_t> chosen, char *batch) const;
 
 private:
-  Error add(StringRef source);
+  Error add(StringRef source, const std::set<std::string> &wanted);
   size_t axisOf(const Tensor &array) const {
     return std::min<size_t>(axis, array.shape().size() - 1);
   }
 
   NamedTensors arrays;
+  std::vector<std::string> unreadNames;
   /// The sources, for errors.
   std::string description;
   unsigned axis = 0;

@@ -1,6 +1,7 @@
 #include "compiler/train/Log.h"
 
 #include "compiler/io/Files.h"
+#include "compiler/io/Folder.h"
 
 namespace ingot {
 
@@ -45,7 +46,7 @@ Error Log::open(StringRef folder, int64_t step) {
     for (const LogRow &row : rows)
       out << formatRow(row);
   };
-  if (Error error = replaceFiles(FileToWrite{path, write}))
+  if (Error error = replaceFile(path, write))
     return error;
   file.open(path, std::ios::app);
   return Error::success();
@@ -56,8 +57,8 @@ void Log::add(const LogRow &row) { file << formatRow(rows.emplace_back(row)) << 
 Error Log::flush() {
   if (!file)
     return makeError("cannot write {0}; the disk may be full", joinPath(directory, tableName));
-  return replaceFiles(FileToWrite{joinPath(directory, plotName),
-                                  [&](llvm::raw_ostream &out) { drawLosses(out, rows); }});
+  return replaceFile(joinPath(directory, plotName),
+                     [&](llvm::raw_ostream &out) { drawLosses(out, rows); });
 }
 
 } // namespace ingot

@@ -101,13 +101,24 @@ Ranks::Ranks() : ingot_ranks{.count = 1} {
 
 Ranks::~Ranks() = default;
 
+/// Their tasks would each train alone, and all write the same folder.
+static Error refuseOtherLaunchers() {
+  if (int tasks = readCount("SLURM_STEP_NUM_TASKS"); tasks > 1)
+    return makeError(
+        "srun started this as one of {0} tasks; to train them together, use Open MPI's "
+        "mpirun inside the allocation. For runs that are apart, each with a folder of "
+        "its own, unset SLURM_STEP_NUM_TASKS, PMI_SIZE and PMIX_RANK",
+        tasks);
+  StringRef rank = std::getenv("PMIX_RANK");
+  if (readCount("PMI_SIZE") > 1 || (!rank.empty() && rank != "0"))
+    return makeError("another MPI started this; training on several ranks needs Open MPI's mpirun");
+  return Error::success();
+}
+
 Error Ranks::join() {
   int started = readCount("OMPI_COMM_WORLD_SIZE");
   if (started == 1)
-    return readCount("PMI_SIZE") == 1
-               ? Error::success()
-               : makeError(
-                     "another MPI started this; training on several ranks needs Open MPI's mpirun");
+    return std::getenv("OMPI_COMM_WORLD_SIZE") ? Error::success() : refuseOtherLaunchers();
   mpi = std::make_unique<Mpi>();
   if (Error error = mpi->load())
     return error;
@@ -127,11 +138,21 @@ void Ranks::leave() {
     mpi->MPI_Finalize();
 }
 
+/// This rank's part of the machine's cores, and how many it is allowed to use.
+static std::pair<int, int> countCores() {
+  return {static_cast<int>(std::thread::hardware_concurrency()) /
+              readCount("OMPI_COMM_WORLD_LOCAL_SIZE"),
+          llvm::hardware_concurrency().compute_thread_count()};
+}
+
 int Ranks::threads() const {
-  int neighbours = readCount("OMPI_COMM_WORLD_LOCAL_SIZE");
-  int fair = static_cast<int>(std::thread::hardware_concurrency()) / neighbours;
-  int allowed = static_cast<int>(llvm::hardware_concurrency().compute_thread_count());
-  return neighbours == 1 ? 0 : std::clamp(fair, 1, allowed);
+  auto [fair, allowed] = countCores();
+  return readCount("OMPI_COMM_WORLD_LOCAL_SIZE") == 1 ? 0 : std::clamp(fair, 1, allowed);
+}
+
+bool Ranks::isBoundToOneCore() const {
+  auto [fair, allowed] = countCores();
+  return std::getenv("OMPI_COMM_WORLD_SIZE") && llvm::get_physical_cores() == 1 && fair > allowed;
 }
 
 void Ranks::sum(llvm::MutableArrayRef<double> values) {

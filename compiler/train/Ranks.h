@@ -22,6 +22,8 @@ public:
   bool isFirst() const { return number == 0; }
   /// This rank's part of the machine's cores; 0 for all that it may use.
   int threads() const;
+  /// Whether `mpirun` keeps this rank from cores that the machine could spare for it.
+  bool isBoundToOneCore() const;
   /// These wait for all ranks.
   void sum(llvm::MutableArrayRef<double> values);
   void broadcast(void *data, int64_t bytes);

@@ -1,8 +1,10 @@
 #include "compiler/train/Setup.h"
 
+#include "compiler/driver/Formats.h"
 #include "compiler/driver/Variants.h"
 #include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/io/ArrayFile.h"
+#include "compiler/io/Folder.h"
 #include "compiler/train/Initializer.h"
 #include "ops/dialect/Signature.h"
 #include "passes/analysis/NamePattern.h"
@@ -46,16 +48,22 @@ Error Setup::read() {
   if (Error error = job.readSources())
     return error;
   unsigned axis = request.compile.loss.batchAxis;
-  if (Error error = Dataset::read(options.data, axis).moveInto(data))
+  std::set<std::string> wanted = listDeclaredNames(job.graphText());
+  wanted.insert(train::label.str());
+  if (Error error = Dataset::read(options.data, axis, wanted).moveInto(data))
     return error;
+  if (!data.unread().empty())
+    job.compiler.note("the graph has no input for these arrays of the data: " +
+                      llvm::join(data.unread(), ", "));
   if (epochSamples() == 0)
     return makeError("the data has {0} samples, so --drop-last leaves no batch of {1}", data.size(),
                      options.batch);
   dataHash = data.hash();
   if (!options.validation.empty())
-    if (Error error = Dataset::read(options.validation, axis).moveInto(validationData))
+    if (Error error = Dataset::read(options.validation, axis, wanted).moveInto(validationData))
       return error;
-  return initializeWeights();
+  Error error = initializeWeights();
+  return error ? job.explain(std::move(error)) : Error::success();
 }
 
 /// Also gives an array `label` the name of the graph's only label.
@@ -84,7 +92,11 @@ Error Setup::chooseFresh(llvm::StringSet<> &fresh) {
   for (const std::string &pattern : options.fresh) {
     auto matches = [&](const Variable &variable) { return matchesName(pattern, variable.name); };
     if (llvm::none_of(variables, matches))
-      return makeError("{0}: --init '{1}' matches no weight", request.source, pattern);
+      return makeError("{0}: {1}", request.source,
+                       describeNoMatch("--init", pattern,
+                                       llvm::map_to_vector(variables, [](const Variable &each) {
+                                         return StringRef(each.name);
+                                       })));
     for (const Variable &variable : llvm::make_filter_range(variables, matches))
       fresh.insert(variable.name);
   }
@@ -139,7 +151,9 @@ Error Setup::compile() {
     return makeError("{0}\n  note: that is the last batch, which --drop-last leaves out",
                      llvm::toString(graphs.takeError()));
   if (!graphs)
-    return graphs.takeError();
+    return job.explain(graphs.takeError());
+  if (Error error = job.checkFiles(*graphs))
+    return error;
 
   for (BlockArgument argument : mainOf(*graphs->front()).getArguments()) {
     Port port = Port::ofArgument(argument);
@@ -204,6 +218,7 @@ Json Setup::describe() const {
           {"--clip-value", updates.clipValue},
           {"--clip-norm", updates.clipNorm},
           {"--accumulate", updates.callsPerUpdate},
+          {"--train", compile.trained.only},
           {"--freeze", compile.trained.frozen},
           {"--lr-mult", compile.trained.rateFactors},
           {"--wd-mult", compile.trained.decayFactors}};
@@ -216,10 +231,10 @@ Error Setup::saveWeights(const NamedTensors &state) const {
     plain[name] = state.contains(name) ? state.lookup(name).converted(first.dtype()) : first;
     prefixed[(isAuxiliary ? "aux:" : "arg:") + name] = plain[name];
   }
-  return replaceFiles({{joinPath(options.folder, "weights.safetensors"),
-                        [&](llvm::raw_ostream &out) { writeSafetensors(out, plain); }},
-                       {joinPath(options.folder, "weights.params"),
-                        [&](llvm::raw_ostream &out) { writeMxnetParams(out, prefixed); }}});
+  return replaceFiles(
+      options.folder,
+      {{"weights.safetensors", [&](llvm::raw_ostream &out) { writeSafetensors(out, plain); }},
+       {"weights.params", [&](llvm::raw_ostream &out) { writeMxnetParams(out, prefixed); }}});
 }
 
 } // namespace ingot

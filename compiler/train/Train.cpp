@@ -2,40 +2,28 @@
 
 #include "compiler/train/Train.h"
 
+#include "compiler/io/Folder.h"
 #include "compiler/train/Checkpoint.h"
 #include "compiler/train/Random.h"
 #include "compiler/train/Setup.h"
 #include "ops/dialect/Signature.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 #include <chrono>
 #include <csignal>
-#include <fcntl.h>
-#include <sys/file.h>
 
 namespace ingot {
 namespace {
 
 volatile std::sig_atomic_t isAskedToStop = 0;
 
-/// Takes the folder for this process until it ends, and clears what a killed one left half written.
-Error claimFolder(const std::string &folder) {
-  if (std::error_code problem = llvm::sys::fs::create_directories(folder))
-    return makeError("cannot make the folder {0}: {1}", folder, problem.message());
-  int handle = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (handle < 0)
-    return makeError("cannot open the folder {0}: {1}", folder, llvm::errnoAsErrorCode().message());
-  // Some network file systems have no locks, which is no reason to stop.
-  if (flock(handle, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    return makeError("another run is training in {0}", folder);
-  std::error_code problem;
-  for (llvm::sys::fs::directory_iterator entry(folder, problem), end; !problem && entry != end;
-       entry.increment(problem))
-    if (llvm::sys::path::filename(entry->path()).starts_with(".ingot-"))
-      std::ignore = llvm::sys::fs::remove_directories(entry->path());
-  return Error::success();
+/// Keeps other runs out of the folder until this process ends.
+Error claimFolder(const std::string &path) {
+  Expected<Folder> folder = Folder::lock(path);
+  if (!folder)
+    return folder.takeError();
+  return folder->reserve() ? Error::success() : makeError("another run is training in {0}", path);
 }
 
 bool isFinite(const Tensor &tensor) {
@@ -261,6 +249,9 @@ Error runTraining(Request request, TrainOptions options, const RunOptions &runni
   Ranks ranks;
   if (Error error = ranks.join())
     return error;
+  if (ranks.isFirst() && ranks.isBoundToOneCore() && running.threads == 0 && request.onNote)
+    request.onNote("mpirun has bound this rank to one core, although the machine has more for "
+                   "each; add --bind-to none to use them");
   request.compile.updates.isDistributed = ranks.count > 1;
   if (double &rate = options.schedule.rate; rate == 0)
     rate = request.compile.updates.optimizer == "sgd" ? 0.01 : 0.001;

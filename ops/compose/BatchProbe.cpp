@@ -18,8 +18,7 @@ void dependOnBounds(ExprBuilder &b, int64_t size, int64_t start, int64_t end) {
   for (int64_t bound : {start, end}) {
     if (!followsBatch(b, size))
       dependOnNumber(b, bound);
-    else if (bound != 0 && !followsBatch(b, bound) && bound > -largestProvedBatch &&
-             bound < largestProvedBatch)
+    else if (bound != 0 && bound > -size && bound < size && !followsBatch(b, bound))
       dependOnNumber(b, size);
   }
 }

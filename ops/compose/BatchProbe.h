@@ -1,5 +1,6 @@
-// To prove that a graph takes any batch, it is imported with a batch whose size is a large prime.
-// A size that follows the batch then shows itself as a multiple of that prime.
+// To prove that a graph takes any batch, it is imported with a batch whose size is a large prime,
+// and larger than any that the runtime takes. A size that follows the batch then shows itself as a
+// multiple of that prime.
 
 #ifndef INGOT_OPS_COMPOSE_BATCHPROBE_H
 #define INGOT_OPS_COMPOSE_BATCHPROBE_H
@@ -7,9 +8,6 @@
 #include "ops/base/Expr.h"
 
 namespace ingot {
-
-/// The proof is for the batches up to this size, from which on the end of a slice means "all".
-constexpr int64_t largestProvedBatch = INT32_MAX;
 
 /// Whether `b` builds such a probe, in which `number` grows with the batch.
 bool followsBatch(ExprBuilder &b, int64_t number);

@@ -13,6 +13,16 @@ inline bool matchesName(StringRef pattern, StringRef name) {
   return pattern == name || (glob && glob->match(name));
 }
 
+/// The error for a pattern after `flag` that matches none of `weights`.
+inline std::string describeNoMatch(StringRef flag, StringRef pattern, ArrayRef<StringRef> weights) {
+  constexpr size_t mostListed = 1000;
+  std::string text = (flag + " '" + pattern + "' matches no weight; ").str();
+  if (weights.empty())
+    return text + "the graph has none";
+  return text + "the weights are " + llvm::join(weights.take_front(mostListed), ", ") +
+         (weights.size() > mostListed ? ", ..." : "");
+}
+
 } // namespace ingot
 
 #endif

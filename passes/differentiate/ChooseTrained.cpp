@@ -17,20 +17,44 @@ namespace {
 struct ChooseTrainedPass final : impl::ChooseTrainedPassBase<ChooseTrainedPass> {
   using Base::Base;
 
+  /// The numbers of the arguments that `pattern` matches.
+  FailureOr<SmallVector<unsigned>> findWeights(StringRef flag, StringRef pattern) {
+    SmallVector<unsigned> found;
+    SmallVector<StringRef> names;
+    for (BlockArgument argument : getOperation().getArguments())
+      if (Port port = Port::ofArgument(argument);
+          port.isStored() && matchesName(pattern, names.emplace_back(port.name())))
+        found.push_back(argument.getArgNumber());
+    if (found.empty())
+      return mlir::emitError(getOperation().getLoc(), describeNoMatch(flag, pattern, names));
+    return found;
+  }
+
+  void setFactor(unsigned argument, Key<mlir::FloatAttr> key, double factor) {
+    key.setOnArgument(getOperation(), argument,
+                      mlir::Builder(&getContext()).getF64FloatAttr(factor));
+  }
+
   LogicalResult setFactor(StringRef flag, StringRef pattern, Key<mlir::FloatAttr> key,
                           double factor) {
-    func::FuncOp function = getOperation();
-    bool isFound = false;
-    for (BlockArgument argument : function.getArguments()) {
-      Port port = Port::ofArgument(argument);
-      if (!port.isStored() || !matchesName(pattern, port.name()))
-        continue;
-      key.setOnArgument(function, argument.getArgNumber(),
-                        mlir::Builder(function).getF64FloatAttr(factor));
-      isFound = true;
+    FailureOr<SmallVector<unsigned>> found = findWeights(flag, pattern);
+    for (unsigned argument : found.value_or(SmallVector<unsigned>()))
+      setFactor(argument, key, factor);
+    return found;
+  }
+
+  LogicalResult freezeAllOthers() {
+    DenseSet<unsigned> named;
+    for (StringRef pattern : only) {
+      FailureOr<SmallVector<unsigned>> found = findWeights("--train", pattern);
+      if (failed(found))
+        return failure();
+      named.insert_range(*found);
     }
-    if (!isFound)
-      return mlir::emitError(function.getLoc()) << flag << " '" << pattern << "' matches no weight";
+    for (BlockArgument argument : getOperation().getArguments())
+      if (!only.empty() && Port::ofArgument(argument).isStored() &&
+          !named.contains(argument.getArgNumber()))
+        setFactor(argument.getArgNumber(), attr::rateFactor, 0);
     return success();
   }
 
@@ -55,7 +79,7 @@ struct ChooseTrainedPass final : impl::ChooseTrainedPassBase<ChooseTrainedPass> 
     for (StringRef pattern : frozen)
       if (failed(setFactor("--freeze", pattern, attr::rateFactor, 0)))
         return failure();
-    return success();
+    return freezeAllOthers();
   }
 
   static void widen(BlockArgument weight) {

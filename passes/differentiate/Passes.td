@@ -7,6 +7,7 @@ def ChooseTrainedPass : FunctionPass<"ingot-choose-trained"> {
     than float32 is widened, since small updates would otherwise round away.
   }];
   let options = [
+    ListOption<"only", "train", "std::string", "If there are any, patterns of the only weights that change">,
     ListOption<"frozen", "freeze", "std::string", "Patterns of weights that stay as they are">,
     ListOption<"rateFactors", "lr-mult", "std::string", "PATTERN=FACTOR of the learning rate">,
     ListOption<"decayFactors", "wd-mult", "std::string", "PATTERN=FACTOR of the weight decay">,

@@ -4,8 +4,6 @@
 
 #include <atomic>
 #include <bit>
-#include <cstdio>
-#include <sched.h>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -67,34 +65,6 @@ ingot_status checkCpuFeatures(const ingot_program &program) {
                   "with another --cpu",
                   program.name, abi::cpuFeatures[i].name);
   return INGOT_OK;
-}
-
-/// The number in the file at `position` (0 or 1), or 0.
-static long readNumber(const char *path, int position) {
-  std::FILE *file = std::fopen(path, "re");
-  if (!file)
-    return 0;
-  char line[64] = "";
-  char *cursor = std::fgets(line, sizeof(line), file);
-  std::fclose(file);
-  long number = 0;
-  for (int i = 0; cursor && i <= position; ++i)
-    number = std::strtol(cursor, &cursor, 10);
-  return number;
-}
-
-int availableThreads() {
-  cpu_set_t allowed;
-  long threads = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  long quota = readNumber("/sys/fs/cgroup/cpu.max", 0);
-  long period = readNumber("/sys/fs/cgroup/cpu.max", 1);
-  if (quota <= 0) { // Control groups, version 1.
-    quota = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
-    period = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
-  }
-  if (quota > 0 && period > 0)
-    threads = std::min(threads, std::max(quota / period, 1L));
-  return static_cast<int>(threads);
 }
 
 } // namespace ingot::runtime

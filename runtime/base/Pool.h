@@ -1,6 +1,7 @@
 #ifndef INGOT_RUNTIME_BASE_POOL_H
 #define INGOT_RUNTIME_BASE_POOL_H
 
+#include "runtime/base/FloatMode.h"
 #include "runtime/include/ingot.h"
 
 namespace ingot::runtime {
@@ -12,7 +13,11 @@ ingot_status resolveThreads(int &threads);
 template <typename Task>
 void runOn(ingot_pool *pool, int count, Task task) {
   if (pool && count > 1) {
-    pool->run(pool, count, [](void *held, int i) { (*static_cast<Task *>(held))(i); }, &task);
+    auto call = [](void *held, int i) {
+      StandardFloatMode mode;
+      (*static_cast<Task *>(held))(i);
+    };
+    pool->run(pool, count, call, &task);
     return;
   }
   for (int i = 0; i < count; ++i)

@@ -79,6 +79,7 @@ ingot_status ingot_context::runSteps(const abi::Variant &variant,
       options.pass == INGOT_PASS_BACKWARD ? variant.firstBackwardStep : variant.firstStep;
   int64_t end = options.pass == INGOT_PASS_FORWARD ? variant.firstBackwardStep : variant.endStep;
   double *seconds = options.step_seconds;
+  StandardFloatMode mode;
   ingot_status status = gpus ? program().gpu->bridge->begin(*gpus, variant) : INGOT_OK;
   for (int64_t next = begin; status == INGOT_OK && next < end;) {
     int64_t number = next;

@@ -41,6 +41,8 @@ private:
   char *pinned = nullptr;
   /// Whether this run has given a GPU host memory to work on.
   bool involvesHost = false;
+  /// Whether the caller is recording this run in a CUDA graph of its own.
+  bool isRecorded = false;
 };
 
 /// Enough for the tensor in any variant; 0 unless it is on a GPU.
@@ -107,6 +109,9 @@ ingot_status GpuContext::findSequences() {
     const abi::GpuStep *step = program().steps[number].onGpu;
     return step && step->action == abi::GpuAction::Launch ? step->gpu : -1;
   };
+  auto callsLibrary = [&](int64_t number) {
+    return launchesOn(number) >= 0 && program().steps[number].onGpu->call;
+  };
   auto startsPass = [&](int64_t number) {
     return std::ranges::any_of(variantsOf(program()), [&](const abi::Variant &variant) {
       return number == variant.firstStep || number == variant.firstBackwardStep;
@@ -116,7 +121,8 @@ ingot_status GpuContext::findSequences() {
     int64_t operandCount = 0;
     do
       operandCount += program().steps[end++].operandCount;
-    while (end < program().stepCount && !startsPass(end) && launchesOn(end) == launchesOn(first));
+    while (end < program().stepCount && !startsPass(end) && launchesOn(end) == launchesOn(first) &&
+           !callsLibrary(first) && !callsLibrary(end));
     if (launchesOn(first) < 0)
       continue;
     sequences[first].end = end;
@@ -156,20 +162,40 @@ ingot_status GpuContext::waitForAll() {
   return status;
 }
 
+static bool needsHost(const abi::Step &step) {
+  return !step.onGpu || step.onGpu->action == abi::GpuAction::Wait ||
+         step.onGpu->action == abi::GpuAction::HostCopy;
+}
+
 ingot_status GpuContext::begin(const abi::Variant &variant) {
   involvesHost = false;
+  isRecorded = std::ranges::any_of(queues, &Queue::isBeingRecorded);
+  std::span steps(program().steps + variant.firstStep, variant.endStep - variant.firstStep);
+  bool hostReads = std::ranges::any_of(steps, [](const abi::Step &step) { return !step.onGpu; });
   for (Route &route : routes) {
     ptrdiff_t number = &route - routes.begin();
     route.tensor = &variant.tensors[number];
-    if (ingot_status status = route.bringIn(*model, bases[abi::FirstTensor + number]))
+    if (ingot_status status = route.choose(*model, bases[abi::FirstTensor + number]))
       return status;
     involvesHost |= route.outside != nullptr;
+    hostReads |= route.outside && route.isPageable;
   }
+  if (isRecorded && (hostReads || involvesHost || program().gpu->gpuCount > 1 ||
+                     std::ranges::any_of(steps, needsHost)))
+    return fail(INGOT_ERROR_ARGUMENT, "a run can be recorded in a CUDA graph only if its tensors "
+                                      "are in its one GPU's memory, aligned to 16 bytes, "
+                                      "and no step needs the host");
+  for (Queue &queue : queues)
+    if (ingot_status status = hostReads ? queue.waitForCaller() : INGOT_OK)
+      return status;
+  for (Route &route : routes)
+    if (ingot_status status = route.bringIn())
+      return status;
   // The plan assumes that each GPU starts idle. One stream alone keeps its order anyway.
   return program().gpu->gpuCount > 1 ? waitForAll() : INGOT_OK;
 }
 
-/// A graph holds addresses, so it is captured only once they have been the same twice running.
+/// A graph holds addresses, so it is built only once they have been the same twice running.
 ingot_status GpuContext::runSequence(Queue &queue, int64_t first) {
   Sequence &sequence = sequences[first];
   bool isAsBefore = std::exchange(sequence.hasRun, true);
@@ -180,13 +206,16 @@ ingot_status GpuContext::runSequence(Queue &queue, int64_t first) {
       isAsBefore &= std::exchange(*address++, now) == now;
     }
   }
-  if (isAsBefore && sequence.end - first > 1)
+  if (isAsBefore && sequence.end - first > 1 && !isRecorded)
     return queue.replay(first, sequence);
-  queue.forget(sequence);
+  if (!isAsBefore)
+    queue.forget(sequence);
   return queue.launch(first, sequence.end, sequence.addresses.begin());
 }
 
 ingot_status GpuContext::run(int64_t &number, bool alone) {
+  if (alone && isRecorded)
+    return fail(INGOT_ERROR_ARGUMENT, "a run that is being recorded cannot be timed");
   int64_t first = number++;
   const abi::Step &step = program().steps[first];
   Queue &queue = queues[step.onGpu->gpu];
@@ -208,6 +237,9 @@ ingot_status GpuContext::run(int64_t &number, bool alone) {
 
 /// Also after a failure, since the caller may then free its tensors.
 ingot_status GpuContext::finish(ingot_status status) {
+  // Nothing has run yet, and a wait would spoil the caller's recording.
+  if (isRecorded)
+    return status;
   bool isAlone = program().gpu->gpuCount == 1;
   if (status == INGOT_OK && isAlone && queues[0].isCallers && !involvesHost)
     return INGOT_OK;

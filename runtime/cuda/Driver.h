@@ -18,6 +18,8 @@
   X(cuDevicePrimaryCtxRelease)                                                                     \
   X(cuDevicePrimaryCtxRetain)                                                                      \
   X(cuGetErrorString)                                                                              \
+  X(cuGraphAddKernelNode)                                                                          \
+  X(cuGraphCreate)                                                                                 \
   X(cuGraphDestroy)                                                                                \
   X(cuGraphExecDestroy)                                                                            \
   X(cuGraphInstantiateWithFlags)                                                                   \
@@ -33,11 +35,10 @@
   X(cuModuleLoadData)                                                                              \
   X(cuModuleUnload)                                                                                \
   X(cuPointerGetAttributes)                                                                        \
-  X(cuStreamBeginCapture)                                                                          \
   X(cuStreamCreate)                                                                                \
   X(cuStreamDestroy)                                                                               \
-  X(cuStreamEndCapture)                                                                            \
   X(cuStreamGetCtx)                                                                                \
+  X(cuStreamIsCapturing)                                                                           \
   X(cuStreamSynchronize)
 
 namespace ingot::runtime {

@@ -58,6 +58,10 @@ ingot_status Gpu::loadKernels(const ingot_program &program, int64_t number) {
                 chip);
 
   result = driver->cuModuleLoadData(&module, image->bytes);
+  // Some chips, such as Jetson's, take no cubin but their own. The PTX comes last.
+  const abi::GpuImage &ptx = program.gpu->images[program.gpu->imageCount - 1];
+  if (result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY && image != &ptx && ptx.isPtx)
+    result = driver->cuModuleLoadData(&module, ptx.bytes);
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
     return fail(INGOT_ERROR_OLD_DRIVER,
                 "the NVIDIA driver is too old to compile %s for cuda:%" PRId64

@@ -25,8 +25,6 @@ ingot_status Queue::initialize(const GpuModel &loaded, int64_t number, CUstream 
   stream = given;
   // A blocking stream runs after the caller's earlier work on the default stream.
   CUresult result = given ? CUDA_SUCCESS : driver.cuStreamCreate(&stream, CU_STREAM_DEFAULT);
-  if (result == CUDA_SUCCESS)
-    result = driver.cuStreamCreate(&captureStream, CU_STREAM_NON_BLOCKING);
   if (ingot_status status = gpu->check(result, "make a stream"))
     return status;
 
@@ -48,9 +46,8 @@ Queue::~Queue() {
     model->blas.cublasDestroy_v2(blasHandle);
   if (memory)
     model->driver.cuMemFree(toAddress(memory));
-  for (CUstream own : {isCallers ? nullptr : stream, captureStream})
-    if (own)
-      model->driver.cuStreamDestroy(own);
+  if (stream && !isCallers)
+    model->driver.cuStreamDestroy(stream);
 }
 
 ingot_status Queue::copy(void *target, const void *source, size_t bytes) {
@@ -69,49 +66,76 @@ ingot_status Queue::wait() {
   return gpu->check(model->driver.cuStreamSynchronize(stream), "finish its work");
 }
 
-ingot_status Queue::launchOn(CUstream target, int64_t first, int64_t end, void **addresses) {
+ingot_status Queue::waitForCaller() {
+  Gpu::Current current(*gpu);
+  return gpu->check(model->driver.cuStreamSynchronize(isCallers ? stream : CU_STREAM_LEGACY),
+                    "finish the earlier work");
+}
+
+bool Queue::isBeingRecorded() const {
+  if (!isCallers || stream == CU_STREAM_LEGACY)
+    return false;
+  Gpu::Current current(*gpu);
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  model->driver.cuStreamIsCapturing(stream, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void **Queue::describeArguments(const abi::Step &step, void **addresses) {
+  for (int64_t i = 0; i < step.operandCount; ++i)
+    parameters[i] = static_cast<void *>(&addresses[i]);
+  return parameters.begin();
+}
+
+ingot_status Queue::launch(int64_t first, int64_t end, void **addresses) {
+  Gpu::Current current(*gpu);
   ingot_status status = INGOT_OK;
   for (int64_t number = first; status == INGOT_OK && number < end; ++number) {
     const abi::Step &step = model->model->program->steps[number];
     const abi::GpuStep &work = *step.onGpu;
-    for (int64_t i = 0; i < step.operandCount; ++i)
-      parameters[i] = static_cast<void *>(&addresses[i]);
     if (work.call)
-      status = model->blas.multiply(blasHandle, target, memory, *work.call, addresses);
+      status = model->blas.multiply(blasHandle, stream, memory, *work.call, addresses);
     else if (work.kernel)
-      status = gpu->check(model->driver.cuLaunchKernel(gpu->functions[number], work.blocks, 1, 1,
-                                                       work.threads, 1, 1, /*sharedMemBytes=*/0,
-                                                       target, parameters.begin(), nullptr),
-                          "launch a kernel");
+      status =
+          gpu->check(model->driver.cuLaunchKernel(gpu->functions[number], work.blocks, 1, 1,
+                                                  work.threads, 1, 1, /*sharedMemBytes=*/0, stream,
+                                                  describeArguments(step, addresses), nullptr),
+                     "launch a kernel");
     addresses += step.operandCount;
   }
   return status;
 }
 
-ingot_status Queue::launch(int64_t first, int64_t end, void **addresses) {
-  Gpu::Current current(*gpu);
-  return launchOn(stream, first, end, addresses);
-}
-
-ingot_status Queue::capture(int64_t first, Sequence &sequence) {
+/// Node by node. Capturing a stream would clash with any other thread that waits for the device.
+ingot_status Queue::buildGraph(int64_t first, Sequence &sequence) {
   const Driver &driver = model->driver;
-  // The global mode would make other threads' allocations fail meanwhile.
-  CUresult result = driver.cuStreamBeginCapture(captureStream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-  if (result != CUDA_SUCCESS)
-    return gpu->check(result, "capture a graph");
-  ingot_status status = launchOn(captureStream, first, sequence.end, sequence.addresses.begin());
   CUgraph graph = nullptr;
-  result = driver.cuStreamEndCapture(captureStream, &graph);
-  if (status == INGOT_OK && result == CUDA_SUCCESS)
+  CUgraphNode last = nullptr;
+  CUresult result = driver.cuGraphCreate(&graph, 0);
+  void **addresses = sequence.addresses.begin();
+  for (int64_t number = first; result == CUDA_SUCCESS && number < sequence.end; ++number) {
+    const abi::Step &step = model->model->program->steps[number];
+    CUDA_KERNEL_NODE_PARAMS node{};
+    node.func = gpu->functions[number];
+    node.gridDimX = step.onGpu->blocks;
+    node.blockDimX = step.onGpu->threads;
+    node.gridDimY = node.gridDimZ = node.blockDimY = node.blockDimZ = 1;
+    node.kernelParams = describeArguments(step, addresses);
+    if (CUgraphNode before = last; step.onGpu->kernel)
+      result = driver.cuGraphAddKernelNode(&last, graph, before ? &before : nullptr, before ? 1 : 0,
+                                           &node);
+    addresses += step.operandCount;
+  }
+  if (result == CUDA_SUCCESS)
     result = driver.cuGraphInstantiateWithFlags(&sequence.graph, graph, 0);
   if (graph)
     driver.cuGraphDestroy(graph);
-  return status ? status : gpu->check(result, "capture a graph");
+  return gpu->check(result, "build a graph");
 }
 
 ingot_status Queue::replay(int64_t first, Sequence &sequence) {
   Gpu::Current current(*gpu);
-  if (ingot_status status = sequence.graph ? INGOT_OK : capture(first, sequence))
+  if (ingot_status status = sequence.graph ? INGOT_OK : buildGraph(first, sequence))
     return status;
   return gpu->check(model->driver.cuGraphLaunch(sequence.graph, stream), "launch a graph");
 }

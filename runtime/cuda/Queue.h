@@ -7,7 +7,8 @@
 
 namespace ingot::runtime {
 
-/// Kernels in a row on one GPU, which are replayed as one CUDA graph.
+/// Generated kernels in a row on one GPU, which are replayed as one CUDA graph; or one call of
+/// cuBLAS.
 struct Sequence {
   /// The step after the last; 0 if no sequence begins at this step.
   int64_t end = 0;
@@ -29,6 +30,10 @@ public:
 
   ingot_status copy(void *target, const void *source, size_t bytes);
   ingot_status wait();
+  /// For the work that the caller queued before the run.
+  ingot_status waitForCaller();
+  /// Whether the caller is recording its stream in a CUDA graph.
+  bool isBeingRecorded() const;
   /// Launches steps one by one. `addresses` are those of all their operands.
   ingot_status launch(int64_t first, int64_t end, void **addresses);
   ingot_status replay(int64_t first, Sequence &sequence);
@@ -39,12 +44,11 @@ public:
   bool isCallers = false;
 
 private:
-  ingot_status launchOn(CUstream target, int64_t first, int64_t end, void **addresses);
-  ingot_status capture(int64_t first, Sequence &sequence);
+  void **describeArguments(const abi::Step &step, void **addresses);
+  ingot_status buildGraph(int64_t first, Sequence &sequence);
 
   const GpuModel *model = nullptr;
-  /// Capture has a stream of its own, since the caller's may be the legacy one, which has none.
-  CUstream stream = nullptr, captureStream = nullptr;
+  CUstream stream = nullptr;
   /// One allocation: cuBLAS's workspace, the arena, and the extra bytes.
   char *memory = nullptr;
   cublasContext *blasHandle = nullptr;

@@ -23,7 +23,7 @@ ingot_status locate(const Gpu &gpu, const void *data, Whereabouts &found) {
 
 } // namespace
 
-ingot_status Route::bringIn(const GpuModel &model, void *&data) {
+ingot_status Route::choose(const GpuModel &model, void *&data) {
   constexpr uintptr_t kernelAlignment = 16;
   const ingot_tensor_info &info = tensor->info;
   outside = nullptr;
@@ -49,7 +49,12 @@ ingot_status Route::bringIn(const GpuModel &model, void *&data) {
   outside = data;
   data = mirror;
   isPageable = where.type == 0;
-  if (!isInput && !(info.flags & INGOT_TENSOR_STATE))
+  return INGOT_OK;
+}
+
+ingot_status Route::bringIn() {
+  const ingot_tensor_info &info = tensor->info;
+  if (!outside || (!isInput && !(info.flags & INGOT_TENSOR_STATE)))
     return INGOT_OK;
   if (isPageable)
     std::memcpy(pinned, outside, info.bytes);

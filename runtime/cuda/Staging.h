@@ -10,8 +10,10 @@ namespace ingot::runtime {
 /// The way of one input or output. Kernels use aligned memory of their own GPU where it is. Any
 /// other goes through a mirror on the GPU, and pageable memory through a pinned buffer before that.
 struct Route {
-  /// Starts the copies that a run needs, and replaces `data` by the address that its steps use.
-  ingot_status bringIn(const GpuModel &model, void *&data);
+  /// Finds the way for the caller's `data`, and replaces it by the address that the steps use.
+  ingot_status choose(const GpuModel &model, void *&data);
+  /// Starts the copy of an input.
+  ingot_status bringIn();
   /// Starts the copy of an output, and once the queue has been waited for, finishes it.
   ingot_status sendOut();
   void deliver();

@@ -25,7 +25,8 @@ void importAndInfer(StringRef text, bool trains) {
   NamedTensors weights;
   std::string light;
   if (onnx::isModel(text)) {
-    if (auto model = llvm::expectedToOptional(onnx::separateWeights(text, "model.onnx", weights)))
+    if (auto model = llvm::expectedToOptional(onnx::separateWeights(
+            llvm::MemoryBuffer::getMemBufferCopy(text), "model.onnx", weights)))
       light = model->bytes;
     text = light;
     options.weights = &weights;
@@ -77,8 +78,8 @@ const char *__asan_default_options() {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   StringRef bytes(reinterpret_cast<const char *>(data), size);
-  if (isArrayFile(bytes))
-    llvm::consumeError(parseArrayFile(bytes).takeError());
+  if (SkippedArrays skipped; isArrayFile(bytes))
+    llvm::consumeError(parseArrayFile(bytes, skipped).takeError());
   else
     importAndInfer(bytes, size % 2 == 0);
   return 0;

@@ -43,8 +43,8 @@ CUresult checkImage(const char *image) {
     // Where the architecture is among the flags depends on the ABI's version.
     auto compiled =
         static_cast<int>(header.e_flags >> (header.e_ident[EI_ABIVERSION] > 7 ? 8 : 0) & 0xFF);
-    return compiled / 10 == chip / 10 && compiled <= chip ? CUDA_SUCCESS
-                                                          : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    bool fits = compiled / 10 == chip / 10 && compiled <= chip && setting("EXACT").empty();
+    return fits || compiled == chip ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
   }
   std::cmatch target;
   if (!std::regex_search(image, target, std::regex(R"(\.target sm_(\d+))")) ||
@@ -152,27 +152,42 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   });
 }
 
+CUresult standin::prepareLaunch(CUcontext context, const CUDA_KERNEL_NODE_PARAMS &launch,
+                                Work &work) {
+  CUfunction function = launch.func;
+  unsigned blocks = launch.gridDimX, threads = launch.blockDimX;
+  if (function->context != context)
+    return refuse(CUDA_ERROR_INVALID_HANDLE, "the kernel is not of the current context");
+  if (launch.gridDimY != 1 || launch.gridDimZ != 1 || launch.blockDimY != 1 ||
+      launch.blockDimZ != 1 || launch.sharedMemBytes != 0 || launch.extra)
+    return refuse(CUDA_ERROR_NOT_SUPPORTED, "only one axis and static shared memory work here");
+  if (blocks == 0 || blocks > INT32_MAX || threads == 0 ||
+      threads > std::min(function->mostThreads, 1024U) ||
+      function->parameters * sizeof(void *) > 4096)
+    return refuse(CUDA_ERROR_INVALID_VALUE, "a launch is beyond CUDA's limits");
+  std::vector<void *> pointers(function->parameters);
+  void **parameters = launch.kernelParams;
+  for (void *&pointer : pointers) {
+    pointer = *static_cast<void **>(*parameters++);
+    if (pointer && !isOnDevice(context, pointer, 0))
+      return refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel is given another device's memory");
+  }
+  Work run = [=]() mutable {
+    return runGrid(blocks, threads, [&] { function->entry(pointers.data()); });
+  };
+  work = [=] { return withDeviceMemory(context, run); };
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned gridY, unsigned gridZ,
                         unsigned threads, unsigned blockY, unsigned blockZ, unsigned sharedBytes,
                         CUstream stream, void **parameters, void **extra) {
   return callInContext(__func__, [&](CUcontext context) {
-    if (function->context != context)
-      return refuse(CUDA_ERROR_INVALID_HANDLE, "the kernel is not of the current context");
-    if (gridY != 1 || gridZ != 1 || blockY != 1 || blockZ != 1 || sharedBytes != 0 || extra)
-      return refuse(CUDA_ERROR_NOT_SUPPORTED, "only one axis and static shared memory work here");
-    if (blocks == 0 || blocks > INT32_MAX || threads == 0 ||
-        threads > std::min(function->mostThreads, 1024U) ||
-        function->parameters * sizeof(void *) > 4096)
-      return refuse(CUDA_ERROR_INVALID_VALUE, "a launch is beyond CUDA's limits");
-    std::vector<void *> pointers(function->parameters);
-    for (void *&pointer : pointers)
-      pointer = *static_cast<void **>(*parameters++);
-    Work run = [=]() mutable {
-      return runGrid(blocks, threads, [&] { function->entry(pointers.data()); });
-    };
-    for (void *pointer : pointers)
-      if (pointer && !isOnDevice(context, pointer, 0))
-        return refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel is given another device's memory");
-    return enqueue(context, stream, [=] { return withDeviceMemory(context, run); });
+    Work work;
+    CUresult result = prepareLaunch(context,
+                                    {function, blocks, gridY, gridZ, threads, blockY, blockZ,
+                                     sharedBytes, parameters, extra, nullptr, nullptr},
+                                    work);
+    return result ? result : enqueue(context, stream, work);
   });
 }

@@ -3,6 +3,7 @@
 //
 // STANDIN_CUDA_<SETTING> in the environment changes it:
 //   DEVICES, CHIP, VERSION, MEMORY   what it pretends to be: 2, 90, 12080, and 2^34 bytes each
+//   EXACT                            if set, the chip loads no cubin but its own, as a Jetson's
 //   IGNORE                           a function that then succeeds without doing anything
 //   TRACE                            if set, each call's name goes to standard error
 //   FLAGS                            for the host's compiler, in place of -O0
@@ -32,8 +33,10 @@ struct CUctx_st {
 /// Does nothing until it is waited for.
 struct CUstream_st {
   CUcontext context;
+  /// Whether its work comes after what the legacy stream was given before.
+  bool isBlocking = false;
   std::vector<standin::Work> queued, captured;
-  bool isCapturing = false;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
 };
 
 namespace standin {
@@ -50,6 +53,8 @@ CUresult refuse(CUresult result, const std::string &reason);
 /// Fails unless `stream`, which may be the legacy one, belongs to `context`.
 CUresult enqueue(CUcontext context, CUstream stream, Work work);
 CUresult drainAll(CUcontext context);
+/// Checks a launch, and makes the work that it is.
+CUresult prepareLaunch(CUcontext context, const CUDA_KERNEL_NODE_PARAMS &launch, Work &work);
 
 /// Whether the bytes lie in one allocation of the context's device.
 bool isOnDevice(CUcontext context, const void *first, size_t bytes);

@@ -1,4 +1,4 @@
-// Streams, and the graphs that are captured from them.
+// Streams, and graphs: those that are captured from a stream, and those built node by node.
 
 #include "tests/stand-in/StandIn.h"
 
@@ -35,6 +35,11 @@ CUresult runAll(const std::vector<Work> &all) {
 
 CUresult drain(CUstream_st &stream) { return runAll(std::exchange(stream.queued, {})); }
 
+CUresult spoil(CUstream_st &stream, const std::string &reason) {
+  stream.capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+  return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, reason);
+}
+
 CUresult onStream(CUcontext context, CUstream stream,
                   const std::function<CUresult(CUstream_st &)> &body) {
   if (!isLegacy(stream) && (!streams.contains(stream) || stream->context != context))
@@ -60,7 +65,9 @@ CUresult destroyGraph(const char *name, Graph *graph) {
 
 CUresult standin::enqueue(CUcontext context, CUstream stream, Work work) {
   return onStream(context, stream, [&](CUstream_st &own) {
-    (own.isCapturing ? own.captured : own.queued).push_back(std::move(work));
+    if (own.isBlocking && !own.capture)
+      own.queued.emplace_back([=] { return drain(*resolve(context, nullptr)); });
+    (own.capture ? own.captured : own.queued).push_back(std::move(work));
     return CUDA_SUCCESS;
   });
 }
@@ -73,10 +80,20 @@ CUresult standin::drainAll(CUcontext context) {
   return result;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned) {
+CUresult cuCtxSynchronize() {
+  return callInContext(__func__, [](CUcontext context) {
+    CUresult result = CUDA_SUCCESS;
+    for (CUstream stream : streams)
+      if (stream->context == context && stream->capture)
+        result = spoil(*stream, "the device is waited for during a capture");
+    return result ? result : drainAll(context);
+  });
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
   return callInContext(__func__, [&](CUcontext context) {
     ++context->resources;
-    streams.insert(*stream = new CUstream_st{context});
+    streams.insert(*stream = new CUstream_st{context, !(flags & CU_STREAM_NON_BLOCKING)});
     return CUDA_SUCCESS;
   });
 }
@@ -99,7 +116,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *owner) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   return callOnStream(__func__, stream, [](CUstream_st &own) {
-    return own.isCapturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : drain(own);
+    return own.capture ? spoil(own, "a stream is waited for during its capture") : drain(own);
   });
 }
 
@@ -107,17 +124,47 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
   return callOnStream(__func__, stream, [&](CUstream_st &own) {
     if (isLegacy(stream))
       return refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream has no capture");
-    return std::exchange(own.isCapturing, true) ? CUDA_ERROR_ILLEGAL_STATE : CUDA_SUCCESS;
+    return std::exchange(own.capture, CU_STREAM_CAPTURE_STATUS_ACTIVE) ? CUDA_ERROR_ILLEGAL_STATE
+                                                                       : CUDA_SUCCESS;
+  });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  return callOnStream(__func__, stream, [&](CUstream_st &own) {
+    *status = own.capture;
+    return CUDA_SUCCESS;
   });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   return callOnStream(__func__, stream, [&](CUstream_st &own) {
-    if (!std::exchange(own.isCapturing, false))
-      return CUDA_ERROR_ILLEGAL_STATE;
+    std::vector<Work> captured = std::exchange(own.captured, {});
+    CUstreamCaptureStatus status = std::exchange(own.capture, CU_STREAM_CAPTURE_STATUS_NONE);
+    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+      return status ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_ERROR_ILLEGAL_STATE;
     ++own.context->resources;
-    *graph = new CUgraph_st{own.context, std::exchange(own.captured, {})};
+    *graph = new CUgraph_st{own.context, captured};
     return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned) {
+  return callInContext(__func__, [&](CUcontext context) {
+    ++context->resources;
+    *graph = new CUgraph_st{context};
+    return CUDA_SUCCESS;
+  });
+}
+
+/// A node's handle is its place in the graph, counted from 1.
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS *launch) {
+  return callInContext(__func__, [&](CUcontext context) {
+    if ((count == 1 ? reinterpret_cast<size_t>(*dependencies) : count) != graph->nodes.size())
+      return refuse(CUDA_ERROR_NOT_SUPPORTED, "a node must depend on the one before it");
+    CUresult result = prepareLaunch(context, *launch, graph->nodes.emplace_back());
+    *node = reinterpret_cast<CUgraphNode>(graph->nodes.size());
+    return result;
   });
 }
 
@@ -131,6 +178,8 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, uns
 
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
   return call(__func__, [&] {
+    if (CUstream own = resolve(graph->context, stream); own->capture)
+      return spoil(*own, "a graph is launched during a capture");
     return enqueue(graph->context, stream, [nodes = graph->nodes] { return runAll(nodes); });
   });
 }

@@ -63,7 +63,11 @@ Error compileCommand(const Arguments &arguments) {
 }
 
 Error repackCommand(const Arguments &arguments) {
-  return repack(arguments.source, arguments.newParams, readWeights);
+  std::vector<GivenWeights> params;
+  for (const std::string &path : arguments.newParams)
+    if (Error error = readWeights(path).moveInto(params.emplace_back()))
+      return error;
+  return repack(arguments.source, params, arguments.onNote);
 }
 
 Error runCommand(const Arguments &arguments) {

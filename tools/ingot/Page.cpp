@@ -2,6 +2,7 @@
 
 #include "compiler/artifact/Manifest.h"
 #include "compiler/io/Files.h"
+#include "compiler/io/Folder.h"
 #include "tools/ingot/Template.h"
 
 namespace ingot {
@@ -65,7 +66,7 @@ Error writePage(const Json &manifest, StringRef profile, StringRef path) {
     out << page::tail;
   };
   if (!path.empty())
-    return replaceFiles(FileToWrite{path.str(), write});
+    return replaceFile(path, write);
   write(llvm::outs());
   return Error::success();
 }

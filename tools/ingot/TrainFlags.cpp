@@ -74,6 +74,7 @@ std::vector<CLI::Option *> addStepOptions(CLI::App &command, CompileOptions &opt
       command
           .add_option("--accumulate", updates.callsPerUpdate, "Update once in this many batches")
           ->check(CLI::Range(int64_t{1}, largestCount)),
+      patterns("--train", "PATTERN", options.trained.only, "Train only these weights"),
       patterns("--freeze", "PATTERN", options.trained.frozen, "Leave these weights as they are"),
       patterns("--lr-mult", "PATTERN=X", options.trained.rateFactors,
                "Scale these weights' learning rate"),

@@ -4,7 +4,6 @@ import ctypes
 import json
 import os
 import platform
-import threading
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ingot._errors import Error, ShapeError
+from ingot._locks import Lock
 
 Shape = tuple[int, ...]
 
@@ -79,7 +79,7 @@ def read_name(directory: Path) -> str:
 
 
 _opened: dict[tuple[int, int], ctypes.CDLL] = {}
-_opening = threading.Lock()
+_opening = Lock()
 
 
 def open_library(path: Path) -> ctypes.CDLL:

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import itertools
 import os
-import threading
 import weakref
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from ctypes import c_size_t, c_void_p
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from ingot import _tensors
 from ingot._errors import Error, TensorNameError
 from ingot._library import Library, LoadOptions, RunOptions, Shape, TensorInfo
+from ingot._locks import Lock
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -69,7 +69,7 @@ class Model:
         }
         self._handles: Handles | None = Handles(self._library, self.directory, threads)
         self._seeds = itertools.count()
-        self._state_lock = threading.Lock() if self._state else contextlib.nullcontext()
+        self._state_lock = Lock() if self._state else contextlib.nullcontext()
 
     def __repr__(self) -> str:
         def describe(tensors: dict[str, TensorInfo]) -> str:

@@ -1,7 +1,17 @@
 """The memory of arrays and DLPack tensors, as a run needs it."""
 
 import ctypes
-from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any
 
 import numpy as np
@@ -10,8 +20,9 @@ from numpy.typing import NDArray
 from ingot._errors import ShapeError, TensorTypeError
 from ingot._library import Shape, TensorInfo
 
-# From dlpack.h: the CPU, and memory that CUDA has pinned; the codes of element types.
+# From dlpack.h: the CPU, and memory that CUDA has pinned; two flags; the codes of element types.
 HOST_DEVICES = (1, 3)
+READ_ONLY_OR_COPIED = 0b11
 KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 
 
@@ -30,8 +41,21 @@ class DLTensor(ctypes.Structure):
     )
 
 
-open_capsule = ctypes.PYFUNCTYPE(POINTER(DLTensor), ctypes.py_object, c_char_p)(
+class DLManagedTensorVersioned(ctypes.Structure):
+    _fields_ = (
+        ("version", c_uint32 * 2),
+        ("manager_ctx", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+        ("dl_tensor", DLTensor),
+    )
+
+
+open_capsule = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+get_capsule_name = ctypes.PYFUNCTYPE(c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
 )
 
 
@@ -51,12 +75,24 @@ def refuse_type(info: TensorInfo, dtype: object) -> TensorTypeError:
     return TensorTypeError(f"'{info.name}' must have type {info.dtype}, not {dtype}")
 
 
+def export(value: Any) -> tuple[object, DLTensor, bool]:
+    """A capsule, its tensor, and whether that must not be written. Only DLPack 1 can say so."""
+    try:
+        capsule = value.__dlpack__(max_version=(1, 0))
+    except TypeError:
+        capsule = value.__dlpack__()
+    name = get_capsule_name(capsule)
+    if name == b"dltensor":
+        return capsule, DLTensor.from_address(open_capsule(capsule, name)), False
+    managed = DLManagedTensorVersioned.from_address(open_capsule(capsule, b"dltensor_versioned"))
+    return capsule, managed.dl_tensor, bool(managed.flags & READ_ONLY_OR_COPIED)
+
+
 def from_dlpack(info: TensorInfo, value: Any) -> NDArray[Any]:
     """numpy.from_dlpack would refuse bfloat16, and give an array that cannot be written."""
     if value.__dlpack_device__()[0] not in HOST_DEVICES:
         raise TensorTypeError(f"'{info.name}' must be in the CPU's memory")
-    capsule = value.__dlpack__()
-    tensor = open_capsule(capsule, b"dltensor").contents
+    capsule, tensor, is_read_only = export(value)
     dtype = f"{KINDS.get(tensor.code, 'another')}{tensor.bits}".replace("bool8", "bool")
     if dtype != info.dtype or tensor.lanes != 1:
         raise refuse_type(info, dtype)
@@ -66,7 +102,7 @@ def from_dlpack(info: TensorInfo, value: Any) -> NDArray[Any]:
     steps = tensor.strides[: tensor.ndim] if tensor.strides else []
     interface = {
         "version": 3,
-        "data": (tensor.data + tensor.byte_offset, False),
+        "data": (tensor.data + tensor.byte_offset, is_read_only),
         "typestr": stored.str,
         "shape": shape,
         "strides": tuple(step * stored.itemsize for step in steps) or None,

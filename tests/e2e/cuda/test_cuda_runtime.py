@@ -69,11 +69,12 @@ def test_device_pointers_streams_and_graphs(tmp_path, backend):
         [tmp_path / "program"], env=traced, capture_output=True, text=True
     ).stderr
     calls = Counter(trace.rpartition("begin")[2].partition("end\n")[0].split())
-    # One run launches each kernel, the next captures them, and from then on only the graph runs.
-    assert (
-        calls["cuLaunchKernel"] + calls["cublasSgemmStridedBatched"] == 2 * inspect(net)["kernels"]
-    )
-    assert (calls["cuGraphInstantiateWithFlags"], calls["cuGraphLaunch"]) == (1, 4)
+    # One run launches each kernel, and from then on only their graph runs. cuBLAS is in no graph.
+    launches = ["cuLaunchKernel", "cublasSgemmStridedBatched", "cuGraphLaunch"]
+    assert inspect(net)["kernels"] == 3
+    assert [calls[name] for name in launches] == ([10, 5, 0] if backend == "cublas" else [3, 0, 4])
+    # Another thread's wait for the whole device would spoil a capture. The one here is the caller's.
+    assert trace.count("cuStreamBeginCapture") == 1
     assert not any(re.search("Alloc|Memcpy|Synchronize", name) for name in calls)
     assert trace.count("cuModuleLoadData") == 1
 
@@ -109,6 +110,11 @@ def test_no_driver_and_no_such_device(tmp_path):
 def test_each_chip_gets_code_that_it_can_run(net, chip):
     assert inspect(net)["cuda_images"] == ["sm_80", "sm_90", "compute_80"]
     assert "ok:" in check(net, chip=chip).stdout
+
+
+def test_a_cubin_that_does_not_load_gives_way_to_the_ptx(net):
+    done = check(net, chip=87, exact=1, trace=1)
+    assert "ok:" in done.stdout and done.stderr.count("cuModuleLoadData") == 2
 
 
 def test_architectures(tmp_path):

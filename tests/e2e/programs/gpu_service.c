@@ -36,6 +36,31 @@ static void run_in(ingot_context *context, CUstream stream, float *in, float *ou
   }
 }
 
+/* A caller's own graph, recorded after the context has had time to build one. */
+static void record(ingot_context *context, CUstream stream, float *in, float *out) {
+  CUgraph graph;
+  CUgraphExec executable;
+  CHECK(!cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CHECK(!net_run(context, in, out));
+  CHECK(net_run(context, x, y) == INGOT_ERROR_ARGUMENT && strstr(ingot_last_error(), "recorded"));
+  CHECK(!cuStreamEndCapture(stream, &graph) && !cuGraphInstantiateWithFlags(&executable, graph, 0));
+  memset(y, 0, sizeof y);
+  copy(out, y, sizeof y, stream);
+  CHECK(!cuGraphLaunch(executable, stream));
+  copy(y, out, sizeof y, stream);
+  CHECK(!cuStreamSynchronize(stream) && memcmp((char *)y, (char *)expected, sizeof y) == 0);
+  CHECK(!cuGraphExecDestroy(executable) && !cuGraphDestroy(graph));
+}
+
+/* The input reaches the host's memory through a copy on the stream, which nobody waits for. */
+static void run_after_copy(ingot_context *context, CUstream stream, float *device) {
+  static float late[NET_IN_X_COUNT];
+  memset(late, 0, sizeof late);
+  copy(device, x, sizeof x, stream);
+  copy(late, device, sizeof x, stream);
+  CHECK(!net_run(context, late, y) && memcmp((char *)y, (char *)expected, sizeof y) == 0);
+}
+
 int main(int count, char **arguments) {
   (void)arguments;
   for (int i = 0; i < NET_IN_X_COUNT; ++i)
@@ -76,8 +101,14 @@ int main(int count, char **arguments) {
     for (int i = 0; i < 5; ++i)
       CHECK(!net_run(context, (float *)device, (float *)device + NET_IN_X_COUNT));
     fputs("end\n", stderr);
+    if (!isLegacy)
+      record(context, own, (float *)device, (float *)device + NET_IN_X_COUNT);
+    run_after_copy(context, streams[0], (float *)device);
     ingot_context_destroy(context);
   }
+  CHECK(!ingot_context_create(model, NULL, &context));
+  run_after_copy(context, CU_STREAM_LEGACY, (float *)device);
+  ingot_context_destroy(context);
   ingot_unload(model);
   for (int i = 0; i < NET_OUT_Y_COUNT; ++i)
     printf("%.9g\n", expected[i]);

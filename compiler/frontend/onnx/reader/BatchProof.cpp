@@ -11,24 +11,19 @@ bool holdsBatch(const Tensor &x, int64_t batch) {
   });
 }
 
-/// What `x` would be for a batch of `other`.
-Tensor rescale(const Tensor &x, int64_t batch, int64_t other) {
-  Tensor result(x.dtype() == DType::Bool ? x.dtype() : DType::I64, x.shape());
+/// What `x` would be for a batch of one.
+Tensor scaleDown(const Tensor &x, int64_t batch) {
+  Tensor result(x.dtype(), x.shape());
   for (int64_t i = 0, count = x.size(); i < count; ++i)
-    result.setInteger(i, x.integer(i) % batch == 0 ? MulOp::onIntegers(x.integer(i) / batch, other)
-                                                   : x.integer(i));
+    result.setInteger(i, x.integer(i) % batch == 0 ? x.integer(i) / batch : x.integer(i));
   return result;
 }
 
-/// Each of these ops is monotonic or convex in the batch. So if its result is right at both ends of
-/// the range and at `batch`, it is right for all.
+/// For an op that is monotonic or convex in the batch. If its result is right for one sample and
+/// for `batch`, then it is for all between.
 bool isRightAtBothEnds(Evaluable op, ArrayRef<Tensor> operands, int64_t batch) {
-  Tensor result = op.evaluate(operands);
-  return llvm::all_of(ArrayRef<int64_t>{1, largestProvedBatch}, [&](int64_t other) {
-    auto rescaled =
-        llvm::map_to_vector(operands, [&](const Tensor &x) { return rescale(x, batch, other); });
-    return op.evaluate(rescaled).reals() == rescale(result, batch, other).reals();
-  });
+  auto small = llvm::map_to_vector(operands, [&](const Tensor &x) { return scaleDown(x, batch); });
+  return op.evaluate(small).reals() == scaleDown(op.evaluate(operands), batch).reals();
 }
 
 } // namespace

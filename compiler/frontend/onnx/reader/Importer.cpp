@@ -114,9 +114,20 @@ private:
     auto allows = [](const auto &size, int64_t number) {
       return !isFixed(size) || size.dim_value() == number;
     };
-    if (given && type.has_shape() && !std::ranges::equal(type.shape().dim(), *given, allows))
-      return error(input.name()) << "it is given shape " << formatShape(*given)
-                                 << ", but the model needs (" << describeShape(type) << ")";
+    if (given && type.has_shape() && !std::ranges::equal(type.shape().dim(), *given, allows)) {
+      mlir::InFlightDiagnostic report = error(input.name())
+                                        << "it is given shape " << formatShape(*given)
+                                        << ", but the model needs (" << describeShape(type) << ")";
+      if (!given->empty() && std::ssize(*given) == type.shape().dim_size() &&
+          !allows(type.shape().dim(0), given->front()))
+        report.attachNote(mlir::UnknownLoc::get(context))
+            << "the model was exported for a batch of " << type.shape().dim(0).dim_value()
+            << ". To leave that open, export it again from an example of at least two samples, "
+               "with "
+               "torch.onnx.export(..., dynamic_shapes=({0: 'batch'},)), or with dynamic_axes={'"
+            << input.name() << "': {0: 'batch'}} if dynamo=False";
+      return report;
+    }
     if (given)
       return *given;
     Shape shape;

@@ -18,16 +18,23 @@ struct LightModel {
   NamedTensors literals;
   /// The files of its external data.
   std::set<std::string> dataFiles;
+  /// The names of the initializers that have become weights.
+  std::set<std::string> initializers;
+  /// A hash of its nodes and their connections, which no value or name of a node changes.
+  std::string digest;
 };
 
-/// Adds the tensors of the model in `bytes` to `weights`, and returns the model without them, which
+/// Adds the tensors of the model in `file` to `weights`, and returns the model without them, which
 /// is quick to read again for each set of shapes. A name that `weights` has already keeps its
 /// value.
 ///
 /// Scalars and short lists of integers stay in the model as literals, unless `weights` or
 /// `trained` names them. External data is looked for in the folder of `path`.
-Expected<LightModel> separateWeights(StringRef bytes, StringRef path, NamedTensors &weights,
-                                     ArrayRef<std::string> trained = {});
+Expected<LightModel> separateWeights(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
+                                     NamedTensors &weights, ArrayRef<std::string> trained = {});
+
+/// Those of the inputs and initializers of what `separateWeights` gave.
+std::set<std::string> listDeclaredNames(StringRef bytes);
 
 /// Takes what `separateWeights` gave. Null after a diagnostic.
 mlir::OwningOpRef<ModuleOp> importModel(MLIRContext *context, StringRef bytes,

@@ -1,6 +1,7 @@
 // Takes the tensors out of a model. One that has gone is marked as external, under the name of its
 // weight, which is in `doc_string`.
 
+#include "compiler/frontend/onnx/reader/Digest.h"
 #include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/frontend/onnx/reader/Protos.h"
 
@@ -162,6 +163,8 @@ private:
       while (!isMain && (taken.contains(name) || inputs.contains(name)))
         name = printable(stem) + "." + std::to_string(++renamed);
       taken.insert(name);
+      if (isMain && !stays)
+        result.initializers.insert(name);
       const Tensor &kept = weights.try_emplace(name, *value).first->second;
       if (kept.shape() != value->shape())
         return makeError("'{0}' has shape {1} in --params, but the model needs {2}", name,
@@ -183,18 +186,31 @@ private:
 
 } // namespace
 
-Expected<LightModel> separateWeights(StringRef bytes, StringRef path, NamedTensors &weights,
-                                     ArrayRef<std::string> trained) {
+Expected<LightModel> separateWeights(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
+                                     NamedTensors &weights, ArrayRef<std::string> trained) {
   ModelProto model;
-  if (Error error = parseModel(bytes, model))
+  if (Error error = parseModel(file->getBuffer(), model))
     return error;
+  file.reset();
   Separator separator(path, weights, trained);
   if (Error error = separator.visit(model))
     return error;
   // Present even if it was 0, so that the result is still known for a model.
   model.set_ir_version(model.ir_version());
   separator.result.bytes = model.SerializeAsString();
+  separator.result.digest = digestGraph(model);
   return std::move(separator.result);
+}
+
+std::set<std::string> listDeclaredNames(StringRef bytes) {
+  ModelProto model;
+  llvm::consumeError(parseModel(bytes, model));
+  std::set<std::string> names;
+  for (const ValueInfoProto &input : model.graph().input())
+    names.insert(printable(input.name()));
+  for (const TensorProto &tensor : model.graph().initializer())
+    names.insert(printable(tensor.name()));
+  return names;
 }
 
 } // namespace ingot::onnx
