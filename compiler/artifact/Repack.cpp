@@ -142,7 +142,7 @@ Error repack(StringRef directory, ArrayRef<GivenWeights> params,
   Expected<NamedTensors> source = mergeNewWeights(recipe, params, note);
   if (!source)
     return source.takeError();
-  FailureOr<WeightsFile> weights = WeightsFile::prepareAgain(recipe, *source);
+  FailureOr<WeightsFile> weights = WeightsFile::prepareAgain(recipe, std::move(*source));
   if (failed(weights))
     return makeError("cannot repack {0} from {1}: {2}", directory,
                      llvm::join(llvm::map_range(params, std::mem_fn(&GivenWeights::path)), " and "),

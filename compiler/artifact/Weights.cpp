@@ -88,7 +88,7 @@ public:
         result.set(reshape.getInput());
     eraseDeadOps(function->front());
     results = end.getOperands();
-    return interpret(function->front(), stored);
+    return interpret(function->front(), std::move(stored));
   }
 
   mlir::OwningOpRef<func::FuncOp> finish(ValueRange entries, ArrayRef<int64_t> offsets,
@@ -134,7 +134,7 @@ uint64_t hashBytes(const void *data, size_t bytes) {
 
 } // namespace
 
-FailureOr<WeightsFile> WeightsFile::prepare(ArrayRef<ModuleOp> plans, const NamedTensors &source) {
+FailureOr<WeightsFile> WeightsFile::prepare(ArrayRef<ModuleOp> plans, NamedTensors source) {
   Preparation preparation(plans[0]->getLoc(), source);
   std::vector<uint64_t> hashes;
   for (ModuleOp planned : plans) {
@@ -144,6 +144,7 @@ FailureOr<WeightsFile> WeightsFile::prepare(ArrayRef<ModuleOp> plans, const Name
     llvm::raw_string_ostream(code) << planned;
     hashes.push_back(hashBytes(code.data(), code.size()));
   }
+  source.clear();
   FailureOr<SmallVector<Tensor>> tensors = preparation.evaluate();
   if (failed(tensors))
     return failure();
@@ -178,7 +179,7 @@ FailureOr<WeightsFile> WeightsFile::prepare(ArrayRef<ModuleOp> plans, const Name
   return file;
 }
 
-FailureOr<WeightsFile> WeightsFile::prepareAgain(func::FuncOp recipe, const NamedTensors &source) {
+FailureOr<WeightsFile> WeightsFile::prepareAgain(func::FuncOp recipe, NamedTensors source) {
   auto damaged = [&] {
     return mlir::emitError(recipe.getLoc(), "the layout of the weights is damaged");
   };
@@ -194,7 +195,8 @@ FailureOr<WeightsFile> WeightsFile::prepareAgain(func::FuncOp recipe, const Name
       return failure();
     stored.push_back(*tensor);
   }
-  FailureOr<SmallVector<Tensor>> tensors = interpret(recipe.front(), stored);
+  source.clear();
+  FailureOr<SmallVector<Tensor>> tensors = interpret(recipe.front(), std::move(stored));
   if (failed(tensors))
     return failure();
 

@@ -16,10 +16,10 @@ FailureOr<Tensor> getStoredValue(func::FuncOp function, unsigned argument,
 class WeightsFile {
 public:
   /// Evaluates each plan's @prepare on the `source` weights. What several compute alike is stored
-  /// once.
-  static FailureOr<WeightsFile> prepare(ArrayRef<ModuleOp> plans, const NamedTensors &source);
+  /// once. A weight that the caller no longer holds is freed after its last use.
+  static FailureOr<WeightsFile> prepare(ArrayRef<ModuleOp> plans, NamedTensors source);
   /// The file that suits the same code, from other weights and an earlier file's `recipe`.
-  static FailureOr<WeightsFile> prepareAgain(func::FuncOp recipe, const NamedTensors &source);
+  static FailureOr<WeightsFile> prepareAgain(func::FuncOp recipe, NamedTensors source);
 
   /// The function from the source's weights to the entries, with the file's layout.
   func::FuncOp recipe() const { return *function; }

@@ -188,8 +188,7 @@ Expected<std::vector<std::string>> Compiler::chooseCpus() const {
   return cpus;
 }
 
-Error Compiler::compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights,
-                        StringRef directory) {
+Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory) {
   if (Error error = checkArtifactName(options.name))
     return error;
   Expected<std::vector<std::string>> cpus = chooseCpus();
@@ -212,7 +211,7 @@ Error Compiler::compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights,
 
   Artifact artifact;
   artifact.graph = printStoredIR(SmallVector<Operation *>(graphs.begin(), graphs.end()));
-  if (Error error = emitArtifact(lowered, weights, artifact); error || stopped)
+  if (Error error = emitArtifact(lowered, std::move(weights), artifact); error || stopped)
     return error;
   begin("link");
   if (!installs)

@@ -49,7 +49,7 @@ public:
   /// Reads what `importGraph` gave back from an artifact.
   Expected<Variants> readGraphs(StringRef path);
   /// Runs the remaining steps on a copy of each of `graphs`, which differ only in their shapes.
-  Error compile(ArrayRef<ModuleOp> graphs, const NamedTensors &weights, StringRef directory);
+  Error compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory);
 
   /// Turns the diagnostics so far into an error.
   Error takeError();
@@ -78,8 +78,7 @@ private:
 
   LogicalResult runSteps(ArrayRef<ModuleOp> variants, Step first, Step last);
   Expected<std::vector<std::string>> chooseCpus() const;
-  Error emitArtifact(llvm::MutableArrayRef<Lowered> cpus, const NamedTensors &weights,
-                     Artifact &artifact);
+  Error emitArtifact(llvm::MutableArrayRef<Lowered> cpus, NamedTensors weights, Artifact &artifact);
   Error emitKernels(Lowered &lowered, Kernels &kernels);
   Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);
   Error printCode(llvm::Module &module, const cpu::Target &target);

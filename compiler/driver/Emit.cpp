@@ -91,7 +91,7 @@ Error Compiler::emitObjects(ArrayRef<std::unique_ptr<llvm::Module>> modules, Art
   return addObjects(entry, artifact.programs[0].kernels.target.baseline(), options.name);
 }
 
-Error Compiler::emitArtifact(llvm::MutableArrayRef<Lowered> cpus, const NamedTensors &weights,
+Error Compiler::emitArtifact(llvm::MutableArrayRef<Lowered> cpus, NamedTensors weights,
                              Artifact &artifact) {
   std::vector<Kernels> kernels(cpus.size());
   SmallVector<ModuleOp> allPlans;
@@ -107,8 +107,8 @@ Error Compiler::emitArtifact(llvm::MutableArrayRef<Lowered> cpus, const NamedTen
   // op, and the context takes locks for as long as they share it.
   begin(nameOf(Step::Llvm));
   context.enableMultithreading();
-  auto preparing =
-      std::async(std::launch::async, [&] { return WeightsFile::prepare(allPlans, weights); });
+  auto preparing = std::async(std::launch::async,
+                              [&] { return WeightsFile::prepare(allPlans, std::move(weights)); });
   llvm::LLVMContext llvmContext;
   auto modules = llvm::map_to_vector(llvm::zip(cpus, kernels), [&](auto each) {
     auto &[lowered, own] = each;

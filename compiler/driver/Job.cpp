@@ -147,10 +147,12 @@ Error Job::compileGraph() {
     return choices.takeError();
   if (Error error = importVariants(compiler, graphText(), *choices).moveInto(graphs))
     return explain(std::move(error));
-  if (Error error = compiler.hasEmitted() ? Error::success() : checkFiles(graphs))
+  if (compiler.hasEmitted())
+    return Error::success();
+  if (Error error = checkFiles(graphs))
     return error;
-  return compiler.hasEmitted() ? Error::success()
-                               : compiler.compile(listModules(graphs), weights, directory);
+  // Only a job that goes on to run the model needs the weights afterwards.
+  return compiler.compile(listModules(graphs), temporary ? weights : std::move(weights), directory);
 }
 
 } // namespace ingot

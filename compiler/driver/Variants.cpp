@@ -1,6 +1,6 @@
 #include "compiler/driver/Variants.h"
 
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/analysis/SampleIndependence.h"
 
 namespace ingot {
@@ -74,11 +74,12 @@ void markSamples(func::FuncOp main, func::FuncOp many, int64_t batchSize) {
   }
   mlir::Builder b(main.getContext());
   attr::batchSize.set(main, b.getI64IntegerAttr(batchSize));
+  SignatureEditor signature(main);
   for (unsigned i : batched) {
     if (i < main.getNumArguments())
-      attr::batched.setOnArgument(main, i, b.getUnitAttr());
+      signature.set(main.getArgument(i), attr::batched, b.getUnitAttr());
     else
-      attr::batched.setOnResult(main, i - main.getNumArguments(), b.getUnitAttr());
+      signature.setOnResult(i - main.getNumArguments(), attr::batched, b.getUnitAttr());
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include "compiler/artifact/Artifact.h"
 #include "compiler/host/Reference.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 
 namespace ingot {
 namespace {
@@ -26,6 +26,7 @@ double defaultTolerance(ModuleOp graph) {
 /// Makes every value that leaves its node a result too, in graph order. Returns their nodes.
 std::vector<std::string> exposeNodes(func::FuncOp main) {
   DenseSet<Operation *> forward = findForwardOps(main);
+  SignatureEditor signature(main);
   std::vector<std::string> nodes;
   for (Operation &op : main.front().without_terminator()) {
     auto leavesNode = [&](Operation *user) { return user->getLoc() != op.getLoc(); };
@@ -37,7 +38,7 @@ std::vector<std::string> exposeNodes(func::FuncOp main) {
         makePortAttributes(main.getContext(), probePrefix + Twine(nodes.size()),
                            isForward ? Role::Output : Role::Gradient);
     attr::device.set(port, getRequestedDevice(op.getLoc()));
-    appendResult(main, op.getResult(0), port);
+    signature.appendResult(op.getResult(0), port);
     nodes.push_back((isForward ? "node '" : "the gradient at node '") + names[0].str() + "'");
   }
   return nodes;

@@ -6,7 +6,7 @@
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Folder.h"
 #include "compiler/train/Initializer.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/analysis/NamePattern.h"
 
 #include "llvm/Support/xxhash.h"
@@ -182,12 +182,14 @@ Error Setup::compileValidation() {
       import(compiler, validationData, listBatchSizes(validationData.size(), options.batch));
   if (!graphs)
     return graphs.takeError();
-  for (auto &graph : *graphs)
+  for (auto &graph : *graphs) {
+    SignatureEditor signature(mainOf(*graph));
     for (BlockArgument argument : mainOf(*graph).getArguments())
       if (Port port = Port::ofArgument(argument); port.role() == Role::Weight &&
                                                   !frozen.contains(port.name().str()) &&
                                                   isStatistic.contains(port.name().str()))
-        mainOf(*graph).removeArgAttr(argument.getArgNumber(), attr::role.name);
+        signature.setRole(argument, Role::Input);
+  }
   return validation.emplace(validationData).load(compiler, *graphs, job.weights, threads());
 }
 

@@ -19,12 +19,6 @@ struct Key {
 
   void set(Operation *op, Attr value) const { op->setAttr(name, value); }
   void set(mlir::NamedAttrList &attributes, Attr value) const { attributes.set(name, value); }
-  void setOnArgument(func::FuncOp function, unsigned index, Attr value) const {
-    function.setArgAttr(index, name, value);
-  }
-  void setOnResult(func::FuncOp function, unsigned index, Attr value) const {
-    function.setResultAttr(index, name, value);
-  }
   void remove(Operation *op) const { op->removeAttr(name); }
 
   llvm::StringLiteral name;

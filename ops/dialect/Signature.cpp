@@ -65,35 +65,6 @@ mlir::NamedAttrList makePortAttributes(const Port &neighbour, const Twine &name,
   return attributes;
 }
 
-void setRole(BlockArgument argument, Role role) {
-  attr::role.setOnArgument(cast<func::FuncOp>(argument.getOwner()->getParentOp()),
-                           argument.getArgNumber(), RoleAttr::get(argument.getContext(), role));
-}
-
-BlockArgument appendArgument(func::FuncOp function, Type type, mlir::NamedAttrList attributes,
-                             Location loc) {
-  mlir::DictionaryAttr dictionary = attributes.getDictionary(function.getContext());
-  // Cannot fail: `func.func` takes any signature.
-  (void)function.insertArgument(function.getNumArguments(), type, dictionary, loc);
-  return function.getArguments().back();
-}
-
-void appendResult(func::FuncOp function, Value value, mlir::NamedAttrList attributes) {
-  mlir::DictionaryAttr dictionary = attributes.getDictionary(function.getContext());
-  (void)function.insertResult(function.getNumResults(), value.getType(), dictionary);
-  cast<func::ReturnOp>(function.front().getTerminator()).getOperandsMutable().append(value);
-}
-
-void appendStateResult(BlockArgument argument, Value value) {
-  auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  mlir::Builder b(function);
-  Port port = Port::ofArgument(argument);
-  setRole(argument, Role::State);
-  mlir::NamedAttrList attributes = makePortAttributes(port, "state." + port.name(), Role::State);
-  attr::updates.set(attributes, b.getStringAttr(port.name()));
-  appendResult(function, value, attributes);
-}
-
 void eraseDeadOps(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (mlir::isOpTriviallyDead(&op))

@@ -60,6 +60,7 @@ public:
   Type type;
 
 private:
+  friend class SignatureEditor;
   Port(mlir::DictionaryAttr attributes, Type type, Role usual);
   StringRef text(Key<mlir::StringAttr> key) const;
 
@@ -69,12 +70,6 @@ private:
 mlir::NamedAttrList makePortAttributes(MLIRContext *context, const Twine &name, Role role);
 /// For a port on the same device as `neighbour`.
 mlir::NamedAttrList makePortAttributes(const Port &neighbour, const Twine &name, Role role);
-void setRole(BlockArgument argument, Role role);
-BlockArgument appendArgument(func::FuncOp function, Type type, mlir::NamedAttrList attributes,
-                             Location loc);
-void appendResult(func::FuncOp function, Value value, mlir::NamedAttrList attributes);
-/// Makes `argument` state, which the result `state.<name>` overwrites with `value`.
-void appendStateResult(BlockArgument argument, Value value);
 void eraseDeadOps(Block &block);
 void eraseUnusedArguments(func::FuncOp function, function_ref<bool(BlockArgument)> mayGo);
 /// Gives the function the types that its block arguments and returned values have now.

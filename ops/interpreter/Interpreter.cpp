@@ -14,7 +14,7 @@ static FailureOr<SmallVector<Tensor>> evaluateComposite(Composite op, ArrayRef<T
   ExprBuilder b(builder, op.getLoc());
   YieldOp::create(builder, op.getLoc(), cast<Composite>(copy).decompose(b).value());
   copy->erase();
-  return interpret(block, operands);
+  return interpret(block, llvm::to_vector_of<Tensor>(operands));
 }
 
 static FailureOr<SmallVector<Tensor>> evaluate(Operation &op, ArrayRef<Tensor> operands) {
@@ -25,11 +25,11 @@ static FailureOr<SmallVector<Tensor>> evaluate(Operation &op, ArrayRef<Tensor> o
   if (auto composite = dyn_cast<Composite>(op))
     return evaluateComposite(composite, operands);
   if (auto kernel = dyn_cast<KernelOp>(op))
-    return interpret(*kernel.getBody(), operands);
+    return interpret(*kernel.getBody(), llvm::to_vector_of<Tensor>(operands));
   return op.emitOpError("cannot be interpreted");
 }
 
-FailureOr<SmallVector<Tensor>> interpret(Block &block, ArrayRef<Tensor> arguments) {
+FailureOr<SmallVector<Tensor>> interpret(Block &block, SmallVector<Tensor> arguments) {
   struct Live {
     Tensor tensor;
     unsigned usesLeft;
@@ -58,7 +58,7 @@ FailureOr<SmallVector<Tensor>> interpret(Block &block, ArrayRef<Tensor> argument
                << formatType(type) << " is too large for the compiler to compute: the limit is "
                << (maxComputedBytes >> 30) << " GiB";
 
-  define(block.getArguments(), arguments);
+  define(block.getArguments(), std::exchange(arguments, {}));
   for (Operation &op : block.without_terminator()) {
     FailureOr<SmallVector<Tensor>> results = evaluate(op, takeOperands(op));
     if (failed(results))

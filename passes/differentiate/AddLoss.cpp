@@ -1,6 +1,6 @@
 #include "ops/compose/Losses.h"
 #include "ops/dialect/Ops.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/differentiate/Passes.h"
 
 namespace ingot {
@@ -39,7 +39,8 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
                                       toType(parseDType(labelType).value_or(dtype), &getContext()));
     mlir::NamedAttrList port =
         makePortAttributes(Port::ofResult(function, 0), train::label, Role::Input);
-    return b(appendArgument(function, type, port, end()->getOperand(0).getLoc())).reshape(shape);
+    return b(SignatureEditor(function).appendArgument(type, port, end()->getOperand(0).getLoc()))
+        .reshape(shape);
   }
 
   static void attach(Expr x, Expr gradient, ValueRange measures) {
@@ -131,7 +132,7 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
   void report(Value measure, StringRef name) {
     mlir::NamedAttrList port =
         makePortAttributes(Port::ofResult(getOperation(), 0), name, Role::Output);
-    appendResult(getOperation(), measure, port);
+    SignatureEditor(getOperation()).appendResult(measure, port);
   }
 
   LogicalResult collectMeasures() {

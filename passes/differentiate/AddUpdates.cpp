@@ -1,8 +1,10 @@
 #include "ops/base/Expr.h"
 #include "ops/dialect/Ops.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/differentiate/GradientBuckets.h"
 #include "passes/differentiate/Passes.h"
+
+#include "llvm/ADT/StringSet.h"
 
 namespace ingot {
 
@@ -25,6 +27,7 @@ SmallVector<WeightGradient> takeGradients(func::FuncOp function) {
 
   Operation *end = function.front().getTerminator();
   SmallVector<WeightGradient> gradients;
+  SmallVector<BlockArgument> idle;
   llvm::BitVector taken(function.getNumResults());
   for (auto [i, gradient] : llvm::enumerate(end->getOperands())) {
     Port port = Port::ofResult(function, i);
@@ -37,10 +40,13 @@ SmallVector<WeightGradient> takeGradients(func::FuncOp function) {
           {weight, gradient,
            gradient.getDefiningOp() ? gradient.getDefiningOp() : end->getPrevNode()});
     else
-      setRole(weight, Role::Weight);
+      idle.push_back(weight);
   }
   end->eraseOperands(taken);
   (void)function.eraseResults(taken);
+  SignatureEditor signature(function);
+  for (BlockArgument weight : idle)
+    signature.setRole(weight, Role::Weight);
   llvm::stable_sort(gradients, [](auto &a, auto &b) { return a.ready->isBeforeInBlock(b.ready); });
   return gradients;
 }
@@ -50,7 +56,10 @@ class Updates {
 public:
   Updates(func::FuncOp function, const AddUpdatesPassOptions &options)
       : function(function), options(options), gradients(takeGradients(function)),
-        builder(OpBuilder::atBlockBegin(&function.front())) {}
+        signature(function), builder(OpBuilder::atBlockBegin(&function.front())) {
+    for (BlockArgument argument : function.getArguments())
+      names.insert(signature.portOf(argument).name());
+  }
 
   LogicalResult build() {
     if (gradients.empty())
@@ -92,13 +101,10 @@ private:
     mlir::NamedAttrList port = makePortAttributes(Port::ofArgument(neighbour), name, role);
     if (role == Role::State)
       attr::optimizer.set(port, builder.getUnitAttr());
-    for (mlir::DictionaryAttr other :
-         function.getArgAttrsAttr().getAsRange<mlir::DictionaryAttr>()) {
-      if (attr::name.get(other) == port.get(attr::name.name) && !std::exchange(hasClash, true))
-        mlir::emitError(function.getLoc())
-            << "a training step needs the name '" << name << "', but a variable has it";
-    }
-    return appendArgument(function, type, port, neighbour.getLoc());
+    if (!names.insert(name.str()).second && !std::exchange(hasClash, true))
+      mlir::emitError(function.getLoc())
+          << "a training step needs the name '" << name << "', but a variable has it";
+    return signature.appendArgument(type, port, neighbour.getLoc());
   }
 
   BlockArgument addScalar(StringRef name, DType dtype, Role role) {
@@ -115,7 +121,8 @@ private:
   /// A call that only accumulates leaves the state as it is.
   void commit(Value state, Expr next) {
     ExprBuilder &b = next.builder();
-    appendStateResult(cast<BlockArgument>(state), isDue ? select(b(isDue), next, b(state)) : next);
+    signature.appendStateResult(cast<BlockArgument>(state),
+                                isDue ? select(b(isDue), next, b(state)) : next);
   }
 
   Location locationBeside(BlockArgument weight) {
@@ -133,7 +140,7 @@ private:
       Expr flush = b(addScalar(train::flush, DType::Bool, Role::Input)), count = b(calls) + 1;
       isDue = select(flush, flush,
                      compare(Predicate::Ge, count, static_cast<double>(options.callsPerUpdate)));
-      appendStateResult(calls, select(b(isDue), 0, count));
+      signature.appendStateResult(calls, select(b(isDue), 0, count));
     }
     if (options.optimizer == "sgd")
       return;
@@ -147,8 +154,8 @@ private:
 
   Expr accumulate(Expr gradient, BlockArgument weight) {
     Expr sum = addSlot(gradient.builder()(weight), "gradient"), total = sum + gradient;
-    appendStateResult(cast<BlockArgument>(sum.value()),
-                      select(gradient.builder()(isDue), 0, total));
+    signature.appendStateResult(cast<BlockArgument>(sum.value()),
+                                select(gradient.builder()(isDue), 0, total));
     return total;
   }
 
@@ -207,6 +214,8 @@ private:
   func::FuncOp function;
   const AddUpdatesPassOptions &options;
   SmallVector<WeightGradient> gradients;
+  SignatureEditor signature;
+  llvm::StringSet<> names;
   OpBuilder builder;
   /// Scalars; null where the options need none.
   Value rate, share, isDue, correctedRate, deviationFactor;

@@ -1,6 +1,6 @@
 #include "ops/base/Expr.h"
 #include "ops/dialect/Ops.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/analysis/NamePattern.h"
 #include "passes/differentiate/Passes.h"
 
@@ -31,8 +31,8 @@ struct ChooseTrainedPass final : impl::ChooseTrainedPassBase<ChooseTrainedPass> 
   }
 
   void setFactor(unsigned argument, Key<mlir::FloatAttr> key, double factor) {
-    key.setOnArgument(getOperation(), argument,
-                      mlir::Builder(&getContext()).getF64FloatAttr(factor));
+    signature->set(getOperation().getArgument(argument), key,
+                   mlir::Builder(&getContext()).getF64FloatAttr(factor));
   }
 
   LogicalResult setFactor(StringRef flag, StringRef pattern, Key<mlir::FloatAttr> key,
@@ -92,27 +92,29 @@ struct ChooseTrainedPass final : impl::ChooseTrainedPassBase<ChooseTrainedPass> 
   }
 
   void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    SignatureEditor editor(function);
+    signature = &editor;
     if (failed(applyOptions()))
       return signalPassFailure();
-    func::FuncOp function = getOperation();
     bool trainsAny = false;
     for (BlockArgument argument : function.getArguments()) {
-      if (Port::ofArgument(argument).factor(attr::rateFactor) == 0)
-        attr::frozen.setOnArgument(function, argument.getArgNumber(),
-                                   mlir::UnitAttr::get(&getContext()));
-      if (!Port::ofArgument(argument).isTrainable())
+      if (editor.portOf(argument).factor(attr::rateFactor) == 0)
+        editor.set(argument, attr::frozen, mlir::UnitAttr::get(&getContext()));
+      if (!editor.portOf(argument).isTrainable())
         continue;
       trainsAny = true;
       if (byteSizeOf(dtypeOf(argument)) < byteSizeOf(DType::F32))
         widen(argument);
     }
-    updateFunctionType(function);
     if (trainsAny)
       return;
     mlir::emitError(function.getLoc(),
                     "there is no weight to train; add --params, or freeze fewer");
     signalPassFailure();
   }
+
+  SignatureEditor *signature = nullptr;
 };
 
 } // namespace

@@ -1,4 +1,5 @@
 #include "ops/dialect/Ops.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/differentiate/Passes.h"
 
 namespace ingot {
@@ -16,7 +17,8 @@ using Requests = llvm::MapVector<BlockArgument, Request>;
 class Backward {
 public:
   Backward(func::FuncOp function, const Requests &requests)
-      : function(function), requests(requests), builder(function.front().getTerminator()) {}
+      : function(function), signature(function), requests(requests),
+        builder(function.front().getTerminator()) {}
 
   LogicalResult build() {
     auto forward = llvm::to_vector(llvm::make_pointer_range(function.front().without_terminator()));
@@ -47,9 +49,9 @@ private:
       if (port.role() != Role::Output || !active.contains(head.get()))
         continue;
       std::string name = "head_grad." + std::to_string(head.getOperandNumber());
-      accumulate(head.get(), appendArgument(function, port.type,
-                                            makePortAttributes(port, name, Role::HeadGradient),
-                                            head.get().getLoc()));
+      accumulate(head.get(), signature.appendArgument(
+                                 port.type, makePortAttributes(port, name, Role::HeadGradient),
+                                 head.get().getLoc()));
     }
   }
 
@@ -91,15 +93,15 @@ private:
     Port port = Port::ofArgument(variable);
     // A weight that is being trained is no constant; its stored value becomes the default.
     if (port.role() == Role::Weight)
-      function.removeArgAttr(variable.getArgNumber(), attr::role.name);
+      signature.setRole(variable, Role::Input);
 
     std::string name = ("grad." + port.name()).str();
     mlir::NamedAttrList attributes = makePortAttributes(port, name, Role::Gradient);
     ExprBuilder b(builder, variable.getLoc());
     Value gradient = gradients.lookup(variable);
     if (request == Request::Add) {
-      Value sum = appendArgument(function, port.type, makePortAttributes(port, name, Role::State),
-                                 variable.getLoc());
+      Value sum = signature.appendArgument(port.type, makePortAttributes(port, name, Role::State),
+                                           variable.getLoc());
       attr::updates.set(attributes, builder.getStringAttr(name));
       // Adding at once lets the gradient die at once.
       OpBuilder::InsertionGuard guard(builder);
@@ -107,10 +109,11 @@ private:
         builder.setInsertionPointAfterValue(gradient);
       gradient = gradient ? (b(sum) + b(gradient)).value() : sum;
     }
-    appendResult(function, gradient ? gradient : b(variable).filled(0).value(), attributes);
+    signature.appendResult(gradient ? gradient : b(variable).filled(0).value(), attributes);
   }
 
   func::FuncOp function;
+  SignatureEditor signature;
   const Requests &requests;
   OpBuilder builder;
   /// The values that depend on a requested variable.

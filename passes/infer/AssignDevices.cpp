@@ -1,3 +1,4 @@
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/infer/Passes.h"
 
 namespace ingot {
@@ -72,17 +73,18 @@ struct AssignDevicesPass final : impl::AssignDevicesPassBase<AssignDevicesPass> 
     if (failed(parseOptions()) || failed(placeAll(function)))
       return signalPassFailure();
 
+    SignatureEditor signature(function);
     auto deviceOf = [&](Value value) { return placed.lookup_or(value, fallback); };
     for (BlockArgument argument : function.getArguments()) {
       argument.setLoc(withDevice(argument.getLoc(), deviceOf(argument)));
-      attr::device.setOnArgument(function, argument.getArgNumber(), deviceOf(argument));
+      signature.set(argument, attr::device, deviceOf(argument));
     }
     for (Operation &op : function.front().without_terminator()) {
       op.setLoc(withDevice(op.getLoc(), deviceOf(op.getResult(0))));
       attr::group.remove(&op);
     }
     for (OpOperand &head : function.front().getTerminator()->getOpOperands())
-      attr::device.setOnResult(function, head.getOperandNumber(), deviceOf(head.get()));
+      signature.setOnResult(head.getOperandNumber(), attr::device, deviceOf(head.get()));
     placed.clear();
   }
 

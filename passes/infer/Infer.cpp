@@ -1,4 +1,5 @@
 #include "ops/dialect/Frontend.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/infer/Passes.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -26,9 +27,9 @@ public:
   LogicalResult run() {
     if (failed(propagate()) || failed(applyFallbacks()) || failed(checkComplete()))
       return failure();
-    updateFunctionType(function);
+    SignatureEditor signature(function);
     for (auto [state, value] : latestState)
-      appendStateResult(cast<BlockArgument>(state), value);
+      signature.appendStateResult(cast<BlockArgument>(state), value);
     return success();
   }
 
@@ -57,9 +58,8 @@ public:
   Value getSeed() override {
     if (!seed) {
       auto type = RankedTensorType::get({1}, builder.getI64Type());
-      seed = appendArgument(function, type,
-                            makePortAttributes(type.getContext(), seedName, Role::Seed),
-                            function.getLoc());
+      seed = SignatureEditor(function).appendArgument(
+          type, makePortAttributes(type.getContext(), seedName, Role::Seed), function.getLoc());
     }
     return seed;
   }

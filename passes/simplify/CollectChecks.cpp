@@ -1,6 +1,6 @@
 #include "ops/base/Expr.h"
 #include "ops/dialect/Ops.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 #include "passes/simplify/Passes.h"
 
 namespace ingot {
@@ -35,7 +35,7 @@ struct CollectChecksPass final : impl::CollectChecksPassBase<CollectChecksPass> 
       return;
     mlir::NamedAttrList port = makePortAttributes(&getContext(), "check", Role::Check);
     attr::failures.set(port, mlir::ArrayAttr::get(&getContext(), failures));
-    appendResult(function, first, port);
+    SignatureEditor(function).appendResult(first, port);
   }
 };
 

@@ -12,7 +12,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.fuzz.generator import PLACEMENTS, generate
+from tests.fuzz.extremes import ExtremeGenerator
+from tests.fuzz.generator import PLACEMENTS, Generator
 from tests.fuzz.runner import check, save_failure
 
 
@@ -22,17 +23,18 @@ def main():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="for how long")
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
     parser.add_argument("--placement", choices=PLACEMENTS, default="cpu", help="GPUs are emulated")
+    parser.add_argument("--extreme", action="store_true", help="masks, infinities, huge integers")
     parser.add_argument("--flags", default="", help="for ingot, as in --flags='--cpu x86-64'")
     parser.add_argument("--failures", type=Path, default=Path("build/fuzz"), help="where they go")
     options = parser.parse_args()
     deadline = time.monotonic() + options.seconds
     count = options.count or (1000 if deadline == float("inf") else sys.maxsize)
     seeds = iter(range(options.seed, min(options.seed + count, sys.maxsize)))
-    verdicts = []
+    generator, verdicts = ExtremeGenerator if options.extreme else Generator, []
 
     def work(_):
         while time.monotonic() < deadline and (seed := next(seeds, None)) is not None:
-            case = generate(seed, options.placement)
+            case = generator(seed, options.placement).generate()
             case.flags += shlex.split(options.flags)
             verdicts.append(passed := check(case) is None)
             if not passed:

@@ -34,6 +34,8 @@ class Case:
     roles: dict[str, str]
     dtype: str
     flags: list[str] = field(default_factory=list)
+    #: The values of some variables. The others get mild ones.
+    arrays: dict = field(default_factory=dict)
 
 
 class Generator:
@@ -44,8 +46,11 @@ class Generator:
         self.values = []
         self.shapes = {}
         self.roles = {}
+        self.arrays = {}
+        self.more_heads = []
         self.has_devices = self.chance(0.3) or placement == "split"
         self.has_gradients = self.chance(0.6)
+        self.dtype = self.random.choice(["f32", "f32", "f64"])
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -287,15 +292,18 @@ class Generator:
         if x := self.pick(lambda value: len(value.shape) == 2):
             self.add("SoftmaxOutput", [x, self.variable(x.shape[:1], "weight", "index")], x.shape)
 
-    def generate(self):
+    def list_steps(self):
         steps = [self.unary] * 4 + [self.binary] * 6 + [self.convolution, self.concat] * 2
         steps += [self.new_input, self.reshape, self.transpose, self.slice, self.split, self.reduce]
         steps += [self.softmax, self.norm, self.dense, self.batch_dot, self.pooling, self.pad]
-        steps += [self.take, self.loss]
+        return [*steps, self.take, self.loss]
+
+    def generate(self):
+        steps = self.list_steps()
         self.new_input()
         for _ in range(self.random.randint(1, 24)):
             self.random.choice(steps)()
-        heads = [self.values[-1]] + [
+        heads = [self.values[-1], *self.more_heads] + [
             self.random.choice(self.values) for _ in range(self.random.randrange(5))
         ]
         backends = [
@@ -318,10 +326,8 @@ class Generator:
         ]
         if self.placement != "cpu":
             flags += [f"--device={self.random.choice(devices)}", "--cuda-arch=sm_90"]
-        dtype = self.random.choice(["f32", "f32", "f64"])
-        return Case(
-            self.graph, [head.entry for head in heads], self.shapes, self.roles, dtype, flags
-        )
+        heads = [head.entry for head in heads]
+        return Case(self.graph, heads, self.shapes, self.roles, self.dtype, flags, self.arrays)
 
 
 def with_size(shape, axis, size):

@@ -35,22 +35,34 @@ def write_files(case, folder):
     """Returns the arguments that compile them."""
     case.graph.save(folder / "graph.json", *case.heads)
     command = [str(folder / "graph.json"), *case.flags, f"--params={folder / 'weights.npz'}"]
-    weights = {}
+    weights, inputs = {}, {}
     for node in live_nodes(case):
         name, shape = case.graph.nodes[node]["name"], case.shapes[node, 0]
         if case.graph.nodes[node]["op"] != "null":
             continue
-        command.append(f"--dtype={name}={case.dtype}")
-        role = case.roles[name]
+        role, array = case.roles[name], case.arrays.get(name)
+        if array is None or array.dtype.kind == "f":
+            command.append(f"--dtype={name}={case.dtype}")
+        if array is not None:
+            (weights if role == "weight" else inputs)[name] = array
         # Some trained variables have a stored value, and the others come from the caller.
-        if role == "weight" or (role != "input" and node % 2):
+        elif role == "weight" or (role != "input" and node % 2):
             weights[name] = make_weight(name, shape)
         else:
             command.append(f"--shape={name}={','.join(map(str, shape))}")
+            if case.arrays:
+                inputs[name] = make_weight(name, shape)
+        if role == "grad-add" and case.arrays:
+            inputs[f"grad.{name}"] = make_weight(f"grad.{name}", shape)
         if role.startswith("grad"):
             command.append(f"--{role}={name}")
     np.savez(folder / "weights.npz", **weights)
-    return command
+    if not case.arrays:
+        return command
+    for i, (node, output, _) in enumerate(case.heads):
+        inputs[f"head_grad.{i}"] = make_weight(f"head{i}", case.shapes[node, output])
+    np.savez(folder / "inputs.npz", **inputs)
+    return [*command, f"--inputs={folder / 'inputs.npz'}"]
 
 
 def write(case, folder):
@@ -83,7 +95,7 @@ def smaller_cases(case):
                 yield smaller
     for node in live_nodes(case):
         name, inputs = case.graph.nodes[node]["name"], case.graph.nodes[node]["inputs"]
-        if inputs and (node, 1) not in case.shapes:
+        if inputs and (node, 1) not in case.shapes and not case.arrays:
             smaller = changed()
             smaller.graph.nodes[node].update(op="null", inputs=[])
             smaller.roles[name] = "grad" if "grad" in case.roles.values() else "input"

@@ -79,7 +79,10 @@ def convolution(d):
     kernel = windows(d, len(shape) - 2)
     is_transposed = d.has("output_padding")
     sides = [groups * each, features] if is_transposed else [groups * features, each]
-    d.data("W" if d.has("W") else "w", [*sides, *kernel])
+    weight = d.data("W" if d.has("W") else "w", [*sides, *kernel])
+    # Whether an infinite weight meets a zero beyond the input is left open.
+    if is_transposed:
+        weight[~np.isfinite(weight)] = 0
     d.maybe_data("B", [groups * features])
     d.set(group=groups)
     d.maybe(kernel_shape=kernel)

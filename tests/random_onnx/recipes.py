@@ -27,7 +27,13 @@ def elementwise(d):
     shape = d.shape()
     for formal in d.schema.inputs:
         for _ in range(d.between(1, 3) if formal.option.name == "Variadic" else 1):
-            d.data(formal.name, d.stretchable(shape) if d.inputs else shape)
+            x = d.data(formal.name, d.stretchable(shape) if d.inputs else shape)
+    # An infinite range has no zero point.
+    if d.schema.name == "DynamicQuantizeLinear":
+        np.nan_to_num(x, copy=False, posinf=1e30, neginf=-1e30)
+    # Both oracles shrink an integer as a float.
+    if d.schema.name == "Shrink" and x.dtype.kind != "f" and x.itemsize > 2:
+        np.fmod(x, 2**20, out=x)
 
 
 @recipe("Pow")
@@ -84,7 +90,8 @@ def dropout(d):
 
 @recipe("ArgMax ArgMin Flatten Hardmax LogSoftmax LpNormalization Softmax")
 def along_an_axis(d):
-    d.maybe(axis=d.axis(d.data(0, d.shape(1)).ndim))
+    rank = d.data(0, d.shape(1)).ndim
+    (d.set if rank == 1 and d.opset < 13 else d.maybe)(axis=d.axis(rank))
 
 
 @recipe("CumSum CumProd")
@@ -99,6 +106,9 @@ def reduction(d):
     # Both oracles take the mean of integers in float64.
     if x.dtype == np.int64 and d.schema.name == "ReduceMean":
         np.fmod(x, 2**40, out=x)
+    # In both, this one's epsilon is 0 as a float16.
+    if x.dtype == np.float16 and d.schema.name == "MeanVarianceNormalization":
+        raise ValueError
     if d.chance(0.8):
         d.set(axes=d.axes(x.ndim))
 

@@ -58,11 +58,11 @@ public:
     DifferentiatePassOptions requests;
     for (BlockArgument argument : main.getArguments()) {
       std::string name = "x" + std::to_string(argument.getArgNumber());
-      attr::name.setOnArgument(main, argument.getArgNumber(), b.getStringAttr(name));
+      main.setArgAttr(argument.getArgNumber(), attr::name.name, b.getStringAttr(name));
       if (isFloat(dtypeOf(argument)))
         requests.written.push_back(name);
     }
-    attr::name.setOnResult(main, 0, b.getStringAttr("y"));
+    main.setResultAttr(0, attr::name.name, b.getStringAttr("y"));
     mlir::PassManager passes(sample.getContext());
     passes.addNestedPass<func::FuncOp>(createDifferentiatePass(requests));
     REQUIRE(succeeded(passes.run(*module)));

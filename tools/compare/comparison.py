@@ -12,13 +12,15 @@ from tools.compare.models import Model
 from tools.compare.oracle import Arrays, largest_error, run_ingot, run_mxnet
 
 ORDERING = {"_contrib_box_nms", "argsort", "sort", "topk"}
+THRESHOLDS = {"_greater_scalar"}
 
 
 def compare_in_stages(model: Model, inputs: Arrays, weights: Arrays, flags: Sequence[str]) -> float:
-    """Rounding decides the order of nearly equal scores. So here the input of each operator that
-    orders is compared as an output, and both sides then order MXNet's values."""
+    """Rounding decides the order of nearly equal scores. It also decides whether one at a
+    threshold passes. So here the input of each such operator is compared as an output, and both
+    sides then go on from MXNet's values."""
     graph = json.loads(model.symbol().tojson())
-    orderings = [node for node in graph["nodes"] if node["op"] in ORDERING]
+    orderings = [node for node in graph["nodes"] if node["op"] in ORDERING | THRESHOLDS]
     cuts = [node["inputs"][0] for node in orderings]
     probe = mx.sym.load_json(json.dumps(graph | {"heads": cuts}))
     given = {f"cut{i}": cut for i, cut in enumerate(run_mxnet(probe, inputs | weights).heads)}

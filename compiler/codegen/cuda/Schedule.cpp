@@ -2,7 +2,7 @@
 
 #include "compiler/codegen/cuda/Dialect.h"
 #include "ops/dialect/Decisions.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/SignatureEditor.h"
 
 namespace ingot::cuda {
 
@@ -35,7 +35,7 @@ static Launch emitFunction(ThreadBuilder &b, func::FuncOp kernel, ArrayRef<Point
     if (facts.isOnlyWayToItsMemory)
       promises.set(restrictAttr, b.getUnitAttr());
     Type type = mlir::MemRefType::get(ShapedType::kDynamic, b.storedType(dtypeOf(tensor)));
-    Value pointer = appendArgument(function, type, promises, b.getLoc());
+    Value pointer = SignatureEditor(function).appendArgument(type, promises, b.getLoc());
     b.setAlignment(pointer, facts.alignment);
     if (isInput)
       b.setPointer(tensor, pointer);

@@ -140,4 +140,4 @@ def test_new_stored_ir_has_a_version():
     ingot("compile", "boxes.json", "--params=boxes.safetensors", "-o", "boxes")
     for file in ["graph.mlir", "prepare.mlir"]:
         with open(f"boxes/{file}") as stored:
-            assert stored.readline() == "// ingot-ir 2\n"
+            assert stored.readline() == "// ingot-ir 3\n"

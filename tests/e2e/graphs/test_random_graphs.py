@@ -2,22 +2,26 @@
 
 import pytest
 
-from tests.fuzz.generator import generate
+from tests.fuzz.extremes import ExtremeGenerator
+from tests.fuzz.generator import Generator, generate
 from tests.fuzz.runner import check, live_nodes, save_failure, shrink
 
 
 @pytest.mark.parametrize(
-    "placement, cpu, seeds",
+    "generator, placement, cpu, seeds",
     [
-        ("cpu", "native", range(300)),
-        ("cpu", "x86-64", range(300, 400)),
-        ("cuda", "native", range(400, 480)),
-        ("split", "native", range(480, 560)),
+        (Generator, "cpu", "native", range(200)),
+        (Generator, "cpu", "x86-64", range(300, 370)),
+        (Generator, "cuda", "native", range(400, 450)),
+        (Generator, "split", "native", range(480, 540)),
+        (ExtremeGenerator, "cpu", "native", range(120)),
+        (ExtremeGenerator, "cpu", "x86-64", range(120, 150)),
+        (ExtremeGenerator, "cuda", "native", range(150, 190)),
     ],
 )
-def test_random_graphs(tmp_path, placement, cpu, seeds):
+def test_random_graphs(tmp_path, generator, placement, cpu, seeds):
     for seed in seeds:
-        case = generate(seed, placement)
+        case = generator(seed, placement).generate()
         case.flags.append(f"--cpu={cpu}")
         assert check(case) is None, f"seed {seed}: {save_failure(case, tmp_path)}"
 

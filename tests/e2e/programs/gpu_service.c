@@ -46,6 +46,7 @@ static void record(ingot_context *context, CUstream stream, float *in, float *ou
   CHECK(!cuStreamEndCapture(stream, &graph) && !cuGraphInstantiateWithFlags(&executable, graph, 0));
   memset(y, 0, sizeof y);
   copy(out, y, sizeof y, stream);
+  copy(in, x, sizeof x, stream);
   CHECK(!cuGraphLaunch(executable, stream));
   copy(y, out, sizeof y, stream);
   CHECK(!cuStreamSynchronize(stream) && memcmp((char *)y, (char *)expected, sizeof y) == 0);
