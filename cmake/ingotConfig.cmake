@@ -27,7 +27,7 @@ function(ingot_install_model target name folder)
   file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
   # A file keeps the generators from quoting $ORIGIN, each in its own way.
   file(CONFIGURE OUTPUT "${folder}.rpath" CONTENT "-rpath $ORIGIN/${libraries}:$ORIGIN\n")
-  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "-Wl,@${folder}.rpath")
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "-Wl,@\"${folder}.rpath\"")
 endfunction()
 
 function(ingot_add_model target)

@@ -8,6 +8,8 @@
 
 #include "llvm/Support/FileSystem.h"
 
+#include <malloc.h>
+
 namespace ingot {
 
 bool Request::namesArtifact() const { return takesArtifact && llvm::sys::fs::is_directory(source); }
@@ -49,6 +51,8 @@ Error Job::separateWeights() {
       onnx::separateWeights(std::move(graphFile), request.source, weights, trained);
   if (!model)
     return makeError("{0}: {1}", request.source, llvm::toString(model.takeError()));
+  // The parsed model's copy of the weights has left holes in the heap that no tensor fits.
+  malloc_trim(0);
   graphFile = llvm::MemoryBuffer::getMemBufferCopy(model->bytes);
   compiler.origins.compiledIn = std::move(model->literals);
   llvm::append_range(dataFiles, model->dataFiles);

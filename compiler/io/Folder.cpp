@@ -153,17 +153,23 @@ Error catchProblems(StringRef folder, function_ref<void()> work) {
   }
 }
 
-} // namespace
-
-Expected<Folder> Folder::lock(StringRef given) {
-  std::string path = given.empty() ? "." : given.str();
+Expected<int> openFolder(const std::string &path) {
   std::error_code problem;
   stdfs::create_directories(path, problem);
   if (problem)
     return makeError("cannot make the folder {0}: {1}", path, problem.message());
-  Folder folder(path, open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (folder.handle < 0)
-    return makeError("cannot open the folder {0}: {1}", path, llvm::errnoAsErrorCode().message());
+  if (int handle = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); handle >= 0)
+    return handle;
+  return makeError("cannot open the folder {0}: {1}", path, llvm::errnoAsErrorCode().message());
+}
+
+} // namespace
+
+Expected<Folder> Folder::lock(StringRef given) {
+  std::string path = given.empty() ? "." : given.str();
+  Folder folder(path, -1);
+  if (Error error = openFolder(path).moveInto(folder.handle))
+    return error;
   // Some network file systems have no locks, which is no reason to stop.
   llvm::sys::RetryAfterSignal(-1, flock, folder.handle, LOCK_EX);
   if (Error error = catchProblems(path, [&] {
@@ -194,13 +200,14 @@ Error Folder::replace(function_ref<Error(StringRef)> write, ArrayRef<std::string
 }
 
 /// The mark is a lock of another kind than `lock` takes. A folder can have only shared ones of
-/// this kind, so the test for another's comes first.
-bool Folder::reserve() {
+/// this kind, so it takes a test to find another's.
+Expected<bool> Folder::reserve(StringRef path) {
+  Expected<int> handle = openFolder(path.str());
+  if (!handle)
+    return handle.takeError();
   struct flock asked{.l_type = F_WRLCK}, shared{.l_type = F_RDLCK};
-  if (fcntl(handle, F_OFD_GETLK, &asked) == 0 && asked.l_type != F_UNLCK)
-    return false;
-  fcntl(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), F_OFD_SETLK, &shared);
-  return true;
+  fcntl(*handle, F_OFD_SETLK, &shared);
+  return fcntl(*handle, F_OFD_GETLK, &asked) != 0 || asked.l_type == F_UNLCK;
 }
 
 Error writeFiles(StringRef directory, ArrayRef<FileToWrite> files) {

@@ -12,6 +12,8 @@ class Folder {
 public:
   /// Makes the folder, waits for its turn, and finishes or undoes what a killed command left there.
   static Expected<Folder> lock(StringRef path);
+  /// Marks the folder as this process's until that ends. False, at once, if another has marked it.
+  static Expected<bool> reserve(StringRef path);
 
   Folder(Folder &&other) noexcept : path(other.path), handle(std::exchange(other.handle, -1)) {}
   Folder &operator=(Folder &&) = delete;
@@ -22,9 +24,6 @@ public:
   /// lead to all the old files or to all the new ones. A process that has a file open keeps the
   /// old.
   Error replace(function_ref<Error(StringRef staging)> write, ArrayRef<std::string> replaced = {});
-
-  /// Marks the folder as this process's until that ends. False if another has marked it.
-  bool reserve();
 
 private:
   Folder(StringRef path, int handle) : path(path), handle(handle) {}

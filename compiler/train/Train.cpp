@@ -18,12 +18,13 @@ namespace {
 
 volatile std::sig_atomic_t isAskedToStop = 0;
 
-/// Keeps other runs out of the folder until this process ends.
+/// Keeps other runs out of the folder until this process ends, and clears what a killed one left.
 Error claimFolder(const std::string &path) {
-  Expected<Folder> folder = Folder::lock(path);
-  if (!folder)
-    return folder.takeError();
-  return folder->reserve() ? Error::success() : makeError("another run is training in {0}", path);
+  Expected<bool> isOurs = Folder::reserve(path);
+  if (!isOurs)
+    return isOurs.takeError();
+  return *isOurs ? Folder::lock(path).takeError()
+                 : makeError("another run is training in {0}", path);
 }
 
 bool isFinite(const Tensor &tensor) {

@@ -14,6 +14,9 @@ FUNCTIONS = {
     "log": np.log,
     "log1p": np.log1p,
     "tanh": np.tanh,
+    "sin": np.sin,
+    "cos": np.cos,
+    "arctan": np.arctan,
     "erf": np.vectorize(math.erf),
     "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
 }

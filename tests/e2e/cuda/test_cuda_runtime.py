@@ -184,13 +184,12 @@ def test_a_weight_is_stored_for_each_device_that_reads_it(tmp_path):
     assert "ok:" in ingot("check", *flags)
 
 
-def test_a_kernel_with_too_many_arguments_runs_on_the_cpu(tmp_path):
+def test_a_node_may_have_more_inputs_than_a_kernel(tmp_path):
     g, names = Graph(), [f"x{i}" for i in range(600)]
     joined = g.op("Concat", *map(g.variable, names), name="wide", num_args=len(names))
     flags = [*shape_flags(dict.fromkeys(names, (2, 1))), "--device=cuda:0"]
     done = attempt("check", g.save(tmp_path / "g.json", joined), *flags)
-    assert "ok:" in done.stdout
-    assert "node 'wide': runs on cpu:0 and not cuda:0: its kernel has 601 tensors" in done.stderr
+    assert "ok:" in done.stdout and not done.stderr
 
 
 def test_names_stay_comments(tmp_path):

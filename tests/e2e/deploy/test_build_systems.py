@@ -37,6 +37,17 @@ def test_a_model_is_compiled_again_when_its_inputs_change(tmp_path, generator, e
     project.assert_runs(folder / "build/main", seed=1)
 
 
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_an_installed_program_finds_its_model(tmp_path, generator):
+    project.configure(tmp_path, project.ADD_MODEL, "net", project.BUILD_TREE, f"-G{generator}")
+    with open(tmp_path / "CMakeLists.txt", "a") as lists:
+        lists.write("install(TARGETS main)\n")
+    project.build(tmp_path)
+    execute("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
+    shutil.rmtree(tmp_path / "build")
+    project.assert_runs((tmp_path / "prefix").rename(tmp_path / "moved") / "bin/main")
+
+
 def test_the_depfile_lists_external_data(tmp_path):
     x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
     w = numpy_helper.from_array(np.float32([1, 2]), "w")

@@ -34,7 +34,7 @@ def test_the_schema_and_the_manual_are_current():
 def test_the_format_has_every_op_of_the_dialect():
     """The unit tests make sure that the samples have every op."""
     sampled = set(re.findall(r"= ingot\.(\w+)", (ROOT / "tests/unit/samples.mlir").read_text()))
-    assert sampled - {"copy", "in_memory", "winograd"} == set(OPS) - {"suppress"}
+    assert sampled - {"copy", "in_memory", "winograd"} == set(OPS) - {"suppress", "scatter_add"}
 
 
 def test_the_manuals_example(tmp_path):

@@ -142,3 +142,10 @@ def build_and_run(folder, compiler, source, *flags, arguments=()):
 
 def link_flags(artifact, name):
     return [f"-I{artifact}", f"-L{artifact}", f"-l{name}", f"-Wl,-rpath,{artifact}"]
+
+
+def build_preload(folder, name):
+    """The path of a library for LD_PRELOAD, from that C file among the programs."""
+    if not (library := folder / f"{name}.so").exists():
+        execute(*system_c_command(), "-shared", "-fPIC", HERE / f"programs/{name}.c", "-o", library)
+    return str(library)

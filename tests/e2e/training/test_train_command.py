@@ -142,6 +142,31 @@ def test_fine_tuning_with_a_new_last_layer(tmp_path, command):
     assert (new["fc1_weight"] == old["fc1_weight"]).all() and new["fc2_bias"].shape == (7,)
 
 
+def test_data_that_nothing_reads_gets_a_note(tmp_path):
+    command = prepare(tmp_path, models.mlp(), samples(50) | {"names": np.array(["cat", "dog"])})
+    done = attempt(*command, "-o", tmp_path / "out")
+    assert done.returncode == 0 and "names" in done.stderr
+
+
+def test_naming_what_is_trained(tmp_path, command):
+    old = train(tmp_path / "old", *command)
+    command += ["--params", tmp_path / "old/weights.params"]
+    new = train(tmp_path / "new", *command, "--train=fc2_*", "--freeze=*_bias")
+    assert [name for name in old if (new[name] != old[name]).any()] == ["fc2_weight"]
+    for flag in ["--train", "--freeze", "--init"]:
+        problem = refusal(*command, f"{flag}=head.*", "-o", tmp_path / "none")
+        assert "matches no weight" in problem and all(name in problem for name in old)
+
+
+def test_an_export_for_one_sample_says_how_to_export_again(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+        line (float[1, 2] x) => (float[1, 2] y) <float[2] w = {0, 0}> { y = Mul(x, w) }""")
+    onnx.save(model, tmp_path / "line.onnx")
+    data = save(tmp_path / "data.npz", {"x": normal(9, 2), "label": normal(9, 2)})
+    flags = ["--data", data, "--loss=mse", "-o", tmp_path / "out"]
+    assert "dynamic_shapes" in refusal("train", tmp_path / "line.onnx", *flags)
+
+
 def test_an_onnx_model_learns_a_line(tmp_path):
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
         line (float[n, 2] x) => (float[n, 1] y) <float[2, 1] w = {0, 0}, float[1] b = {0}> {
@@ -165,7 +190,7 @@ def test_resuming_after_kills_gives_the_same_bits(tmp_path, long_run):
         wait_for_step(process, folder, step)
         process.send_signal(how)
         assert process.wait() == (1 if how == signal.SIGTERM else -how)
-    (folder / ".ingot-left-behind").mkdir()
+    (folder / ".ingot-a1b2c3").mkdir()
     train(folder, *long_run, "--resume")
     assert_same_run(folder, tmp_path / "whole")
 
@@ -247,7 +272,6 @@ def test_only_the_same_run_resumes(tmp_path, command):
         ({"label": np.zeros((50, 2))}, ["--loss=mse"], "needs a label of shape (32, 5)"),
         ({"label": None}, [], "there is no array 'top_label'"),
         ({"data": None}, [], "the data has no array 'data'"),
-        ({"extra": np.zeros(50)}, [], "no variable 'extra'"),
         ({"data": np.zeros((0, 12))}, [], "no samples"),
         ({}, ["--freeze=conv*"], "--freeze 'conv*' matches no weight"),
         ({}, ["--freeze=*"], "no weight to train"),
@@ -327,6 +351,21 @@ def test_a_lost_rank_ends_the_job_and_it_resumes(tmp_path, long_run):
     assert not (folder / "weights.params").exists()
     train_on_ranks(2, folder, *long_run, "--resume")
     assert_same_run(folder, tmp_path / "whole")
+
+
+@pytest.mark.parametrize(
+    "variables", [{"SLURM_STEP_NUM_TASKS": "4"}, {"PMIX_RANK": "2"}, {"PMI_SIZE": "2"}]
+)
+def test_tasks_of_another_launcher_do_not_each_train_alone(tmp_path, command, variables):
+    done = attempt(*command, "-o", tmp_path / "out", env=os.environ | variables)
+    assert done.returncode == 1 and "mpirun" in done.stderr and not (tmp_path / "out").exists()
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one core")
+def test_a_rank_that_is_bound_to_one_core_gets_a_note(tmp_path, command):
+    core = str(min(os.sched_getaffinity(0)))
+    job = start(*command, "-o", tmp_path / "out", launcher=[*mpirun(1), "taskset", "-c", core])
+    assert "--bind-to none" in job.communicate(timeout=300)[1] and job.returncode == 0
 
 
 def test_mpi_is_loaded_only_under_mpirun(tmp_path, command):

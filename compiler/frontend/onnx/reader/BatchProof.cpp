@@ -30,7 +30,8 @@ bool isRightAtBothEnds(Evaluable op, ArrayRef<Tensor> operands, int64_t batch) {
 
 bool keepsProportion(Operation *op, ArrayRef<Tensor> operands, int64_t batch) {
   auto varies = [&](const Tensor &x) { return holdsBatch(x, batch); };
-  if (llvm::none_of(operands, varies) || op->hasTrait<IsFree>() || isa<SelectOp, ExpectOp>(op))
+  if (llvm::none_of(operands, varies) || op->hasTrait<IsFree>() ||
+      isa<ConcatOp, SelectOp, ExpectOp>(op))
     return true;
   if (isa<GatherOp, ScatterOp>(op))
     return !varies(operands[1]) && (isa<GatherOp>(op) || cast<ScatterOp>(op).getOverwrites());
