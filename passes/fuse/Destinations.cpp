@@ -95,16 +95,18 @@ void Destinations::insertIdentities(Value value) {
   if (all.empty())
     return;
 
-  bool storesToAll = producer && isFusable(producer) && !isBookkeeping(producer);
+  bool storesToAll =
+      producer && all.size() <= mostStores && isFusable(producer) && !isBookkeeping(producer);
   bool storesToOne = producer && all.size() == 1 && (value.hasOneUse() || isReadable(*all[0]));
   for (bool inForward : {true, false}) {
     if ((storesToAll || storesToOne) && isForward(producer) == inForward)
       continue;
     Value identity;
+    size_t stores = 0;
     for (OpOperand *use : all) {
       if (forwardUses.contains(use) != inForward)
         continue;
-      if (!identity) {
+      if (stores++ % mostStores == 0) {
         OpBuilder b(value.getContext());
         b.setInsertionPointAfterValue(value);
         identity = buildReshape(b, value, value.getType());

@@ -12,10 +12,14 @@ namespace ingot {
 ///  - A reshape before a destination becomes that destination's own, and is only a change of type.
 ///  - Where the producer cannot store to all destinations (an argument, a copy, a library call) or
 ///    belongs to the other call, they all read one identity op instead, which becomes one kernel.
+///    Very many destinations get several of those.
 ///  - `ingot.in_memory` becomes a reshape that no kernel absorbs.
 ///  - All forward ops come before all backward ops.
 class Destinations {
 public:
+  /// Of one value in one kernel. LLVM takes quadratic time in a kernel's stores.
+  static constexpr size_t mostStores = 32;
+
   explicit Destinations(func::FuncOp function);
 
   bool contains(OpOperand &use) const { return uses.contains(&use); }

@@ -220,6 +220,9 @@ private:
   /// Joins a kernel that reads one of the same operands in step, so that it is loaded once.
   bool joinSibling(Operation *op, size_t deadline) {
     constexpr size_t maxCandidates = 256;
+    auto isStore = [&](OpOperand &use) { return destinations.contains(use); };
+    if (llvm::hasNItemsOrMore(op->use_begin(), op->use_end(), Destinations::mostStores, isStore))
+      return false;
     auto fusable = dyn_cast<Fusable>(op);
     for (OpOperand &operand : op->getOpOperands()) {
       if (!fusable || fusable.getReads(operand.getOperandNumber()) != Reads::SamePosition)
