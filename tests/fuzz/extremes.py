@@ -1,6 +1,6 @@
 """Random graphs with masks, infinities, huge integers and empty axes.
 
-A huge finite float makes most graphs ill-conditioned, so it stays inside the steps that can bear it.
+A huge finite float makes most graphs ill-conditioned, so it stays inside steps that can bear it.
 """
 
 import numpy as np
@@ -96,7 +96,7 @@ class ExtremeGenerator(Generator):
         def binary():
             x = self.pick()
             other = self.integer_input([1 if self.chance(0.2) else n for n in x.shape], dtype)
-            ops = "add sub mul div mod maximum minimum greater equal".split()
+            ops = ["add", "sub", "mul", "div", "mod", "maximum", "minimum", "greater", "equal"]
             self.add(
                 f"broadcast_{self.random.choice(ops)}", self.random.sample([x, other], 2), x.shape
             )

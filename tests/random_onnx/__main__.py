@@ -17,7 +17,7 @@ from tests.random_onnx.recipes import RECIPES
 
 
 def judge(options, seed):
-    found = find_case(seed, operators=options.operators or sorted(RECIPES))
+    found = find_case(seed, operators=options.operators)
     if not found:
         return "had no model that the oracles agree on"
     case, expected = found

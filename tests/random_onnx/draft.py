@@ -8,15 +8,15 @@ from onnx.defs import OpSchema
 
 from tests.random_onnx.values import MOODS, MOST_ELEMENTS, SIZES, draw_array
 
-NAMES = "float16 bool int8 uint8 int16 uint16 int32 uint32 int64".split()
+NAMES = ["float16", "bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
 TYPES = {f"tensor({name})": np.dtype(name) for name in NAMES}
 TYPES |= {"tensor(float)": np.dtype("f4"), "tensor(double)": np.dtype("f8")}
 FLAGS = """align_corners allowzero antialias ceil_mode count_include_pad detect_negative
-    detect_positive exclude_outside exclusive fmod input_forget interleaved inverse is_causal keepdims
-    largest linear_before_reset noop_with_empty_axes onesided periodic reverse select_last_index
-    storage_order upper""".split()
+    detect_positive exclude_outside exclusive fmod input_forget interleaved inverse is_causal
+    keepdims largest linear_before_reset noop_with_empty_axes onesided periodic reverse
+    select_last_index storage_order upper"""
 #: What an attribute may be, where a recipe leaves it open.
-CHOICES = dict.fromkeys(FLAGS, (0, 1)) | {
+CHOICES = dict.fromkeys(FLAGS.split(), (0, 1)) | {
     "approximate": ["none", "tanh"],
     "coordinate_transformation_mode": [
         *["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners"],

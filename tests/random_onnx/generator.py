@@ -1,4 +1,4 @@
-"""Seeded ONNX models: one operator in any of its versions, behind a few nodes that it may fuse with."""
+"""Seeded ONNX models: one operator in any version, behind a few nodes that it may fuse with."""
 
 import random
 from dataclasses import dataclass, field
@@ -95,8 +95,9 @@ class Assembly:
         return Case(d.schema.name, model, self.inputs, flags)
 
 
-def generate(seed, attempt, operators=tuple(sorted(RECIPES))):
+def generate(seed, attempt, operators=()):
     """A seed fixes the operator. None if this attempt at it drew sizes that cannot fit together."""
+    operators = operators or sorted(RECIPES)
     operator, chance = operators[seed % len(operators)], random.Random(f"{seed}.{attempt}")
     opset = chance.choice(chance.choice(list_versions(operator)))
     draft = Draft(chance, onnx.defs.get_schema(operator, opset), opset)

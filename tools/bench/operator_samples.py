@@ -1,4 +1,4 @@
-"""ONNX's operators on about 100,000 elements, in the shapes that are hard for one reason or another."""
+"""ONNX's operators on about 100,000 elements, in the shapes that are hard for them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -128,12 +128,12 @@ def views() -> Iterator[Sample]:
 
 
 def layers() -> Iterator[Sample]:
-    x, channels, window = reals(*IMAGE), reals(16, least=1), {"kernel_shape": [3, 3]}
+    x, channels = reals(*IMAGE), reals(16, least=1)
     for name in ["AveragePool", "LpPool", "MaxPool"]:
-        yield Sample(name, x, **window, pads=[1] * 4)
+        yield Sample(name, x, kernel_shape=[3, 3], pads=[1] * 4)
         yield Sample(name, x, kernel_shape=[2, 2], strides=[2, 2])
         yield Sample(f"Global{name}", x)
-    yield Sample("MaxPool", x, **window, outputs=2)
+    yield Sample("MaxPool", x, kernel_shape=[3, 3], outputs=2)
     places = random.permutation(4 * x.size)[: x.size].reshape(IMAGE)
     yield Sample("MaxUnpool", x, places, kernel_shape=[2, 2], strides=[2, 2])
     yield Sample("LRN", x, size=5)

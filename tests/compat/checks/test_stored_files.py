@@ -8,11 +8,13 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.e2e.support import ROOT, execute, ingot, inspect, refusal, run, save, system_c_command
+from tools.support.graphs import Graph
 
 RELEASES = [path.parent for path in sorted((ROOT / "tests/compat").glob("*/stripes.json"))]
 #: By the artifact's name: its weights, its inputs and the outputs that the release gave.
@@ -141,3 +143,15 @@ def test_new_stored_ir_has_a_version():
     for file in ["graph.mlir", "prepare.mlir"]:
         with open(f"boxes/{file}") as stored:
             assert stored.readline() == "// ingot-ir 3\n"
+
+
+@pytest.mark.parametrize("first_line", ["", "// ingot-ir 2\n"])
+def test_a_stored_graph_with_the_earlier_name_of_scatter(tmp_path, first_line):
+    g = Graph()
+    graph = g.save(tmp_path / "g.json", g.op("take", g.variable("x"), g.variable("i")))
+    ingot("compile", graph, "--shape=x=5,2", "--shape=i=3", "--grad=x", "-o", "taking")
+    stored = Path("taking/graph.mlir")
+    text = stored.read_text().partition("\n")[2]
+    assert "ingot.scatter " in text
+    stored.write_text(first_line + text.replace("ingot.scatter ", "ingot.scatter_add "))
+    assert "ok:" in ingot("check", "taking")
