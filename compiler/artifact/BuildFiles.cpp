@@ -13,6 +13,7 @@ if(NOT TARGET {0}::{0})
   set_target_properties({0}::{0} PROPERTIES
     IMPORTED_LOCATION "${{{0}_DIRECTORY}/lib{0}.so"
     IMPORTED_SONAME lib{0}.so
+    INTERFACE_LINK_OPTIONS "LINKER:-rpath,${{{0}_DIRECTORY}" # For an installed program.
     INTERFACE_INCLUDE_DIRECTORIES "${{{0}_DIRECTORY}")
 
   add_library({0}::static STATIC IMPORTED)

@@ -133,4 +133,7 @@ class ExtremeGenerator(Generator):
         case = super().generate()
         # Winograd's algorithm spreads an infinity over its tile.
         case.flags.append("--strict-math")
+        # oneDNN leaves padding out of a weight's gradient, where others multiply its zeros by NaN.
+        if self.has_gradients:
+            case.flags = [flag.replace("=onednn", "=auto") for flag in case.flags]
         return case

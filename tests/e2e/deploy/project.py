@@ -22,6 +22,7 @@ def configure(folder, lines, library, prefix, *flags):
     (folder / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.21)\nproject(client C)\n{lines}\n"
         f"add_executable(main print_y.c)\ntarget_link_libraries(main PRIVATE {library})\n"
+        "install(TARGETS main)\n"
     )
     flags += (f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_COMPILER={';'.join(system_c_command())}")
     execute("cmake", "-S", folder, "-B", folder / "build", "-GNinja", *flags)
@@ -34,6 +35,13 @@ def assert_runs(program, seed=0):
 def build(folder):
     """Whether the model was compiled."""
     return "Compiling the model" in execute("cmake", "--build", folder / "build")
+
+
+def install(folder):
+    """Returns the prefix, which has been moved and has outlived the build."""
+    execute("cmake", "--install", folder / "build", "--prefix", folder / "first")
+    shutil.rmtree(folder / "build")
+    return (folder / "first").rename(folder / "installed")
 
 
 def assert_installed(folder, prefix):

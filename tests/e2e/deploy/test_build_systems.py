@@ -40,12 +40,8 @@ def test_a_model_is_compiled_again_when_its_inputs_change(tmp_path, generator, e
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_an_installed_program_finds_its_model(tmp_path, generator):
     project.configure(tmp_path, project.ADD_MODEL, "net", project.BUILD_TREE, f"-G{generator}")
-    with open(tmp_path / "CMakeLists.txt", "a") as lists:
-        lists.write("install(TARGETS main)\n")
     project.build(tmp_path)
-    execute("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
-    shutil.rmtree(tmp_path / "build")
-    project.assert_runs((tmp_path / "prefix").rename(tmp_path / "moved") / "bin/main")
+    project.assert_runs(project.install(tmp_path) / "bin/main")
 
 
 def test_the_depfile_lists_external_data(tmp_path):
@@ -64,6 +60,7 @@ def test_an_artifact_is_a_cmake_package(tmp_path, library, flags):
     project.configure(tmp_path, "find_package(net REQUIRED)", library, moved)
     assert not project.build(tmp_path)
     project.assert_runs(tmp_path / "build/main")
+    project.assert_runs(project.install(tmp_path) / "bin/main")
 
 
 def test_an_artifact_has_a_file_for_pkg_config(tmp_path):

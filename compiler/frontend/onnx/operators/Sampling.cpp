@@ -81,20 +81,28 @@ Results expandGridSample(Node &n) {
 Results expandAffineGrid(Node &n) {
   Shape size = n.constantIntegers(1);
   int64_t axes = std::ssize(size) - 2;
-  if (!n.require(axes == 2 || axes == 3, "size must have 4 or 5 numbers") ||
+  if (!n.require((axes == 2 || axes == 3) && isValidShape(size),
+                 "size must be a shape of 4 or 5 axes") ||
       !n.hasShape(0, {size[0], axes, axes + 1}))
     return {};
+  // The last axis and the coordinates are one long axis here, which suits vectors.
+  Shape rows = join({size[0], ArrayRef(size).drop_front(2)});
+  Shape shape = join({rows, axes});
+  rows.back() *= axes;
+  Expr lane = n.b.iota(rows.back()), point = lane / static_cast<double>(axes);
   auto column = [&](int64_t i) {
-    return unstack(n[0], 2, i).reshape(join({size[0], Shape(axes, 1), axes}));
+    return take(unstack(n[0], 2, i), lane - point * static_cast<double>(axes), 1)
+        .reshape(join({size[0], Shape(axes - 1, 1), rows.back()}));
   };
   Expr grid = column(axes);
-  for (int64_t axis = 0; axis < axes; ++axis) {
+  for (int64_t axis = axes - 1; axis >= 0; --axis) {
     auto count = static_cast<double>(size[axis + 2]);
-    Expr centred = positions(n.b, size[axis + 2], axis + 1, axes + 2, DType::F64) * 2 - (count - 1);
+    Expr index = axis == axes - 1 ? point : n.b.iota(size[axis + 2]);
+    Expr centred = index.alongAxis(axis + 1, axes + 1).cast(DType::F64) * 2 - (count - 1);
     Expr at = centred / std::max(n.flag("align_corners") ? count - 1 : count, 1.0);
     grid = grid + at.cast(grid.dtype()) * column(axes - 1 - axis);
   }
-  return grid;
+  return grid.reshape(shape);
 }
 
 } // namespace
