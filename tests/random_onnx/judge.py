@@ -21,8 +21,8 @@ MOST_ATTEMPTS = 60
 TOLERANCES = {"float16": 2e-3, "float32": 2e-5, "float64": 1e-7}
 #: Ingot may be this many times further from ONNX's evaluator than ONNX Runtime may.
 LEEWAY = 5
-#: What docs/numbers.md allows beside the relative error.
-ABSOLUTE_ERRORS = {"Gelu": 2e-6}
+#: Beside the relative error: what docs/numbers.md allows, and the oracles' 1/6 as a float32.
+ABSOLUTE_ERRORS = {"Gelu": 2e-6, "HardSwish": 1e-7}
 
 onnxruntime.set_default_logger_severity(4)
 # Loads the evaluator's operators once, and not in each child process.

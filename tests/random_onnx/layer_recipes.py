@@ -83,7 +83,8 @@ def convolution(d):
     # Whether an infinite weight meets a zero beyond the input is left open.
     if is_transposed:
         weight[~np.isfinite(weight)] = 0
-    d.maybe_data("B", [groups * features])
+    # The standard lets a sum of integers overflow, or not.
+    d.maybe_data("B", [groups * features], "mild" if d.has("w") else None)
     d.set(group=groups)
     d.maybe(kernel_shape=kernel)
     strides = d.attributes.get("strides", [1] * len(kernel))

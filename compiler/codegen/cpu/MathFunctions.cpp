@@ -21,8 +21,10 @@ using Compare = arith::CmpFPredicate;
 
 // ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 constexpr double ln2High = 0.693359375, ln2Low = -2.1219444005469058e-4;
+// The same for pi, whose first two parts give exact products with numbers of 22 bits.
+constexpr double piHigh = 0x1.921fb54p1, piMiddle = 0x1.10b46118p-29, piLow = 0x1.313198a2e0370p-60;
 
-/// Builds functions of a scalar or a vector. Only the first three take f64 as well as f32.
+/// Builds functions of a scalar or a vector. `takesF64` says which take more than f32.
 class InlineMath {
 public:
   explicit InlineMath(Operation *op)
@@ -129,8 +131,8 @@ public:
     return select(isTiny, real(0), exp2InRange(select(isTiny, real(-100), x)));
   }
 
-  Value sin(Value x) { return sineAhead(x, 0); }
-  Value cos(Value x) { return sineAhead(x, 0.5); }
+  Value sin(Value x) { return isWide ? wideSineAhead(x, 0) : sineAhead(x, 0); }
+  Value cos(Value x) { return isWide ? wideSineAhead(x, 0.5) : sineAhead(x, 0.5); }
 
   Value atan(Value x) {
     // atan(z) / z as a polynomial in z^2 on [0, 1].
@@ -158,18 +160,34 @@ public:
 private:
   /// sin(x + halfTurns * pi).
   Value sineAhead(Value x, double halfTurns) {
-    // The first part of pi has so few bits that its product with `turns` is exact.
-    constexpr double piHigh = 0x1.921fb54p1, piLow = 1.984187159361081e-9;
     Value exact = widened(x), shifter = wide(0x1.8p52);
     Value shifted = add(fma(exact, wide(std::numbers::inv_pi), wide(halfTurns)), shifter);
     Value turns = sub(sub(shifted, shifter), wide(halfTurns));
-    Value r = narrowed(fma(turns, wide(-piLow), fma(turns, wide(-piHigh), exact)));
+    Value r = narrowed(fma(turns, wide(-piMiddle - piLow), fma(turns, wide(-piHigh), exact)));
     // sin(r) / r as a polynomial in r^2, for |r| up to pi / 2.
     Value sine = mul(r, polynomial(mul(r, r), {1, -0.166666595, 0.00833306543, -0.000198095389,
                                                2.60563096e-06}));
     Value count = arith::BitcastOp::create(b, withElement(b.getI64Type()), shifted);
     Value sign = arith::ShLIOp::create(b, arith::TruncIOp::create(b, integers, count), integer(31));
     return unlessHard(holds(Compare::OGT, math::AbsFOp::create(b, x), 0x1p22),
+                      clamp(fromBits(arith::XOrIOp::create(b, bitsOf(sine), sign)), -1, 1));
+  }
+
+  Value wideSineAhead(Value x, double halfTurns) {
+    Value shifter = real(0x1.8p52);
+    Value shifted = add(fma(x, real(std::numbers::inv_pi), real(halfTurns)), shifter);
+    Value turns = sub(sub(shifted, shifter), real(halfTurns)), r = x;
+    for (double part : {piHigh, piMiddle, piLow})
+      r = fma(turns, real(-part), r);
+    SmallVector<double> series{1};
+    for (int degree = 3; degree <= 21; degree += 2)
+      series.push_back(-series.back() / (degree * (degree - 1)));
+    Value sine = mul(r, polynomial(mul(r, r), series));
+    Value sign = arith::ShLIOp::create(b, bitsOf(shifted), integer(63));
+    // Very near a root, even three parts of pi are too few.
+    Value size = math::AbsFOp::create(b, x), lost = mul(size, real(0x1p-57));
+    Value isNearRoot = holds(Compare::OLT, sub(math::AbsFOp::create(b, r), lost), 0);
+    return unlessHard(arith::OrIOp::create(b, holds(Compare::OGT, size, 0x1p22), isNearRoot),
                       clamp(fromBits(arith::XOrIOp::create(b, bitsOf(sine), sign)), -1, 1));
   }
 
@@ -287,6 +305,10 @@ Function findFunction(Operation *op) {
       .Default(Function());
 }
 
+bool takesF64(Operation *op) {
+  return isa<math::ExpOp, math::ExpM1Op, math::TanhOp, math::SinOp, math::CosOp>(op);
+}
+
 } // namespace
 
 void expandMathFunctions(ModuleOp module) {
@@ -295,8 +317,7 @@ void expandMathFunctions(ModuleOp module) {
     if (!function)
       return;
     Value x = op->getOperand(0);
-    if (mlir::getElementTypeOrSelf(x).isF32() ||
-        isa<math::ExpOp, math::ExpM1Op, math::TanhOp>(op)) {
+    if (mlir::getElementTypeOrSelf(x).isF32() || takesF64(op)) {
       op->getResult(0).replaceAllUsesWith((InlineMath(op).*function)(x));
     } else if (isa<arith::RemFOp>(op)) {
       return;

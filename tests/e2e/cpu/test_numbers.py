@@ -46,6 +46,24 @@ def test_inline_functions_over_the_whole_range(tmp_path, cpu):
     np.testing.assert_array_equal(outputs["tanh"][abs(x) > 9], np.sign(x[abs(x) > 9]))
 
 
+@pytest.mark.parametrize("cpu", ["native", "x86-64"])
+def test_inline_functions_of_float64(tmp_path, cpu):
+    random, names = np.random.default_rng(0), ["exp", "expm1", "tanh", "sin", "cos"]
+    spread = random.normal(size=200_000) * 2.0 ** random.uniform(-60, 30, 200_000)
+    roots = np.pi / 2 * random.integers(1, 2**22, 100_000)
+    x = np.concatenate([spread, roots, [0, -0.0, 5e-324, 1e300, -745, np.inf, -np.inf, np.nan]])
+    g = Graph()
+    variable = g.variable("x")
+    graph = g.save(tmp_path / "g.json", *(g.op(name, variable, name=name) for name in names))
+    for name, y in run(tmp_path, graph, {"x": x}, f"--cpu={cpu}").items():
+        with np.errstate(all="ignore"):
+            rounded = FUNCTIONS[name](x.astype(np.longdouble)).astype(np.float64)
+        finite = np.isfinite(rounded)
+        np.testing.assert_array_equal(y[~finite], rounded[~finite], err_msg=name)
+        np.testing.assert_array_max_ulp(y[finite], rounded[finite], MOST_ULPS)
+        assert (np.signbit(y) == np.signbit(rounded))[x == 0].all(), name
+
+
 def save_arithmetic(dtype, path, widens=False):
     g = Graph()
     x, y = (g.op("Cast", g.variable(name), dtype=dtype) for name in "xy")
