@@ -143,9 +143,10 @@ def test_fine_tuning_with_a_new_last_layer(tmp_path, command):
 
 
 def test_data_that_nothing_reads_gets_a_note(tmp_path):
-    command = prepare(tmp_path, models.mlp(), samples(50) | {"names": np.array(["cat", "dog"])})
+    unread = {"extra": np.zeros(3), "names": np.array(["cat", "dog"])}
+    command = prepare(tmp_path, models.mlp(), samples(50) | unread)
     done = attempt(*command, "-o", tmp_path / "out")
-    assert done.returncode == 0 and "names" in done.stderr
+    assert done.returncode == 0 and "extra" in done.stderr
 
 
 def test_naming_what_is_trained(tmp_path, command):
