@@ -10,10 +10,10 @@ from tests.fuzz.runner import check, live_nodes, save_failure, shrink
 @pytest.mark.parametrize(
     "generator, placement, cpu, seeds",
     [
-        (Generator, "cpu", "native", range(200)),
-        (Generator, "cpu", "x86-64", range(300, 370)),
-        (Generator, "cuda", "native", range(400, 450)),
-        (Generator, "split", "native", range(480, 540)),
+        (Generator, "cpu", "native", range(300)),
+        (Generator, "cpu", "x86-64", range(300, 400)),
+        (Generator, "cuda", "native", range(400, 480)),
+        (Generator, "split", "native", range(480, 560)),
         (ExtremeGenerator, "cpu", "native", range(120)),
         (ExtremeGenerator, "cpu", "x86-64", range(120, 150)),
         (ExtremeGenerator, "cuda", "native", range(150, 190)),
