@@ -42,9 +42,9 @@ Error GivenWeights::checkGraph(StringRef digest) const {
 }
 
 Expected<std::string> GivenWeights::checkUse(const WeightNames &model) const {
-  for (const auto &[name, problem] : skipped)
-    if (model.used.contains(name))
-      return makeError("{0}: array '{1}': {2}", path, name, problem);
+  if (Error error =
+          refuseSkipped(path, skipped, [&](auto &name) { return model.used.contains(name); }))
+    return error;
   NameList unused, kept;
   size_t taken = 0;
   for (const std::string &name : names) {

@@ -78,8 +78,9 @@ Error Job::checkFiles(const Variants &imported) {
     for (BlockArgument argument : mainOf(*graph).getArguments()) {
       Port port = Port::ofArgument(argument);
       std::string name = port.name().str();
-      if (auto skipped = skippedInputs.find(name); skipped != skippedInputs.end())
-        return makeError("{0}: array '{1}': {2}", request.inputs, name, skipped->second);
+      if (Error error = refuseSkipped(request.inputs, skippedInputs,
+                                      [&](auto &array) { return array == name; }))
+        return error;
       if (port.isStored() || params.skipped.contains(name))
         stored.push_back(name);
     }

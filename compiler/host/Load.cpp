@@ -26,9 +26,9 @@ Expected<std::unique_ptr<LoadedModel>> loadWithInputs(Job &job, const RunOptions
   Expected<std::unique_ptr<LoadedModel>> model = LoadedModel::load(job.directory, options.threads);
   if (!model)
     return model;
-  for (const auto &[name, problem] : job.skippedInputs)
-    if ((*model)->reads(name))
-      return makeError("{0}: array '{1}': {2}", job.request.inputs, name, problem);
+  if (Error error = refuseSkipped(job.request.inputs, job.skippedInputs,
+                                  [&](auto &name) { return (*model)->reads(name); }))
+    return error;
   if (job.request.inputs.empty())
     if (Error error = makeUpInputs(job, **model, options.seed, variant))
       return error;

@@ -77,6 +77,14 @@ Expected<Tensor> makeTensor(DType dtype, ArrayRef<int64_t> shape,
   return Tensor::sharing(dtype, shape, {data, data->getBufferStart()});
 }
 
+Error refuseSkipped(StringRef path, const SkippedArrays &skipped,
+                    function_ref<bool(const std::string &)> isRead) {
+  for (const auto &[name, problem] : skipped)
+    if (isRead(name))
+      return makeError("{0}: array '{1}': {2}", path, name, problem);
+  return Error::success();
+}
+
 Error addArray(NamedTensors &arrays, StringRef name, Expected<Tensor> tensor,
                SkippedArrays *skipped) {
   if (skipped && tensor.errorIsA<UnsupportedType>()) {

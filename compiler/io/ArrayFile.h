@@ -18,6 +18,9 @@ struct UnsupportedType : llvm::ErrorInfo<UnsupportedType, llvm::StringError> {
 
 /// Such arrays by name, each with its error's message. They matter only if something reads them.
 using SkippedArrays = std::map<std::string, std::string>;
+/// Fails if one of those that the file at `path` has is read.
+Error refuseSkipped(StringRef path, const SkippedArrays &skipped,
+                    function_ref<bool(const std::string &name)> isRead);
 
 /// Reads MXNet `.params`, safetensors or `.npz`, whichever the content is.
 Expected<NamedTensors> readArrayFile(StringRef path, SkippedArrays &skipped);

@@ -25,9 +25,9 @@ Error Dataset::add(StringRef source, const std::set<std::string> &wanted) {
   Expected<NamedTensors> all = readArrayFile(source, skipped);
   if (!all)
     return all.takeError();
-  for (const auto &[name, problem] : skipped)
-    if (wanted.contains(name))
-      return makeError("{0}: array '{1}': {2}", source, name, problem);
+  if (Error error =
+          refuseSkipped(source, skipped, [&](auto &name) { return wanted.contains(name); }))
+    return error;
   for (const auto &[name, array] : *all) {
     if (!wanted.contains(name))
       unreadNames.push_back(name);

@@ -180,8 +180,8 @@ ingot_status GpuContext::begin(const abi::Variant &variant) {
     involvesHost |= route.outside != nullptr;
     hostReads |= route.outside && route.isPageable;
   }
-  if (isRecorded && (hostReads || involvesHost || program().gpu->gpuCount > 1 ||
-                     std::ranges::any_of(steps, needsHost)))
+  if (isRecorded &&
+      (involvesHost || program().gpu->gpuCount > 1 || std::ranges::any_of(steps, needsHost)))
     return fail(INGOT_ERROR_ARGUMENT, "a run can be recorded in a CUDA graph only if its tensors "
                                       "are in its one GPU's memory, aligned to 16 bytes, "
                                       "and no step needs the host");

@@ -18,9 +18,9 @@ class SortSchedule {
 public:
   SortSchedule(const KernelFrame &frame, ArgsortOp op)
       : frame(frame), b(frame.b), op(op), type(dtypeOf(op.getKeys())),
-        length(shapeOf(op.getKeys())[1]), count(shapeOf(op)[1]), depth(llvm::Log2_64(count)),
-        slots(int64_t{2} << depth),
-        words(byteSizeOf(type) < 8 && llvm::isUInt<31>(length) ? 1 : 2) {}
+        bits(byteSizeOf(type) < 8 ? DType::I32 : i64), length(shapeOf(op.getKeys())[1]),
+        count(shapeOf(op)[1]), depth(llvm::Log2_64(count)), slots(int64_t{2} << depth),
+        words(bits != i64 && llvm::isUInt<31>(length) ? 1 : 2) {}
 
   Workload build() {
     int64_t rows = shapeOf(op)[0];
@@ -66,7 +66,6 @@ private:
 
   /// A signed integer that orders as `key` does, with NaN last and both zeros alike.
   Value rank(Value key) {
-    DType bits = byteSizeOf(type) < 8 ? DType::I32 : i64;
     int64_t greatest = llvm::maxIntN(8 * byteSizeOf(bits));
     if (type == DType::U32)
       return arith::XOrIOp::create(b, key, b.integer(bits, INT32_MIN));
@@ -80,7 +79,6 @@ private:
   }
 
   Values readEntry(const Index &row, const Index &position) {
-    DType bits = byteSizeOf(type) < 8 ? DType::I32 : i64;
     Value order = rank(b.read(op.getKeys(), {row, position}));
     if (op.getDescending())
       order = arith::XOrIOp::create(b, order, b.integer(bits, -1));
@@ -133,7 +131,8 @@ private:
   const KernelFrame &frame;
   LoopBuilder &b;
   ArgsortOp op;
-  DType type;
+  /// The types of a key and of its rank.
+  DType type, bits;
   int64_t length, count, depth, slots, words;
 };
 

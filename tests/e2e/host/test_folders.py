@@ -31,7 +31,7 @@ def stopping(folder, at, number):
 
 @pytest.fixture
 def commands(tmp_path):
-    """Each lacks only its folder. The first fills that for the others."""
+    """Each lacks only its folder. The folder `old` holds an artifact for them to replace."""
     model = write(tmp_path, SCALING, w=normal(8))
     params = save(tmp_path / "w.npz", {"w": np.ones(8, "f4")})
     ingot("compile", model, "--dim=n=1", "--name=old", "-o", tmp_path / "old")

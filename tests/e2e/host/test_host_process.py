@@ -88,8 +88,6 @@ def test_a_child_that_is_forked_during_a_run_does_not_hang(tmp_path):
             signal.alarm(20)
             try:
                 os._exit(not np.allclose(net.run(feed)["y"], np.einsum("ij,jk", x, x), atol=1e-3))
-            except ingot.Error as error:
-                os._exit("fork" not in str(error))
             finally:
                 os._exit(1)
         endings.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
