@@ -9,6 +9,8 @@
 
 #include "llvm/Support/FileSystem.h"
 
+#include <malloc.h>
+
 namespace ingot {
 namespace {
 
@@ -33,6 +35,37 @@ std::vector<std::string> listOwnFiles(const std::string &name) {
   return files;
 }
 
+/// Uses up the artifact's objects and weights.
+Error writeLibraries(StringRef directory, Artifact &artifact) {
+  const Program &program = artifact.programs[0];
+  Expected<TemporaryDirectory> scratch = TemporaryDirectory::create();
+  if (!scratch)
+    return scratch.takeError();
+  std::vector<std::string> paths;
+  for (const cpu::Code &object : artifact.objects) {
+    paths.push_back(joinPath(scratch->path(), "model" + Twine(paths.size()) + ".o"));
+    auto write = [&](llvm::raw_ostream &out) {
+      if (program.embedsWeights && &object == &artifact.objects.back())
+        artifact.weights.writeInto(out, object);
+      else
+        out << object;
+    };
+    if (Error error = writeFile(paths.back(), write))
+      return error;
+  }
+  if (program.embedsWeights) {
+    // The linker holds two copies of its own.
+    artifact.objects.clear();
+    artifact.weights = {};
+    malloc_trim(0);
+  }
+  const cpu::Target &target = program.kernels.target;
+  if (Error error =
+          linkSharedLibrary(paths, target, joinPath(directory, sharedLibraryName(program.name))))
+    return error;
+  return writeStaticLibrary(paths, target, joinPath(directory, staticLibraryName(program.name)));
+}
+
 } // namespace
 
 Error checkArtifactName(StringRef name) {
@@ -46,16 +79,10 @@ Error checkArtifactName(StringRef name) {
   return Error::success();
 }
 
-Error writeArtifact(StringRef directory, const Artifact &artifact) {
+Error writeArtifact(StringRef directory, Artifact artifact) {
   const Program &program = artifact.programs[0];
   const std::string &name = program.name, &cudaSource = program.kernels.cudaSource.text;
-  const cpu::Target &target = program.kernels.target;
   auto in = [&](const Twine &file) { return joinPath(directory, file); };
-  if (Error error = linkSharedLibrary(artifact.objects, target, in(sharedLibraryName(name))))
-    return error;
-  if (Error error = writeStaticLibrary(artifact.objects, target, in(staticLibraryName(name))))
-    return error;
-
   std::vector<FileToWrite> generated{
       {name + ".h", [&](auto &out) { writeHeader(out, artifact.programs); }},
       {name + "Config.cmake", [&](auto &out) { writeCMakeConfig(out, name); }},
@@ -72,6 +99,8 @@ Error writeArtifact(StringRef directory, const Artifact &artifact) {
     generated.push_back({name + ".cu", [&](auto &out) { out << cudaSource; }});
   if (Error error = writeFiles(directory, generated))
     return error;
+  if (Error error = writeLibraries(directory, artifact))
+    return error;
   for (const char *header : runtimeHeaders)
     if (Error error = copyFile(findResource(Twine("include/") + header), in(header)))
       return error;
@@ -84,8 +113,7 @@ Error writeArtifact(StringRef directory, const Artifact &artifact) {
                     : Error::success();
 }
 
-Error installArtifact(StringRef directory, const Artifact &artifact,
-                      function_ref<void(StringRef)> note) {
+Error installArtifact(StringRef directory, Artifact artifact, function_ref<void(StringRef)> note) {
   bool isNew = !llvm::sys::fs::exists(directory);
   Expected<Folder> folder = Folder::lock(directory);
   if (!folder)
@@ -102,7 +130,7 @@ Error installArtifact(StringRef directory, const Artifact &artifact,
       removed.push_back(file);
 
   auto write = [&](StringRef staging) -> Error {
-    if (Error error = writeArtifact(staging, artifact))
+    if (Error error = writeArtifact(staging, std::move(artifact)))
       return error;
     for (const std::string &file : own)
       if (isIn(staging, file) && isIn(directory, file) && !llvm::is_contained(replaced, file))

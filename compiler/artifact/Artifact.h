@@ -4,6 +4,7 @@
 #define INGOT_COMPILER_ARTIFACT_ARTIFACT_H
 
 #include "compiler/artifact/Program.h"
+#include "compiler/codegen/cpu/Lowering.h"
 
 namespace ingot {
 
@@ -18,7 +19,8 @@ inline std::string staticLibraryName(StringRef name) { return ("lib" + name + ".
 struct Artifact {
   /// One for each CPU.
   std::vector<Program> programs;
-  std::vector<std::string> objects;
+  /// The last has the place for embedded weights.
+  std::vector<cpu::Code> objects;
   WeightsFile weights;
   std::string graph, recipe;
 };
@@ -27,11 +29,10 @@ struct Artifact {
 Error checkArtifactName(StringRef name);
 
 /// Into an empty folder that nothing else looks at.
-Error writeArtifact(StringRef directory, const Artifact &artifact);
+Error writeArtifact(StringRef directory, Artifact artifact);
 /// Replaces an earlier artifact in `directory` all at once, and touches no other file there. Tells
 /// `note` if that was another model.
-Error installArtifact(StringRef directory, const Artifact &artifact,
-                      function_ref<void(StringRef)> note);
+Error installArtifact(StringRef directory, Artifact artifact, function_ref<void(StringRef)> note);
 
 } // namespace ingot
 

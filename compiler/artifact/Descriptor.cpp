@@ -169,11 +169,13 @@ void addDescriptor(llvm::Module &module, const Program &program) {
 void addEntry(llvm::Module &module, ArrayRef<Program> programs, const WeightsFile &weights) {
   llvm::IRBuilder<> b(module.getContext());
   if (programs[0].embedsWeights) {
-    std::string bytes;
-    llvm::raw_string_ostream out(bytes);
-    weights.write(out);
+    // LLVM would hold three copies of the real bytes.
+    std::string header = weights.header();
+    auto *rest = llvm::ArrayType::get(b.getInt8Ty(), weights.bytes() - header.size());
     getShared(module, programs[0].weightsFileName(),
-              llvm::ConstantDataArray::getString(module.getContext(), bytes, /*AddNull=*/false));
+              llvm::ConstantStruct::getAnon(
+                  {llvm::ConstantDataArray::getString(b.getContext(), header, /*AddNull=*/false),
+                   Constant::getNullValue(rest)}));
   }
 
   auto *entry = llvm::Function::Create(llvm::FunctionType::get(b.getPtrTy(), /*isVarArg=*/false),

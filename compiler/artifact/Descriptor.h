@@ -15,7 +15,8 @@ std::string symbolOf(const Program &program);
 /// Adds the `ingot_program` to a module of kernels. It is all that other modules can refer to.
 void addDescriptor(llvm::Module &module, const Program &program);
 
-/// Adds `<name>_program`, which gives the program that suits the CPU, and any embedded weights.
+/// Adds `<name>_program`, which gives the program that suits the CPU, and a place for any embedded
+/// weights.
 void addEntry(llvm::Module &module, ArrayRef<Program> programs, const WeightsFile &weights);
 
 } // namespace ingot

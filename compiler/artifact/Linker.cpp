@@ -22,8 +22,6 @@ static std::string findLinkInput(const cpu::Target &target, StringRef name) {
   return findResource(target.architecture() + "/" + name);
 }
 
-static std::string objectName(size_t number) { return "model" + std::to_string(number) + ".o"; }
-
 constexpr llvm::StringLiteral runtimeLibrary = "libingot_runtime.a", builtinsLibrary = "builtins.a";
 
 Error checkRuntime(const cpu::Target &target) {
@@ -36,9 +34,6 @@ Error checkRuntime(const cpu::Target &target) {
 
 Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target,
                         StringRef output) {
-  Expected<TemporaryDirectory> scratch = TemporaryDirectory::create();
-  if (!scratch)
-    return scratch.takeError();
   // `-z defs` against the versioned libraries binds each symbol to its current version.
   // `-Bsymbolic` keeps this runtime's calls within itself when a program holds several.
   std::vector<std::string> arguments{
@@ -46,12 +41,7 @@ Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target
       "-Bsymbolic", "--gc-sections", "--eh-frame-hdr", "--threads=1", "--undefined-glob=ingot_*",
       "--as-needed"};
   arguments.insert(arguments.end(), {"-soname", path::filename(output).str(), "-o", output.str()});
-  for (size_t i = 0; i < objects.size(); ++i) {
-    arguments.push_back(joinPath(scratch->path(), objectName(i)));
-    if (Error error =
-            writeFile(arguments.back(), [&](llvm::raw_ostream &out) { out << objects[i]; }))
-      return error;
-  }
+  llvm::append_range(arguments, objects);
   for (const char *name : {runtimeLibrary.data(), builtinsLibrary.data(), "libpthread.so.0",
                            "libdl.so.2", "libm.so.6", "libc.so.6", "libc_nonshared.a",
                            target.isArm ? "ld-linux-aarch64.so.1" : "ld-linux-x86-64.so.2"})
@@ -67,10 +57,13 @@ Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target
 
 Error writeStaticLibrary(ArrayRef<std::string> objects, const cpu::Target &target,
                          StringRef output) {
-  auto names = llvm::map_to_vector(llvm::seq(objects.size()), objectName);
   std::vector<llvm::NewArchiveMember> members;
-  for (auto [object, name] : llvm::zip(objects, names))
-    members.emplace_back(llvm::MemoryBufferRef(object, name));
+  for (StringRef object : objects) {
+    if (Error error = llvm::NewArchiveMember::getFile(object, /*Deterministic=*/true)
+                          .moveInto(members.emplace_back()))
+      return error;
+    members.back().MemberName = path::filename(object);
+  }
 
   std::vector<llvm::object::OwningBinary<llvm::object::Archive>> sources;
   auto addMembers = [&](StringRef library, function_ref<bool(StringRef)> isWanted) -> Error {

@@ -13,6 +13,7 @@ std::string findResource(const Twine &name);
 /// Fails if this installation has no runtime for the target.
 Error checkRuntime(const cpu::Target &target);
 
+/// `objects` are the paths of object files.
 Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target, StringRef path);
 Error writeStaticLibrary(ArrayRef<std::string> objects, const cpu::Target &target, StringRef path);
 

@@ -81,13 +81,9 @@ Error replaceEmbedded(Folder &folder, StringRef directory, StringRef name,
     if (Error error = readFile(path).moveInto(libraries.emplace_back()))
       return error;
     StringRef old = libraries.back()->getBuffer();
-    size_t start = old.find(weights.header());
-    if (std::ssize(old.substr(start)) < weights.bytes())
+    if (!weights.fitsInto(old))
       return makeError("{0} is damaged, or from another compile than {1}", path, recipeFileName);
-    files.push_back({file, [=, &weights](llvm::raw_ostream &out) {
-                       weights.write(out << old.take_front(start));
-                       out << old.drop_front(start + weights.bytes());
-                     }});
+    files.push_back({file, [=, &weights](llvm::raw_ostream &out) { weights.writeInto(out, old); }});
   }
   if (files.empty())
     return makeError("{0} has no library", directory);

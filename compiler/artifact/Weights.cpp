@@ -237,4 +237,14 @@ void WeightsFile::write(llvm::raw_ostream &out) const {
   }
 }
 
+bool WeightsFile::fitsInto(StringRef library) const {
+  return std::ssize(library.substr(library.find(header()))) >= size;
+}
+
+void WeightsFile::writeInto(llvm::raw_ostream &out, StringRef library) const {
+  size_t start = library.find(header());
+  write(out << library.take_front(start));
+  out << library.drop_front(start + size);
+}
+
 } // namespace ingot

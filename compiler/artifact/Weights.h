@@ -35,6 +35,10 @@ public:
   /// The file's first bytes.
   std::string header() const;
   void write(llvm::raw_ostream &out) const;
+  /// Whether `library` has a place for this file, which starts with its header.
+  bool fitsInto(StringRef library) const;
+  /// Writes `library`, with this file in that place.
+  void writeInto(llvm::raw_ostream &out, StringRef library) const;
 
 private:
   struct Entry {

@@ -215,8 +215,8 @@ Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringR
     return error;
   begin("link");
   if (!installs)
-    return writeArtifact(directory, artifact);
-  return installArtifact(directory, artifact, [&](StringRef text) { note(text); });
+    return writeArtifact(directory, std::move(artifact));
+  return installArtifact(directory, std::move(artifact), [&](StringRef text) { note(text); });
 }
 
 } // namespace ingot

@@ -11,6 +11,7 @@
 #include "llvm/IR/Module.h"
 
 #include <future>
+#include <malloc.h>
 
 namespace ingot {
 
@@ -60,7 +61,7 @@ Error Compiler::printCode(llvm::Module &module, const cpu::Target &target) {
     return error;
   if (stopsAfter(Step::Llvm, [&](llvm::raw_ostream &out) { out << module; }))
     return Error::success();
-  Expected<std::string> text = cpu::emitAssembly(module, target);
+  Expected<cpu::Code> text = cpu::emitAssembly(module, target);
   if (!text)
     return text.takeError();
   stopsAfter(Step::Asm, [&](llvm::raw_ostream &out) { out << *text; });
@@ -69,9 +70,9 @@ Error Compiler::printCode(llvm::Module &module, const cpu::Target &target) {
 
 Error Compiler::emitObjects(ArrayRef<std::unique_ptr<llvm::Module>> modules, Artifact &artifact) {
   auto addObjects = [&](llvm::Module &module, const cpu::Target &target, StringRef prefix) {
-    std::vector<std::string> objects;
+    std::vector<cpu::Code> objects;
     Error error = cpu::emitObjects(module, target, prefix).moveInto(objects);
-    llvm::append_range(artifact.objects, objects);
+    llvm::move(objects, std::back_inserter(artifact.objects));
     return error;
   };
   begin(nameOf(Step::Asm));
@@ -85,6 +86,9 @@ Error Compiler::emitObjects(ArrayRef<std::unique_ptr<llvm::Module>> modules, Art
   if (stopped)
     return Error::success();
 
+  // The entry is as large as the weights that it embeds, whose sources have just been freed.
+  if (options.embedWeights)
+    malloc_trim(0);
   // This runs before any check of the CPU.
   llvm::Module entry("entry", modules[0]->getContext());
   addEntry(entry, artifact.programs, artifact.weights);

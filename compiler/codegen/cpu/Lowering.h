@@ -21,11 +21,14 @@ std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, const Target &t
 
 Error optimize(llvm::Module &module, const Target &target);
 
-Expected<std::string> emitAssembly(llvm::Module &module, const Target &target);
+/// The contents of an assembly or object file.
+using Code = llvm::SmallString<0>;
+
+Expected<Code> emitAssembly(llvm::Module &module, const Target &target);
 /// Optimises and compiles parts of a module side by side, each to an object file. How it is cut
 /// depends on the module alone. The symbols that the parts share begin with `prefix`.
-Expected<std::vector<std::string>> emitObjects(llvm::Module &module, const Target &target,
-                                               StringRef prefix);
+Expected<std::vector<Code>> emitObjects(llvm::Module &module, const Target &target,
+                                        StringRef prefix);
 
 } // namespace ingot::cpu
 

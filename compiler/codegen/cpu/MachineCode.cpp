@@ -74,36 +74,36 @@ Error optimize(llvm::Module &module, const Target &target) {
   return Error::success();
 }
 
-static Expected<std::string> emitFile(llvm::Module &module, const Target &target,
-                                      llvm::CodeGenFileType type) {
+static Expected<Code> emitFile(llvm::Module &module, const Target &target,
+                               llvm::CodeGenFileType type) {
   Expected<std::unique_ptr<llvm::TargetMachine>> machine = createMachine(target);
   if (!machine)
     return machine.takeError();
-  llvm::SmallString<0> code;
+  Code code;
   llvm::raw_svector_ostream out(code);
   llvm::legacy::PassManager passes;
   if ((*machine)->addPassesToEmitFile(passes, out, nullptr, type))
     return makeError("this LLVM cannot emit code for {0}", target.system());
   passes.run(module);
-  return std::string(code);
+  return code;
 }
 
-Expected<std::string> emitAssembly(llvm::Module &module, const Target &target) {
+Expected<Code> emitAssembly(llvm::Module &module, const Target &target) {
   return emitFile(module, target, llvm::CodeGenFileType::AssemblyFile);
 }
 
-static Expected<std::string> emitObject(llvm::Module &module, const Target &target) {
+static Expected<Code> emitObject(llvm::Module &module, const Target &target) {
   if (Error error = optimize(module, target))
     return error;
   return emitFile(module, target, llvm::CodeGenFileType::ObjectFile);
 }
 
-Expected<std::vector<std::string>> emitObjects(llvm::Module &module, const Target &target,
-                                               StringRef prefix) {
+Expected<std::vector<Code>> emitObjects(llvm::Module &module, const Target &target,
+                                        StringRef prefix) {
   constexpr size_t instructionsWorthAThread = 2000, mostParts = 8;
   size_t count =
       std::clamp<size_t>(module.getInstructionCount() / instructionsWorthAThread, 1, mostParts);
-  std::vector<std::string> parts(1);
+  std::vector<Code> parts(1);
   if (count == 1) {
     if (Error error = emitObject(module, target).moveInto(parts[0]))
       return error;
@@ -121,11 +121,11 @@ Expected<std::vector<std::string>> emitObjects(llvm::Module &module, const Targe
   // Each thread needs a context of its own, and a module reaches another only as bitcode.
   parts.clear();
   auto keep = [&](std::unique_ptr<llvm::Module> part) {
-    llvm::raw_string_ostream out(parts.emplace_back());
+    llvm::raw_svector_ostream out(parts.emplace_back());
     llvm::WriteBitcodeToFile(*part, out, /*ShouldPreserveUseListOrder=*/true);
   };
   llvm::SplitModule(module, count, keep, /*PreserveLocals=*/true, /*RoundRobin=*/true);
-  if (Error error = llvm::parallelForEachError(parts, [&](const std::string &bitcode) {
+  if (Error error = llvm::parallelForEachError(parts, [&](const Code &bitcode) {
         llvm::LLVMContext context;
         auto part = llvm::cantFail(llvm::parseBitcodeFile({bitcode, "kernels"}, context));
         return emitObject(*part, target).moveInto(parts[&bitcode - parts.data()]);

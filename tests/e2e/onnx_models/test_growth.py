@@ -1,13 +1,14 @@
 """The compiler's memory grows no faster than the graph and its weights."""
 
 import os
+import shutil
 import sys
 
 import numpy as np
 import pytest
 
 from tests.e2e.onnx_models.models import write
-from tests.e2e.support import execute, normal, refusal
+from tests.e2e.support import execute, normal, refusal, save
 
 #: A child starts with its parent's peak, so the parent must be small.
 MEASURE = """import resource, subprocess, sys
@@ -37,12 +38,20 @@ def test_a_long_training_step(tmp_path):
     assert peak_mib(write_layers(tmp_path, 1000, 8), "--optimizer=adam", "--loss=mse") < 300
 
 
-@pytest.mark.parametrize("count, width", [(1, 8192), (16, 2048)])
-def test_twice_the_weights(tmp_path, count, width):
+@pytest.mark.parametrize(
+    "count, width, flag",
+    [(1, 8192, None), (16, 2048, None), (16, 2048, "--embed-weights"), (16, 2048, "--params")],
+)
+def test_twice_the_weights(tmp_path, count, width, flag):
     start, weights_mib = peak_mib(write_layers(tmp_path, 1, 16)), 256
-    assert peak_mib(write_layers(tmp_path, count, width)) < start + 2.1 * weights_mib
-    for path in [tmp_path / "model.onnx", tmp_path / "net/model.weights"]:
-        path.unlink()
+    flags = [flag] if flag else []
+    if flag == "--embed-weights":
+        start += 32  # The object file grows in the heap until glibc maps it.
+    if flag == "--params":
+        tuned = {f"w{i}": np.full((width, width), i, "f4") for i in range(count)}
+        flags.append(save(tmp_path / "tuned.npz", tuned))
+    assert peak_mib(write_layers(tmp_path, count, width), *flags) < start + 2.1 * weights_mib
+    shutil.rmtree(tmp_path)
 
 
 def test_too_many_inputs_of_a_node(tmp_path):

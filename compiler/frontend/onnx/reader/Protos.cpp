@@ -7,6 +7,9 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <sys/mman.h>
+
 namespace ingot::onnx {
 namespace {
 
@@ -70,14 +73,42 @@ Expected<std::string> findDataFile(StringRef location, StringRef modelPath) {
   return file;
 }
 
+/// Reads a mapped file, and keeps what it has read out of the process's memory.
+class ForgetfulStream final : public google::protobuf::io::CopyingInputStream {
+public:
+  explicit ForgetfulStream(llvm::MemoryBuffer &file) : file(file), rest(file.getBuffer()) {}
+
+  int Read(void *buffer, int size) override {
+    StringRef block = rest.take_front(size);
+    rest = rest.drop_front(block.size());
+    llvm::copy(block, static_cast<char *>(buffer));
+    // `dontNeedIfMmap` uses posix_madvise, which glibc ignores.
+    if (file.getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+      madvise(const_cast<char *>(file.getBufferStart()), file.getBufferSize(), MADV_DONTNEED);
+    return static_cast<int>(block.size());
+  }
+
+private:
+  llvm::MemoryBuffer &file;
+  StringRef rest;
+};
+
 } // namespace
 
-Error parseModel(StringRef bytes, ModelProto &model) {
-  if (!llvm::isUInt<31>(bytes.size()))
+Error parseModel(llvm::MemoryBuffer &file, ModelProto &model) {
+  constexpr int blockBytes = 1 << 20;
+  if (!llvm::isUInt<31>(file.getBufferSize()))
     return makeError("an ONNX file holds at most 2 GiB; save the model with external data");
-  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph())
+  ForgetfulStream stream(file);
+  google::protobuf::io::CopyingInputStreamAdaptor blocks(&stream, blockBytes);
+  if (!model.ParseFromZeroCopyStream(&blocks) || !model.has_graph())
     return makeError("this ONNX model is damaged or cut short");
   return Error::success();
+}
+
+Error parseModel(StringRef bytes, ModelProto &model) {
+  return parseModel(*llvm::MemoryBuffer::getMemBuffer(bytes, "", /*RequiresNullTerminator=*/false),
+                    model);
 }
 
 std::string printable(StringRef name) {

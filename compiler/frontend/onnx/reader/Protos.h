@@ -4,6 +4,8 @@
 
 #include "ops/base/Tensor.h"
 
+#include "llvm/Support/MemoryBuffer.h"
+
 #include <onnx/onnx_pb.h>
 
 #include <set>
@@ -16,6 +18,7 @@ using ::onnx::NodeProto, ::onnx::TensorProto, ::onnx::TypeProto, ::onnx::ValueIn
 template <typename Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
 
+Error parseModel(llvm::MemoryBuffer &file, ModelProto &model);
 Error parseModel(StringRef bytes, ModelProto &model);
 
 /// `name` as UTF-8 without NUL, which a name in a file need not be.

@@ -189,7 +189,7 @@ private:
 Expected<LightModel> separateWeights(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
                                      NamedTensors &weights, ArrayRef<std::string> trained) {
   ModelProto model;
-  if (Error error = parseModel(file->getBuffer(), model))
+  if (Error error = parseModel(*file, model))
     return error;
   file.reset();
   Separator separator(path, weights, trained);
