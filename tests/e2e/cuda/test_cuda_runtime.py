@@ -73,8 +73,8 @@ def test_device_pointers_streams_and_graphs(tmp_path, backend):
     launches = ["cuLaunchKernel", "cublasSgemmStridedBatched", "cuGraphLaunch"]
     assert inspect(net)["kernels"] == 3
     assert [calls[name] for name in launches] == ([10, 5, 0] if backend == "cublas" else [3, 0, 4])
-    # Another thread's wait for the whole device would spoil a capture. This one is the caller's.
-    assert trace.count("cuStreamBeginCapture") == 1
+    # Another thread's wait for the whole device would spoil a capture. These are the caller's.
+    assert trace.count("cuStreamBeginCapture") == 2
     assert not any(re.search("Alloc|Memcpy|Synchronize", name) for name in calls)
     assert trace.count("cuModuleLoadData") == 1
 

@@ -53,6 +53,14 @@ static void record(ingot_context *context, CUstream stream, float *in, float *ou
   CHECK(!cuGraphExecDestroy(executable) && !cuGraphDestroy(graph));
 }
 
+/* Why the runtime never captures by itself: any thread may wait for the whole device. */
+static void spoil_a_capture(CUstream stream) {
+  CUgraph graph;
+  CHECK(!cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+  CHECK(cuCtxSynchronize() == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  CHECK(cuStreamEndCapture(stream, &graph) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
 /* The input reaches the host's memory through a copy on the stream, which nobody waits for. */
 static void run_after_copy(ingot_context *context, CUstream stream, float *device) {
   static float late[NET_IN_X_COUNT];
@@ -84,6 +92,8 @@ int main(int count, char **arguments) {
   CHECK(!cuMemHostAlloc(&pinned, bytes, 0) && !cuStreamCreate(&own, 0));
   if (count > 1)
     return *(volatile char *)device;
+
+  spoil_a_capture(own);
 
   void *streams[] = {foreign};
   ingot_context_options options = {
