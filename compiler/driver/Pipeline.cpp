@@ -96,6 +96,8 @@ private:
     onAllVariants(createRecomputePass());
     // Stores the parts, which would stop any later transpose from passing.
     onFunctions(createSplitConcatsPass());
+    // Its reshapes would hide a reduction's axis from the passes that simplify.
+    onFunctions(cpu::createWidenReductionsPass());
     // oneDNN wants whole images and single products.
     if (options.backend != stringifyEnum(Schedule::OneDnn)) {
       // Makes new convolutions, each of which then gets a tiling for its own size.

@@ -115,6 +115,25 @@ std::optional<int64_t> Index::strideOf(unsigned variable) const {
   return stride;
 }
 
+std::optional<Index> Index::fix(unsigned variable, int64_t value) const {
+  Index fixed = offset;
+  for (const Term &term : parts) {
+    const Atom &atom = *term.atom;
+    Index part;
+    if (!atom.dependsOn(variable))
+      part.parts.push_back({term.atom, 1});
+    else if (atom.isVariable() && atom.id == variable)
+      part = value;
+    else if (auto numerator =
+                 atom.isVariable() ? std::nullopt : atom.operands[0].fix(variable, value))
+      part = *numerator / atom.divisor;
+    else
+      return std::nullopt;
+    fixed = fixed + part * term.factor;
+  }
+  return fixed;
+}
+
 Index linearize(ArrayRef<Index> at, ArrayRef<int64_t> shape) {
   Index position;
   for (auto [index, size] : llvm::zip_equal(at, shape))

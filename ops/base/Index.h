@@ -46,6 +46,8 @@ public:
   bool dependsOn(unsigned variable) const;
   /// How far a step of one in `variable` moves this index, if that is always the same.
   std::optional<int64_t> strideOf(unsigned variable) const;
+  /// With `value` for `variable`. None if a value that is read from a tensor depends on it.
+  std::optional<Index> fix(unsigned variable, int64_t value) const;
 
 private:
   static Index quotient(const Index &numerator, int64_t divisor);

@@ -52,12 +52,14 @@ Expr imageToColumns(Expr image, ArrayRef<int64_t> taps, const ConvWindow &window
 
 Expr columnsToImage(Expr columns, ArrayRef<int64_t> size, ArrayRef<int64_t> taps,
                     const ConvWindow &window) {
+  // Each channel is an image of its own, so that none has to move.
   int64_t batch = columns.shape()[0], channels = columns.shape()[1] / product(taps);
-  ConvGeometry g = describeWindows(columns.builder(), join({batch, size, channels}), taps, window);
+  ConvGeometry g =
+      describeWindows(columns.builder(), join({batch * channels, size, 1}), taps, window);
   if (columns.builder().failed())
     return columns;
-  Expr unfolded = columns.reshape({batch, channels, product(taps), product(g.featureSize())});
-  return fromChannelsLast(fold(unfolded.transpose({0, 3, 2, 1}), g));
+  Expr unfolded = columns.reshape({batch * channels, product(taps), product(g.featureSize())});
+  return fold(unfolded.transpose({0, 2, 1}), g).reshape(join({batch, channels, size}));
 }
 
 } // namespace ingot

@@ -38,7 +38,7 @@ struct Access {
 
 /// On a CPU the lanes run along the axis, and threads share the others.
 bool suitsDevice(ReducedAxis axis, Operation *op) {
-  constexpr int64_t shortest = 32, longest = 1 << 16;
+  constexpr int64_t shortest = 32, longest = 1 << 18;
   return getDevice(op).isGpu() ||
          (axis.stride == 1 && axis.length >= shortest && axis.length <= longest);
 }

@@ -59,6 +59,8 @@ TEST_CASE("simplification keeps the value and the range of random expressions") 
       expected = divides ? quotient : expected - quotient * divisor;
       REQUIRE(evaluate(index, values) == expected);
       REQUIRE((index.min() <= expected && expected <= index.max()));
+      std::optional<Index> fixed = index.fix(id, values[id]);
+      REQUIRE((fixed && !fixed->dependsOn(id) && evaluate(*fixed, values) == expected));
     }
   }
 }

@@ -196,8 +196,14 @@ Value BodyBuilder::guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, V
       continue;
     auto holds = [&]() -> Value {
       record(bound.index, /*isAddress=*/false);
-      return arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, build(bound.index),
-                                   integer(indexType, bound.extent));
+      // A mask of wide lanes takes twice the registers, and must then be packed.
+      bool isNarrow = lanes.width > 1 && indexType == DType::I64 &&
+                      llvm::isInt<32>(bound.index.min()) &&
+                      llvm::isInt<32>(std::max(bound.index.max(), bound.extent));
+      DType type = isNarrow ? DType::I32 : indexType;
+      return arith::CmpIOp::create(*this, arith::CmpIPredicate::ult,
+                                   convert(build(bound.index), indexType, type),
+                                   integer(type, bound.extent));
     };
     if (variesByLane(bound.index))
       require(mask, holds());

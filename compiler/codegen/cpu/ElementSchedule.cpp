@@ -14,13 +14,48 @@ static int64_t chooseWidth(const KernelFrame &frame) {
   return (isLong ? 2 : 4) * frame.b.target.getLanes(dtypeOf(frame.results[0]));
 }
 
+static BodyProfile profile(const KernelFrame &frame, ArrayRef<int64_t> extents) {
+  return frame.b.profile(extents, [&](ArrayRef<Index> at) { frame.storeResults(at, extents); });
+}
+
+/// Whether the body may hold a guard or a loop.
+static bool mayBranch(const BodyProfile &body) {
+  return llvm::any_of(body.accesses,
+                      [](const Access &access) { return !access.isAddress || access.count > 1; });
+}
+
+/// Whether a vector can take several of the innermost loop's short rows at once. Each access must
+/// then run on from row to row, or stay with its row or its column.
+static bool joinsRows(const KernelFrame &frame, ArrayRef<int64_t> extents, int64_t lanes) {
+  if (extents.size() < 2 || 2 * extents.back() > lanes)
+    return false;
+  BodyProfile body = profile(frame, extents);
+  unsigned column = body.firstVariable + extents.size() - 1;
+  return !mayBranch(body) && llvm::all_of(body.accesses, [&](const Access &access) {
+    int64_t across = access.index.strideOf(column - 1).value_or(-1),
+            along = access.index.strideOf(column).value_or(-1);
+    return along == 1 ? across == 0 || across == extents.back()
+                      : along == 0 && (across == 0 || across == 1);
+  });
+}
+
+/// The widths of the vectors for `count` lanes. LLVM carries a vector across a branch one element
+/// at a time, unless it fits a register or its width is a power of two.
+static Integers splitLanes(const KernelFrame &frame, ArrayRef<int64_t> extents, int64_t count,
+                           int64_t lanes) {
+  Integers widths;
+  for (int64_t rest = count; rest > 0; rest -= widths.back())
+    widths.push_back(rest <= lanes ? rest : llvm::bit_floor<uint64_t>(rest));
+  return widths.size() > 1 && mayBranch(profile(frame, extents)) ? widths : Integers{count};
+}
+
 /// A unit is one step of the vector loop, with the loops inside it. The loops outside it make up
 /// a row, so that a position is divided into indices once a row.
 Workload scheduleElements(const KernelFrame &frame) {
   LoopBuilder &b = frame.b;
   ArrayRef<int64_t> shape = shapeOf(frame.results[0]);
-  LoopNest nest = b.plan(shape, b.target.getLanes(dtypeOf(frame.results[0])),
-                         [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
+  int64_t lanes = b.target.getLanes(dtypeOf(frame.results[0]));
+  LoopNest nest = b.plan(shape, lanes, [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
   if (std::optional<Workload> turned = scheduleTranspose(frame, nest.extents))
     return *turned;
   // Splitting the innermost loop may have left it too short for a square, and still full of
@@ -28,6 +63,12 @@ Workload scheduleElements(const KernelFrame &frame) {
   if (constexpr double cyclesOfGather = 1.5; nest.cost >= cyclesOfGather)
     if (std::optional<Workload> turned = scheduleTranspose(frame, shape))
       return *turned;
+  int64_t period = 1;
+  if (joinsRows(frame, nest.extents, lanes)) {
+    period = nest.extents.pop_back_val();
+    nest.extents.back() *= period;
+    nest = {nest.extents, nest.extents.size() - 1, /*sinksPreviousLoop=*/false, nest.cost / 2};
+  }
   if (nest.extents.empty())
     nest.extents.push_back(1);
   size_t stepped = nest.vectorLoop.value_or(nest.extents.size() - 1);
@@ -35,10 +76,10 @@ Workload scheduleElements(const KernelFrame &frame) {
   ArrayRef<int64_t> all = nest.extents, outer = all.take_front(stepped - sunk);
   Shape inner = join({all.slice(stepped - sunk, sunk), all.drop_front(stepped + 1)});
   int64_t extent = nest.extents[stepped];
-  int64_t width = nest.vectorLoop ? std::min(chooseWidth(frame), extent) : 1;
+  int64_t width = nest.vectorLoop ? std::min(chooseWidth(frame) / period * period, extent) : 1;
   int64_t steps = ceilDiv(extent, width), fullSteps = extent / width;
 
-  auto emitStep = [&](ArrayRef<Index> row, const Index &first, int64_t count) {
+  auto emitVector = [&](ArrayRef<Index> row, const Index &first, int64_t count) {
     b.onLanes(count, [&](const Index &lane) {
       b.loops(inner, {}, [&](ArrayRef<Index> rest, ValueRange) {
         Indices at(row);
@@ -48,6 +89,12 @@ Workload scheduleElements(const KernelFrame &frame) {
         return Values();
       });
     });
+  };
+  auto emitStep = [&](ArrayRef<Index> row, Index first, int64_t count) {
+    for (int64_t part : splitLanes(frame, nest.extents, count, lanes)) {
+      emitVector(row, first, part);
+      first = first + part;
+    }
   };
 
   Value perRow = b.number(steps);

@@ -75,6 +75,11 @@ Value loadStrided(Builder &b, Type vector, Value address, int64_t stride) {
   return picked;
 }
 
+Value loadRepeated(Builder &b, Type element, Value address, ArrayRef<int32_t> offsets) {
+  Value run = loadFrom(b, VectorType::get(*llvm::max_element(offsets) + 1, element), address);
+  return LLVM::ShuffleVectorOp::create(b, run, run, offsets);
+}
+
 void storeTo(Builder &b, Value value, Value address) {
   unsigned alignment = alignmentOf(value.getType());
   if (isa<VectorType>(address.getType()))

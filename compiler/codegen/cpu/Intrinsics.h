@@ -19,6 +19,8 @@ Value offsetPointer(Builder &b, Value pointer, Type element, Value offset);
 Value loadFrom(Builder &b, Type type, Value address, Value mask = {});
 /// Reads every `stride`th element, and touches no memory beyond the first and the last of them.
 Value loadStrided(Builder &b, Type vector, Value address, int64_t stride);
+/// The elements at `offsets` from `address`, with one load.
+Value loadRepeated(Builder &b, Type element, Value address, ArrayRef<int32_t> offsets);
 void storeTo(Builder &b, Value value, Value address);
 /// Asks for a cache line that will be read soon. Any address is safe.
 void prefetch(Builder &b, Value address);

@@ -13,12 +13,29 @@ Value LoopBuilder::addressOf(Value pointer, DType type, const Index &position) {
                        first ? scalarOf(*first) : build(position));
 }
 
+/// How far each lane's position lies past the first lane's, if that is fixed and less than `width`.
+static SmallVector<int32_t> findNearOffsets(const Index &position, unsigned lane, int64_t width) {
+  std::optional<Index> first = position.fix(lane, 0);
+  SmallVector<int32_t> offsets;
+  for (int64_t i = 0; first && i < width; ++i) {
+    Index offset = *position.fix(lane, i) - *first;
+    if (!offset.terms().empty() || offset.constant() < 0 || offset.constant() >= width)
+      return {};
+    offsets.push_back(static_cast<int32_t>(offset.constant()));
+  }
+  return offsets;
+}
+
 Value LoopBuilder::loadStored(Value pointer, DType type, const Index &position) {
   std::optional<int64_t> stride = position.strideOf(lanes.variable);
   if (lanes.width > 1 && !lanes.mask && stride && isShortStride(*stride)) {
     Index first = position - Index::variable(lanes.variable, lanes.width) * *stride;
     return loadStrided(*this, widen(storedType(type)), addressOf(pointer, type, first), *stride);
   }
+  if (lanes.width > 1 && !lanes.mask && !stride)
+    if (auto offsets = findNearOffsets(position, lanes.variable, lanes.width); !offsets.empty())
+      return loadRepeated(*this, storedType(type),
+                          addressOf(pointer, type, *position.fix(lanes.variable, 0)), offsets);
   return loadFrom(*this, widen(storedType(type)), addressOf(pointer, type, position), lanes.mask);
 }
 

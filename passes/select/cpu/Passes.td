@@ -22,6 +22,21 @@ def DepthFirstPass : FunctionPass<"ingot-depth-first"> {
   }];
 }
 
+def WidenReductionsPass : FunctionPass<"ingot-widen-reductions"> {
+  let summary = "Reduce several rows side by side where a few columns would leave most lanes idle";
+  let description = [{
+    The sums of a tall table's columns, or of an image's three channels, fill only a part of one
+    register. This pass reduces a wider view of the same elements first, and then the few rows that
+    this leaves.
+  }];
+  let example = [{
+    func.func @main(%x: tensor<2048x2xf32>) -> tensor<1x2xf32> {
+      %y = ingot.reduce sum %x {axes = array<i64: 0>} : (tensor<2048x2xf32>) -> tensor<1x2xf32>
+      return %y : tensor<1x2xf32>
+    }
+  }];
+}
+
 def AttentionPass : FunctionPass<"ingot-attention"> {
   let summary = "Mark each softmax between two products, for one kernel to compute all three";
   let description = [{

@@ -1,10 +1,10 @@
 """An artifact's library, through ctypes, which releases the GIL in every call."""
 
 import ctypes
+import functools
 import json
 import os
 import platform
-from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,6 +112,8 @@ class Library:
         except (OSError, AttributeError) as error:
             raise Error(f"cannot load {path}: {error}") from None
         self.inputs, self.outputs = self.describe("ingot_input"), self.describe("ingot_output")
+        # Resolving takes longer than a small model's run.
+        self.resolve = functools.lru_cache(self._resolve)
 
     def function(self, name: str, result: Any) -> Any:
         function = self.api[name]
@@ -138,7 +140,7 @@ class Library:
         self.check(getattr(self.api, name)(*arguments, ctypes.byref(handle)))
         return handle
 
-    def resolve(self, given: Sequence[Shape | None]) -> tuple["ctypes.Array[CShape]", list[Shape]]:
+    def _resolve(self, *given: Shape | None) -> tuple["ctypes.Array[CShape]", list[Shape]]:
         """The inputs' shapes, completed, and the outputs'."""
         inputs, outputs = (CShape * len(self.inputs))(), (CShape * len(self.outputs))()
         for info, shape, slot in zip(self.inputs, given, inputs, strict=True):

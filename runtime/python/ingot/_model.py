@@ -104,7 +104,7 @@ class Model:
         check_names("output", out, self.outputs)
         sources = [self._take_input(info, inputs) for info in self._library.inputs]
         shapes, result_shapes = self._library.resolve(
-            [a if a is None else a.shape for a in sources]
+            *[a if a is None else a.shape for a in sources]
         )
         targets = [
             self._take_output(info, shape, out)

@@ -82,6 +82,30 @@ def test_transposes(tmp_path, dtype, cpu):
         assert "error 0.0e+00" in ingot("check", graph, *flags).lower()
 
 
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(
+    "dtype, shape",
+    [("f32", "2,1031,2"), ("f32", "1,2500,3"), ("f16", "3,1024,4"), ("f64", "1,1100,2")],
+)
+def test_tall_tables(tmp_path, dtype, shape, cpu):
+    g = Graph()
+    x = g.variable("x")
+    by_row = g.op("broadcast_sub", x, g.op("max", x, axis=2, keepdims=True))
+    graph = g.save(
+        tmp_path / "g.json", g.op("softmax", x, axis=1), g.op("min", by_row, axis=1), by_row
+    )
+    flags = [graph, f"--shape=x={shape}", f"--dtype=x={dtype}", f"--cpu={cpu}"]
+    assert "ok:" in ingot("check", *flags, "--threads=3")
+
+
+def test_narrow_rows_fill_whole_registers(tmp_path):
+    g = Graph()
+    graph = g.save(tmp_path / "g.json", g.op("softmax", g.variable("x"), axis=0))
+    code = ingot("compile", graph, "--shape=x=4096,3", "--cpu=x86-64-v3", "--emit=llvm")
+    assert "<30 x float>" in code or "<15 x float>" in code
+    assert "gather" not in code
+
+
 # The input's shape, and the depthwise convolution of an inverted residual block.
 BLOCKS = [
     ((1, 8, 61, 257), {"kernel": (3, 3), "pad": (1, 1)}),
