@@ -97,3 +97,14 @@ def test_the_side_of_an_if_that_does_not_fit_fails_only_the_run_that_takes_it(tm
     np.savez(tmp_path / "wide.npz", **inputs | {"wide": True})
     files = ["--inputs", tmp_path / "wide.npz", "--outputs", tmp_path / "out.npz"]
     assert "(7)" in refusal("run", model, *files)
+
+
+@pytest.mark.parametrize("mode", ["border", "reflection"])
+def test_a_sample_past_the_edge_reads_no_other_pixel(tmp_path, mode):
+    text = f"""net (float[1, 1, 1, 3] x, float[1, 1, 2, 2] grid) => (float[1, 1, 1, 2] y) {{
+        y = GridSample<padding_mode = "{mode}">(x, grid)
+    }}"""
+    least = np.finfo("f4").min
+    x, grid = np.float32([[[[2, -np.inf, least]]]]), np.float32([[[[-1.1, 0.3], [0.9, -0.3]]]])
+    y = run(tmp_path, write(tmp_path, text, 22), {"x": x, "grid": grid})["y"]
+    assert y.ravel().tolist() == [2, least]

@@ -11,12 +11,12 @@ struct Tap {
   Expr pixel, weight, isInside;
 };
 
-/// Brings positions beyond an axis back, as `padding_mode` says.
-Expr bringInside(Node &n, Expr at, double size) {
+/// Mirrors positions beyond an axis, if `padding_mode` says so.
+Expr reflect(Node &n, Expr at, double size) {
   double margin = n.flag("align_corners") ? 0 : 0.5, width = size - 1 + 2 * margin;
-  if (n.choice("padding_mode", {"zeros", "border", "reflection"}) == "reflection" && width > 0)
-    at = (width - margin) - apply<AbsOp>(apply<ModOp>(at + margin, 2 * width) - width);
-  return clamp(at, 0, size - 1);
+  if (n.choice("padding_mode", {"zeros", "border", "reflection"}) != "reflection" || width <= 0)
+    return at;
+  return (width - margin) - apply<AbsOp>(apply<ModOp>(at + margin, 2 * width) - width);
 }
 
 SmallVector<Tap> findTaps(Node &n, Expr coordinate, double size) {
@@ -25,21 +25,28 @@ SmallVector<Tap> findTaps(Node &n, Expr coordinate, double size) {
        isCubic = mode.ends_with("cubic");
   Expr at = n.flag("align_corners") ? (coordinate + 1) / 2 * (size - 1)
                                     : ((coordinate + 1) * size - 1) / 2;
-  at = padsZeros || isCubic ? at : bringInside(n, at, size);
+  Expr always = n.b.constant(DType::Bool, at.shape(), 1), isBetweenPixels = always;
+  if (!padsZeros && !isCubic) {
+    Expr reflected = reflect(n, at, size);
+    at = clamp(reflected, 0, size - 1);
+    isBetweenPixels = equal(at, reflected);
+  }
   Expr low = apply<FloorOp>(at);
   SmallVector<Tap> taps;
   if (mode == "nearest") {
     taps = {{roundToEven(at)}};
   } else if (!isCubic) {
     Expr fraction = at - low;
-    taps = {{low, 1 - fraction}, {low + 1, fraction}};
+    // Past the edge the second tap is left out, since its weight of 0 would not hide an infinity.
+    taps = {{low, 1 - fraction}, {low + 1, fraction, isBetweenPixels}};
   } else {
     for (double offset : {-1, 0, 1, 2})
       taps.push_back({low + offset, cubicWeight(apply<AbsOp>(low + offset - at), -0.75)});
   }
   for (auto &[pixel, weight, isInside] : taps) {
-    Expr inside = bringInside(n, pixel, size);
-    isInside = padsZeros ? equal(inside, pixel) : n.b.constant(DType::Bool, pixel.shape(), 1);
+    Expr inside = clamp(reflect(n, pixel, size), 0, size - 1);
+    if (padsZeros || !isInside)
+      isInside = padsZeros ? equal(inside, pixel) : always;
     pixel = inside.cast(DType::I64);
   }
   return taps;
