@@ -7,11 +7,12 @@ namespace ingot::cpu {
 /// Lanes for each step of the vector loop. Several registers give independent chains of
 /// instructions, which hide each other's latency, until a long body runs out of registers.
 static int64_t chooseWidth(const KernelFrame &frame) {
-  constexpr int64_t longBody = 24;
+  constexpr int64_t shortBody = 8, longBody = 24, manyRegisters = 32;
   Block *body = Value(frame.results[0]).getParentBlock();
-  bool isLong =
-      llvm::count_if(*body, [](Operation &op) { return !op.hasTrait<IsFree>(); }) > longBody;
-  return (isLong ? 2 : 4) * frame.b.target.getLanes(dtypeOf(frame.results[0]));
+  int64_t ops = llvm::count_if(*body, [](Operation &op) { return !op.hasTrait<IsFree>(); });
+  bool fitsFour = ops <= shortBody || frame.b.target.getVectorRegisters() >= manyRegisters;
+  int64_t chains = fitsFour ? 4 : 3;
+  return (ops > longBody ? 2 : chains) * frame.b.target.getLanes(dtypeOf(frame.results[0]));
 }
 
 static BodyProfile profile(const KernelFrame &frame, ArrayRef<int64_t> extents) {
