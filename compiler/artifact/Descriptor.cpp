@@ -148,7 +148,7 @@ private:
                                              step.launch.threads));
     else if (step.kind == StepKind::Launch && !step.call)
       kernel = module.getFunction(step.kernel);
-    return record<abi::Step>(kernel, call, step.workload.units, step.workload.grain,
+    return record<abi::Step>(kernel, call, step.workload.units.max(), step.workload.grain.max(),
                              numbers<abi::Operand>(step.operands), step.operands.size(), onGpu);
   }
 

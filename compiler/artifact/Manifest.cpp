@@ -82,7 +82,7 @@ Json describeVariant(const ProgramVariant &variant, const Program &program) {
   for (const ProgramStep &step : steps) {
     kernels += step.kind == StepKind::Launch;
     copies += step.kind == StepKind::Copy;
-    copiedBytes += step.kind == StepKind::Copy ? step.workload.units : 0;
+    copiedBytes += step.kind == StepKind::Copy ? step.workload.units.max() : 0;
     movedBytes += step.bytes;
   }
   Dataflow flow(steps, variant);

@@ -11,7 +11,7 @@ namespace {
 double countFlops(func::FuncOp kernel) {
   auto convolution = [](auto op) {
     ConvGeometry g = op.getGeometry();
-    return static_cast<double>(product(g.features)) *
+    return static_cast<double>(product(g.features.max())) *
            static_cast<double>(product(ArrayRef(g.filter).drop_back()));
   };
   double products = 0;
@@ -20,7 +20,7 @@ double countFlops(func::FuncOp kernel) {
                     .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
                     .Case([](MatmulOp matmul) {
                       return static_cast<double>(matmul.getType().getNumElements()) *
-                             static_cast<double>(matmul.getDepth());
+                             static_cast<double>(matmul.getDepth().max());
                     })
                     // Counted as the direct algorithm would do them.
                     .Case([](WinogradOp winograd) {

@@ -4,6 +4,7 @@
 #include "compiler/artifact/Linker.h"
 #include "compiler/artifact/StoredIR.h"
 #include "compiler/driver/Formats.h"
+#include "compiler/driver/Narrowing.h"
 #include "passes/simplify/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -34,7 +35,9 @@ void moveLabel(ImportOptions &import, AddLossPassOptions &loss) {
     import.shapes.try_emplace(name, sample->shape());
     import.dtypes.try_emplace(name, sample->dtype());
   }
-  loss.labelShape = llvm::to_vector(import.shapes[name]);
+  loss.labelShape = llvm::map_to_vector(import.shapes[name], [](const Size &size) {
+    return size.fixed().value_or(ShapedType::kDynamic);
+  });
   loss.labelType = import.dtypes.contains(name) ? nameOf(import.dtypes[name]) : "";
   import.shapes.erase(name);
   import.dtypes.erase(name);
@@ -123,8 +126,24 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
     if (const Tensor *weight = findArray(import.weights, name.str()))
       origins.compiledIn[name.str()] = *weight;
   };
+  Narrowing narrowing;
+  bool hasRanges = Narrowing::hasRanges(import);
+  constexpr int mostRounds = 4;
+  for (int round = 0; round < mostRounds && Narrowing::hasRanges(import); ++round) {
+    Expected<mlir::OwningOpRef<ModuleOp>> draft = inferGraph(text, import);
+    if (!draft)
+      return draft;
+    FailureOr<bool> knowsMore = narrowing.learn(mainOf(**draft), import);
+    if (failed(knowsMore))
+      return takeError();
+    if (!*knowsMore)
+      break;
+  }
+
   mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
-  if (!module || failed(runSteps(*module, Step::Import, Step::Differentiate)))
+  if (!module || failed(runSteps(*module, Step::Import, Step::Infer)) ||
+      (!stopped && hasRanges && failed(narrowing.record(mainOf(*module)))) ||
+      (!stopped && failed(runSteps(*module, Step::Differentiate, Step::Differentiate))))
     return takeError();
   if (DType stored = parseDType(options.weightType).value_or(DType::F32); stored != DType::F32)
     attr::weightType.set(mainOf(*module), mlir::TypeAttr::get(toType(stored, &context)));

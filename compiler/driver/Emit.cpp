@@ -5,6 +5,7 @@
 #include "compiler/codegen/body/LibraryCall.h"
 #include "compiler/codegen/cpu/Lowering.h"
 #include "compiler/driver/Compiler.h"
+#include "ops/dialect/Requirements.h"
 #include "ops/plan/Plan.h"
 
 #include "llvm/IR/LLVMContext.h"
@@ -46,11 +47,12 @@ Error Compiler::emitKernels(Lowered &lowered, Kernels &kernels) {
   lowered.loops = ModuleOp::create(plans[0]->getLoc());
   for (ModuleOp planned : plans) {
     mlir::SymbolTable symbols(planned);
+    SmallVector<Dimension> dimensions = listDimensions(mainOf(planned));
     for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
       if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
           !launch.getDevice().isGpu() && !findLibraryOp(kernel) &&
           !kernels.workloads.contains(kernel.getName()))
-        kernels.workloads[kernel.getName()] = cpu::emitKernel(kernel, *lowered.loops);
+        kernels.workloads[kernel.getName()] = cpu::emitKernel(kernel, dimensions, *lowered.loops);
   }
   stopsAfter(Step::Loops, [&](llvm::raw_ostream &out) { out << *lowered.loops << "\n"; });
   return Error::success();

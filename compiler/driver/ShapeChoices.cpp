@@ -21,11 +21,28 @@ static bool isName(StringRef text) {
          llvm::all_of(text, [](char c) { return llvm::isAlnum(c) || c == '_'; });
 }
 
+/// A number, or a range such as `1..512`, which is then the dimension `name`. None if it is
+/// neither.
+static Expected<std::optional<Size>> parseRange(StringRef text, const Twine &name) {
+  auto [least, most] = text.contains("..") ? text.split("..") : std::pair(text, text);
+  Dimension range{name.str()};
+  if (least.trim().getAsInteger(10, range.min) || most.trim().getAsInteger(10, range.max) ||
+      range.min < 0)
+    return std::nullopt;
+  if (range.min > range.max)
+    return makeError("the range {0} is empty; write its least size first", text.trim());
+  if (range.min < range.max && range.max > maxElements)
+    return makeError("the range {0} is too large: the limit is 2^48", text.trim());
+  return Size(range);
+}
+
 Error ShapeChoices::addShapes(StringRef input, StringRef text) {
   auto isOpening = [](char c) { return c == '(' || c == '['; };
   auto isClosing = [](char c) { return c == ')' || c == ']'; };
   auto invalid = [&] {
-    return makeError("'{0}' is not a list of sizes such as 1,3,224,224 or 1|4,3,224,224", text);
+    return makeError(
+        "'{0}' is not a list of sizes such as 1,3,224,224 or 1|4,3,224,224 or 1..8,3,224,224",
+        text);
   };
   StringRef rest = text.trim();
   do {
@@ -42,16 +59,18 @@ Error ShapeChoices::addShapes(StringRef input, StringRef text) {
     SmallVector<StringRef> axes;
     if (whole = whole.trim().rtrim(','); !whole.empty())
       whole.split(axes, ',');
-    for (StringRef axis : axes) {
-      std::vector<Size> sizes;
-      for (StringRef size : llvm::split(axis, '|')) {
-        Size &parsed = sizes.emplace_back();
-        if (isName(size.trim()))
-          parsed.name = size.trim();
-        else if (size.trim().getAsInteger(10, parsed.number) || parsed.number < 0)
+    for (auto [axis, choices] : llvm::enumerate(axes)) {
+      std::vector<Entry> entries;
+      for (StringRef choice : llvm::split(choices, '|')) {
+        std::optional<Size> size;
+        if (Error error = parseRange(choice, input + "[" + Twine(axis) + "]").moveInto(size))
+          return error;
+        if (!size && !isName(choice.trim()))
           return invalid();
+        entries.push_back({size.value_or(0), size ? "" : choice.trim().str()});
       }
-      if (Error error = multiply(all, sizes, [](Pattern &to, Size size) { to.push_back(size); }))
+      if (Error error =
+              multiply(all, entries, [](Pattern &to, const Entry &entry) { to.push_back(entry); }))
         return error;
     }
     llvm::append_range(patterns[input.str()], all);
@@ -60,10 +79,15 @@ Error ShapeChoices::addShapes(StringRef input, StringRef text) {
 }
 
 Error ShapeChoices::addDimension(StringRef name, StringRef text) {
-  for (StringRef size : llvm::split(text, '|'))
-    if (int64_t &number = dimensions[name.str()].emplace_back().number;
-        size.trim().getAsInteger(10, number) || number < 0)
-      return makeError("'{0}' is not a size, or several such as 1|4|16", text);
+  for (StringRef choice : llvm::split(text, '|')) {
+    std::optional<Size> size;
+    if (Error error = parseRange(choice, name).moveInto(size))
+      return error;
+    if (!size)
+      return makeError("'{0}' is not a size, or several such as 1|4|16, or a range such as 1..512",
+                       text);
+    dimensions[name.str()].push_back(*size);
+  }
   return Error::success();
 }
 
@@ -71,17 +95,17 @@ Expected<std::vector<ImportOptions>> ShapeChoices::combine(const ImportOptions &
   std::vector<ImportOptions> all{base};
   for (const auto &[name, sizes] : dimensions)
     if (Error error = multiply(all, sizes, [&](ImportOptions &options, const Size &size) {
-          options.dimensions[name] = size.number;
+          options.dimensions[name] = size;
         }))
       return error;
   for (const auto &[input, shapes] : patterns) {
     for (const Pattern &pattern : shapes)
-      for (const Size &size : pattern)
-        if (!size.name.empty() && !dimensions.contains(size.name))
-          return makeError("the dimension '{0}' has no size; add --dim {0}=...", size.name);
+      for (const Entry &entry : pattern)
+        if (!entry.name.empty() && !dimensions.contains(entry.name))
+          return makeError("the dimension '{0}' has no size; add --dim {0}=...", entry.name);
     if (Error error = multiply(all, shapes, [&](ImportOptions &options, const Pattern &pattern) {
-          options.shapes[input] = llvm::map_to_vector<4>(pattern, [&](const Size &size) {
-            return size.name.empty() ? size.number : options.dimensions[size.name];
+          options.shapes[input] = llvm::map_to_vector<4>(pattern, [&](const Entry &entry) {
+            return entry.name.empty() ? entry.size : options.dimensions[entry.name];
           });
         }))
       return error;

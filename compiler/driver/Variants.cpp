@@ -16,7 +16,7 @@ SmallVector<Port> listPorts(func::FuncOp function) {
   return ports;
 }
 
-Shape shapeOfPort(const Port &port) { return Shape(cast<ShapedType>(port.type).getShape()); }
+Sizes shapeOfPort(const Port &port) { return sizesOf(port.type); }
 
 /// All that the caller sees but for the shapes.
 auto describeInterface(func::FuncOp function) {
@@ -28,18 +28,22 @@ auto describeInterface(func::FuncOp function) {
 }
 
 std::string describeChoice(const ImportOptions &choice) {
+  auto describe = [](const Size &size) {
+    const Dimension *range = size.asDimension();
+    return range ? llvm::formatv("{0}..{1}", range->min, range->max).str() : size.str();
+  };
   SmallVector<std::string> parts;
   for (const auto &[name, shape] : choice.shapes)
-    parts.push_back(name + " " + formatShape(shape));
+    parts.push_back(name + " (" + llvm::join(llvm::map_range(shape, describe), ", ") + ")");
   for (const auto &[name, size] : choice.dimensions)
-    parts.push_back(name + " = " + std::to_string(size));
+    parts.push_back(name + " = " + describe(size));
   return llvm::join(parts, ", ");
 }
 
 /// A guess, for the proof to confirm: the inputs whose first size is always that of the first one
 /// in which it varies, or else of the first one.
 SmallVector<std::string> guessBatchedInputs(const Variants &variants, const ImportOptions &choice) {
-  llvm::MapVector<StringRef, Shape> leadingSizes;
+  llvm::MapVector<StringRef, Sizes> leadingSizes;
   for (const auto &variant : variants)
     for (const Port &port : listPorts(mainOf(*variant)))
       if (port.role() == Role::Input && !shapeOfPort(port).empty() &&
@@ -64,8 +68,9 @@ void markSamples(func::FuncOp main, func::FuncOp many, int64_t batchSize) {
     return;
   SmallVector<unsigned> batched;
   for (auto [i, port, large] : llvm::enumerate(ports, largePorts)) {
-    Shape shape = shapeOfPort(large);
-    if (shape != shapeOfPort(port) && !shape.empty() && shape[0] % manySamples == 0) {
+    Sizes shape = shapeOfPort(large);
+    if (shape != shapeOfPort(port) && !shape.empty() && shape[0].isFixed() &&
+        shape[0].isMultipleOf(manySamples)) {
       shape[0] = shape[0] / manySamples * batchSize;
       batched.push_back(i);
     }
@@ -83,11 +88,17 @@ void markSamples(func::FuncOp main, func::FuncOp many, int64_t batchSize) {
   }
 }
 
+/// All that tells one probe from another. The batch's own dimension does not.
+std::string describeProbe(ImportOptions probe) {
+  std::erase_if(probe.dimensions, [](const auto &entry) { return entry.second.isFixed(); });
+  return describeChoice(probe);
+}
+
 void markIndependentSamples(Compiler &compiler, StringRef text, const Variants &variants,
                             ArrayRef<ImportOptions> choices) {
   SmallVector<std::string> batched = guessBatchedInputs(variants, choices[0]);
   // By the inputs' shapes at `manySamples`; null where the proof fails.
-  std::map<std::map<std::string, Shape>, mlir::OwningOpRef<ModuleOp>> proved;
+  std::map<std::string, mlir::OwningOpRef<ModuleOp>> proved;
   for (auto [variant, choice] : llvm::zip(variants, choices)) {
     ImportOptions few = choice, many = choice;
     many.probedBatch = manySamples;
@@ -97,12 +108,12 @@ void markIndependentSamples(Compiler &compiler, StringRef text, const Variants &
       if (port.role() != Role::Input || !llvm::is_contained(batched, name))
         continue;
       few.shapes[name] = many.shapes[name] = shapeOfPort(port);
-      batchSize = std::exchange(few.shapes[name][0], fewSamples);
+      batchSize = std::exchange(few.shapes[name][0], fewSamples).fixed().value_or(0);
       many.shapes[name][0] = manySamples;
     }
     if (batchSize == 0 || batchSize >= manySamples)
       continue;
-    auto [entry, isNew] = proved.try_emplace(many.shapes);
+    auto [entry, isNew] = proved.try_emplace(describeProbe(many));
     if (mlir::OwningOpRef<ModuleOp> large = isNew ? compiler.tryImporting(text, many) : nullptr)
       if (auto small = compiler.tryImporting(text, few);
           small && areSamplesIndependent(mainOf(*small), mainOf(*large)))

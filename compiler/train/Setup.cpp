@@ -29,7 +29,8 @@ int64_t Setup::epochSamples() const {
 
 ImportOptions Setup::importFor(const Dataset &source, int64_t batch) const {
   ImportOptions import = request.import;
-  import.shapes = source.shapesFor(batch);
+  std::map<std::string, Shape> shapes = source.shapesFor(batch);
+  import.shapes = {shapes.begin(), shapes.end()};
   import.weights = &job.weights;
   return import;
 }

@@ -1,7 +1,7 @@
 #ifndef INGOT_OPS_BASE_CONVGEOMETRY_H
 #define INGOT_OPS_BASE_CONVGEOMETRY_H
 
-#include "ops/base/Support.h"
+#include "ops/base/Size.h"
 
 namespace ingot {
 
@@ -13,14 +13,20 @@ struct ConvWindow {
 
 /// A window with the shapes of the three tensors that it relates.
 struct ConvGeometry : ConvWindow {
-  Shape image, filter, features;
+  Sizes image;
+  Shape filter;
+  Sizes features;
 
   size_t spatialRank() const { return strides.size(); }
-  ArrayRef<int64_t> imageSize() const { return ArrayRef(image).drop_front().drop_back(); }
-  ArrayRef<int64_t> featureSize() const { return ArrayRef(features).drop_front().drop_back(); }
+  Sizes imageSize() const { return image.dropFront().dropBack(); }
+  Sizes featureSize() const { return features.dropFront().dropBack(); }
+  /// How many windows the whole batch has.
+  Size windowCount() const { return features.dropBack().product(); }
   ArrayRef<int64_t> taps() const { return ArrayRef(filter).drop_back(2); }
-  int64_t channelsPerGroup() const { return image.back() / groups; }
-  int64_t featuresPerGroup() const { return features.back() / groups; }
+  int64_t channelCount() const { return image.back().constant(); }
+  int64_t featureCount() const { return features.back().constant(); }
+  int64_t channelsPerGroup() const { return channelCount() / groups; }
+  int64_t featuresPerGroup() const { return featureCount() / groups; }
 
   /// Where along `axis` the window at `position` puts `tap`; may lie in the padding.
   template <typename Position>

@@ -1,5 +1,7 @@
 #include "ops/base/DType.h"
 
+#include "ops/dialect/Sizes.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 namespace ingot {
@@ -72,19 +74,18 @@ DType dtypeOf(Type type) {
   llvm::report_fatal_error("an unsupported element type passed the verifier");
 }
 
-int64_t byteSizeOf(Type type) {
-  return cast<ShapedType>(type).getNumElements() * byteSizeOf(dtypeOf(type));
-}
+int64_t byteSizeOf(Type type) { return product(shapeOf(type)) * byteSizeOf(dtypeOf(type)); }
 
-bool isStaticTensor(Type type) {
+bool isKnownTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && tensor.hasStaticShape() && findDType(type);
+  return tensor && findDType(type) &&
+         (tensor.hasStaticShape() || !llvm::is_contained(sizesOf(type), ShapedType::kDynamic));
 }
 
 std::string formatType(Type type) {
   auto shaped = cast<ShapedType>(type);
   std::optional<DType> element = findDType(type);
-  std::string shape = shaped.hasRank() ? formatShape(shaped.getShape()) : "of unknown shape";
+  std::string shape = shaped.hasRank() ? sizesOf(type).str() : "of unknown shape";
   return element ? (nameOf(*element) + " " + shape).str() : shape;
 }
 

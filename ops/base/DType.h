@@ -25,9 +25,10 @@ std::optional<DType> findDType(Type type);
 DType dtypeOf(Type type);
 inline DType dtypeOf(Value value) { return dtypeOf(value.getType()); }
 
-/// The size of a statically shaped tensor or buffer.
+/// The size of a tensor or buffer whose sizes are all numbers.
 int64_t byteSizeOf(Type type);
-bool isStaticTensor(Type type);
+/// Whether inference has found its element type and all its sizes.
+bool isKnownTensor(Type type);
 /// As in `f32 (1, 10)`.
 std::string formatType(Type type);
 

@@ -14,10 +14,11 @@ static unsigned bitsOf(Type type) {
   return mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth();
 }
 
-DType chooseTotalType(ReduceKind kind, DType type, int64_t count) {
+DType chooseTotalType(ReduceKind kind, DType type, const Size &count) {
   // The error of a float32 sum grows with its length.
   constexpr int64_t longestFloat32Sum = 1024;
-  return isFloat(type) && kind == ReduceKind::Sum && count > longestFloat32Sum ? DType::F64 : type;
+  return isFloat(type) && kind == ReduceKind::Sum && count.max() > longestFloat32Sum ? DType::F64
+                                                                                     : type;
 }
 
 Type ElementBuilder::typeFor(DType type) {

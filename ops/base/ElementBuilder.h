@@ -4,18 +4,18 @@
 #define INGOT_OPS_BASE_ELEMENTBUILDER_H
 
 #include "ops/base/Index.h"
-#include "ops/dialect/Dialect.h"
+#include "ops/dialect/Sizes.h"
 
 namespace ingot {
 
 /// The condition `0 <= index < extent`.
 struct Bound {
   Index index;
-  int64_t extent;
+  Size extent;
 };
 
 /// The type in which to combine `count` elements of `type`.
-DType chooseTotalType(ReduceKind kind, DType type, int64_t count);
+DType chooseTotalType(ReduceKind kind, DType type, const Size &count);
 
 /// Builds `arith` and `math` ops on elements. A back end may make each "element" a vector of
 /// them, so ops take their types from `typeFor` or from other elements.
@@ -30,13 +30,13 @@ public:
   /// The element of `tensor` at `at`.
   virtual Value read(Value tensor, ArrayRef<Index> at) = 0;
   /// The element of an i64 tensor, clamped to [0, extent).
-  virtual Index readIndex(Value tensor, ArrayRef<Index> at, int64_t extent) = 0;
+  virtual Index readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) = 0;
   /// `index` as an i64 element.
   virtual Value valueOf(const Index &index) = 0;
   /// `inside()` where all `bounds` hold, and `outside` elsewhere. Only `inside` may read there.
   virtual Value guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, Value outside) = 0;
   /// Combines `term` over every index below `extents`, in any order.
-  virtual Value reduce(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+  virtual Value reduce(ReduceKind kind, DType type, const Sizes &extents,
                        function_ref<Value(ArrayRef<Index>)> term) = 0;
   /// `scalar`, or a vector of it.
   virtual Type widen(Type scalar) = 0;

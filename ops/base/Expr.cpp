@@ -1,6 +1,7 @@
 #include "ops/base/Expr.h"
 
 #include "ops/dialect/Ops.h"
+#include "ops/dialect/Requirements.h"
 
 namespace ingot {
 
@@ -15,7 +16,7 @@ Expr ExprBuilder::fail(const Twine &message) {
   return standIn();
 }
 
-bool ExprBuilder::checkShape(ArrayRef<int64_t> shape) {
+bool ExprBuilder::checkShape(const Sizes &shape) {
   if (!isValidShape(shape))
     fail(describeInvalidShape(shape));
   return !hasFailed;
@@ -24,38 +25,151 @@ bool ExprBuilder::checkShape(ArrayRef<int64_t> shape) {
 Expr ExprBuilder::finish(Operation *op) {
   RankedTensorType type = cast<TensorOp>(op).inferType();
   hasFailed = !type;
-  if (hasFailed || !checkShape(type.getShape())) {
+  if (type)
+    op->getResult(0).setType(type);
+  if (auto constraining = dyn_cast<Constraining>(op); type && constraining && usesVaryingSizes(op))
+    constraining.requireSizes(*this);
+  if (hasFailed || !checkShape(sizesOf(type))) {
     op->erase();
     return standIn();
   }
-  op->getResult(0).setType(type);
+  for (const Size &size : sizesOf(type))
+    if (size.min() < 0)
+      requireAtMost(0, size, "the size " + size.str() + " may not be negative");
   return (*this)(op->getResult(0));
 }
 
-Expr ExprBuilder::constant(DType dtype, ArrayRef<int64_t> shape, double value) {
+void ExprBuilder::leaveToRun(const Size &slack, bool isEquality, const Twine &message) {
+  MLIRContext *context = builder.getContext();
+  if (!hasFailed)
+    addRequirement(builder.getBlock()->getParent()->getParentOfType<func::FuncOp>(),
+                   RequirementAttr::get(context, SizesAttr::get(context, slack), isEquality,
+                                        builder.getStringAttr(describeAt(loc, message.str()))));
+}
+
+void ExprBuilder::requireAtMost(const Size &lhs, const Size &rhs, const Twine &message) {
+  if (isLess(rhs, lhs))
+    fail(message);
+  else if (!isAtMost(lhs, rhs))
+    leaveToRun(rhs - lhs, /*isEquality=*/false, message);
+}
+
+void ExprBuilder::requireEqual(const Size &lhs, const Size &rhs, const Twine &message) {
+  if (!mayEqual(lhs, rhs))
+    fail(message);
+  else if (!isAtMost(lhs, rhs) || !isAtMost(rhs, lhs))
+    leaveToRun(rhs - lhs, /*isEquality=*/true, message);
+}
+
+int64_t ExprBuilder::fixed(const Size &size, const Twine &what) {
+  if (!size.isFixed())
+    fail(what + " cannot vary from run to run, but is " + size.str());
+  return size.max();
+}
+
+ArrayRef<int64_t> ExprBuilder::fixed(const Sizes &sizes, const Twine &what) {
+  if (!sizes.isFixed())
+    fail(what + " cannot vary from run to run, but is " + sizes.str());
+  return fixedShapes.emplace_back(sizes.max());
+}
+
+Expr ExprBuilder::constant(DType dtype, const Sizes &shape, double value) {
   return createAs<ConstantOp>(dtype, shape, builder.getF64FloatAttr(value));
 }
 
-Expr ExprBuilder::iota(ArrayRef<int64_t> shape) { return createAs<IotaOp>(DType::I64, shape); }
+Expr ExprBuilder::constant(DType dtype, const Sizes &shape, const Size &value) {
+  if (!value.isFixed())
+    return createAs<SizeOp>(DType::I64, Sizes(shape.size(), 1), Sizes(value))
+        .cast(dtype)
+        .broadcast(shape);
+  if (auto real = static_cast<double>(value.constant()); std::abs(real) < 0x1p53)
+    return constant(dtype, shape, real);
+  return createAs<ConstantOp>(dtype, shape, builder.getI64IntegerAttr(value.constant()));
+}
+
+Expr ExprBuilder::iota(const Sizes &shape) { return createAs<IotaOp>(DType::I64, shape); }
+
+/// Of two sizes that must be equal, the one to go on with.
+static const Size &chooseSimpler(const Size &lhs, const Size &rhs) {
+  return !lhs.isFixed() && (rhs.isFixed() || (rhs.asDimension() && !lhs.asDimension())) ? rhs : lhs;
+}
 
 Expr ExprBuilder::concat(ArrayRef<Expr> parts, int64_t axis) {
   if (parts.size() == 1)
     return parts[0];
-  return create<ConcatOp>(SmallVector<Value>(parts.begin(), parts.end()), axis);
+  Sizes common = parts.empty() ? Sizes() : parts[0].sizes();
+  for (Expr part : parts)
+    for (auto [size, other] : llvm::zip(common, part.sizes()))
+      size = chooseSimpler(size, other);
+  SmallVector<Value> operands;
+  for (Expr part : parts) {
+    if (axis >= 0 && axis < std::min<int64_t>(part.rank(), std::ssize(common)))
+      common[axis] = part.sizes()[axis];
+    operands.push_back(part.conform(common));
+  }
+  return create<ConcatOp>(operands, axis);
 }
 
-Expr Expr::filled(double value) const { return owner->constant(dtype(), shape(), value); }
+ArrayRef<int64_t> Expr::shape() const {
+  return hasVaryingSize(held.getType()) ? owner->fixed(sizes(), "the shape of its operand")
+                                        : shapeOf(held);
+}
+
+Expr Expr::filled(double value) const { return owner->constant(dtype(), sizes(), value); }
+Expr Expr::filled(const Size &value) const { return owner->constant(dtype(), sizes(), value); }
 
 Expr Expr::cast(DType to) const {
-  return to == dtype() ? *this : owner->createAs<CastOp>(to, shape(), held);
+  return to == dtype() ? *this : owner->createAs<CastOp>(to, sizes(), held);
 }
 
 Expr Expr::widened() const {
   return dtype() == DType::F16 || dtype() == DType::BF16 ? cast(DType::F32) : *this;
 }
 
-Expr Expr::reshape(ArrayRef<int64_t> to) const {
-  return to == shape() ? *this : owner->createAs<ReshapeOp>(dtype(), to, held);
+Expr Expr::conform(const Sizes &to) const {
+  Sizes own = sizes(), kept = own;
+  if (own.size() != to.size())
+    return *this;
+  for (auto [size, wanted] : llvm::zip(kept, to)) {
+    if (size == wanted || (size.isFixed() && wanted.isFixed()))
+      continue;
+    owner->requireEqual(size, wanted,
+                        "the sizes " + size.str() + " and " + wanted.str() + " must be equal");
+    size = wanted;
+  }
+  return slice(Sizes(own.size(), 0), kept, Integers(own.size(), 1));
+}
+
+/// The sizes that `from` must have to be reshaped to `to`, if `to` only cuts axes of it in parts
+/// that cannot add up to more, as `h / 7` and 7 do for `h`.
+static std::optional<Sizes> findWholeParts(const Sizes &from, const Sizes &to) {
+  Sizes wholes;
+  const Size *part = to.begin();
+  for (const Size &size : from) {
+    Size &whole = wholes.emplace_back(1);
+    while (part != to.end() && isAtMost(whole * *part, size))
+      whole *= *part++;
+    if (whole != size && (whole.isFixed() || size.isFixed()))
+      return std::nullopt;
+  }
+  return part == to.end() ? std::optional(wholes) : std::nullopt;
+}
+
+Expr Expr::reshape(const Sizes &to) const {
+  Sizes from = sizes();
+  if (to == from)
+    return *this;
+  Size count = from.product(), wanted = to.product();
+  if (count == wanted || !mayEqual(count, wanted) || !isValidShape(to))
+    return owner->createAs<ReshapeOp>(dtype(), to, held);
+
+  std::optional<Sizes> wholes = findWholeParts(from, to);
+  Expr source = wholes ? *this : reshape(count);
+  Sizes kept = wholes.value_or(wanted);
+  for (auto [size, whole] : llvm::zip(source.sizes(), kept))
+    owner->requireEqual(size, whole,
+                        from.str() + " and " + to.str() + " must have as many elements");
+  return source.slice(Sizes(kept.size(), 0), kept, Integers(kept.size(), 1)).reshape(to);
 }
 
 Expr Expr::transpose(ArrayRef<int64_t> order) const {
@@ -71,40 +185,44 @@ Expr Expr::moveAxis(int64_t from, int64_t to) const {
   return transpose(order);
 }
 
-Expr Expr::broadcast(ArrayRef<int64_t> to) const {
-  Shape aligned(to.size() - std::min(to.size(), shape().size()), 1);
-  llvm::append_range(aligned, shape());
-  Expr source = reshape(aligned);
-  return to == source.shape() ? source : owner->createAs<BroadcastOp>(dtype(), to, source.held);
+Expr Expr::broadcast(const Sizes &to) const {
+  Sizes own = sizes(), aligned(to.size() - std::min(to.size(), own.size()), 1);
+  aligned.append(own);
+  Sizes kept = aligned;
+  for (auto [size, wanted] : llvm::zip(kept, to))
+    size = size == 1 || (size.max() == 1 && wanted.max() > 1) ? 1 : wanted;
+  Expr source = reshape(aligned).conform(kept);
+  return to == source.sizes() ? source : owner->createAs<BroadcastOp>(dtype(), to, source.held);
 }
 
 Expr Expr::alongAxis(int64_t axis, int64_t rank) const {
   if (owner->failed())
     return *this;
-  Shape to(rank, 1);
-  to[axis] = size();
+  Sizes to(rank, 1);
+  to[axis] = count();
   return reshape(to);
 }
 
-Expr Expr::slice(ArrayRef<int64_t> starts, ArrayRef<int64_t> sizes, ArrayRef<int64_t> steps) const {
-  if (sizes == shape() && llvm::count(starts, 0) == rank() && llvm::count(steps, 1) == rank())
+Expr Expr::slice(const Sizes &starts, const Sizes &sizes, ArrayRef<int64_t> steps) const {
+  if (sizes == sizesOf(held) && llvm::count(starts, 0) == rank() && llvm::count(steps, 1) == rank())
     return *this;
   return owner->create<SliceOp>(held, starts, sizes, steps);
 }
 
-Expr Expr::sliceAxis(int64_t axis, int64_t start, int64_t size, int64_t step) const {
+Expr Expr::sliceAxis(int64_t axis, const Size &start, const Size &size, int64_t step) const {
   if (owner->failed())
     return *this;
-  Integers starts(rank(), 0), sizes(shape()), steps(rank(), 1);
+  Sizes starts(rank(), 0), kept = sizes();
+  Integers steps(rank(), 1);
   starts[axis] = start;
-  sizes[axis] = size;
+  kept[axis] = size;
   steps[axis] = step;
-  return slice(starts, sizes, steps);
+  return slice(starts, kept, steps);
 }
 
-Expr Expr::pad(ArrayRef<int64_t> before, ArrayRef<int64_t> after, double fill) const {
+Expr Expr::pad(const Sizes &before, const Sizes &after, double fill) const {
   Integers none(rank(), 0);
-  if (before == ArrayRef(none) && after == ArrayRef(none))
+  if (before == Sizes(none) && after == Sizes(none))
     return *this;
   return owner->create<PadOp>(held, before, after, none, llvm::APFloat(fill));
 }
@@ -121,7 +239,7 @@ Expr Expr::mean(ArrayRef<int64_t> axes) const {
   Expr total = widened().sum(axes);
   if (owner->failed())
     return total;
-  return (total / static_cast<double>(product(permute(shape(), axes)))).cast(dtype());
+  return (total / total.filled(Sizes(permute(sizes(), axes)).product())).cast(dtype());
 }
 
 Expr Expr::variance(ArrayRef<int64_t> axes) const {
@@ -129,21 +247,23 @@ Expr Expr::variance(ArrayRef<int64_t> axes) const {
   return (centred * centred).mean(axes);
 }
 
-/// The shape that both broadcast to, if they can; otherwise one that a broadcast will refuse.
-static Shape commonShape(ArrayRef<int64_t> lhs, ArrayRef<int64_t> rhs) {
+Sizes findCommonSizes(const Sizes &lhs, const Sizes &rhs) {
   if (lhs.size() < rhs.size())
-    std::swap(lhs, rhs);
-  Shape shape(lhs);
-  for (auto [size, other] : llvm::zip(llvm::reverse(shape), llvm::reverse(rhs)))
-    if (size == 1)
+    return findCommonSizes(rhs, lhs);
+  Sizes common = lhs;
+  for (auto [size, other] : llvm::zip(llvm::reverse(common), llvm::reverse(rhs))) {
+    if (size == 1 || (size.max() == 1 && other.max() > 1))
       size = other;
-  return shape;
+    else if (other.max() != 1)
+      size = chooseSimpler(size, other);
+  }
+  return common;
 }
 
 std::pair<Expr, Expr> broadcastTogether(Operand lhs, Operand rhs) {
   Expr left = lhs.tensor ? lhs.tensor : rhs.tensor.filled(lhs.number);
   Expr right = rhs.tensor ? rhs.tensor : lhs.tensor.filled(rhs.number);
-  Shape shape = commonShape(left.shape(), right.shape());
+  Sizes shape = findCommonSizes(left.sizes(), right.sizes());
   return {left.broadcast(shape), right.broadcast(shape)};
 }
 
@@ -160,18 +280,27 @@ Expr compare(Predicate predicate, Operand lhs, Operand rhs) {
 
 Expr select(Expr condition, Operand onTrue, Operand onFalse) {
   auto [left, right] = broadcastTogether(onTrue, onFalse);
-  Shape shape = commonShape(condition.shape(), left.shape());
+  Sizes shape = findCommonSizes(condition.sizes(), left.sizes());
   std::array operands{condition.broadcast(shape), left.broadcast(shape), right.broadcast(shape)};
   return condition.builder().create<SelectOp>(operands[0], operands[1], operands[2]);
 }
 
 Expr matmul(Expr lhs, Expr rhs, bool transposeLhs, bool transposeRhs) {
+  if (int64_t rank = lhs.rank(); rank >= 2 && rank == rhs.rank()) {
+    Sizes left = lhs.sizes(), right = rhs.sizes();
+    for (int64_t axis = 0; axis < rank - 2; ++axis)
+      left[axis] = right[axis] = chooseSimpler(left[axis], right[axis]);
+    Size &columns = left[rank - 1 - transposeLhs], &rows = right[rank - 2 + transposeRhs];
+    columns = rows = chooseSimpler(columns, rows);
+    // Two numbers that differ are left for the op to report.
+    lhs = lhs.conform(left);
+    rhs = rhs.conform(right);
+  }
   return lhs.builder().create<MatmulOp>(lhs, rhs, transposeLhs, transposeRhs);
 }
 
 template <typename Op>
-static Expr createConvolution(Expr lhs, Expr rhs, const ConvWindow &window,
-                              ArrayRef<int64_t> shape) {
+static Expr createConvolution(Expr lhs, Expr rhs, const ConvWindow &window, const Sizes &shape) {
   return lhs.builder().createAs<Op>(lhs.dtype(), shape, lhs, rhs, window.strides, window.dilations,
                                     window.padBefore, window.padAfter, window.groups);
 }
@@ -180,13 +309,11 @@ Expr conv(Expr image, Expr filter, const ConvWindow &window) {
   return createConvolution<ConvOp>(image, filter, window, {});
 }
 
-Expr convTranspose(Expr features, Expr filter, const ConvWindow &window,
-                   ArrayRef<int64_t> imageShape) {
+Expr convTranspose(Expr features, Expr filter, const ConvWindow &window, const Sizes &imageShape) {
   return createConvolution<ConvTransposeOp>(features, filter, window, imageShape);
 }
 
-Expr convFilter(Expr image, Expr features, const ConvWindow &window,
-                ArrayRef<int64_t> filterShape) {
+Expr convFilter(Expr image, Expr features, const ConvWindow &window, const Sizes &filterShape) {
   return createConvolution<ConvFilterOp>(image, features, window, filterShape);
 }
 

@@ -4,7 +4,9 @@
 #define INGOT_OPS_BASE_EXPR_H
 
 #include "ops/base/ConvGeometry.h"
-#include "ops/dialect/Dialect.h"
+#include "ops/dialect/Sizes.h"
+
+#include <list>
 
 namespace ingot {
 
@@ -13,6 +15,9 @@ class ExprBuilder;
 /// A tensor value, and the builder that ops on it go to.
 ///
 /// Binary operators broadcast as NumPy does. A view that would change nothing builds nothing.
+///
+/// A size that varies never broadcasts. Where two sizes have to agree and the ranges do not show
+/// it, each run is made to check it.
 class Expr {
 public:
   Expr() = default;
@@ -22,26 +27,33 @@ public:
   explicit operator bool() const { return static_cast<bool>(held); }
   Value value() const { return held; }
   ExprBuilder &builder() const { return *owner; }
-  ArrayRef<int64_t> shape() const { return shapeOf(held); }
-  int64_t rank() const { return static_cast<int64_t>(shape().size()); }
+  Sizes sizes() const { return sizesOf(held); }
+  /// The number of its elements.
+  Size count() const { return countOf(held); }
+  /// The same two for code that needs numbers. They make the builder fail if a size varies.
+  ArrayRef<int64_t> shape() const;
   int64_t size() const { return product(shape()); }
+  int64_t rank() const { return rankOf(held); }
   DType dtype() const { return dtypeOf(held); }
 
   /// A constant of this type and shape.
   Expr filled(double value) const;
+  Expr filled(const Size &value) const;
   Expr cast(DType dtype) const;
   /// As f32 if this is a narrower float, for results that take several steps.
   Expr widened() const;
 
-  Expr reshape(ArrayRef<int64_t> shape) const;
+  Expr reshape(const Sizes &shape) const;
   Expr transpose(ArrayRef<int64_t> order) const;
   Expr moveAxis(int64_t from, int64_t to) const;
-  Expr broadcast(ArrayRef<int64_t> shape) const;
+  Expr broadcast(const Sizes &shape) const;
+  /// With `sizes` in place of its own wherever either varies, which each run must then make equal.
+  Expr conform(const Sizes &sizes) const;
   /// This vector along `axis` of a tensor of `rank` axes, the others having size 1.
   Expr alongAxis(int64_t axis, int64_t rank) const;
-  Expr slice(ArrayRef<int64_t> starts, ArrayRef<int64_t> sizes, ArrayRef<int64_t> steps) const;
-  Expr sliceAxis(int64_t axis, int64_t start, int64_t size, int64_t step = 1) const;
-  Expr pad(ArrayRef<int64_t> before, ArrayRef<int64_t> after, double fill = 0) const;
+  Expr slice(const Sizes &starts, const Sizes &sizes, ArrayRef<int64_t> steps) const;
+  Expr sliceAxis(int64_t axis, const Size &start, const Size &size, int64_t step = 1) const;
+  Expr pad(const Sizes &before, const Sizes &after, double fill = 0) const;
   Expr windows(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides) const;
 
   /// Reductions keep their axes, with size 1.
@@ -72,6 +84,16 @@ public:
   Expr fail(const Twine &message);
   /// Fails, for a cause that has been reported.
   void abandon() { hasFailed = true; }
+
+  /// These fail with `message` if the relation holds in no run. If it holds in only some, the
+  /// others fail with it.
+  void requireAtMost(const Size &lhs, const Size &rhs, const Twine &message);
+  void requireEqual(const Size &lhs, const Size &rhs, const Twine &message);
+  /// The number that `size` is. Fails if it varies, and says that `what` may not.
+  int64_t fixed(const Size &size, const Twine &what);
+  /// Likewise. The result lasts as long as this builder.
+  ArrayRef<int64_t> fixed(const Sizes &sizes, const Twine &what);
+
   OpBuilder &ops() { return builder; }
 
   /// Builds an op whose result type follows from its operands and attributes.
@@ -82,25 +104,29 @@ public:
 
   /// Builds an op whose result type is a parameter.
   template <typename Op, typename... Args>
-  Expr createAs(DType dtype, ArrayRef<int64_t> shape, Args &&...args) {
+  Expr createAs(DType dtype, const Sizes &shape, Args &&...args) {
     if (hasFailed || !checkShape(shape))
       return standIn();
-    Type type = RankedTensorType::get(shape, toType(dtype, builder.getContext()));
+    Type type = makeTensorType(shape, toType(dtype, builder.getContext()));
     return finish(Op::create(builder, loc, type, std::forward<Args>(args)...));
   }
 
-  Expr constant(DType dtype, ArrayRef<int64_t> shape, double value);
-  Expr iota(ArrayRef<int64_t> shape);
+  Expr constant(DType dtype, const Sizes &shape, double value);
+  /// A constant too, if `value` is fixed.
+  Expr constant(DType dtype, const Sizes &shape, const Size &value);
+  Expr iota(const Sizes &shape);
   Expr concat(ArrayRef<Expr> parts, int64_t axis);
 
 private:
-  bool checkShape(ArrayRef<int64_t> shape);
+  bool checkShape(const Sizes &shape);
   Expr finish(Operation *op);
   Expr standIn();
+  void leaveToRun(const Size &slack, bool isEquality, const Twine &message);
 
   OpBuilder &builder;
   Location loc;
   bool hasFailed = false;
+  std::list<Shape> fixedShapes;
 };
 
 /// An operand of a binary operator: a tensor, or a number that takes the other operand's type.
@@ -112,6 +138,8 @@ struct Operand {
   double number = 0;
 };
 
+/// The sizes that both broadcast to, if they can; otherwise some that a broadcast will refuse.
+Sizes findCommonSizes(const Sizes &lhs, const Sizes &rhs);
 /// Both operands as tensors of one shape.
 std::pair<Expr, Expr> broadcastTogether(Operand lhs, Operand rhs);
 
@@ -136,9 +164,8 @@ Expr select(Expr condition, Operand onTrue, Operand onFalse);
 
 Expr matmul(Expr lhs, Expr rhs, bool transposeLhs = false, bool transposeRhs = false);
 Expr conv(Expr image, Expr filter, const ConvWindow &window);
-Expr convTranspose(Expr features, Expr filter, const ConvWindow &window,
-                   ArrayRef<int64_t> imageShape);
-Expr convFilter(Expr image, Expr features, const ConvWindow &window, ArrayRef<int64_t> filterShape);
+Expr convTranspose(Expr features, Expr filter, const ConvWindow &window, const Sizes &imageShape);
+Expr convFilter(Expr image, Expr features, const ConvWindow &window, const Sizes &filterShape);
 
 } // namespace ingot
 

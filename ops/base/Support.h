@@ -91,10 +91,6 @@ inline Axes invert(ArrayRef<int64_t> order) {
   return inverse;
 }
 
-inline ArrayRef<int64_t> shapeOf(Value value) {
-  return cast<ShapedType>(value.getType()).getShape();
-}
-
 /// As users write shapes: `(1, 3, 224, 224)`, with `?` for an unknown size.
 inline std::string formatShape(ArrayRef<int64_t> shape) {
   auto format = [](int64_t size) {

@@ -28,7 +28,8 @@ Expr unfold(Expr padded, const ConvGeometry &g) {
   Expr windows = padded.windows(onImageAxes(spansOf(g), 1), onImageAxes(g.strides, 1));
   for (int64_t axis = 0; axis < rank; ++axis)
     windows = windows.sliceAxis(rank + 3 + axis, 0, g.taps()[axis], g.dilations[axis]);
-  int64_t count = product(ArrayRef(g.features).drop_back()), taps = product(g.taps());
+  Size count = g.windowCount();
+  int64_t taps = product(g.taps());
   return windows.reshape({count, g.groups, g.channelsPerGroup(), taps})
       .transpose({1, 0, 3, 2})
       .reshape({g.groups, count, taps * g.channelsPerGroup()});
@@ -37,14 +38,15 @@ Expr unfold(Expr padded, const ConvGeometry &g) {
 Expr fold(Expr unfolded, const ConvGeometry &g) {
   ExprBuilder &b = unfolded.builder();
   auto rank = static_cast<int64_t>(g.spatialRank());
-  int64_t count = product(ArrayRef(g.features).drop_back());
-  Expr windows = unfolded.reshape({g.groups, count, product(g.taps()), g.channelsPerGroup()})
-                     .transpose({1, 0, 3, 2})
-                     .reshape(join({ArrayRef(g.features).drop_back(), g.image.back(),
-                                    onImageAxes(g.taps(), 1)}));
+  Size count = g.windowCount();
+  Expr windows =
+      unfolded.reshape({g.groups, count, product(g.taps()), g.channelsPerGroup()})
+          .transpose({1, 0, 3, 2})
+          .reshape(Sizes::join({g.features.dropBack(), g.image.back(), onImageAxes(g.taps(), 1)}));
   if (b.failed())
     return windows;
-  Integers none(windows.rank(), 0), gaps = none, padded = g.image;
+  Integers none(windows.rank(), 0), gaps = none;
+  Sizes padded = g.image;
   for (int64_t axis = 0; axis < rank; ++axis) {
     gaps[rank + 3 + axis] = g.dilations[axis] - 1;
     padded[axis + 1] += g.padBefore[axis] + g.padAfter[axis];
@@ -56,17 +58,17 @@ Expr fold(Expr unfolded, const ConvGeometry &g) {
 }
 
 Expr splitGroups(Expr x, const ConvGeometry &g) {
-  return x.reshape({product(x.shape().drop_back()), g.groups, g.featuresPerGroup()})
+  return x.reshape({x.sizes().dropBack().product(), g.groups, g.featuresPerGroup()})
       .transpose({1, 0, 2});
 }
 
-Expr mergeGroups(Expr x, ArrayRef<int64_t> shape) { return x.transpose({1, 0, 2}).reshape(shape); }
+Expr mergeGroups(Expr x, const Sizes &shape) { return x.transpose({1, 0, 2}).reshape(shape); }
 
 Expr multiplyInParts(Expr lhs, Expr rhs, int64_t parts, function_ref<Expr(Expr, Expr)> multiply) {
   if (parts == 1)
     return multiply(lhs, rhs);
-  int64_t batch = lhs.shape()[0], rows = lhs.shape()[1], columns = rhs.shape()[2];
-  int64_t depth = rhs.shape()[1] / parts;
+  Size batch = lhs.sizes()[0], rows = lhs.sizes()[1], columns = rhs.sizes()[2];
+  Size depth = rhs.sizes()[1] / parts;
   Expr left = lhs.reshape({batch, rows, parts, depth}).moveAxis(2, 1);
   Expr right = rhs.reshape({batch, parts, depth, columns});
   return multiply(left, right).sum(1).reshape({batch, rows, columns});
@@ -75,7 +77,7 @@ Expr multiplyInParts(Expr lhs, Expr rhs, int64_t parts, function_ref<Expr(Expr, 
 std::optional<ConvGeometry> asForwardConv(const ConvGeometry &g) {
   ConvGeometry forward = g;
   std::swap(forward.image, forward.features);
-  forward.filter = join({g.taps(), g.featuresPerGroup(), g.image.back()});
+  forward.filter = join({g.taps(), g.featuresPerGroup(), g.channelCount()});
   for (auto [axis, span] : llvm::enumerate(spansOf(g))) {
     forward.padBefore[axis] = span - 1 - g.padBefore[axis];
     forward.padAfter[axis] = span - 1 - g.padAfter[axis];
@@ -90,7 +92,7 @@ Expr mirrorFilter(Expr filter, const ConvGeometry &g) {
   return filter.reshape({taps, g.channelsPerGroup(), g.groups, g.featuresPerGroup()})
       .sliceAxis(0, taps - 1, taps, -1)
       .transpose({0, 3, 2, 1})
-      .reshape(join({g.taps(), g.featuresPerGroup(), g.image.back()}));
+      .reshape(join({g.taps(), g.featuresPerGroup(), g.channelCount()}));
 }
 
 } // namespace ingot

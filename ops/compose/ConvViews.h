@@ -18,7 +18,7 @@ Expr fold(Expr unfolded, const ConvGeometry &g);
 
 /// A filter or features as [groups, all leading axes, features of a group].
 Expr splitGroups(Expr x, const ConvGeometry &g);
-Expr mergeGroups(Expr x, ArrayRef<int64_t> shape);
+Expr mergeGroups(Expr x, const Sizes &shape);
 
 /// [batch, rows, depth] by [batch, depth, columns], with `parts` of the sum as batches of one
 /// product, which are then added.

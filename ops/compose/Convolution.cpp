@@ -2,11 +2,11 @@
 
 namespace ingot {
 
-int64_t measureReach(Expr features, ArrayRef<int64_t> taps, const ConvWindow &window, size_t axis) {
+Size measureReach(Expr features, ArrayRef<int64_t> taps, const ConvWindow &window, size_t axis) {
   if (features.builder().failed())
     return 1;
-  int64_t steps = features.shape()[axis + 1] - 1;
-  if (!isValidShape({window.strides[axis], steps}) ||
+  Size steps = features.sizes()[axis + 1] - 1;
+  if (!isValidShape({window.strides[axis], steps.max()}) ||
       !isValidShape({window.dilations[axis], taps[axis]})) {
     features.builder().fail("the data is empty or the result too large");
     return 1;
@@ -18,7 +18,7 @@ Expr transposedConv(Expr features, Expr filter, ConvWindow window, ArrayRef<int6
   if (features.builder().failed())
     return features;
   ArrayRef<int64_t> taps = filter.shape().drop_back(2);
-  Shape image{features.shape()[0]};
+  Sizes image{features.sizes()[0]};
   Integers none(features.rank(), 0), appended = none;
   for (size_t axis = 0; axis < taps.size(); ++axis) {
     appended[axis + 1] = std::max<int64_t>(extra[axis] - window.padAfter[axis], 0);
@@ -31,35 +31,35 @@ Expr transposedConv(Expr features, Expr filter, ConvWindow window, ArrayRef<int6
 }
 
 /// Lets the type rule of a convolution check and count the windows. `image` is channels-last.
-static ConvGeometry describeWindows(ExprBuilder &b, ArrayRef<int64_t> image, ArrayRef<int64_t> taps,
+static ConvGeometry describeWindows(ExprBuilder &b, const Sizes &image, ArrayRef<int64_t> taps,
                                     const ConvWindow &window) {
-  Expr filter = b.constant(DType::F32, join({taps, image.back(), 1}), 0);
+  Expr filter = b.constant(DType::F32, Sizes::join({taps, image.back(), 1}), 0);
   Expr features = conv(b.constant(DType::F32, image, 0), filter, window);
-  return {window, Shape(image), Shape(filter.shape()), Shape(features.shape())};
+  return {window, image, filter.sizes().max(), features.sizes()};
 }
 
 Expr imageToColumns(Expr image, ArrayRef<int64_t> taps, const ConvWindow &window) {
   Expr x = toChannelsLast(image);
-  ConvGeometry g = describeWindows(x.builder(), x.shape(), taps, window);
+  ConvGeometry g = describeWindows(x.builder(), x.sizes(), taps, window);
   if (x.builder().failed())
     return x;
-  int64_t batch = g.image[0], channels = g.image.back(), windows = product(g.featureSize());
+  Size batch = g.image[0], channels = g.image.back(), windows = g.featureSize().product();
   return unfold(padImage(x, g), g)
       .reshape({batch, windows, product(taps), channels})
       .transpose({0, 3, 2, 1})
       .reshape({batch, channels * product(taps), windows});
 }
 
-Expr columnsToImage(Expr columns, ArrayRef<int64_t> size, ArrayRef<int64_t> taps,
+Expr columnsToImage(Expr columns, const Sizes &size, ArrayRef<int64_t> taps,
                     const ConvWindow &window) {
   // Each channel is an image of its own, so that none has to move.
-  int64_t batch = columns.shape()[0], channels = columns.shape()[1] / product(taps);
+  Size batch = columns.sizes()[0], channels = columns.sizes()[1] / product(taps);
   ConvGeometry g =
-      describeWindows(columns.builder(), join({batch * channels, size, 1}), taps, window);
+      describeWindows(columns.builder(), Sizes::join({batch * channels, size, 1}), taps, window);
   if (columns.builder().failed())
     return columns;
-  Expr unfolded = columns.reshape({batch * channels, product(taps), product(g.featureSize())});
-  return fold(unfolded.transpose({0, 2, 1}), g).reshape(join({batch, channels, size}));
+  Expr unfolded = columns.reshape({batch * channels, product(taps), g.featureSize().product()});
+  return fold(unfolded.transpose({0, 2, 1}), g).reshape(Sizes::join({batch, channels, size}));
 }
 
 } // namespace ingot

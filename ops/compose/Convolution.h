@@ -20,7 +20,7 @@ inline Expr toFilter(Expr weight, int64_t channels = 1) {
 
 /// The size along `axis` of the image that a transposed convolution's windows cover, its padding
 /// included. Fails if there are no features or too many.
-int64_t measureReach(Expr features, ArrayRef<int64_t> taps, const ConvWindow &window, size_t axis);
+Size measureReach(Expr features, ArrayRef<int64_t> taps, const ConvWindow &window, size_t axis);
 /// `extra` takes back padding at the end of each axis, and beyond that appends zeros that no window
 /// reaches. So does negative padding there.
 Expr transposedConv(Expr features, Expr filter, ConvWindow window, ArrayRef<int64_t> extra);
@@ -28,7 +28,7 @@ Expr transposedConv(Expr features, Expr filter, ConvWindow window, ArrayRef<int6
 /// `image` is [batch, channels, size...], and gives [batch, channels * taps, windows].
 Expr imageToColumns(Expr image, ArrayRef<int64_t> taps, const ConvWindow &window);
 /// The transpose of that, which adds each window back to an image of `size`.
-Expr columnsToImage(Expr columns, ArrayRef<int64_t> size, ArrayRef<int64_t> taps,
+Expr columnsToImage(Expr columns, const Sizes &size, ArrayRef<int64_t> taps,
                     const ConvWindow &window);
 
 } // namespace ingot

@@ -39,7 +39,7 @@ Expr power(Operand lhs, Operand rhs) {
 Expr meanOf(Expr x, ArrayRef<int64_t> axes) {
   if (isFloat(x.dtype()) || x.builder().failed())
     return x.mean(axes);
-  auto count = static_cast<double>(product(permute(x.shape(), axes)));
+  Expr count = x.builder().constant(DType::I64, {}, Sizes(permute(x.sizes(), axes)).product());
   if (x.dtype() != DType::I64)
     return (x.cast(DType::I64).sum(axes) / count).cast(x.dtype());
   // The sum might not fit, but those of the quotients and of the remainders do.
@@ -69,7 +69,7 @@ Expr rounded(Expr x) {
   return select(apply<AbsOp>(x - whole) >= 0.5, away, whole);
 }
 
-Expr positions(ExprBuilder &b, int64_t count, int64_t axis, int64_t rank, DType dtype) {
+Expr positions(ExprBuilder &b, const Size &count, int64_t axis, int64_t rank, DType dtype) {
   return b.iota(count).cast(dtype).alongAxis(axis, rank);
 }
 
@@ -83,15 +83,15 @@ Expr literal(ExprBuilder &b, DType dtype, ArrayRef<double> values) {
 Expr insertAxis(Expr x, int64_t axis) {
   if (x.builder().failed())
     return x;
-  Shape shape(x.shape());
+  Sizes shape = x.sizes();
   shape.insert(shape.begin() + axis, 1);
   return x.reshape(shape);
 }
 
-Expr unstack(Expr x, int64_t axis, int64_t position) {
+Expr unstack(Expr x, int64_t axis, const Size &position) {
   if (x.builder().failed())
     return x;
-  Shape shape(x.shape());
+  Sizes shape = x.sizes();
   shape.erase(shape.begin() + axis);
   return x.sliceAxis(axis, position, 1).reshape(shape);
 }
@@ -101,22 +101,22 @@ Expr stack(ArrayRef<Expr> parts, int64_t axis) {
   for (Expr part : parts)
     widest = broadcastTogether(widest, part).first;
   auto slices = llvm::map_to_vector(
-      parts, [&](Expr part) { return insertAxis(part.broadcast(widest.shape()), axis); });
+      parts, [&](Expr part) { return insertAxis(part.broadcast(widest.sizes()), axis); });
   return widest.builder().concat(slices, axis);
 }
 
 Expr reverse(Expr x, int64_t axis) {
-  if (x.builder().failed() || x.size() == 0)
+  if (x.builder().failed() || x.count() == 0)
     return x;
-  return x.sliceAxis(axis, x.shape()[axis] - 1, x.shape()[axis], -1);
+  return x.sliceAxis(axis, x.sizes()[axis] - 1, x.sizes()[axis], -1);
 }
 
 Expr groupAxes(Expr x, int64_t first, int64_t last) {
   if (x.builder().failed())
     return x;
-  ArrayRef<int64_t> shape = x.shape();
-  return x.reshape({product(shape.take_front(first)), product(shape.slice(first, last - first)),
-                    product(shape.drop_front(last))});
+  Sizes shape = x.sizes();
+  return x.reshape({shape.takeFront(first).product(), shape.slice(first, last - first).product(),
+                    shape.dropFront(last).product()});
 }
 
 Expr take(Expr table, Expr indices, int64_t axis) {
@@ -124,18 +124,19 @@ Expr take(Expr table, Expr indices, int64_t axis) {
     return table;
   Expr rows = groupAxes(table, axis, axis + 1);
   return table.builder()
-      .create<GatherOp>(rows, indices.cast(DType::I64).reshape(indices.size()))
-      .reshape(join(
-          {table.shape().take_front(axis), indices.shape(), table.shape().drop_front(axis + 1)}));
+      .create<GatherOp>(rows, indices.cast(DType::I64).reshape(indices.count()))
+      .reshape(Sizes::join(
+          {table.sizes().takeFront(axis), indices.sizes(), table.sizes().dropFront(axis + 1)}));
 }
 
 Expr takeRows(Expr table, Expr indices) {
   if (table.builder().failed())
     return table;
-  int64_t batch = table.shape()[0], rows = table.shape()[1];
-  Expr starts = positions(table.builder(), batch, 0, 2) * static_cast<double>(rows);
-  Expr all = clamp(indices.cast(DType::I64), 0, static_cast<double>(rows - 1)) + starts;
-  return take(table.reshape({batch * rows, table.shape()[2]}), all, 0);
+  Size batch = table.sizes()[0], rows = table.sizes()[1];
+  Expr starts = positions(table.builder(), batch, 0, 2), at = indices.cast(DType::I64);
+  starts = starts * starts.filled(rows);
+  Expr all = clamp(at, 0, at.filled(rows - 1)) + starts;
+  return take(table.reshape({batch * rows, table.sizes()[2]}), all, 0);
 }
 
 /// Applies `function` to the matrix whose rows run along `axis` of `x`.
@@ -143,25 +144,27 @@ static Expr onRows(Expr x, int64_t axis, function_ref<Expr(Expr)> function) {
   Expr moved = x.moveAxis(axis, x.rank() - 1);
   if (x.builder().failed())
     return x;
-  ArrayRef<int64_t> others = moved.shape().drop_back();
-  Expr rows = function(moved.reshape({product(others), moved.shape().back()}));
+  Sizes others = moved.sizes().dropBack();
+  Expr rows = function(moved.reshape({others.product(), moved.sizes().back()}));
   return x.builder().failed()
              ? x
-             : rows.reshape(join({others, rows.shape()[1]})).moveAxis(x.rank() - 1, axis);
+             : rows.reshape(Sizes::join({others, rows.sizes()[1]})).moveAxis(x.rank() - 1, axis);
 }
 
 Expr takeAlong(Expr x, Expr indices, int64_t axis) {
   if (x.builder().failed())
     return x;
-  Shape table{x.size() / std::max<int64_t>(x.shape()[axis], 1), x.shape()[axis], 1};
+  Sizes others = x.sizes();
+  Size length = std::exchange(others[axis], 1);
+  Sizes table{others.product(), length, 1};
   return onRows(indices, axis, [&](Expr rows) {
-    return takeRows(x.moveAxis(axis, x.rank() - 1).reshape(table), rows).reshape(rows.shape());
+    return takeRows(x.moveAxis(axis, x.rank() - 1).reshape(table), rows).reshape(rows.sizes());
   });
 }
 
 Expr scatterRows(Expr table, Expr at, Expr updates, std::optional<ReduceKind> kind) {
   ExprBuilder &b = table.builder();
-  if (b.failed() || updates.size() == 0)
+  if (b.failed() || updates.count() == 0)
     return table;
   // For booleans, a sum is "or" and a product "and".
   if (kind && table.dtype() == DType::Bool) {
@@ -172,16 +175,20 @@ Expr scatterRows(Expr table, Expr at, Expr updates, std::optional<ReduceKind> ki
         .cast(DType::Bool);
   }
   Expr rows = groupAxes(table, 0, 1),
-       fresh = updates.reshape({1, at.size(), product(table.shape().drop_front())});
+       fresh = updates.reshape({1, at.count(), table.sizes().dropFront().product()});
   return b
-      .create<ScatterOp>(fresh, at.reshape(at.size()), rows, kind.value_or(ReduceKind::Sum), !kind)
-      .reshape(table.shape());
+      .create<ScatterOp>(fresh, at.reshape(at.count()), rows, kind.value_or(ReduceKind::Sum), !kind)
+      .reshape(table.sizes());
 }
 
-Expr argsort(Expr x, int64_t axis, bool descending, std::optional<int64_t> count) {
+Expr argsort(Expr x, int64_t axis, bool descending, const std::optional<Size> &count) {
   ExprBuilder &b = x.builder();
-  auto kept = count ? b.ops().getI64IntegerAttr(*count) : nullptr;
-  return onRows(x, axis, [&](Expr rows) { return b.create<ArgsortOp>(rows, descending, kept); });
+  bool isFixed = count && count->isFixed();
+  auto kept = isFixed ? b.ops().getI64IntegerAttr(count->constant()) : nullptr;
+  return onRows(x, axis, [&](Expr rows) {
+    Expr order = b.create<ArgsortOp>(rows, descending, kept);
+    return count && !isFixed ? order.sliceAxis(1, 0, *count) : order;
+  });
 }
 
 Expr argExtreme(Expr x, int64_t axis, ReduceKind kind) {
@@ -191,8 +198,8 @@ Expr argExtreme(Expr x, int64_t axis, ReduceKind kind) {
   Expr wins = equal(values, values.reduce(kind, axis));
   if (isFloat(x.dtype()))
     wins = wins | isNan(x);
-  int64_t size = x.shape()[axis];
-  return select(wins, positions(x.builder(), size, axis, x.rank()), static_cast<double>(size))
+  Size size = x.sizes()[axis];
+  return select(wins, positions(x.builder(), size, axis, x.rank()), static_cast<double>(size.max()))
       .reduce(ReduceKind::Min, axis);
 }
 
@@ -203,7 +210,7 @@ Expr combine(ReduceKind kind, Expr lhs, Expr rhs) {
 }
 
 Expr cumulative(Expr x, int64_t axis, ReduceKind kind) {
-  return x.builder().create<ScanOp>(groupAxes(x, axis, axis + 1), kind).reshape(x.shape());
+  return x.builder().create<ScanOp>(groupAxes(x, axis, axis + 1), kind).reshape(x.sizes());
 }
 
 } // namespace ingot

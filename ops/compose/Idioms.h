@@ -35,13 +35,14 @@ Expr truncated(Expr x);
 Expr rounded(Expr x);
 
 /// 0, 1, ... along `axis` of a tensor of `rank` axes.
-Expr positions(ExprBuilder &b, int64_t count, int64_t axis, int64_t rank, DType dtype = DType::I64);
+Expr positions(ExprBuilder &b, const Size &count, int64_t axis, int64_t rank,
+               DType dtype = DType::I64);
 /// A short vector of numbers.
 Expr literal(ExprBuilder &b, DType dtype, ArrayRef<double> values);
 
 Expr insertAxis(Expr x, int64_t axis);
 /// Slice `position` of `axis`, without that axis.
-Expr unstack(Expr x, int64_t axis, int64_t position);
+Expr unstack(Expr x, int64_t axis, const Size &position);
 /// Joins `parts`, broadcast to one shape, along a new axis.
 Expr stack(ArrayRef<Expr> parts, int64_t axis);
 Expr reverse(Expr x, int64_t axis);
@@ -60,7 +61,8 @@ Expr takeAlong(Expr x, Expr indices, int64_t axis);
 Expr scatterRows(Expr table, Expr at, Expr updates, std::optional<ReduceKind> kind);
 
 /// These keep `axis`. Of equal elements, the first comes first. `count` keeps only the first few.
-Expr argsort(Expr x, int64_t axis, bool descending, std::optional<int64_t> count = std::nullopt);
+Expr argsort(Expr x, int64_t axis, bool descending,
+             const std::optional<Size> &count = std::nullopt);
 /// NaN wins.
 Expr argExtreme(Expr x, int64_t axis, ReduceKind kind);
 /// `lhs` and `rhs` as a reduction of `kind` combines them.

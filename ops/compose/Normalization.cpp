@@ -19,7 +19,7 @@ Expr localResponseNorm(Expr x, int64_t size, double alpha, double beta, double b
                      .pad(join({none, (size - 1) / 2}), join({none, size / 2}))
                      .windows(join({ones, size}), join({ones, 1}));
   Expr base =
-      squares.sum(2 * rank - 1).reshape(x.shape()) * (alpha / static_cast<double>(size)) + bias;
+      squares.sum(2 * rank - 1).reshape(x.sizes()) * (alpha / static_cast<double>(size)) + bias;
   // With a positive base, exp and log do what pow does, and they are vectorised.
   Expr scale = bias > 0 && alpha >= 0 && beta != 0 ? apply<ExpOp>(apply<LogOp>(base) * -beta)
                                                    : apply<PowOp>(base, -beta);

@@ -9,21 +9,21 @@ Pooling::Pooling(size_t spatialRank)
       padAfter(padBefore), overhang(padBefore) {}
 
 Expr Pooling::windows(Expr image, double paddingFill, double overhangFill) const {
-  Expr x = image.pad(join({0, padBefore, 0}), join({0, padAfter, 0}), paddingFill);
+  Expr x = image.pad(Sizes::join({0, padBefore, 0}), Sizes::join({0, padAfter, 0}), paddingFill);
   if (x.builder().failed())
     return x;
   int64_t rank = x.rank();
-  Integers none(rank, 0), ones(rank, 1), extra = none;
-  Shape spans = ones, kept(x.shape());
+  Integers none(rank, 0), ones(rank, 1), spans = ones;
+  Sizes kept = x.sizes(), extra = none;
   for (size_t axis = 0; axis < taps.size(); ++axis) {
     spans[axis + 1] = dilations[axis] * (taps[axis] - 1) + 1;
-    kept[axis + 1] += std::min<int64_t>(overhang[axis], 0);
-    extra[axis + 1] = std::max<int64_t>(overhang[axis], 0);
+    kept[axis + 1] += minOf(overhang[axis], 0);
+    extra[axis + 1] = maxOf(overhang[axis], 0);
   }
   x = x.slice(none, kept, ones)
           .pad(none, extra, overhangFill)
           .windows(spans, join({1, strides, 1}));
-  return x.slice(join({none, none}), join({x.shape().take_front(rank), 1, taps, 1}),
+  return x.slice(join({none, none}), Sizes::join({x.sizes().takeFront(rank), 1, taps, 1}),
                  join({ones, 1, dilations, 1}));
 }
 
@@ -31,20 +31,20 @@ Expr Pooling::reduce(Expr windows, ReduceKind kind) const {
   int64_t rank = std::ssize(taps) + 2;
   return windows.builder()
       .create<ReduceOp>(kind, windows, sequence(rank, 2 * rank), /*first_wins=*/true)
-      .reshape(windows.shape().take_front(rank));
+      .reshape(windows.sizes().takeFront(rank));
 }
 
 Expr Pooling::average(Expr image, bool countsPadding) const {
-  auto isNone = [](ArrayRef<int64_t> widths) {
-    return llvm::all_of(widths, [](int64_t width) { return width <= 0; });
+  auto isNone = [](const Sizes &widths) {
+    return llvm::all_of(widths.max(), [](int64_t width) { return width <= 0; });
   };
   Expr total = sum(image.widened());
   if (total.builder().failed())
     return total;
-  if (isNone(overhang) && (countsPadding || isNone(join({padBefore, padAfter}))))
+  if (isNone(overhang) && (countsPadding || isNone(Sizes::join({padBefore, padAfter}))))
     return (total / static_cast<double>(product(taps))).cast(image.dtype());
-  Expr ones =
-      total.builder().constant(total.dtype(), join({1, image.shape().slice(1, taps.size()), 1}), 1);
+  Expr ones = total.builder().constant(total.dtype(),
+                                       Sizes::join({1, image.sizes().slice(1, taps.size()), 1}), 1);
   return (total / reduce(windows(ones, countsPadding, 0), ReduceKind::Sum)).cast(image.dtype());
 }
 

@@ -24,9 +24,10 @@ struct Pooling {
   Expr norm(Expr image, double p) const;
 
   Shape taps;
-  Integers strides, dilations, padBefore, padAfter;
+  Integers strides, dilations;
+  Sizes padBefore, padAfter;
   /// How far the last window reaches beyond the padding. If negative, the windows end that early.
-  Integers overhang;
+  Sizes overhang;
 };
 
 /// What no element of `type` is below, and so what may pad a maximum.

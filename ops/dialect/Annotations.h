@@ -7,7 +7,7 @@
 #ifndef INGOT_OPS_DIALECT_ANNOTATIONS_H
 #define INGOT_OPS_DIALECT_ANNOTATIONS_H
 
-#include "ops/dialect/Dialect.h"
+#include "ops/dialect/Sizes.h"
 
 namespace ingot {
 
@@ -50,6 +50,8 @@ constexpr Key<mlir::StringAttr> updates{"ingot.updates"};
 constexpr Key<mlir::ArrayAttr> failures{"ingot.failures"};
 /// The first axis holds the samples of the function's `batchSize`, one after another.
 constexpr Key<mlir::UnitAttr> batched{"ingot.batched"};
+/// Ask `getDeclaredSizes`.
+constexpr Key<SizesAttr> declared{"ingot.declared"};
 
 //===--- On those and on ops ---===//
 
@@ -79,6 +81,8 @@ constexpr Key<mlir::TypeAttr> weightType{"ingot.weight_type"};
 constexpr Key<mlir::IntegerAttr> batchSize{"ingot.batch_size"};
 /// It is imported only to prove that, with a batch of this size.
 constexpr Key<mlir::IntegerAttr> probedBatch{"ingot.probed_batch"};
+/// Ask `getRequirements`.
+constexpr Key<mlir::ArrayAttr> requirements{"ingot.requirements"};
 
 //===--- On a module ---===//
 

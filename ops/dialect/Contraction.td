@@ -5,7 +5,7 @@ def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction, Se
                        UnitAttr:$transpose_rhs);
   let extraClassDeclaration = [{
     /// The length `k` of each sum.
-    int64_t getDepth();
+    Size getDepth();
   }];
 }
 
@@ -13,14 +13,16 @@ def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction, Se
 //   image    [batch, size..., channels]
 //   filter   [taps..., channels / groups, features]
 //   features [batch, size..., features]
+// Only `batch` and `size` may vary from run to run.
 class Ingot_ConvolutionOp<string mnemonic, dag tensors>
-    : Ingot_PrimitiveOp<mnemonic, [IsReduction, IsContraction, Separates]> {
+    : Ingot_PrimitiveOp<mnemonic, [IsReduction, IsContraction, Constrains, Separates]> {
   let arguments = !con(tensors, (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
                                      DenseI64ArrayAttr:$pad_before, DenseI64ArrayAttr:$pad_after,
                                      I64Attr:$groups));
   let extraClassDeclaration = "ConvGeometry getGeometry();";
   let extraClassDefinition = [{
     Reads $cppClass::getReads(unsigned) { return Reads::Repeatedly; }
+    void $cppClass::requireSizes(ExprBuilder &b) { requireWindowsToFit(b, getGeometry()); }
   }];
 }
 

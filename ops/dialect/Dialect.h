@@ -4,6 +4,7 @@
 #define INGOT_OPS_DIALECT_DIALECT_H
 
 #include "ops/base/DType.h"
+#include "ops/base/Size.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

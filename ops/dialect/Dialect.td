@@ -8,7 +8,7 @@ include "mlir/IR/OpBase.td"
 def Ingot_Dialect : Dialect {
   let name = "ingot";
   let cppNamespace = "::ingot";
-  let summary = "Framework-neutral operations on statically shaped tensor values";
+  let summary = "Framework-neutral operations on tensor values of known sizes";
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let hasOperationAttrVerify = 1;
@@ -85,5 +85,6 @@ def Ingot_DeviceAttr : AttrDef<Ingot_Dialect, "Device"> {
 }
 
 include "ops/dialect/Decisions.td"
+include "ops/dialect/Sizes.td"
 
 #endif

@@ -8,7 +8,7 @@ class Ingot_Interface<string name> : OpInterface<name> {
 }
 
 def TensorOp : Ingot_Interface<"TensorOp"> {
-  let description = "An op with one statically shaped result.";
+  let description = "An op with one result, whose sizes are known.";
   let methods = [
     InterfaceMethod<[{
       Checks the operands and attributes and returns the result's type, or reports an error and
@@ -17,6 +17,14 @@ def TensorOp : Ingot_Interface<"TensorOp"> {
   ];
   let verify = [{ return ::ingot::verifyInferredType($_op); }];
   let verifyWithRegions = 1;
+}
+
+def Constraining : Ingot_Interface<"Constraining"> {
+  let description = "An op whose type rule cannot decide all that it needs of sizes that vary.";
+  let methods = [
+    InterfaceMethod<"Leaves that to the run.", "void", "requireSizes",
+                    (ins "::ingot::ExprBuilder &":$b)>,
+  ];
 }
 
 def Evaluable : Ingot_Interface<"Evaluable"> {

@@ -20,14 +20,14 @@ LogicalResult verifyInferredType(Operation *op) {
     return failure();
   if (inferred != op->getResult(0).getType())
     return op->emitOpError("should have type ") << inferred;
-  if (!isValidShape(inferred.getShape()))
-    return op->emitError(describeInvalidShape(inferred.getShape()));
+  if (!isValidShape(sizesOf(inferred)))
+    return op->emitError(describeInvalidShape(sizesOf(inferred)));
   return success();
 }
 
-std::string describeInvalidShape(ArrayRef<int64_t> shape) {
-  bool isNegative = llvm::any_of(shape, [](int64_t size) { return size < 0; });
-  return "a tensor of shape " + formatShape(shape) +
+std::string describeInvalidShape(const Sizes &sizes) {
+  bool isNegative = llvm::any_of(sizes, [](const Size &size) { return size.max() < 0; });
+  return "a tensor of shape " + sizes.str() +
          (isNegative ? " has a negative size" : " is too large: the limit is 2^48 elements");
 }
 

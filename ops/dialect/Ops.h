@@ -20,7 +20,12 @@ RankedTensorType invalid(Operation *op, const char *format, Args &&...args) {
   return {};
 }
 
-std::string describeInvalidShape(ArrayRef<int64_t> shape);
+/// Whether no size is negative in every run, and the tensor is never too large.
+inline bool isValidShape(const std::same_as<Sizes> auto &sizes) {
+  return isValidShape(sizes.max());
+}
+std::string describeInvalidShape(const Sizes &sizes);
+void requireWindowsToFit(ExprBuilder &b, const ConvGeometry &g);
 /// Whether `axes` is strictly ascending and within `rank`.
 bool areValidAxes(ArrayRef<int64_t> axes, int64_t rank);
 /// Whether `sizes` has `count` entries, each from `least` to `maxElements`.

@@ -5,9 +5,17 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 include "ops/dialect/Dialect.td"
 include "ops/dialect/Interfaces.td"
 
-def Ingot_Tensor : Type<CPred<"::ingot::isStaticTensor($_self)">,
-                        "statically shaped tensor of a supported element type",
+def Ingot_Tensor : Type<CPred<"::ingot::isKnownTensor($_self)">,
+                        "tensor of known sizes and a supported element type",
                         "::mlir::RankedTensorType">;
+
+def Ingot_SizeList : Attr<CPred<"::llvm::isa<::mlir::DenseI64ArrayAttr, ::ingot::SizesAttr>($_self)">,
+                          "list of sizes"> {
+  let storageType = "::mlir::Attribute";
+  let returnType = "::ingot::Sizes";
+  let convertFromStorage = "::ingot::readSizesAttr($_self)";
+  let constBuilderCall = "::ingot::makeSizesAttr($_builder.getContext(), $0)";
+}
 
 class Ingot_TensorOp<string mnemonic, list<Trait> traits = []>
     : Op<Ingot_Dialect, mnemonic, traits # [Pure, DeclareOpInterfaceMethods<TensorOp>]> {
@@ -20,6 +28,7 @@ defvar Fuses = DeclareOpInterfaceMethods<Fusable>;
 defvar Differentiates = DeclareOpInterfaceMethods<Differentiable>;
 defvar Decomposes = DeclareOpInterfaceMethods<Composite>;
 defvar Separates = DeclareOpInterfaceMethods<Separable>;
+defvar Constrains = DeclareOpInterfaceMethods<Constraining>;
 defvar Permutes = DeclareOpInterfaceMethods<Permutable, ["permuteAxes"]>;
 
 class Ingot_PrimitiveOp<string mnemonic, list<Trait> traits = []>

@@ -1,6 +1,6 @@
 // Ops whose elements depend on one another, so each is a kernel of its own.
 
-def Ingot_ArgsortOp : Ingot_StandaloneOp<"argsort", "Sort", [Separates]> {
+def Ingot_ArgsortOp : Ingot_StandaloneOp<"argsort", "Sort", [Constrains, Separates]> {
   let summary = "The i64 positions that sort each row of a matrix; stable, with NaN as the largest";
   let description = "With `count`, only that many of each row's first positions.";
   let arguments = (ins Ingot_Tensor:$keys, UnitAttr:$descending, OptionalAttr<I64Attr>:$count);

@@ -2,7 +2,8 @@ def Ingot_ReduceOp : Ingot_PrimitiveOp<"reduce", [IsReduction, Permutes, Separat
   let summary = "Reduces `axes` (ascending) to size 1; max and min propagate NaN";
   let description = [{
     The gradient of max and min goes in full to every element that ties, or with `first_wins` to
-    the first in row-major order.
+    the first in row-major order. If an axis is empty in some run, max gives the least number of
+    the type, and min the greatest.
   }];
   let arguments = (ins Ingot_ReduceKind:$kind, Ingot_Tensor:$input, DenseI64ArrayAttr:$axes,
                        UnitAttr:$first_wins);

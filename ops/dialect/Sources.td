@@ -8,6 +8,12 @@ def Ingot_ConstantOp : Ingot_PrimitiveOp<"constant", [IsFree, Separates]> {
   }];
 }
 
+def Ingot_SizeOp : Ingot_PrimitiveOp<"size", [IsFree]> {
+  let summary = "A tensor filled with a size that the run chooses, as a 64-bit integer";
+  let arguments = (ins Ingot_SizeList:$value);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 def Ingot_IotaOp : Ingot_PrimitiveOp<"iota", [IsFree]> {
   let summary = "Each element is its own row-major position, as a 64-bit integer";
   let assemblyFormat = "attr-dict `:` type($result)";

@@ -15,19 +15,20 @@ def Ingot_BroadcastOp : Ingot_PrimitiveOp<"broadcast", [IsFree, Separates]> {
   let arguments = (ins Ingot_Tensor:$input);
 }
 
-def Ingot_SliceOp : Ingot_PrimitiveOp<"slice", [IsFree, Permutes, Separates]> {
+def Ingot_SliceOp : Ingot_PrimitiveOp<"slice", [IsFree, Constrains, Permutes, Separates]> {
   let summary = "On each axis, `sizes` elements from `starts`, `steps` apart (which may be negative)";
-  let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$starts, DenseI64ArrayAttr:$sizes,
+  let arguments = (ins Ingot_Tensor:$input, Ingot_SizeList:$starts, Ingot_SizeList:$sizes,
                        DenseI64ArrayAttr:$steps);
   let extraClassDeclaration = [{
-    /// The position of the first element, if the slice is one unbroken run of the input.
+    /// The position of the first element, if the slice is one unbroken run of the input, and
+    /// the same in every run.
     std::optional<int64_t> getContiguousOffset();
   }];
 }
 
-def Ingot_PadOp : Ingot_PrimitiveOp<"pad", [IsFree, Permutes, Separates]> {
+def Ingot_PadOp : Ingot_PrimitiveOp<"pad", [IsFree, Constrains, Permutes, Separates]> {
   let summary = "Puts `fill` before, after and between the elements of each axis";
-  let arguments = (ins Ingot_Tensor:$input, DenseI64ArrayAttr:$before, DenseI64ArrayAttr:$after,
+  let arguments = (ins Ingot_Tensor:$input, Ingot_SizeList:$before, Ingot_SizeList:$after,
                        DenseI64ArrayAttr:$between, F64Attr:$fill);
 }
 
@@ -35,12 +36,12 @@ def Ingot_ConcatOp : Ingot_PrimitiveOp<"concat", [Permutes, Separates]> {
   let summary = "Joins tensors along `axis`";
   let arguments = (ins Variadic<Ingot_Tensor>:$inputs, I64Attr:$axis);
   let extraClassDeclaration = [{
-    /// Whether each input is one unbroken run of the result.
+    /// Whether each input is one unbroken run of the result, and the same in every run.
     bool isContiguous();
   }];
 }
 
-def Ingot_WindowsOp : Ingot_PrimitiveOp<"windows", [IsFree, Separates]> {
+def Ingot_WindowsOp : Ingot_PrimitiveOp<"windows", [IsFree, Constrains, Separates]> {
   let summary = "Sliding windows; pooling is a reduction of this view";
   let description = [{
     The result has twice the input's rank. Element `[p..., k...]` is input element

@@ -52,6 +52,9 @@ FailureOr<SmallVector<Tensor>> interpret(Block &block, SmallVector<Tensor> argum
   };
 
   for (Operation &op : block)
+    if (usesVaryingSizes(&op))
+      return mlir::emitError(op.getLoc(), "its value depends on a size that is chosen at run time");
+  for (Operation &op : block)
     for (Type type : op.getResultTypes())
       if (byteSizeOf(type) > maxComputedBytes)
         return mlir::emitError(op.getLoc())

@@ -8,8 +8,8 @@
 namespace ingot {
 
 /// Evaluates the ops of `block` on `arguments` and returns the operands of its terminator.
-/// Fails, with a diagnostic, on an op that has no reference meaning. It lets go of each tensor
-/// after its last use.
+/// Fails, with a diagnostic, on an op that has no reference meaning, or whose sizes vary: see
+/// `specialize`. It lets go of each tensor after its last use.
 FailureOr<SmallVector<Tensor>> interpret(Block &block, SmallVector<Tensor> arguments);
 
 } // namespace ingot

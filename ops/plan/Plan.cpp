@@ -15,12 +15,15 @@ void PlanDialect::initialize() {
 }
 
 Extent getExtent(Value buffer) {
-  Extent extent{.bytes = byteSizeOf(buffer.getType())};
+  Extent extent{.bytes = mostBytesOf(buffer.getType())};
   while (auto view = buffer.getDefiningOp<ViewOp>()) {
     extent.offset += view.getOffsetAttr().getInt();
     buffer = view.getParent();
   }
   extent.root = buffer.getDefiningOp<BufferOp>();
+  // A view of a buffer whose sizes vary is all of it, whatever the bounds of its own sizes give.
+  if (hasVaryingSize(buffer.getType()))
+    extent.bytes = mostBytesOf(buffer.getType());
   return extent;
 }
 

@@ -3,7 +3,7 @@
 #ifndef INGOT_OPS_PLAN_PLAN_H
 #define INGOT_OPS_PLAN_PLAN_H
 
-#include "ops/dialect/Dialect.h"
+#include "ops/dialect/Sizes.h"
 
 #include "ops/plan/Dialect.h.inc"
 

@@ -9,6 +9,7 @@ def Plan_Dialect : Dialect {
   let description = [{
     A buffer stands for one value and is written once. Reuse of memory, in place or not, shows
     only as buffers whose addresses overlap, so the verifier can tell what each read expects.
+    A buffer whose sizes vary has room for the largest, and each run fills it from its start.
   }];
   let dependentDialects = ["::ingot::IngotDialect"];
 }
@@ -19,22 +20,22 @@ def Plan_BufferOp : Op<Plan_Dialect, "buffer"> {
     `at` is a byte offset in the device's arena, or else the number of a weight, input or output.
   }];
   let arguments = (ins Ingot_Space:$space, I64Attr:$at, Ingot_DeviceAttr:$device);
-  let results = (outs AnyStaticShapeMemRef:$result);
+  let results = (outs AnyMemRef:$result);
   let assemblyFormat = "$space `[` $at `]` `:` type($result) `on` qualified($device) attr-dict";
 }
 
 def Plan_ViewOp : Op<Plan_Dialect, "view"> {
   let summary = "An unbroken part of another buffer, `offset` bytes from its start";
-  let arguments = (ins AnyStaticShapeMemRef:$parent, I64Attr:$offset);
-  let results = (outs AnyStaticShapeMemRef:$result);
+  let arguments = (ins AnyMemRef:$parent, I64Attr:$offset);
+  let results = (outs AnyMemRef:$result);
   let assemblyFormat = "$parent `[` $offset `]` attr-dict `:` type($parent) `to` type($result)";
 }
 
 def Plan_LaunchOp : Op<Plan_Dialect, "launch", [AttrSizedOperandSegments]> {
   let summary = "Runs a kernel function, storing its results to `outputs`";
   let arguments = (ins FlatSymbolRefAttr:$kernel, Ingot_DeviceAttr:$device,
-                       Variadic<AnyStaticShapeMemRef>:$inputs,
-                       Variadic<AnyStaticShapeMemRef>:$outputs);
+                       Variadic<AnyMemRef>:$inputs,
+                       Variadic<AnyMemRef>:$outputs);
   let assemblyFormat = [{
     $kernel `on` qualified($device) (`reads` `(` $inputs^ `:` type($inputs) `)`)?
     `writes` `(` $outputs `:` type($outputs) `)` attr-dict
@@ -43,14 +44,14 @@ def Plan_LaunchOp : Op<Plan_Dialect, "launch", [AttrSizedOperandSegments]> {
 
 def Plan_CopyOp : Op<Plan_Dialect, "copy", [AllTypesMatch<["source", "target"]>]> {
   let summary = "Copies a buffer; the only step that may span two devices";
-  let arguments = (ins AnyStaticShapeMemRef:$source, AnyStaticShapeMemRef:$target);
+  let arguments = (ins AnyMemRef:$source, AnyMemRef:$target);
   let assemblyFormat = "$source `to` $target attr-dict `:` type($source)";
 }
 
 def Plan_AllReduceOp : Op<Plan_Dialect, "all_reduce", [AllTypesMatch<["source", "target"]>]> {
   let summary = "Begins to sum a buffer over the ranks, in place if both have one address";
   let description = "The sum is complete at the next wait for the network.";
-  let arguments = (ins AnyStaticShapeMemRef:$source, AnyStaticShapeMemRef:$target);
+  let arguments = (ins AnyMemRef:$source, AnyMemRef:$target);
   let assemblyFormat = "$source `to` $target attr-dict `:` type($source)";
 }
 

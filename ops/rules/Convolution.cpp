@@ -7,13 +7,13 @@ template <typename Op>
 ConvGeometry makeGeometry(Op op, Value image, Value filter, Value features) {
   return {{Shape(op.getStrides()), Shape(op.getDilations()), Shape(op.getPadBefore()),
            Shape(op.getPadAfter()), op.getGroupsAttr().getInt()},
-          Shape(shapeOf(image)),
-          Shape(shapeOf(filter)),
-          Shape(shapeOf(features))};
+          sizesOf(image),
+          sizesOf(filter).max(),
+          sizesOf(features)};
 }
 
 /// The type of the features that the geometry's image, filter and window give.
-RankedTensorType inferFeatures(Operation *op, const ConvGeometry &g) {
+RankedTensorType inferFeatures(Operation *op, const ConvGeometry &g, Value filter) {
   DType dtype = dtypeOf(op->getOperand(0));
   if (!isFloat(dtype) || dtypeOf(op->getOperand(1)) != dtype)
     return invalid(op, "needs floats of one type, but has {0} and {1}", nameOf(dtype),
@@ -21,37 +21,41 @@ RankedTensorType inferFeatures(Operation *op, const ConvGeometry &g) {
   size_t rank = g.spatialRank();
   if (rank == 0 || g.image.size() != rank + 2 || g.filter.size() != rank + 2)
     return invalid(op, "with {0} strides cannot relate image {1} and filter {2}", rank,
-                   formatShape(g.image), formatShape(g.filter));
+                   g.image.str(), sizesOf(filter).str());
+  if (hasVaryingSize(filter.getType()) || !g.image.back().isFixed())
+    return invalid(op, "needs channels and a filter that do not vary, but has {0} and {1}",
+                   g.image.back(), sizesOf(filter).str());
   if (!areValidSizes(g.strides, rank, 1) || !areValidSizes(g.dilations, rank, 1) ||
       !areValidSizes(g.taps(), rank, 1) || !areValidSizes(g.padBefore, rank, 0) ||
       !areValidSizes(g.padAfter, rank, 0))
     return invalid(op, "needs positive taps, strides and dilations, and no negative padding");
-  if (g.groups < 1 || g.image.back() % g.groups != 0 || g.filter.back() % g.groups != 0 ||
+  if (g.groups < 1 || g.channelCount() % g.groups != 0 || g.filter.back() % g.groups != 0 ||
       g.channelsPerGroup() != g.filter[rank])
     return invalid(op, "in {0} groups cannot apply filter {1} to {2} channels", g.groups,
                    formatShape(g.filter), g.image.back());
 
-  Shape features{g.image[0]};
+  Sizes features{g.image[0]};
   for (size_t axis = 0; axis < rank; ++axis) {
-    int64_t padded = g.imageSize()[axis] + g.padBefore[axis] + g.padAfter[axis], span = 0;
-    if (llvm::MulOverflow(g.taps()[axis] - 1, g.dilations[axis], span) || span >= padded)
+    Size padded = g.imageSize()[axis] + g.padBefore[axis] + g.padAfter[axis];
+    int64_t span = 0;
+    if (llvm::MulOverflow(g.taps()[axis] - 1, g.dilations[axis], span) || span >= padded.max())
       return invalid(op, "has a window of {0} taps that does not fit the padded size {1}",
                      g.taps()[axis], padded);
     features.push_back((padded - span - 1) / g.strides[axis] + 1);
   }
   features.push_back(g.filter.back());
-  return RankedTensorType::get(features, toType(dtype, op->getContext()));
+  return makeTensorType(features, toType(dtype, op->getContext()));
 }
 
 /// For the ops that take the features as an operand and their result's shape as given.
-RankedTensorType checkFeatures(Operation *op, const ConvGeometry &g) {
-  RankedTensorType features = inferFeatures(op, g);
+RankedTensorType checkFeatures(Operation *op, const ConvGeometry &g, Value filter) {
+  RankedTensorType features = inferFeatures(op, g, filter);
   if (!features)
     return {};
-  if (features.getShape() != ArrayRef(g.features))
-    return invalid(op, "needs features of shape {0}, but has {1}", formatShape(features.getShape()),
-                   formatShape(g.features));
-  return features.clone(shapeOf(op->getResult(0)));
+  if (sizesOf(features) != g.features)
+    return invalid(op, "needs features of shape {0}, but has {1}", sizesOf(features).str(),
+                   g.features.str());
+  return withSizes(features, sizesOf(op->getResult(0)));
 }
 
 /// Calls `visit(image, filter, features)` with the positions of the three elements of every
@@ -59,18 +63,18 @@ RankedTensorType checkFeatures(Operation *op, const ConvGeometry &g) {
 template <typename Visitor>
 void forEachProduct(const ConvGeometry &g, Visitor visit) {
   int64_t channels = g.channelsPerGroup(), features = g.featuresPerGroup();
-  int64_t windows = product(g.featureSize()), taps = product(g.taps());
-  Integers windowStrides = rowMajorStrides(g.featureSize()), tapStrides = rowMajorStrides(g.taps());
-  for (int64_t window = 0; window < g.image[0] * windows; ++window) {
+  Shape imageSize = g.imageSize().shape(), featureSize = g.featureSize().shape();
+  int64_t windows = product(featureSize), taps = product(g.taps());
+  Integers windowStrides = rowMajorStrides(featureSize), tapStrides = rowMajorStrides(g.taps());
+  for (int64_t window = 0; window < g.image[0].constant() * windows; ++window) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       int64_t pixel = window / windows;
       bool inside = true;
       for (size_t axis = 0; axis < g.spatialRank(); ++axis) {
-        int64_t position =
-            g.imagePosition(axis, window / windowStrides[axis] % g.featureSize()[axis],
-                            tap / tapStrides[axis] % g.taps()[axis]);
-        inside &= position >= 0 && position < g.imageSize()[axis];
-        pixel = pixel * g.imageSize()[axis] + position;
+        int64_t position = g.imagePosition(axis, window / windowStrides[axis] % featureSize[axis],
+                                           tap / tapStrides[axis] % g.taps()[axis]);
+        inside &= position >= 0 && position < imageSize[axis];
+        pixel = pixel * imageSize[axis] + position;
       }
       for (int64_t group = 0; group < g.groups; ++group) {
         for (int64_t channel = 0; channel < channels; ++channel) {
@@ -107,11 +111,19 @@ Value readImage(ElementBuilder &b, Value image, const ConvGeometry &g, const Ind
 
 } // namespace
 
+void requireWindowsToFit(ExprBuilder &b, const ConvGeometry &g) {
+  for (auto [axis, size] : llvm::enumerate(g.imageSize())) {
+    int64_t least = g.imagePosition<int64_t>(axis, 0, g.taps()[axis] - 1) + 1 - g.padAfter[axis];
+    b.requireAtMost(least, size,
+                    "its window needs " + size.str() + " to be at least " + Twine(least));
+  }
+}
+
 //===--- conv ---===//
 
 ConvGeometry ConvOp::getGeometry() { return makeGeometry(*this, getImage(), getFilter(), *this); }
 
-RankedTensorType ConvOp::inferType() { return inferFeatures(*this, getGeometry()); }
+RankedTensorType ConvOp::inferType() { return inferFeatures(*this, getGeometry(), getFilter()); }
 
 Tensor ConvOp::evaluate(ArrayRef<Tensor> operands) {
   std::vector<double> image = operands[0].reals(), filter = operands[1].reals();
@@ -149,7 +161,9 @@ ConvGeometry ConvTransposeOp::getGeometry() {
   return makeGeometry(*this, *this, getFilter(), getFeatures());
 }
 
-RankedTensorType ConvTransposeOp::inferType() { return checkFeatures(*this, getGeometry()); }
+RankedTensorType ConvTransposeOp::inferType() {
+  return checkFeatures(*this, getGeometry(), getFilter());
+}
 
 Tensor ConvTransposeOp::evaluate(ArrayRef<Tensor> operands) {
   std::vector<double> features = operands[0].reals(), filter = operands[1].reals();
@@ -200,7 +214,7 @@ ConvGeometry ConvFilterOp::getGeometry() {
   return makeGeometry(*this, getImage(), *this, getFeatures());
 }
 
-RankedTensorType ConvFilterOp::inferType() { return checkFeatures(*this, getGeometry()); }
+RankedTensorType ConvFilterOp::inferType() { return checkFeatures(*this, getGeometry(), *this); }
 
 Tensor ConvFilterOp::evaluate(ArrayRef<Tensor> operands) {
   std::vector<double> image = operands[0].reals(), features = operands[1].reals();
@@ -215,7 +229,7 @@ Value ConvFilterOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   ConvGeometry g = getGeometry();
   DType type = dtypeOf(getType());
   Index channel = at.back() / g.featuresPerGroup() * g.channelsPerGroup() + at[at.size() - 2];
-  return b.reduce(ReduceKind::Sum, type, ArrayRef(g.features).drop_back(), [&](ArrayRef<Index> k) {
+  return b.reduce(ReduceKind::Sum, type, g.features.dropBack(), [&](ArrayRef<Index> k) {
     Value pixel = readImage(b, getImage(), g, k[0], k.drop_front(), at, channel);
     Value feature = b.read(getFeatures(), joinIndices(k[0], k.drop_front(), at.back()));
     return b.productTerm(pixel, feature);
@@ -232,18 +246,16 @@ Gradients ConvFilterOp::buildGradients(ExprBuilder &b, Expr dy) {
 //===--- winograd ---===//
 
 RankedTensorType WinogradOp::inferType() {
-  ArrayRef<int64_t> image = shapeOf(getImage()), filter = shapeOf(getFilter());
-  ArrayRef<int64_t> result = getType().getShape();
+  Sizes image = sizesOf(getImage()), filter = sizesOf(getFilter()), result = sizesOf(getType());
   int64_t side = getSideAttr().getInt();
-  auto suits = [](Value value) {
-    return shapeOf(value).size() == 4 && dtypeOf(value) == DType::F32;
-  };
+  auto suits = [](Value value) { return rankOf(value) == 4 && dtypeOf(value) == DType::F32; };
   if (!suits(getImage()) || !suits(getFilter()) || !suits(getResult()) ||
       (side != 4 && side != 6) || getTile() < 2 || getTile() >= getSide() ||
       !areValidSizes(getPadBefore(), 2, 0) || filter[0] != side * side || filter[2] != image[3] ||
-      result[0] != image[0] || filter[1] * filter[3] < result[3])
+      result[0] != image[0] || !filter.isFixed() || !result[3].isFixed() ||
+      isLess(filter[1] * filter[3], result[3]))
     return invalid(*this, "in tiles of {0} cannot turn image {1} and filter {2} into {3}",
-                   getTile(), formatShape(image), formatShape(filter), formatShape(result));
+                   getTile(), image.str(), filter.str(), result.str());
   return getType();
 }
 

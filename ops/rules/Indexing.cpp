@@ -4,7 +4,7 @@ namespace ingot {
 
 static bool hasValidOperands(Operation *op) {
   Value data = op->getOperand(0), indices = op->getOperand(1);
-  if (shapeOf(data).size() == 3 && shapeOf(indices).size() == 1 && dtypeOf(indices) == DType::I64)
+  if (rankOf(data) == 3 && rankOf(indices) == 1 && dtypeOf(indices) == DType::I64)
     return true;
   invalid(op, "needs a tensor of three axes and a vector of i64, but has {0} and {1}",
           formatType(data.getType()), formatType(indices.getType()));
@@ -27,11 +27,20 @@ static void forEachPicked(ArrayRef<int64_t> table, const Tensor &indices,
 RankedTensorType GatherOp::inferType() {
   if (!hasValidOperands(*this))
     return {};
-  Shape shape(shapeOf(getTable()));
-  if (std::exchange(shape[1], shapeOf(getIndices())[0]) == 0 && product(shape) > 0)
+  Sizes shape = sizesOf(getTable());
+  if (std::exchange(shape[1], countOf(getIndices())) == 0 && shape.product().min() > 0)
     return invalid(*this, "cannot pick from an empty axis");
-  return getTable().getType().clone(shape);
+  return withSizes(getTable().getType(), shape);
 }
+
+/// Unless nothing is `picked`, the `table` needs a row.
+static void requireRow(ExprBuilder &b, Value table, Value picked) {
+  Size rows = sizesOf(table)[1];
+  b.requireAtMost(minOf(countOf(picked), 1), rows,
+                  "it cannot index an axis of size " + rows.str() + " if that is empty");
+}
+
+void GatherOp::requireSizes(ExprBuilder &b) { requireRow(b, getTable(), *this); }
 
 Tensor GatherOp::evaluate(ArrayRef<Tensor> operands) {
   Tensor result(getType());
@@ -41,7 +50,7 @@ Tensor GatherOp::evaluate(ArrayRef<Tensor> operands) {
 }
 
 Value GatherOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
-  Index row = b.readIndex(getIndices(), at[1], shapeOf(getTable())[1]);
+  Index row = b.readIndex(getIndices(), at[1], sizesOf(getTable())[1]);
   return b.read(getTable(), {at[0], row, at[2]});
 }
 
@@ -52,24 +61,26 @@ SliceAxes GatherOp::getSliceAxes(int64_t axis) {
 }
 
 Gradients GatherOp::buildGradients(ExprBuilder &b, Expr dy) {
-  return {b.createAs<ScatterOp>(dy.dtype(), shapeOf(getTable()), dy, getIndices(), Value())};
+  return {b.createAs<ScatterOp>(dy.dtype(), sizesOf(getTable()), dy, getIndices(), Value())};
 }
 
 RankedTensorType ScatterOp::inferType() {
   if (!hasValidOperands(*this))
     return {};
-  ArrayRef<int64_t> updates = shapeOf(getUpdates());
+  Sizes updates = sizesOf(getUpdates());
   RankedTensorType type =
-      getTable() ? getTable().getType() : getUpdates().getType().clone(getType().getShape());
-  ArrayRef<int64_t> shape = type.getShape();
+      getTable() ? getTable().getType() : withSizes(getUpdates().getType(), sizesOf(getType()));
+  Sizes shape = sizesOf(type);
   if (dtypeOf(type) != dtypeOf(getUpdates()) ||
       (dtypeOf(type) == DType::Bool && !getOverwrites()) || shape.size() != 3 ||
-      (shape[1] == 0 && product(updates) > 0) ||
-      updates != ArrayRef{shape[0], shapeOf(getIndices())[0], shape[2]})
+      (shape[1] == 0 && updates.product().min() > 0) ||
+      updates != Sizes{shape[0], countOf(getIndices()), shape[2]})
     return invalid(*this, "cannot put {0} into {1}", formatType(getUpdates().getType()),
                    formatType(type));
   return type;
 }
+
+void ScatterOp::requireSizes(ExprBuilder &b) { requireRow(b, *this, getUpdates()); }
 
 template <typename Op>
 static void scatterWith(Tensor &table, const Tensor &updates, const Tensor &indices) {
@@ -113,8 +124,8 @@ Gradients ScatterOp::buildGradients(ExprBuilder &b, Expr dy) {
   Expr updates = b(getUpdates()), table = getTable() ? b(getTable()) : dy.filled(0);
   Gradients all;
   if (getOverwrites()) {
-    Expr own = b.iota({1, updates.shape()[1], 1});
-    Expr last = scatter(own, b.constant(DType::I64, {1, dy.shape()[1], 1}, -1), ReduceKind::Max);
+    Expr own = b.iota({1, updates.sizes()[1], 1});
+    Expr last = scatter(own, b.constant(DType::I64, {1, dy.sizes()[1], 1}, -1), ReduceKind::Max);
     Expr stands = pick(last);
     all = {where(stands, own, pick(dy)), Expr(), where(last, -1, dy)};
   } else if (getKind() == ReduceKind::Product) {

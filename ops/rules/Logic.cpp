@@ -118,8 +118,8 @@ RankedTensorType SelectOp::inferType() {
   if (getOnFalse().getType() != type)
     return invalid(*this, "needs choices of one type and shape, but has {0} and {1}",
                    formatType(type), formatType(getOnFalse().getType()));
-  if (dtypeOf(getCondition()) != DType::Bool || shapeOf(getCondition()) != type.getShape())
-    return invalid(*this, "needs a boolean condition of shape {0}", formatShape(type.getShape()));
+  if (dtypeOf(getCondition()) != DType::Bool || sizesOf(getCondition()) != sizesOf(type))
+    return invalid(*this, "needs a boolean condition of shape {0}", sizesOf(type).str());
   return type;
 }
 
@@ -140,7 +140,7 @@ Gradients SelectOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {Expr(), select(condition, dy, 0), select(condition, 0, dy)};
 }
 
-RankedTensorType CastOp::inferType() { return getType().clone(shapeOf(getX())); }
+RankedTensorType CastOp::inferType() { return withSizes(getType(), sizesOf(getX())); }
 
 Tensor CastOp::evaluate(ArrayRef<Tensor> operands) {
   return operands[0].converted(dtypeOf(getType()));

@@ -3,18 +3,18 @@
 namespace ingot {
 
 /// The rows and columns of an operand's matrices, as they enter the product.
-static std::pair<int64_t, int64_t> matrixShape(Value operand, bool transposed) {
-  ArrayRef<int64_t> last = shapeOf(operand).take_back(2);
+static std::pair<Size, Size> matrixShape(Value operand, bool transposed) {
+  Sizes last = sizesOf(operand).takeBack(2);
   return {last[transposed], last[!transposed]};
 }
 
-int64_t MatmulOp::getDepth() { return matrixShape(getLhs(), getTransposeLhs()).second; }
+Size MatmulOp::getDepth() { return matrixShape(getLhs(), getTransposeLhs()).second; }
 
 RankedTensorType MatmulOp::inferType() {
-  ArrayRef<int64_t> lhs = shapeOf(getLhs()), rhs = shapeOf(getRhs());
-  if (lhs.size() < 2 || lhs.size() != rhs.size() || lhs.drop_back(2) != rhs.drop_back(2))
-    return invalid(*this, "needs two equal batches of matrices, but has {0} and {1}",
-                   formatShape(lhs), formatShape(rhs));
+  Sizes lhs = sizesOf(getLhs()), rhs = sizesOf(getRhs());
+  if (lhs.size() < 2 || lhs.size() != rhs.size() || lhs.dropBack(2) != rhs.dropBack(2))
+    return invalid(*this, "needs two equal batches of matrices, but has {0} and {1}", lhs.str(),
+                   rhs.str());
   if (dtypeOf(getLhs()) != dtypeOf(getRhs()) || !isFloat(dtypeOf(getLhs())))
     return invalid(*this, "needs floats of one type, but has {0} and {1}",
                    nameOf(dtypeOf(getLhs())), nameOf(dtypeOf(getRhs())));
@@ -22,14 +22,12 @@ RankedTensorType MatmulOp::inferType() {
   auto [rhsDepth, columns] = matrixShape(getRhs(), getTransposeRhs());
   if (depth != rhsDepth)
     return invalid(*this, "has {0} columns on the left but {1} rows on the right", depth, rhsDepth);
-  Shape shape(lhs.drop_back(2));
-  shape.append({rows, columns});
-  return getLhs().getType().clone(shape);
+  return withSizes(getLhs().getType(), Sizes::join({lhs.dropBack(2), rows, columns}));
 }
 
 Tensor MatmulOp::evaluate(ArrayRef<Tensor> operands) {
-  auto [rows, depth] = matrixShape(getLhs(), getTransposeLhs());
-  int64_t columns = getType().getShape().back();
+  ArrayRef<int64_t> matrix = shapeOf(getType()).take_back(2);
+  int64_t rows = matrix[0], columns = matrix[1], depth = getDepth().constant();
   bool transposeLhs = getTransposeLhs(), transposeRhs = getTransposeRhs();
   std::vector<double> lhs = operands[0].reals(), rhs = operands[1].reals();
   Tensor result(getType());

@@ -5,8 +5,8 @@ namespace ingot {
 static RankedTensorType inferOverAxes(Operation *op, ArrayRef<int64_t> axes) {
   RankedTensorType type = inferUniformType(op, /*takesIntegers=*/false);
   if (type && !areValidAxes(axes, type.getRank()))
-    return invalid(op, "needs distinct, ascending axes of {0}, but has {1}",
-                   formatShape(type.getShape()), formatShape(axes));
+    return invalid(op, "needs distinct, ascending axes of {0}, but has {1}", sizesOf(type).str(),
+                   formatShape(axes));
   return type;
 }
 
@@ -15,7 +15,7 @@ static RankedTensorType inferOverAxes(Operation *op, ArrayRef<int64_t> axes) {
 RankedTensorType SoftmaxOp::inferType() { return inferOverAxes(*this, getAxes()); }
 
 Expr SoftmaxOp::decompose(ExprBuilder &b) {
-  if (getType().getNumElements() == 0)
+  if (countOf(*this) == 0)
     return b(getInput());
   Expr x = b(getInput()).widened();
   Expr shifted = x - x.reduce(ReduceKind::Max, getAxes());
@@ -59,7 +59,7 @@ Value RowSoftmaxOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
     source.back() = column[0];
     return b.read(getInput(), source);
   };
-  int64_t length = shapeOf(*this).back();
+  Size length = sizesOf(*this).back();
   auto power = [&](ArrayRef<Index> column) {
     Value largest = b.reduce(ReduceKind::Max, type, length, readAt);
     return ExpOp::onScalars(b, type, SubOp::onScalars(b, type, readAt(column), largest));
@@ -104,7 +104,7 @@ RankedTensorType BatchNormOp::inferType() {
   if (getAxis() >= type.getShape().size() || !isFloat(dtypeOf(type)))
     return invalid(*this, "needs floats with an axis {0}, but has {1}", getAxis(),
                    formatType(type));
-  Type perChannel = type.clone(type.getShape()[getAxis()]);
+  Type perChannel = withSizes(type, sizesOf(type)[getAxis()]);
   for (Value operand : getOperands().drop_front())
     if (operand.getType() != perChannel)
       return invalid(*this, "needs parameters of {0}, but has {1}", formatType(perChannel),
@@ -125,7 +125,7 @@ Expr BatchNormOp::decompose(ExprBuilder &b) {
 Gradients BatchNormOp::buildGradients(ExprBuilder &b, Expr dy) {
   Axes others = sequence(0, dy.rank());
   others.erase(others.begin() + getAxis());
-  auto total = [&](Expr x) { return x.sum(others).reshape(shapeOf(getMean())); };
+  auto total = [&](Expr x) { return x.sum(others).reshape(sizesOf(getMean())); };
   Expr offsetGradient = total(dy);
   return {dy * perChannel(*this, b(getScale())), -(offsetGradient * b(getScale())),
           total(dy * (b(getInput()) - perChannel(*this, b(getMean())))), offsetGradient};

@@ -7,13 +7,18 @@ namespace ingot {
 //===--- argsort ---===//
 
 RankedTensorType ArgsortOp::inferType() {
-  if (shapeOf(getKeys()).size() != 2)
-    return invalid(*this, "needs a matrix, but has {0}", formatShape(shapeOf(getKeys())));
-  Shape shape(shapeOf(getKeys()));
-  if (getCount() > static_cast<uint64_t>(shape[1]))
+  Sizes shape = sizesOf(getKeys());
+  if (shape.size() != 2)
+    return invalid(*this, "needs a matrix, but has {0}", shape.str());
+  if (getCount() > static_cast<uint64_t>(shape[1].max()))
     return invalid(*this, "cannot take {0} of {1} positions", getCountAttr().getInt(), shape[1]);
   shape[1] = getCount() ? getCountAttr().getInt() : shape[1];
-  return RankedTensorType::get(shape, toType(DType::I64, getContext()));
+  return makeTensorType(shape, toType(DType::I64, getContext()));
+}
+
+void ArgsortOp::requireSizes(ExprBuilder &b) {
+  Size count = sizesOf(*this)[1], length = sizesOf(getKeys())[1];
+  b.requireAtMost(count, length, "it needs " + length.str() + " to be at least " + count.str());
 }
 
 Tensor ArgsortOp::evaluate(ArrayRef<Tensor> operands) {
@@ -43,10 +48,10 @@ Gradients ArgsortOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 //===--- nms ---===//
 
 RankedTensorType NmsOp::inferType() {
-  ArrayRef<int64_t> shape = shapeOf(getCandidates());
+  Sizes shape = sizesOf(getCandidates());
   DType type = dtypeOf(getCorners());
-  if (shape.size() != 2 || shapeOf(getCorners()) != ArrayRef<int64_t>{shape[0], 4, shape[1]} ||
-      shapeOf(getClasses()) != shape || !isFloat(type) || dtypeOf(getClasses()) != type ||
+  if (shape.size() != 2 || sizesOf(getCorners()) != Sizes{shape[0], 4, shape[1]} ||
+      sizesOf(getClasses()) != shape || !isFloat(type) || dtypeOf(getClasses()) != type ||
       dtypeOf(getCandidates()) != DType::Bool)
     return invalid(*this, "cannot relate corners {0}, classes {1} and candidates {2}",
                    formatType(getCorners().getType()), formatType(getClasses().getType()),

@@ -10,19 +10,31 @@ RankedTensorType ReduceOp::inferType() {
   RankedTensorType type = inferUniformType(*this, /*takesIntegers=*/true);
   if (!type)
     return {};
-  Shape shape(type.getShape());
+  Sizes shape = sizesOf(type);
   if (!areValidAxes(getAxes(), type.getRank()))
-    return invalid(*this, "needs distinct, ascending axes of {0}, but has {1}", formatShape(shape),
+    return invalid(*this, "needs distinct, ascending axes of {0}, but has {1}", shape.str(),
                    formatShape(getAxes()));
   bool hasIdentity = getKind() == ReduceKind::Sum || getKind() == ReduceKind::Product;
   for (int64_t axis : getAxes())
     if (std::exchange(shape[axis], 1) == 0 && !hasIdentity)
       return invalid(*this, "has no {0} of the empty axis {1}", stringifyEnum(getKind()), axis);
-  return type.clone(shape);
+  return withSizes(type, shape);
+}
+
+/// For an integer type, an infinity stands for its least or its greatest number.
+static void setSaturated(Tensor &tensor, int64_t position, double value) {
+  DType type = tensor.dtype();
+  int64_t bits = 8 * byteSizeOf(type);
+  if (isFloat(type) || std::isfinite(value))
+    tensor.setReal(position, value);
+  else if (isUnsigned(type))
+    tensor.setInteger(position, value < 0 ? 0 : -1);
+  else
+    tensor.setInteger(position, value < 0 ? llvm::minIntN(bits) : llvm::maxIntN(bits));
 }
 
 template <typename Op>
-static Tensor reduceWith(const Tensor &input, Type resultType, int64_t ofNothing) {
+static Tensor reduceWith(const Tensor &input, Type resultType, double ofNothing) {
   Tensor result(resultType);
   Integers strides = rowMajorStrides(result.shape());
   for (auto [stride, size] : llvm::zip(strides, result.shape()))
@@ -35,8 +47,12 @@ static Tensor reduceWith(const Tensor &input, Type resultType, int64_t ofNothing
       std::optional<Number> &total = totals[to];
       total = total ? combine(*total, term) : term;
     });
-    for (auto [i, total] : llvm::enumerate(totals))
-      (result.*set)(i, total.value_or(ofNothing));
+    for (int64_t i = 0; i < result.size(); ++i) {
+      if (std::optional<Number> total = totals[i])
+        (result.*set)(i, *total);
+      else
+        setSaturated(result, i, ofNothing);
+    }
   };
   if (isFloat(input.dtype()))
     accumulate(Op::onReals, &Tensor::real, &Tensor::setReal);
@@ -52,16 +68,16 @@ Tensor ReduceOp::evaluate(ArrayRef<Tensor> operands) {
   case ReduceKind::Product:
     return reduceWith<MulOp>(operands[0], getType(), 1);
   case ReduceKind::Max:
-    return reduceWith<MaxOp>(operands[0], getType(), 0);
+    return reduceWith<MaxOp>(operands[0], getType(), -HUGE_VAL);
   case ReduceKind::Min:
-    return reduceWith<MinOp>(operands[0], getType(), 0);
+    return reduceWith<MinOp>(operands[0], getType(), HUGE_VAL);
   }
   llvm_unreachable("unknown reduction");
 }
 
 Value ReduceOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
-  Shape extents = permute(shapeOf(getInput()), getAxes());
-  DType type = dtypeOf(getType()), totalType = chooseTotalType(getKind(), type, product(extents));
+  Sizes extents = permute(sizesOf(getInput()), getAxes());
+  DType type = dtypeOf(getType()), totalType = chooseTotalType(getKind(), type, extents.product());
 
   Value total = b.reduce(getKind(), totalType, extents, [&](ArrayRef<Index> within) {
     Indices source(at);
@@ -91,17 +107,18 @@ static Expr productOfOthers(Expr x, ArrayRef<int64_t> axes) {
 Gradients ReduceOp::buildGradients(ExprBuilder &b, Expr dy) {
   Expr x = b(getInput());
   if (getKind() == ReduceKind::Sum)
-    return {dy.broadcast(x.shape())};
+    return {dy.broadcast(x.sizes())};
   if (getKind() == ReduceKind::Product)
     return {dy * productOfOthers(x, getAxes())};
 
   Expr wins = compare(Predicate::Eq, x, b(getResult()));
   if (getFirstWins()) {
-    Shape window(x.rank(), 1);
+    Sizes window(x.rank(), 1);
     for (int64_t axis : getAxes())
-      window[axis] = x.shape()[axis];
-    Expr position = b.iota(window).cast(llvm::isInt<32>(product(window)) ? DType::I32 : DType::I64);
-    auto beyond = static_cast<double>(product(window));
+      window[axis] = x.sizes()[axis];
+    Expr position =
+        b.iota(window).cast(llvm::isInt<32>(product(window.max())) ? DType::I32 : DType::I64);
+    auto beyond = static_cast<double>(product(window.max()));
     Expr first = select(wins, position, beyond).reduce(ReduceKind::Min, getAxes());
     wins = compare(Predicate::Eq, position, first);
   }
@@ -146,9 +163,9 @@ Tensor ScanOp::evaluate(ArrayRef<Tensor> operands) {
 SliceAxes ScanOp::getSliceAxes(int64_t axis) { return axis == 1 ? SliceAxes() : Axes{axis}; }
 
 Gradients ScanOp::buildGradients(ExprBuilder &b, Expr dy) {
-  if (dy.size() == 0)
+  if (dy.count() == 0)
     return {};
-  int64_t length = dy.shape()[1];
+  Size length = dy.sizes()[1];
   auto reversed = [&](Expr x) { return x.sliceAxis(1, length - 1, length, -1); };
   auto sumFromEnd = [&](Expr x) {
     return reversed(b.create<ScanOp>(reversed(x), ReduceKind::Sum));
@@ -170,21 +187,20 @@ Gradients ScanOp::buildGradients(ExprBuilder &b, Expr dy) {
 //===--- overlap_add ---===//
 
 static ArrayRef<int64_t> getWindowSizes(OverlapAddOp op) {
-  return shapeOf(op.getWindows()).drop_front(op.getType().getRank());
+  return op.getWindows().getType().getShape().drop_front(op.getType().getRank());
 }
 
 RankedTensorType OverlapAddOp::inferType() {
   if (!inferUniformType(*this, /*takesIntegers=*/false))
     return {};
-  ArrayRef<int64_t> shape = getType().getShape(), windows = shapeOf(getWindows());
-  bool fits = windows.size() == 2 * shape.size() && areValidSizes(getStrides(), shape.size(), 1);
+  Sizes shape = sizesOf(getType()), windows = sizesOf(getWindows());
+  bool fits = windows.size() == 2 * shape.size() && windows.takeBack(shape.size()).isFixed() &&
+              areValidSizes(getStrides(), shape.size(), 1);
   for (size_t axis = 0; fits && axis < shape.size(); ++axis)
-    fits = windows[axis] - 1 ==
-           llvm::divideFloorSigned(shape[axis] - getWindowSizes(*this)[axis], getStrides()[axis]);
+    fits = windows[axis] - 1 == (shape[axis] - getWindowSizes(*this)[axis]) / getStrides()[axis];
   if (!fits)
-    return invalid(*this, "has {0}, which are not the windows of {1}", formatShape(windows),
-                   formatShape(shape));
-  return getWindows().getType().clone(shape);
+    return invalid(*this, "has {0}, which are not the windows of {1}", windows.str(), shape.str());
+  return withSizes(getWindows().getType(), shape);
 }
 
 Tensor OverlapAddOp::evaluate(ArrayRef<Tensor> operands) {
@@ -200,7 +216,7 @@ Tensor OverlapAddOp::evaluate(ArrayRef<Tensor> operands) {
 
 Value OverlapAddOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   // Only the last ceil(size / stride) windows that start at or before an element can hold it.
-  ArrayRef<int64_t> shape = shapeOf(getWindows());
+  Sizes shape = sizesOf(getWindows());
   Shape overlaps;
   for (auto [size, stride] : llvm::zip(getWindowSizes(*this), getStrides()))
     overlaps.push_back(ceilDiv(size, stride));

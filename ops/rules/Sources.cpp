@@ -33,6 +33,25 @@ Reads ConstantOp::getReads(unsigned) { llvm_unreachable("a constant has no opera
 SliceAxes ConstantOp::getSliceAxes(int64_t) { return Axes(); }
 Gradients ConstantOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
+//===--- size ---===//
+
+RankedTensorType SizeOp::inferType() {
+  if (getValue().size() != 1)
+    return invalid(*this, "needs one size, but has {0}", getValue().str());
+  return getType().clone(toType(DType::I64, getContext()));
+}
+
+Tensor SizeOp::evaluate(ArrayRef<Tensor>) {
+  Tensor result(getType());
+  for (int64_t i = 0, count = result.size(); i < count; ++i)
+    result.setInteger(i, getValue().shape()[0]);
+  return result;
+}
+
+Value SizeOp::buildElement(ElementBuilder &b, ArrayRef<Index>) { return b.valueOf(getValue()[0]); }
+Reads SizeOp::getReads(unsigned) { llvm_unreachable("a size has no operands"); }
+Gradients SizeOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
 //===--- iota ---===//
 
 RankedTensorType IotaOp::inferType() { return getType().clone(toType(DType::I64, getContext())); }
@@ -45,7 +64,7 @@ Tensor IotaOp::evaluate(ArrayRef<Tensor>) {
 }
 
 Value IotaOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
-  return b.valueOf(linearize(at, getType().getShape()));
+  return b.valueOf(linearize(at, sizesOf(getType())));
 }
 
 Reads IotaOp::getReads(unsigned) { llvm_unreachable("iota has no operands"); }
@@ -62,7 +81,7 @@ constexpr int significandBits = 24;
 constexpr double spacing = 1.0 / (1 << significandBits);
 
 RankedTensorType UniformRandomOp::inferType() {
-  if (dtypeOf(getSeed()) != DType::I64 || shapeOf(getSeed()) != ArrayRef<int64_t>{1})
+  if (dtypeOf(getSeed()) != DType::I64 || sizesOf(getSeed()) != Sizes{1})
     return invalid(*this, "needs a seed of i64 (1), but has {0}", formatType(getSeed().getType()));
   return getType().clone(toType(DType::F32, getContext()));
 }
@@ -93,7 +112,7 @@ Value UniformRandomOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
     return bits;
   };
   Value key = draw(draw(b.read(getSeed(), Index(0)), 0), getStreamAttr().getInt());
-  Value bits = draw(key, linearize(at, getType().getShape()));
+  Value bits = draw(key, linearize(at, sizesOf(getType())));
   bits = arith::ShRUIOp::create(b, bits, number(64 - significandBits));
   Value whole = b.convert(b.convert(bits, DType::I64, DType::I32), DType::I32, DType::F32);
   return arith::MulFOp::create(b, whole, b.real(DType::F32, spacing));

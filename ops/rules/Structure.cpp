@@ -13,7 +13,7 @@ RankedTensorType LossOp::inferType() {
                    formatType(type), formatType(getOutput().getType()),
                    formatType(getGradient().getType()));
   for (Value measure : getMeasures())
-    if (product(shapeOf(measure)) != 1)
+    if (countOf(measure) != 1)
       return invalid(*this, "can only report one number, but has {0}",
                      formatType(measure.getType()));
   return type;
@@ -65,8 +65,7 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError("must yield its results' types");
   if (!llvm::equal(getBody()->getArgumentTypes(), getOperandTypes()))
     return emitOpError("must have a block argument for each operand");
-  auto count = [](Value value) { return product(shapeOf(value)); };
-  if (getOutputs().empty() || !llvm::all_equal(llvm::map_range(getOutputs(), count)))
+  if (getOutputs().empty() || !llvm::all_equal(llvm::map_range(getOutputs(), countOf)))
     return emitOpError("needs results with one number of elements");
   if (!getOps<CopyOp>().empty())
     return emitOpError("cannot hold a copy between devices");

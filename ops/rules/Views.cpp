@@ -2,18 +2,18 @@
 
 namespace ingot {
 
-/// `a * b`, or some number above `maxElements` if the product is.
-static int64_t boundedProduct(int64_t a, int64_t b) {
-  return llvm::MulOverflow(a, b, a) ? 2 * maxElements : std::min(a, 2 * maxElements);
+/// Whether `sizes` has `count` entries, none of which is sure to be negative or may be too large.
+static bool areValidWidths(const Sizes &sizes, size_t count) {
+  return areValidSizes(sizes.max(), count, 0);
 }
 
 //===--- reshape ---===//
 
 RankedTensorType ReshapeOp::inferType() {
-  if (getType().getNumElements() != getInput().getType().getNumElements())
+  if (countOf(*this) != countOf(getInput()))
     return invalid(*this, "cannot turn {0} into {1}: the numbers of elements differ",
-                   formatShape(shapeOf(getInput())), formatShape(getType().getShape()));
-  return getInput().getType().clone(getType().getShape());
+                   sizesOf(getInput()).str(), sizesOf(*this).str());
+  return withSizes(getInput().getType(), sizesOf(*this));
 }
 
 Tensor ReshapeOp::evaluate(ArrayRef<Tensor> operands) {
@@ -21,13 +21,13 @@ Tensor ReshapeOp::evaluate(ArrayRef<Tensor> operands) {
 }
 
 Value ReshapeOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
-  return b.read(getInput(), reshapeIndex(at, getType().getShape(), shapeOf(getInput())));
+  return b.read(getInput(), reshapeIndex(at, sizesOf(*this), sizesOf(getInput())));
 }
 
 Reads ReshapeOp::getReads(unsigned) { return Reads::SamePosition; }
 
 Gradients ReshapeOp::buildGradients(ExprBuilder &, Expr dy) {
-  return {dy.reshape(shapeOf(getInput()))};
+  return {dy.reshape(sizesOf(getInput()))};
 }
 
 //===--- transpose ---===//
@@ -35,9 +35,9 @@ Gradients ReshapeOp::buildGradients(ExprBuilder &, Expr dy) {
 RankedTensorType TransposeOp::inferType() {
   Axes axes = sequence(0, getInput().getType().getRank());
   if (!std::ranges::is_permutation(getOrder(), axes))
-    return invalid(*this, "needs each axis of {0} once, but has {1}",
-                   formatShape(shapeOf(getInput())), formatShape(getOrder()));
-  return getInput().getType().clone(permute(shapeOf(getInput()), getOrder()));
+    return invalid(*this, "needs each axis of {0} once, but has {1}", sizesOf(getInput()).str(),
+                   formatShape(getOrder()));
+  return withSizes(getInput().getType(), permute(sizesOf(getInput()), getOrder()));
 }
 
 Tensor TransposeOp::evaluate(ArrayRef<Tensor> operands) {
@@ -60,15 +60,16 @@ Gradients TransposeOp::buildGradients(ExprBuilder &, Expr dy) {
 //===--- broadcast ---===//
 
 RankedTensorType BroadcastOp::inferType() {
-  ArrayRef<int64_t> from = shapeOf(getInput()), to = getType().getShape();
-  if (!std::ranges::equal(from, to, [](int64_t a, int64_t b) { return a == b || a == 1; }))
-    return invalid(*this, "cannot stretch {0} to {1}", formatShape(from), formatShape(to));
-  return getInput().getType().clone(to);
+  Sizes from = sizesOf(getInput()), to = sizesOf(*this);
+  if (!std::ranges::equal(from, to, [](const Size &a, const Size &b) { return a == b || a == 1; }))
+    return invalid(*this, "cannot stretch {0} to {1}", from.str(), to.str());
+  return withSizes(getInput().getType(), to);
 }
 
 static Axes getStretchedAxes(BroadcastOp op) {
   Axes axes = sequence(0, op.getType().getRank());
-  llvm::erase_if(axes, [&](int64_t i) { return shapeOf(op.getInput())[i] == shapeOf(op)[i]; });
+  Sizes from = sizesOf(op.getInput()), to = sizesOf(op);
+  llvm::erase_if(axes, [&](int64_t i) { return from[i] == to[i]; });
   return axes;
 }
 
@@ -98,30 +99,50 @@ Gradients BroadcastOp::buildGradients(ExprBuilder &, Expr dy) {
 
 //===--- slice ---===//
 
+/// How far a slice stays inside an axis of `extent`, at its nearer end and at its farther one. A
+/// slice that is not empty needs both to be 0 or more.
+static std::array<Size, 2> measureMargins(const Size &extent, const Size &start, const Size &size,
+                                          int64_t step) {
+  Size last = start + (size - 1) * step;
+  return {step > 0 ? start : last, extent - 1 - (step > 0 ? last : start)};
+}
+
 RankedTensorType SliceOp::inferType() {
-  ArrayRef<int64_t> shape = shapeOf(getInput());
-  if (!areValidSizes(getStarts(), shape.size(), 0) || !areValidSizes(getSizes(), shape.size(), 0) ||
+  Sizes shape = sizesOf(getInput());
+  if (!areValidWidths(getStarts(), shape.size()) || !areValidWidths(getSizes(), shape.size()) ||
       !areValidSizes(getSteps(), shape.size(), -maxElements) || llvm::is_contained(getSteps(), 0))
     return invalid(*this, "needs a start, a size and a non-zero step for each axis of {0}",
-                   formatShape(shape));
-  for (auto [extent, start, size, step] : llvm::zip(shape, getStarts(), getSizes(), getSteps())) {
-    int64_t span = boundedProduct(size - 1, std::abs(step));
-    if (size > 0 && (start >= extent || span > (step > 0 ? extent - 1 - start : start)))
-      return invalid(*this, "of {0} elements from {1} reaches outside an axis of size {2}", size,
-                     start, extent);
-  }
-  return getInput().getType().clone(getSizes());
+                   shape.str());
+  for (auto [extent, start, size, step] : llvm::zip(shape, getStarts(), getSizes(), getSteps()))
+    for (const Size &margin : measureMargins(extent, start, size, step))
+      if (size.min() > 0 && margin.max() < 0)
+        return invalid(*this, "of {0} elements from {1} reaches outside an axis of size {2}", size,
+                       start, extent);
+  return withSizes(getInput().getType(), getSizes());
+}
+
+void SliceOp::requireSizes(ExprBuilder &b) {
+  for (auto [extent, start, size, step] :
+       llvm::zip(sizesOf(getInput()), getStarts(), getSizes(), getSteps()))
+    for (const Size &margin : measureMargins(extent, start, size, step))
+      if (margin.min() < 0)
+        b.requireAtMost(
+            0, size.min() > 0 ? margin : maxOf(margin, -size),
+            llvm::formatv("{0} elements from {1} on must lie within an axis of size {2}", size,
+                          start, extent));
 }
 
 Tensor SliceOp::evaluate(ArrayRef<Tensor> operands) {
   Integers strides = rowMajorStrides(shapeOf(getInput()));
+  ArrayRef<int64_t> sizes = shapeOf(*this);
   int64_t offset = 0;
-  for (auto [stride, start, size, step] : llvm::zip(strides, getStarts(), getSizes(), getSteps())) {
+  for (auto [stride, start, size, step] :
+       llvm::zip(strides, getStarts().shape(), sizes, getSteps())) {
     offset += start * stride;
     // The step of an axis with one element is never taken, and may be any number.
     stride = size > 1 ? stride * step : 0;
   }
-  return operands[0].strided(getSizes(), strides, offset);
+  return operands[0].strided(sizes, strides, offset);
 }
 
 Value SliceOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
@@ -134,22 +155,25 @@ Value SliceOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 Reads SliceOp::getReads(unsigned) { return Reads::AtMostOnce; }
 
 SliceAxes SliceOp::getSliceAxes(int64_t axis) {
-  bool isWhole = getSizes()[axis] == shapeOf(getInput())[axis] && getSteps()[axis] == 1;
+  bool isWhole = getSizes()[axis] == sizesOf(getInput())[axis] && getSteps()[axis] == 1;
   return isWhole ? SliceAxes({axis}) : std::nullopt;
 }
 
 Gradients SliceOp::buildGradients(ExprBuilder &b, Expr dy) {
-  if (dy.size() == 0)
+  if (dy.count() == 0)
     return {};
-  Integers before, after, between;
+  Sizes before, after;
+  Integers between;
   for (int64_t axis = 0; axis < dy.rank(); ++axis) {
-    int64_t size = getSizes()[axis], step = getSteps()[axis];
-    int64_t first = getStarts()[axis], last = first + (size - 1) * step;
+    Size extent = sizesOf(getInput())[axis], size = getSizes()[axis];
+    int64_t step = getSteps()[axis];
     if (step < 0)
       dy = dy.sliceAxis(axis, size - 1, size, -1);
-    before.push_back(std::min(first, last));
-    after.push_back(shapeOf(getInput())[axis] - 1 - std::max(first, last));
+    // A slice may start anywhere in a run in which it is empty.
+    Size first = measureMargins(extent, getStarts()[axis], size, step)[0];
+    before.push_back(size.min() > 0 ? first : clamp(first, 0, extent));
     between.push_back(std::abs(step) - 1);
+    after.push_back(extent - before.back() - size - maxOf(size - 1, 0) * between.back());
   }
   return {b.create<PadOp>(dy, before, after, between, llvm::APFloat(0.0))};
 }
@@ -161,12 +185,15 @@ void SliceOp::permuteAxes(ArrayRef<int64_t> order) {
 }
 
 std::optional<int64_t> SliceOp::getContiguousOffset() {
-  if (getType().getNumElements() == 0)
+  if (usesVaryingSizes(*this))
+    return std::nullopt;
+  ArrayRef<int64_t> sizes = shapeOf(*this);
+  if (product(sizes) == 0)
     return 0;
   int64_t offset = 0;
   for (auto [from, to, start, size, step] :
-       llvm::zip(rowMajorStrides(shapeOf(getInput())), rowMajorStrides(getSizes()), getStarts(),
-                 getSizes(), getSteps())) {
+       llvm::zip(rowMajorStrides(shapeOf(getInput())), rowMajorStrides(sizes), getStarts().shape(),
+                 sizes, getSteps())) {
     if (size > 1 && from * step != to)
       return std::nullopt;
     offset += start * from;
@@ -177,15 +204,20 @@ std::optional<int64_t> SliceOp::getContiguousOffset() {
 //===--- pad ---===//
 
 RankedTensorType PadOp::inferType() {
-  Shape shape(shapeOf(getInput()));
-  for (ArrayRef<int64_t> widths : {getBefore(), getAfter(), getBetween()})
-    if (!areValidSizes(widths, shape.size(), 0))
+  Sizes shape = sizesOf(getInput());
+  for (const Sizes &widths : {getBefore(), getAfter(), Sizes(getBetween())})
+    if (!areValidWidths(widths, shape.size()))
       return invalid(*this, "needs a width of 0 or more for each axis of {0}, but has {1}",
-                     formatShape(shape), formatShape(widths));
+                     shape.str(), widths.str());
   for (auto [size, before, after, between] :
        llvm::zip(shape, getBefore(), getAfter(), getBetween()))
-    size += before + after + boundedProduct(std::max<int64_t>(size - 1, 0), between);
-  return getInput().getType().clone(shape);
+    size += before + after + maxOf(size - 1, 0) * between;
+  return withSizes(getInput().getType(), shape);
+}
+
+void PadOp::requireSizes(ExprBuilder &b) {
+  for (const Size &width : Sizes::join({getBefore(), getAfter()}))
+    b.requireAtMost(0, width, "the padding " + width.str() + " may not be negative");
 }
 
 Tensor PadOp::evaluate(ArrayRef<Tensor> operands) {
@@ -196,7 +228,7 @@ Tensor PadOp::evaluate(ArrayRef<Tensor> operands) {
 
   Integers strides = rowMajorStrides(shape);
   int64_t offset = 0;
-  for (auto [stride, before, between] : llvm::zip(strides, getBefore(), getBetween())) {
+  for (auto [stride, before, between] : llvm::zip(strides, getBefore().shape(), getBetween())) {
     offset += before * stride;
     stride *= between + 1;
   }
@@ -209,7 +241,7 @@ Value PadOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   Indices source;
   SmallVector<Bound> bounds;
   for (auto [index, size, before, after, between] :
-       llvm::zip(at, shapeOf(getInput()), getBefore(), getAfter(), getBetween())) {
+       llvm::zip(at, sizesOf(getInput()), getBefore(), getAfter(), getBetween())) {
     source.push_back((index - before) / (between + 1));
     if (before != 0 || after != 0)
       bounds.push_back({source.back(), size});
@@ -222,12 +254,12 @@ Value PadOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 Reads PadOp::getReads(unsigned) { return Reads::AtMostOnce; }
 
 SliceAxes PadOp::getSliceAxes(int64_t axis) {
-  return shapeOf(*this)[axis] == shapeOf(getInput())[axis] ? SliceAxes({axis}) : std::nullopt;
+  return sizesOf(*this)[axis] == sizesOf(getInput())[axis] ? SliceAxes({axis}) : std::nullopt;
 }
 
 Gradients PadOp::buildGradients(ExprBuilder &, Expr dy) {
   Integers steps = llvm::map_to_vector<4>(getBetween(), [](int64_t gap) { return gap + 1; });
-  return {dy.slice(getBefore(), shapeOf(getInput()), steps)};
+  return {dy.slice(getBefore(), sizesOf(getInput()), steps)};
 }
 
 void PadOp::permuteAxes(ArrayRef<int64_t> order) {
@@ -241,22 +273,23 @@ void PadOp::permuteAxes(ArrayRef<int64_t> order) {
 RankedTensorType ConcatOp::inferType() {
   if (getInputs().empty())
     return invalid(*this, "needs an input");
-  auto first = cast<RankedTensorType>(getInputs()[0].getType());
+  Type first = getInputs()[0].getType();
+  Sizes shape = sizesOf(first);
   uint64_t axis = getAxis();
-  if (axis >= first.getShape().size())
-    return invalid(*this, "has no axis {0} in {1}", axis, formatShape(first.getShape()));
-  Shape shape(first.getShape());
-  int64_t total = 0;
+  if (axis >= shape.size())
+    return invalid(*this, "has no axis {0} in {1}", axis, shape.str());
+
+  Size total;
   for (Value input : getInputs()) {
-    if (shapeOf(input).size() == shape.size())
-      shape[axis] = shapeOf(input)[axis];
-    if (input.getType() != first.clone(shape))
+    if (rankOf(input) == std::ssize(shape))
+      shape[axis] = sizesOf(input)[axis];
+    if (input.getType() != withSizes(first, shape))
       return invalid(*this, "cannot join {0} and {1} along axis {2}", formatType(first),
                      formatType(input.getType()), axis);
-    total = std::min(total + shape[axis], 2 * maxElements);
+    total += shape[axis];
   }
   shape[axis] = total;
-  return first.clone(shape);
+  return withSizes(first, shape);
 }
 
 Tensor ConcatOp::evaluate(ArrayRef<Tensor> operands) {
@@ -275,7 +308,7 @@ Value ConcatOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   Indices source(at);
   Index &position = source[getAxis()];
   for (Value part : getInputs()) {
-    int64_t size = shapeOf(part)[getAxis()];
+    Size size = sizesOf(part)[getAxis()];
     element = b.guard(Bound{position, size}, [&] { return b.read(part, source); }, element);
     position = position - size;
   }
@@ -290,32 +323,40 @@ SliceAxes ConcatOp::getSliceAxes(int64_t axis) {
 
 Gradients ConcatOp::buildGradients(ExprBuilder &, Expr dy) {
   Gradients parts;
-  int64_t axis = getAxisAttr().getInt(), start = 0;
+  int64_t axis = getAxisAttr().getInt();
+  Size start;
   for (Value part : getInputs()) {
-    parts.push_back(dy.sliceAxis(axis, start, shapeOf(part)[axis]));
-    start += shapeOf(part)[axis];
+    parts.push_back(dy.sliceAxis(axis, start, sizesOf(part)[axis]));
+    start += sizesOf(part)[axis];
   }
   return parts;
 }
 
 void ConcatOp::permuteAxes(ArrayRef<int64_t> order) { setAxis(invert(order)[getAxis()]); }
 
-bool ConcatOp::isContiguous() { return product(getType().getShape().take_front(getAxis())) == 1; }
+bool ConcatOp::isContiguous() {
+  return !usesVaryingSizes(*this) && product(shapeOf(*this).take_front(getAxis())) == 1;
+}
 
 //===--- windows ---===//
 
 RankedTensorType WindowsOp::inferType() {
-  Shape shape(shapeOf(getInput()));
+  Sizes shape = sizesOf(getInput());
   if (!areValidSizes(getSizes(), shape.size(), 1) || !areValidSizes(getStrides(), shape.size(), 1))
-    return invalid(*this, "needs a positive size and stride for each axis of {0}",
-                   formatShape(shape));
+    return invalid(*this, "needs a positive size and stride for each axis of {0}", shape.str());
   for (auto [extent, size, stride] : llvm::zip(shape, getSizes(), getStrides())) {
-    if (size > std::max<int64_t>(extent, 1))
+    if (size > std::max<int64_t>(extent.max(), 1))
       return invalid(*this, "of size {0} do not fit an axis of size {1}", size, extent);
-    extent = llvm::divideFloorSigned(extent - size, stride) + 1;
+    extent = (extent - size) / stride + 1;
   }
-  llvm::append_range(shape, getSizes());
-  return getInput().getType().clone(shape);
+  return withSizes(getInput().getType(), Sizes::join({shape, getSizes()}));
+}
+
+void WindowsOp::requireSizes(ExprBuilder &b) {
+  for (auto [extent, size] : llvm::zip(sizesOf(getInput()), getSizes()))
+    if (size > 1)
+      b.requireAtMost(size, extent,
+                      "its window needs " + extent.str() + " to be at least " + Twine(size));
 }
 
 Tensor WindowsOp::evaluate(ArrayRef<Tensor> operands) {
@@ -345,7 +386,7 @@ SliceAxes WindowsOp::getSliceAxes(int64_t axis) {
 }
 
 Gradients WindowsOp::buildGradients(ExprBuilder &b, Expr dy) {
-  return {b.createAs<OverlapAddOp>(dy.dtype(), shapeOf(getInput()), dy, getStrides())};
+  return {b.createAs<OverlapAddOp>(dy.dtype(), sizesOf(getInput()), dy, getStrides())};
 }
 
 } // namespace ingot

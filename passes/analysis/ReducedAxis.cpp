@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-static std::optional<ReducedAxis> findAxis(ArrayRef<int64_t> whole, ArrayRef<int64_t> reduced) {
+static std::optional<ReducedAxis> findAxis(const Sizes &whole, const Sizes &reduced) {
   ReducedAxis axis{1, 1};
   for (auto [size, kept] : llvm::zip(whole, reduced)) {
     if (size != kept && axis.stride != 1)
@@ -14,17 +14,17 @@ static std::optional<ReducedAxis> findAxis(ArrayRef<int64_t> whole, ArrayRef<int
     else if (axis.length != 1)
       axis.stride *= size;
   }
-  return axis.length > 1 && product(whole) > 0 ? std::optional(axis) : std::nullopt;
+  return axis.length.max() > 1 && whole.product() != 0 ? std::optional(axis) : std::nullopt;
 }
 
 std::optional<ReducedAxis> findReducedAxis(Operation *op) {
   auto reduce = dyn_cast<ReduceOp>(op);
-  return reduce ? findAxis(shapeOf(reduce.getInput()), shapeOf(reduce)) : std::nullopt;
+  return reduce ? findAxis(sizesOf(reduce.getInput()), sizesOf(reduce)) : std::nullopt;
 }
 
 std::optional<ReducedAxis> findStretchedAxis(Operation *op) {
   auto broadcast = dyn_cast<BroadcastOp>(op);
-  return broadcast ? findAxis(shapeOf(broadcast), shapeOf(broadcast.getInput())) : std::nullopt;
+  return broadcast ? findAxis(sizesOf(broadcast), sizesOf(broadcast.getInput())) : std::nullopt;
 }
 
 bool followsReduction(Operation *op, ReducedAxis axis) {

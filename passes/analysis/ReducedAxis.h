@@ -9,7 +9,7 @@ namespace ingot {
 
 /// The middle axis of a tensor that is seen as [any, length, stride].
 struct ReducedAxis {
-  int64_t length, stride;
+  Size length, stride;
 
   bool operator==(const ReducedAxis &) const = default;
 };

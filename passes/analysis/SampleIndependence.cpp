@@ -11,10 +11,10 @@ struct RowLayout {
   /// `wholeOperand` for a value that is the same for any batch.
   int64_t axis = wholeOperand;
   /// 0 if all slices along the axis are equal, so that any run would do.
-  int64_t run = 0;
+  Size run;
 
   bool isBatched() const { return axis != wholeOperand; }
-  bool agreeOn(int64_t otherRun) {
+  bool agreeOn(const Size &otherRun) {
     run = run == 0 ? otherRun : run;
     return otherRun == 0 || otherRun == run;
   }
@@ -22,13 +22,13 @@ struct RowLayout {
 
 /// None unless the shapes are equal but for one axis, which grows in step with the batch.
 std::optional<int64_t> findBatchAxis(Value few, Value many) {
-  if (shapeOf(few).size() != shapeOf(many).size() || dtypeOf(few) != dtypeOf(many))
+  if (sizesOf(few).size() != sizesOf(many).size() || dtypeOf(few) != dtypeOf(many))
     return std::nullopt;
   int64_t found = wholeOperand;
-  for (auto [axis, small, large] : llvm::enumerate(shapeOf(few), shapeOf(many))) {
+  for (auto [axis, small, large] : llvm::enumerate(sizesOf(few), sizesOf(many))) {
     if (small == large)
       continue;
-    if (found != wholeOperand || large % manySamples != 0 ||
+    if (found != wholeOperand || !large.isMultipleOf(manySamples) ||
         large / manySamples * fewSamples != small)
       return std::nullopt;
     found = static_cast<int64_t>(axis);
@@ -39,12 +39,12 @@ std::optional<int64_t> findBatchAxis(Value few, Value many) {
 /// A list of sizes may differ where the result's shape does.
 bool haveEqualAttributes(Operation *few, Operation *many, int64_t axis) {
   auto isEqual = [&](mlir::NamedAttribute small, mlir::NamedAttribute large) {
-    auto sizes = dyn_cast<mlir::DenseI64ArrayAttr>(small.getValue());
-    auto others = dyn_cast<mlir::DenseI64ArrayAttr>(large.getValue());
+    auto isShapeOf = [](Operation *op, Attribute list) {
+      return list == makeSizesAttr(op->getContext(), sizesOf(op->getResult(0)));
+    };
     return small == large ||
-           (axis != wholeOperand && sizes && others && small.getName() == large.getName() &&
-            sizes.asArrayRef() == shapeOf(few->getResult(0)) &&
-            others.asArrayRef() == shapeOf(many->getResult(0)));
+           (axis != wholeOperand && small.getName() == large.getName() &&
+            isShapeOf(few, small.getValue()) && isShapeOf(many, large.getValue()));
   };
   return std::ranges::equal(few->getAttrDictionary().getValue(),
                             many->getAttrDictionary().getValue(), isEqual);
@@ -91,14 +91,14 @@ private:
   bool hasSamplesInTurn(Value value) {
     RowLayout layout = layouts[value];
     return !layout.isBatched() ||
-           (layout.axis == 0 && layout.agreeOn(shapeOf(value)[0] / manySamples));
+           (layout.axis == 0 && layout.agreeOn(sizesOf(value)[0] / manySamples));
   }
 
   bool addArgument(Value few, Value many) {
     std::optional<int64_t> axis = findBatchAxis(few, many);
     twins[few] = many;
     if (axis == 0)
-      layouts[many] = {0, shapeOf(many)[0] / manySamples};
+      layouts[many] = {0, sizesOf(many)[0] / manySamples};
     return axis == 0 || axis == wholeOperand;
   }
 
@@ -125,17 +125,18 @@ private:
 
   /// The samples stay where they are in row-major order, whatever the shape.
   bool followPositions(Operation *op, RowLayout &layout) {
-    ArrayRef<int64_t> to = shapeOf(op->getResult(0));
-    int64_t stride = product(to.drop_front(layout.axis + 1));
+    Sizes to = sizesOf(op->getResult(0));
+    Size stride = to.dropFront(layout.axis + 1).product();
     return llvm::all_of(op->getOperands(), [&](Value operand) {
       auto [axis, run] = layouts[operand];
       if (axis == wholeOperand || stride == 0)
         return false;
-      ArrayRef<int64_t> from = shapeOf(operand).drop_front(axis);
-      if (from[0] == to[layout.axis] && product(from.drop_front()) == stride)
+      Sizes from = sizesOf(operand).dropFront(axis);
+      if (from[0] == to[layout.axis] && from.dropFront().product() == stride)
         return layout.agreeOn(run);
-      int64_t elements = (run == 0 ? from[0] / manySamples : run) * product(from.drop_front());
-      return elements % stride == 0 && to[layout.axis] / manySamples % (elements / stride) == 0 &&
+      Size elements = (run == 0 ? from[0] / manySamples : run) * from.dropFront().product();
+      return elements.isMultipleOf(stride) &&
+             (to[layout.axis] / manySamples).isMultipleOf(elements / stride) &&
              layout.agreeOn(elements / stride);
     });
   }

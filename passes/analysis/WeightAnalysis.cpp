@@ -12,7 +12,8 @@ DenseSet<Value> findWeightOnlyValues(func::FuncOp function) {
       values.insert(argument);
   for (Operation &op : function.front().without_terminator())
     if (!isa<InMemoryOp>(op) && !attr::recomputed.get(&op) &&
-        llvm::all_of(op.getOperands(), [&](Value operand) { return values.contains(operand); }))
+        llvm::all_of(op.getOperands(), [&](Value operand) { return values.contains(operand); }) &&
+        !usesVaryingSizes(&op))
       values.insert_range(op.getResults());
   return values;
 }
@@ -68,7 +69,7 @@ DenseSet<Value> findStorableValues(func::FuncOp function) {
 
 SmallVector<Operation *> findRunTimeWork(func::FuncOp function, DeviceKind kind) {
   DenseSet<Value> weightOnly = findWeightOnlyValues(function);
-  auto isEmpty = [](Value value) { return product(shapeOf(value)) == 0; };
+  auto isEmpty = [](Value value) { return countOf(value) == 0; };
   SmallVector<Operation *> work;
   for (Operation &op : function.front().without_terminator())
     if (getIntendedDevice(&op).getKind() == kind && !weightOnly.contains(op.getResult(0)) &&

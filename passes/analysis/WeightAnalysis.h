@@ -6,7 +6,7 @@
 namespace ingot {
 
 /// The values that are the same in every run: weights, constants and all that follows from them,
-/// up to an `ingot.in_memory` or an op that is marked as recomputed.
+/// up to an `ingot.in_memory`, an op that is marked as recomputed, or one whose sizes vary.
 DenseSet<Value> findWeightOnlyValues(func::FuncOp function);
 
 /// For each weight-only value, how it follows from the weights. Values of different functions have

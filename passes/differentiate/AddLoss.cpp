@@ -10,7 +10,7 @@ namespace ingot {
 
 namespace {
 
-/// Needs: static types, and no gradients yet.
+/// Needs: known types, and no gradients yet.
 /// Leaves: `ingot.loss` ops that give the gradient of a mean over the batch, no gradient from any
 /// head, and the result `train.loss`. The ops may have no reader, so differentiation comes next.
 struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
@@ -19,24 +19,35 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
   Operation *end() { return getOperation().front().getTerminator(); }
 
   /// The first input decides it.
-  int64_t findBatchSize() {
+  Size findBatchSize() {
     for (BlockArgument argument : getOperation().getArguments())
-      if (Port::ofArgument(argument).role() == Role::Input && shapeOf(argument).size() > batchAxis)
-        return shapeOf(argument)[batchAxis];
+      if (Port::ofArgument(argument).role() == Role::Input && sizesOf(argument).size() > batchAxis)
+        return sizesOf(argument)[batchAxis];
     return 1;
   }
 
-  Expr addLabel(ExprBuilder &b, DType dtype, ArrayRef<int64_t> shape) {
+  /// The label's shape as it was given, with the varying ones of `wanted` for those that vary.
+  Sizes completeLabelShape(const Sizes &wanted) {
+    Sizes given = *labelShape;
+    const Size *next = wanted.begin();
+    for (Size &size : given) {
+      next = std::find_if_not(next, wanted.end(), std::mem_fn(&Size::isFixed));
+      if (size == ShapedType::kDynamic && next != wanted.end())
+        size = *next++;
+    }
+    return given.empty() ? wanted : given;
+  }
+
+  Expr addLabel(ExprBuilder &b, DType dtype, const Sizes &shape) {
     func::FuncOp function = getOperation();
     for (BlockArgument argument : function.getArguments())
       if (Port::ofArgument(argument).name() == train::label)
         return b.fail("--loss adds the input '" + train::label + "', but the graph has that name");
-    if (!labelShape.empty() &&
-        (!isValidShape(*labelShape) || product(*labelShape) != product(shape)))
-      return b.fail(Twine("the ") + kind + " of this output needs a label of shape " +
-                    formatShape(shape) + ", not " + formatShape(*labelShape));
-    auto type = RankedTensorType::get(labelShape.empty() ? shape : ArrayRef<int64_t>(*labelShape),
-                                      toType(parseDType(labelType).value_or(dtype), &getContext()));
+    Sizes given = completeLabelShape(shape);
+    if (!isValidShape(given) || given.product() != shape.product())
+      return b.fail(Twine("the ") + kind + " of this output needs a label of shape " + shape.str() +
+                    ", not " + given.str());
+    auto type = makeTensorType(given, toType(parseDType(labelType).value_or(dtype), &getContext()));
     mlir::NamedAttrList port =
         makePortAttributes(Port::ofResult(function, 0), train::label, Role::Input);
     return b(SignatureEditor(function).appendArgument(type, port, end()->getOperand(0).getLoc()))
@@ -44,15 +55,15 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
   }
 
   static void attach(Expr x, Expr gradient, ValueRange measures) {
-    x.builder().create<LossOp>(x, x, gradient.cast(x.dtype()).reshape(x.shape()), measures,
+    x.builder().create<LossOp>(x, x, gradient.cast(x.dtype()).reshape(x.sizes()), measures,
                                /*scaled=*/false, /*summed=*/false);
   }
 
   /// The last axis, but the channels of an image, unless the label's shape says otherwise.
-  int64_t findClassAxis(ArrayRef<int64_t> shape) {
+  int64_t findClassAxis(const Sizes &shape) {
     auto suitsLabel = [&](size_t axis) {
-      Shape others = join({shape.take_front(axis), shape.drop_front(axis + 1)});
-      return labelShape.empty() || llvm::equal(others, *labelShape);
+      Sizes others = Sizes::join({shape.takeFront(axis), shape.dropFront(axis + 1)});
+      return completeLabelShape(others) == others;
     };
     size_t last = shape.size() - 1;
     bool prefersChannels = shape.size() > 3 || (shape.size() == 3 && !suitsLabel(last));
@@ -62,10 +73,10 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
   void addCrossEntropy(ExprBuilder &b, Expr head) {
     if (head.rank() < 2) {
       b.fail("cross-entropy needs scores of (batch, classes), but the output has shape " +
-             formatShape(head.shape()));
+             head.sizes().str());
       return;
     }
-    int64_t first = findClassAxis(head.shape()), last = first;
+    int64_t first = findClassAxis(head.sizes()), last = first;
     // The scores of a graph that ends in probabilities are those before its softmax.
     if (auto softmax = head.value().getDefiningOp<SoftmaxOp>();
         softmax && !softmax.getAxes().empty() &&
@@ -75,20 +86,20 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
       first = softmax.getAxes().front();
       last = softmax.getAxes().back();
     }
-    ArrayRef<int64_t> shape = head.shape(), before = shape.take_front(first),
-                      after = shape.drop_front(last + 1);
-    Shape grouped{product(before), product(shape.slice(first, last + 1 - first)), product(after)};
+    Sizes shape = head.sizes(), before = shape.takeFront(first), after = shape.dropFront(last + 1);
+    Sizes grouped{before.product(), shape.slice(first, last + 1 - first).product(),
+                  after.product()};
     Expr logP = b.create<SoftmaxOp>(head.widened().reshape(grouped), 1, /*logarithm=*/true);
-    auto count = static_cast<double>(grouped[0] * grouped[2]);
-    if (ArrayRef<int64_t>(*labelShape) == shape && grouped[1] > 1) {
+    auto average = [&](Expr x) { return x / x.filled(grouped[0] * grouped[2]); };
+    if (!labelShape.empty() && completeLabelShape(shape) == shape && grouped[1].max() > 1) {
       Expr target = addLabel(b, head.dtype(), shape).cast(logP.dtype()).reshape(grouped);
-      return attach(head, (apply<ExpOp>(logP) * target.sum(1) - target) / count,
+      return attach(head, average(apply<ExpOp>(logP) * target.sum(1) - target),
                     measureDistribution(logP, target).value());
     }
     Expr label =
-        addLabel(b, DType::I64, join({before, after})).reshape({grouped[0], 1, grouped[2]});
+        addLabel(b, DType::I64, Sizes::join({before, after})).reshape({grouped[0], 1, grouped[2]});
     Expr isTarget = compare(Predicate::Eq, b.iota({1, grouped[1], 1}), label.cast(DType::I64));
-    attach(head, (apply<ExpOp>(logP) - isTarget.cast(logP.dtype())) / count,
+    attach(head, average(apply<ExpOp>(logP) - isTarget.cast(logP.dtype())),
            measureClasses(logP, label));
   }
 
@@ -101,17 +112,23 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
     OpBuilder builder(end());
     ExprBuilder b(builder, end()->getOperand(0).getLoc());
     Expr head = b(end()->getOperand(0));
-    auto count = static_cast<double>(head.size());
-    if (!isFloat(head.dtype()) || head.size() == 0) {
+    auto dividedByCount = [&](double number, Expr like) {
+      if (std::optional<int64_t> count = head.count().fixed())
+        return like.filled(number / static_cast<double>(*count));
+      return (number / b.constant(DType::F64, {}, head.count()))
+          .cast(like.dtype())
+          .broadcast(like.sizes());
+    };
+    if (!isFloat(head.dtype()) || head.count() == 0) {
       b.fail("a loss needs an output with floats, not " + formatType(head.value().getType()));
     } else if (kind == "cross-entropy") {
       addCrossEntropy(b, head);
     } else if (kind == "mse") {
       Expr wide = head.widened(),
-           error = wide - addLabel(b, head.dtype(), head.shape()).cast(wide.dtype());
-      attach(head, error * (2 / count), meanOfAll(error * error).value());
+           error = wide - addLabel(b, head.dtype(), head.sizes()).cast(wide.dtype());
+      attach(head, error * dividedByCount(2, error), meanOfAll(error * error).value());
     } else {
-      attach(head, head.filled(1 / count), meanOfAll(head).value());
+      attach(head, dividedByCount(1, head), meanOfAll(head).value());
     }
     return failure(b.failed());
   }
@@ -121,8 +138,7 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
       return addToOutput();
     if (!getOperation().getOps<LossOp>().empty())
       return success();
-    if (ArrayRef<int64_t> shape = shapeOf(end()->getOperand(0));
-        shape.size() < 2 && product(shape) == 1)
+    if (Value head = end()->getOperand(0); rankOf(head) < 2 && countOf(head) == 1)
       return addToOutput();
     return mlir::emitError(getOperation().getLoc(),
                            "the graph has no loss head; add --loss cross-entropy or --loss mse, or "
@@ -159,12 +175,12 @@ struct AddLossPass final : impl::AddLossPassBase<AddLossPass> {
   }
 
   void averageGradients() {
-    auto samples = static_cast<double>(findBatchSize());
+    Size samples = findBatchSize();
     for (LossOp loss : getOperation().getOps<LossOp>()) {
       OpBuilder builder(loss);
       ExprBuilder b(builder, loss.getLoc());
-      if (loss.getSummed())
-        loss.getGradientMutable().set(b(loss.getGradient()) / samples);
+      if (Expr gradient = b(loss.getGradient()); loss.getSummed())
+        loss.getGradientMutable().set(gradient / gradient.filled(samples));
       loss.setSummed(false);
       if (llvm::is_contained(end()->getOperands(), loss.getResult()))
         loss.setScaled(false);

@@ -121,7 +121,7 @@ private:
   DenseMap<Value, Value> gradients;
 };
 
-/// Needs: static types, and composite ops still whole.
+/// Needs: known types, and composite ops still whole.
 /// Leaves: an argument `head_grad.<i>` for each head with a path to a requested variable, and a
 /// result `grad.<name>` for each request. An accumulated gradient is state.
 struct DifferentiatePass final : impl::DifferentiatePassBase<DifferentiatePass> {

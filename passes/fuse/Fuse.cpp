@@ -40,7 +40,7 @@ struct Access {
 bool suitsDevice(ReducedAxis axis, Operation *op) {
   constexpr int64_t shortest = 32, longest = 1 << 18;
   return getDevice(op).isGpu() ||
-         (axis.stride == 1 && axis.length >= shortest && axis.length <= longest);
+         (axis.stride == 1 && axis.length.max() >= shortest && axis.length.typical() <= longest);
 }
 
 /// Whether `op` lies between an attention's products, or is the first of them.

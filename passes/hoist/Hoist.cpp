@@ -42,6 +42,7 @@ void buildPrepare(func::FuncOp main, const Frontier &frontier) {
   auto prepare = cast<func::FuncOp>(builder.clone(*main, mapping));
   prepare.setName(prepareName);
   prepare.removeResAttrsAttr();
+  attr::requirements.remove(prepare);
   prepare.front().getTerminator()->setOperands(llvm::map_to_vector(
       frontier, [&](auto &entry) { return mapping.lookup(entry.first.first); }));
   updateFunctionType(prepare);

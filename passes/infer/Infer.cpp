@@ -110,7 +110,7 @@ private:
         return mlir::emitError(op.getLoc()) << "there is no frontend '" << op.getFrontend() << "'";
       if (failed(frontend->constrain(op, *this)))
         return failure();
-      if (llvm::all_of(op.getOperandTypes(), isStaticTensor) && failed(expand(op, *frontend)))
+      if (llvm::all_of(op.getOperandTypes(), isKnownTensor) && failed(expand(op, *frontend)))
         return failure();
     }
     return success();
@@ -182,7 +182,7 @@ private:
 
   LogicalResult checkComplete() {
     for (BlockArgument argument : function.getArguments()) {
-      if (!isStaticTensor(argument.getType()))
+      if (!isKnownTensor(argument.getType()))
         return mlir::emitError(argument.getLoc())
                << "cannot infer the shape of this variable; give it with --shape "
                << Port::ofArgument(argument).name() << "=...";
@@ -190,7 +190,7 @@ private:
         return failure();
     }
     for (Value result : function.front().getTerminator()->getOperands())
-      if (isStaticTensor(result.getType()) && shapeOf(result).size() > maxRank)
+      if (isKnownTensor(result.getType()) && shapeOf(result).size() > maxRank)
         return mlir::emitError(result.getLoc())
                << "an output may have at most " << maxRank << " axes";
     for (ForeignOp op : waiting)

@@ -31,7 +31,7 @@ bool canOverwrite(OpOperand &use, Value result) {
   if (isa<AllReduceOp>(use.getOwner()))
     return true;
   auto kernel = dyn_cast<KernelOp>(use.getOwner());
-  return kernel && byteSizeOf(use.get().getType()) == byteSizeOf(result.getType()) &&
+  return kernel && bytesOf(use.get().getType()) == bytesOf(result.getType()) &&
          byteSizeOf(dtypeOf(use.get())) == byteSizeOf(dtypeOf(result)) &&
          isReadInStep(kernel.getBody()->getArgument(use.getOperandNumber()));
 }
@@ -117,11 +117,11 @@ FailureOr<MemoryPlan> MemoryPlan::compute(func::FuncOp function, bool reuse) {
   // Then no sum of sizes can overflow.
   uint64_t bytes = 0;
   for (const Storage &storage : plan.storages) {
-    if (byteSizeOf(storage.value.getType()) > maxTensorBytes)
+    if (mostBytesOf(storage.value.getType()) > maxTensorBytes)
       return mlir::emitError(storage.value.getLoc())
              << formatType(storage.value.getType()) << " is too large: the limit is "
              << (maxTensorBytes >> 40) << " TiB";
-    bytes = llvm::SaturatingAdd<uint64_t>(bytes, byteSizeOf(storage.value.getType()));
+    bytes = llvm::SaturatingAdd<uint64_t>(bytes, mostBytesOf(storage.value.getType()));
   }
   if (!llvm::isUInt<60>(bytes))
     return mlir::emitError(function.getLoc(), "the graph's tensors are too large to address");
@@ -146,7 +146,7 @@ LogicalResult MemoryPlan::placeInside(Value value, Address address) {
   for (Value part : producer->getOperands()) {
     if (failed(placeInside(part, address)))
       return failure();
-    address.offset += byteSizeOf(part.getType());
+    address.offset += mostBytesOf(part.getType());
   }
   return success();
 }
@@ -220,7 +220,8 @@ void MemoryPlan::findLifetimes() {
 }
 
 /// A result takes over an operand's storage if this kernel is the last to touch that storage
-/// under any name, and reads each element only where it writes. Equal shapes prove nothing.
+/// under any name, and reads each element only where it writes. Equal shapes, or equal
+/// bounds, prove nothing.
 void MemoryPlan::takeOverOperands() {
   for (auto [time, step] : llvm::enumerate(steps)) {
     llvm::MapVector<Storage *, SmallVector<OpOperand *, 1>> dying;
@@ -234,7 +235,7 @@ void MemoryPlan::takeOverOperands() {
       if (storage->space != Space::Arena || storage->value != result)
         continue;
       auto *free = llvm::find_if(dying, [&](auto &candidate) {
-        return byteSizeOf(candidate.first->value.getType()) == byteSizeOf(result.getType()) &&
+        return bytesOf(candidate.first->value.getType()) == bytesOf(result.getType()) &&
                llvm::all_of(candidate.second,
                             [&](OpOperand *use) { return canOverwrite(*use, result); });
       });
@@ -260,7 +261,8 @@ void MemoryPlan::layOutArenas(bool reuse) {
     std::vector<ArenaBlock> &onDevice = blocks[getDevice(storage->value)];
     size_t block = storage->takenOver ? blockOf.at(storage->takenOver) : onDevice.size();
     if (!storage->takenOver)
-      onDevice.push_back({byteSizeOf(storage->value.getType()), storage->first, 0});
+      onDevice.push_back({0, storage->first, 0});
+    onDevice[block].bytes = std::max(onDevice[block].bytes, mostBytesOf(storage->value.getType()));
     onDevice[block].last = storage->last;
     blockOf[storage] = block;
   }

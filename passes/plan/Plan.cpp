@@ -39,10 +39,7 @@ public:
   }
 
 private:
-  static Type bufferType(Value value) {
-    auto type = cast<ShapedType>(value.getType());
-    return mlir::MemRefType::get(type.getShape(), type.getElementType());
-  }
+  static Type bufferType(Value value) { return makeBufferType(value.getType()); }
 
   Value bufferOf(const Storage &storage) {
     Value &buffer = wholeBuffers[&storage];

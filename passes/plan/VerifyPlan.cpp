@@ -1,5 +1,8 @@
 // Replays the plan on a model of memory that records, for every byte, which buffer last wrote it.
 // It trusts no lifetime, no tie and no wait, and shares no code with the planner.
+//
+// A buffer whose sizes vary counts as large as any run can make it. A run uses the start of that,
+// so what is apart here is apart in every run.
 
 #include "ops/dialect/Ops.h"
 #include "passes/plan/Passes.h"
@@ -112,7 +115,7 @@ private:
   }
 
   LogicalResult declare(plan::BufferOp buffer) {
-    int64_t bytes = byteSizeOf(buffer.getType()), at = buffer.getAtAttr().getInt();
+    int64_t bytes = mostBytesOf(buffer.getType()), at = buffer.getAtAttr().getInt();
     if (buffer.getSpace() == Space::Arena) {
       if (at < 0 || at > arenas[buffer.getDevice().str()].bytes - bytes)
         return reject(buffer) << "a buffer lies outside the arena of " << buffer.getDevice().str();
@@ -123,7 +126,7 @@ private:
     if (buffer.getAt() >= (isResult(buffer) ? main.getNumResults() : main.getNumArguments()))
       return reject(buffer) << "@main has no " << stringifyEnum(buffer.getSpace()) << " " << at;
     Port port = portOf(buffer);
-    if (bytes != byteSizeOf(port.type) || port.device() != buffer.getDevice())
+    if (bytesOf(buffer.getType()) != bytesOf(port.type) || port.device() != buffer.getDevice())
       return reject(buffer) << "a buffer differs from '" << port.name() << "' in size or device";
     if (buffer.getSpace() == Space::Previous) {
       if (!port.has(attr::updates))
@@ -174,9 +177,11 @@ private:
   LogicalResult replay(Operation *op) {
     if (auto view = dyn_cast<plan::ViewOp>(op)) {
       int64_t offset = view.getOffsetAttr().getInt();
-      if (!plan::getExtent(view).root || offset < 0 ||
-          offset > byteSizeOf(view.getParent().getType()) - byteSizeOf(view.getType()))
+      Size own = bytesOf(view.getType()), whole = bytesOf(view.getParent().getType());
+      if (!plan::getExtent(view).root || offset < 0 || !isAtMost(own + offset, whole))
         return reject(op) << "a view reaches outside its parent";
+      if (own != whole && (!own.isFixed() || !whole.isFixed()))
+        return reject(op) << "a view whose size varies, or whose parent's does, is only a part";
       return success();
     }
     if (auto launch = dyn_cast<plan::LaunchOp>(op))
@@ -208,8 +213,7 @@ private:
   LogicalResult replayLaunch(plan::LaunchOp launch) {
     auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
     auto fits = [](Type buffer, Type tensor) {
-      return cast<ShapedType>(buffer).getShape() == cast<ShapedType>(tensor).getShape() &&
-             dtypeOf(buffer) == dtypeOf(tensor);
+      return sizesOf(buffer) == sizesOf(tensor) && dtypeOf(buffer) == dtypeOf(tensor);
     };
     if (!kernel || kernel.isDeclaration() ||
         !std::ranges::equal(llvm::to_vector(launch.getInputs().getTypes()),
@@ -230,8 +234,8 @@ private:
       for (auto [input, argument] : llvm::zip(launch.getInputs(), kernel.getArguments())) {
         Range read = rangeOf(input);
         if (written.overlaps(read) &&
-            (written.begin != read.begin || written.end != read.end ||
-             product(shapeOf(input)) != product(shapeOf(output)) || !staysInPosition(argument)))
+            (written.begin != read.begin || bytesOf(input.getType()) != bytesOf(output.getType()) ||
+             countOf(input) != countOf(output) || !staysInPosition(argument)))
           return reject(launch) << "result " << number << " overwrites operand "
                                 << argument.getArgNumber() << " while it is still being read";
       }
@@ -285,7 +289,7 @@ private:
   LogicalResult checkOutputs(func::FuncOp function) {
     for (auto [number, memory] : llvm::enumerate(outputs)) {
       Port port = Port::ofResult(main, number);
-      for (Operation *owner : memory.owners(0, byteSizeOf(port.type)))
+      for (Operation *owner : memory.owners(0, mostBytesOf(port.type)))
         if (!owner || cast<plan::BufferOp>(owner).getSpace() != Space::Output)
           return reject(function) << "output '" << port.name() << "' is not completely written";
     }

@@ -21,11 +21,13 @@ struct CollectChecksPass final : impl::CollectChecksPassBase<CollectChecksPass> 
     for (ExpectOp op : llvm::to_vector(function.getOps<ExpectOp>())) {
       OpBuilder builder(op);
       ExprBuilder b(builder, op.getLoc());
-      if (Expr holds = b(op.getCondition()); holds.size() > 0) {
+      if (Expr holds = b(op.getCondition()); holds.count() != 0) {
         failures.push_back(builder.getStringAttr(describeAt(op.getLoc(), op.getMessage())));
-        Expr number = b.constant(DType::I32, holds.shape(), static_cast<double>(failures.size()));
+        Expr number = b.constant(DType::I32, holds.sizes(), static_cast<double>(failures.size()));
         Expr own =
             select(holds, 0, number).reduce(ReduceKind::Max, sequence(0, holds.rank())).reshape({});
+        if (holds.count().min() <= 0)
+          own = apply<MaxOp>(own, 0);
         first = first ? select(compare(Predicate::Eq, b(first), 0), own, b(first)) : own;
       }
       op.replaceAllUsesWith(op.getInput());

@@ -34,9 +34,11 @@ void fold(BatchNormOp norm, const DenseSet<Value> &weightOnly) {
     return;
 
   Value bias;
-  if (auto add = getSoleReaderInput<AddOp>(source); add && isFixed(add.getRhs())) {
+  if (auto add = getSoleReaderInput<AddOp>(source)) {
     auto stretched = add.getRhs().getDefiningOp<BroadcastOp>();
     bias = stretched ? stretched.getInput() : add.getRhs();
+    if (!isFixed(bias))
+      return;
     source = add.getLhs();
   }
 

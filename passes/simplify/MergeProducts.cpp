@@ -45,9 +45,9 @@ Projection findProjection(MatmulOp product, const DenseSet<Value> &weightOnly) {
   Value other = sum ? sum->getOperand(sum.getLhs() == value) : Value();
   if (auto stretched = other ? other.getDefiningOp<BroadcastOp>() : nullptr)
     other = stretched.getInput();
-  int64_t columns = shapeOf(product).back();
-  if (weightOnly.contains(other) && shapeOf(other).take_back() == ArrayRef(columns) &&
-      ingot::product(shapeOf(other)) == columns)
+  Size columns = sizesOf(product).back();
+  if (weightOnly.contains(other) && rankOf(other) > 0 && sizesOf(other).back() == columns &&
+      countOf(other) == columns)
     return {product, other, sum};
   return {product, {}, product};
 }
@@ -59,18 +59,18 @@ void merge(ArrayRef<Projection> parts) {
                              parts, [](Projection part) { return part.product.getLoc(); })));
   SmallVector<Expr> weights, biases;
   for (auto [product, bias, result] : parts) {
-    int64_t columns = shapeOf(product).back();
+    Size columns = sizesOf(product).back();
     weights.push_back(b(product.getRhs()).moveAxis(product.getTransposeRhs(), 0));
     biases.push_back(bias ? b(bias).reshape(columns) : b.constant(dtypeOf(result), columns, -0.0));
   }
   Expr all = matmul(b(first.getLhs()), b.concat(weights, 1));
   if (llvm::any_of(parts, [](const Projection &part) { return part.bias; }))
     all = all + b.concat(biases, 0);
-  int64_t start = 0;
+  Size start;
   for (auto [product, bias, result] : parts) {
-    int64_t columns = shapeOf(product).back();
+    Size columns = sizesOf(product).back();
     result.replaceAllUsesWith(
-        all.sliceAxis(1, std::exchange(start, start + columns), columns).reshape(shapeOf(result)));
+        all.sliceAxis(1, std::exchange(start, start + columns), columns).reshape(sizesOf(result)));
   }
 }
 

@@ -28,7 +28,7 @@ bool isConstant(Value value, double number) {
   return held == number && (!isFloat(dtypeOf(value)) || std::signbit(held) == std::signbit(number));
 }
 
-Value buildConstant(ExprBuilder &b, const Tensor &scalar, ArrayRef<int64_t> shape) {
+Value buildConstant(ExprBuilder &b, const Tensor &scalar, const Sizes &shape) {
   if (isFloat(scalar.dtype()))
     return b.constant(scalar.dtype(), shape, scalar.real(0));
   return b.createAs<ConstantOp>(scalar.dtype(), shape,
@@ -36,10 +36,10 @@ Value buildConstant(ExprBuilder &b, const Tensor &scalar, ArrayRef<int64_t> shap
 }
 
 /// A detached copy of an elementwise op, with a result of another shape.
-Operation *cloneWithShape(Operation *op, ArrayRef<int64_t> shape) {
+Operation *cloneWithShape(Operation *op, const Sizes &shape) {
   Operation *copy = op->clone();
   Value result = copy->getResult(0);
-  result.setType(cast<ShapedType>(result.getType()).clone(shape));
+  result.setType(withSizes(result.getType(), shape));
   return copy;
 }
 
@@ -47,7 +47,7 @@ Operation *cloneWithShape(Operation *op, ArrayRef<int64_t> shape) {
 
 Value foldEmpty(Evaluable op, ExprBuilder &b) {
   Expr result = b(op->getResult(0));
-  return result.size() == 0 && !isa<ConstantOp>(op) ? result.filled(0) : Value();
+  return result.count() == 0 && !isa<ConstantOp>(op) ? result.filled(0) : Value();
 }
 
 Value foldConstants(Evaluable op, ExprBuilder &b) {
@@ -57,7 +57,7 @@ Value foldConstants(Evaluable op, ExprBuilder &b) {
       return {};
     scalars.push_back(operand.getDefiningOp<ConstantOp>().getScalar());
   }
-  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  Sizes shape = sizesOf(op->getResult(0));
   if (op->hasTrait<IsFree>() && scalars.size() == 1 && !isa<PadOp>(op))
     return buildConstant(b, scalars[0], shape);
   if (!op->hasTrait<IsElementwise>())
@@ -70,14 +70,14 @@ Value foldConstants(Evaluable op, ExprBuilder &b) {
 Value delayBroadcast(Evaluable op, ExprBuilder &b) {
   if (!op->hasTrait<IsElementwise>())
     return {};
-  std::optional<ArrayRef<int64_t>> small;
+  std::optional<Sizes> small;
   for (Value operand : op->getOperands()) {
     if (isConstant(operand))
       continue;
     auto broadcast = operand.getDefiningOp<BroadcastOp>();
-    if (!broadcast || (small && small != shapeOf(broadcast.getInput())))
+    if (!broadcast || (small && small != sizesOf(broadcast.getInput())))
       return {};
-    small = shapeOf(broadcast.getInput());
+    small = sizesOf(broadcast.getInput());
   }
   if (!small)
     return {};
@@ -87,7 +87,7 @@ Value delayBroadcast(Evaluable op, ExprBuilder &b) {
     operand.set(constant ? buildConstant(b, constant.getScalar(), *small)
                          : operand.get().getDefiningOp()->getOperand(0));
   }
-  return b(b.ops().insert(copy)->getResult(0)).broadcast(shapeOf(op->getResult(0)));
+  return b(b.ops().insert(copy)->getResult(0)).broadcast(sizesOf(op->getResult(0)));
 }
 
 Value dropNeutralAddend(AddOp op, ExprBuilder &) {
@@ -118,7 +118,7 @@ Value expandSmallPower(PowOp op, ExprBuilder &b) {
 
 Value mergeReshapes(ReshapeOp op, ExprBuilder &b) {
   if (auto inner = op.getInput().getDefiningOp<ReshapeOp>())
-    return b(inner.getInput()).reshape(shapeOf(op));
+    return b(inner.getInput()).reshape(sizesOf(op));
   return op.getInput().getType() == op.getType() ? op.getInput() : Value();
 }
 
@@ -127,21 +127,21 @@ Value simplifyTranspose(TransposeOp op, ExprBuilder &b) {
   if (auto inner = input.getDefiningOp<TransposeOp>())
     return b(inner.getInput()).transpose(permute(inner.getOrder(), op.getOrder()));
   if (auto inner = input.getDefiningOp<BroadcastOp>())
-    return b(inner.getInput()).transpose(op.getOrder()).broadcast(shapeOf(op));
+    return b(inner.getInput()).transpose(op.getOrder()).broadcast(sizesOf(op));
   Axes moved(op.getOrder());
-  llvm::erase_if(moved, [&](int64_t axis) { return shapeOf(input)[axis] == 1; });
-  return llvm::is_sorted(moved) ? b(input).reshape(shapeOf(op)) : Value();
+  llvm::erase_if(moved, [&](int64_t axis) { return sizesOf(input)[axis] == 1; });
+  return llvm::is_sorted(moved) ? b(input).reshape(sizesOf(op)) : Value();
 }
 
 Value mergeBroadcasts(BroadcastOp op, ExprBuilder &b) {
   auto inner = op.getInput().getDefiningOp<BroadcastOp>();
-  return inner ? b(inner.getInput()).broadcast(shapeOf(op)) : Value();
+  return inner ? b(inner.getInput()).broadcast(sizesOf(op)) : Value();
 }
 
 Value dropEmptyParts(ConcatOp op, ExprBuilder &b) {
   SmallVector<Expr> parts;
   for (Value part : op.getInputs())
-    if (b(part).size() > 0)
+    if (countOf(part) != 0)
       parts.push_back(b(part));
   if (parts.empty() || parts.size() == op.getNumOperands())
     return {};

@@ -31,16 +31,23 @@ Type BodyBuilder::widen(Type scalar) {
   return lanes.width == 1 ? scalar : mlir::VectorType::get(lanes.width, scalar);
 }
 
-Value BodyBuilder::number(int64_t value) {
-  return onScalars([&] { return integer(indexType, value); });
+Value BodyBuilder::number(const Size &value) {
+  return value.isFixed() ? onScalars([&] { return integer(indexType, value.constant()); })
+                         : sizes->get(value);
 }
 
-Index BodyBuilder::bind(Value value, int64_t extent, ArrayRef<Index> sources) {
+Value BodyBuilder::buildSize(const Size &size, DType type) {
+  if (size.isFixed())
+    return integer(type, size.constant());
+  return splat(onScalars([&] { return convert(number(size), indexType, type); }));
+}
+
+Index BodyBuilder::bind(Value value, const Size &extent, ArrayRef<Index> sources) {
   variables.push_back(value);
   return Index::variable(variables.size() - 1, extent, sources);
 }
 
-Indices BodyBuilder::materialize(ArrayRef<Index> at, ArrayRef<int64_t> shape) {
+Indices BodyBuilder::materialize(ArrayRef<Index> at, const Sizes &shape) {
   Indices bound;
   for (auto [index, size] : llvm::zip_equal(at, shape))
     bound.push_back(bind(scalarOf(index), size));
@@ -60,9 +67,15 @@ Value BodyBuilder::buildAtom(const Index::Term &term) {
   if (term.atom->isVariable())
     return variables[term.atom->id];
   // `Index` keeps numerators from being negative.
-  largestNumerator = std::max(largestNumerator, term.atom->operands[0].max());
-  return arith::DivUIOp::create(*this, build(term.atom->operands[0]),
-                                integer(indexType, term.atom->divisor));
+  const Size &divisor = term.atom->divisor;
+  int64_t largest = term.atom->operands[0].max().max();
+  largestNumerator = std::max(largestNumerator, largest);
+  Value numerator = build(term.atom->operands[0]);
+  if (divisor.isFixed() || std::max(largest, divisor.max()) >= SizeValues::Reciprocal::limit)
+    return arith::DivUIOp::create(*this, numerator, buildSize(maxOf(divisor, 1), indexType));
+  auto [factor, shift] = sizes->invert(divisor);
+  Value scaled = arith::MulIOp::create(*this, numerator, splat(factor));
+  return arith::ShRUIOp::create(*this, scaled, splat(shift));
 }
 
 Value BodyBuilder::build(const Index &index) {
@@ -72,10 +85,12 @@ Value BodyBuilder::build(const Index &index) {
       if (term.atom->dependsOn(lanes.variable) != varying)
         continue;
       auto add = [&] {
-        Value scaled = arith::MulIOp::create(*this, buildAtom(term),
-                                             integer(indexType, std::abs(term.factor)));
-        return term.factor < 0 ? arith::SubIOp::create(*this, total, scaled).getResult()
-                               : arith::AddIOp::create(*this, total, scaled).getResult();
+        bool isNegative = term.factor.max() < 0;
+        Value atom = buildAtom(term);
+        Value scaled = arith::MulIOp::create(
+            *this, atom, buildSize(isNegative ? -term.factor : term.factor, indexType));
+        return isNegative ? arith::SubIOp::create(*this, total, scaled).getResult()
+                          : arith::AddIOp::create(*this, total, scaled).getResult();
       };
       total = varying ? add() : onScalars(add);
     }
@@ -142,7 +157,7 @@ std::optional<Index> BodyBuilder::findFirstOfRun(const Index &position) const {
 //===--- elements ---===//
 
 BodyBuilder::ElementKey BodyBuilder::keyOf(Value tensor, ArrayRef<Index> at) const {
-  return {tensor.getAsOpaquePointer(), lanes.width, linearize(at, shapeOf(tensor))};
+  return {tensor.getAsOpaquePointer(), lanes.width, linearize(at, sizesOf(tensor))};
 }
 
 void BodyBuilder::provide(Value tensor, ArrayRef<Index> at, Value element) {
@@ -151,7 +166,7 @@ void BodyBuilder::provide(Value tensor, ArrayRef<Index> at, Value element) {
 
 Value BodyBuilder::read(Value tensor, ArrayRef<Index> at) {
   // A guard that no lane passes is what protects a read of an empty tensor.
-  if (product(shapeOf(tensor)) == 0)
+  if (countOf(tensor) == 0)
     return real(dtypeOf(tensor), 0);
   if (Value same = uniforms.lookup(tensor))
     return splat(same);
@@ -162,7 +177,7 @@ Value BodyBuilder::read(Value tensor, ArrayRef<Index> at) {
   if (lanes.width > 1 && !variesByLane(at)) {
     element = splat(onScalars([&] { return read(tensor, at); }));
   } else if (Value pointer = getPointer(tensor)) {
-    element = load(pointer, dtypeOf(tensor), linearize(at, shapeOf(tensor)));
+    element = load(pointer, dtypeOf(tensor), linearize(at, sizesOf(tensor)));
   } else {
     auto op = cast<Fusable>(tensor.getDefiningOp());
     element = op.buildElement(*this, at);
@@ -175,13 +190,25 @@ Value BodyBuilder::read(Value tensor, ArrayRef<Index> at) {
   return element;
 }
 
-Index BodyBuilder::readIndex(Value tensor, ArrayRef<Index> at, int64_t extent) {
+Index BodyBuilder::readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) {
   auto clamped = [&] {
     Value index = combine(ReduceKind::Max, DType::I64, read(tensor, at), integer(DType::I64, 0));
-    index = combine(ReduceKind::Min, DType::I64, index, integer(DType::I64, extent - 1));
+    index = combine(ReduceKind::Min, DType::I64, index, buildSize(extent - 1, DType::I64));
     return convert(index, DType::I64, indexType);
   };
   return bind(variesByLane(at) ? clamped() : onScalars(clamped), extent, at);
+}
+
+Value BodyBuilder::buildWithin(const Bound &bound) {
+  record(bound.index, /*isAddress=*/false);
+  // A mask of wide lanes takes twice the registers, and must then be packed.
+  bool isNarrow = lanes.width > 1 && indexType == DType::I64 &&
+                  llvm::isInt<32>(bound.index.min().min()) &&
+                  llvm::isInt<32>(std::max(bound.index.max().max(), bound.extent.max()));
+  DType type = isNarrow ? DType::I32 : indexType;
+  Value index = convert(build(bound.index), indexType, type);
+  return arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, index,
+                               buildSize(bound.extent, type));
 }
 
 Value BodyBuilder::guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, Value outside) {
@@ -190,21 +217,12 @@ Value BodyBuilder::guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, V
     all = all ? arith::AndIOp::create(*this, all, condition) : condition;
   };
   for (const Bound &bound : bounds) {
-    if (bound.extent == 0 || bound.index.max() < 0 || bound.index.min() >= bound.extent)
+    Size least = bound.index.min(), most = bound.index.max();
+    if (bound.extent == 0 || isLess(most, 0) || isAtMost(bound.extent, least))
       return outside;
-    if (bound.index.min() >= 0 && bound.index.max() < bound.extent)
+    if (isAtMost(0, least) && isLess(most, bound.extent))
       continue;
-    auto holds = [&]() -> Value {
-      record(bound.index, /*isAddress=*/false);
-      // A mask of wide lanes takes twice the registers, and must then be packed.
-      bool isNarrow = lanes.width > 1 && indexType == DType::I64 &&
-                      llvm::isInt<32>(bound.index.min()) &&
-                      llvm::isInt<32>(std::max(bound.index.max(), bound.extent));
-      DType type = isNarrow ? DType::I32 : indexType;
-      return arith::CmpIOp::create(*this, arith::CmpIPredicate::ult,
-                                   convert(build(bound.index), indexType, type),
-                                   integer(type, bound.extent));
-    };
+    auto holds = [&] { return buildWithin(bound); };
     if (variesByLane(bound.index))
       require(mask, holds());
     else
@@ -231,7 +249,7 @@ Value BodyBuilder::guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, V
 
 //===--- control flow ---===//
 
-Values BodyBuilder::loop(Value begin, Value end, int64_t extent, ValueRange initial,
+Values BodyBuilder::loop(Value begin, Value end, const Size &extent, ValueRange initial,
                          function_ref<Values(const Index &, ValueRange)> body) {
   auto op = scf::ForOp::create(*this, begin, end, number(1), initial, [](auto &&...) {});
   inBlock(op.getBody(), [&] {
@@ -240,7 +258,7 @@ Values BodyBuilder::loop(Value begin, Value end, int64_t extent, ValueRange init
   return op.getResults();
 }
 
-void BodyBuilder::loop(Value begin, Value end, int64_t extent,
+void BodyBuilder::loop(Value begin, Value end, const Size &extent,
                        function_ref<void(const Index &)> body) {
   loop(begin, end, extent, {}, [&](const Index &i, ValueRange) {
     body(i);
@@ -248,21 +266,21 @@ void BodyBuilder::loop(Value begin, Value end, int64_t extent,
   });
 }
 
-void BodyBuilder::loop(int64_t extent, function_ref<void(const Index &)> body) {
+void BodyBuilder::loop(const Size &extent, function_ref<void(const Index &)> body) {
   if (extent == 1)
     body(0);
-  else if (extent > 1)
+  else if (extent.max() > 0)
     loop(number(0), number(extent), extent, body);
 }
 
-Values BodyBuilder::loops(ArrayRef<int64_t> extents, ValueRange initial,
+Values BodyBuilder::loops(const Sizes &extents, ValueRange initial,
                           function_ref<Values(ArrayRef<Index>, ValueRange)> body,
                           int64_t mostWrittenOut) {
   if (extents.empty())
     return body({}, initial);
   auto inner = [&](const Index &outer, ValueRange carried) {
     return loops(
-        extents.drop_front(), carried,
+        extents.dropFront(), carried,
         [&](ArrayRef<Index> rest, ValueRange values) {
           Indices all{outer};
           llvm::append_range(all, rest);
@@ -270,10 +288,12 @@ Values BodyBuilder::loops(ArrayRef<int64_t> extents, ValueRange initial,
         },
         mostWrittenOut);
   };
-  if (extents[0] > 1 && (product(extents) > mostWrittenOut || initial.empty()))
+  if (!extents[0].isFixed() ||
+      (extents[0].max() > 1 &&
+       (!extents.isFixed() || product(extents.max()) > mostWrittenOut || initial.empty())))
     return loop(number(0), number(extents[0]), extents[0], initial, inner);
   Values carried = initial;
-  for (int64_t i = 0; i < extents[0]; ++i)
+  for (int64_t i = 0; i < extents[0].constant(); ++i)
     carried = inner(i, carried);
   return carried;
 }
@@ -287,18 +307,60 @@ void BodyBuilder::branch(Value condition, function_ref<void()> then,
     inBlock(choice.elseBlock(), otherwise);
 }
 
-void BodyBuilder::forBlock(const Index &block, int64_t extent, int64_t size,
+void BodyBuilder::forBlock(const Index &block, const Size &extent, int64_t size,
                            function_ref<void(const Index &, int64_t)> body) {
-  int64_t wholeBlocks = extent / size;
+  Size wholeBlocks = extent / size, rest = extent % size;
   Value position = scalarOf(block);
   auto whole = [&] { body(bind(position, wholeBlocks) * size, size); };
-  auto last = [&] { body(wholeBlocks * size, extent % size); };
-  if (extent % size == 0)
+  auto last = [&] {
+    if (rest.isFixed())
+      body(wholeBlocks * size, rest.constant());
+    else
+      loop(number(wholeBlocks * size), number(extent), extent, [&](const Index &i) { body(i, 1); });
+  };
+  if (rest == 0)
     whole();
   else if (wholeBlocks == 0)
     last();
   else
     branch(compare(Predicate::Lt, indexType, position, number(wholeBlocks)), whole, last);
+}
+
+void BodyBuilder::onVector(const Index &block, const Size &extent, int64_t width,
+                           function_ref<void(const Index &)> body) {
+  auto exact = [&](const Index &first, int64_t count) {
+    onLanes(count, [&](const Index &lane) { body(first + lane); });
+  };
+  if ((extent % width).isFixed())
+    return forBlock(block, extent, width, exact);
+  Size wholeBlocks = extent / width;
+  branch(
+      isBelow(block, wholeBlocks),
+      [&] { exact(bind(scalarOf(block), wholeBlocks) * width, width); },
+      [&] {
+        onLanes(width, [&](const Index &lane) {
+          Index position = lane + wholeBlocks * width;
+          onLanesBelow(position, extent, [&] { body(position); });
+        });
+      });
+}
+
+void BodyBuilder::onLanesBelow(const Index &position, const Size &extent,
+                               function_ref<void()> body) {
+  Scope scope(*this);
+  if (lanes.width > 1 && !isLess(position.max(), extent))
+    lanes.mask = buildWithin({position, extent});
+  body();
+}
+
+Value BodyBuilder::isBelow(const Index &index, const Size &limit) {
+  Value position = scalarOf(index);
+  return compare(Predicate::Lt, indexType, position, number(limit));
+}
+
+Index BodyBuilder::clampBelow(const Index &index, const Size &extent) {
+  Value position = scalarOf(index);
+  return bind(combine(ReduceKind::Min, indexType, position, number(extent - 1)), extent);
 }
 
 Index BodyBuilder::makeLaneVariable(int64_t width) {
@@ -319,50 +381,50 @@ void BodyBuilder::inBlock(Block *block, function_ref<void()> body) {
 void BodyBuilder::onLanes(int64_t width, function_ref<void(const Index &)> body) {
   Index lane = makeLaneVariable(width);
   Lanes these;
-  if (lane.max() > 0)
-    these = {lane.max() + 1, lane.terms()[0].atom->id};
+  if (lane.max() != 0)
+    these = {lane.max().constant() + 1, lane.terms()[0].atom->id};
   llvm::SaveAndRestore previous(lanes, these);
   body(lane);
 }
 
-BodyProfile BodyBuilder::profile(ArrayRef<int64_t> extents,
-                                 function_ref<void(ArrayRef<Index>)> body) {
+BodyProfile BodyBuilder::profile(const Sizes &extents, function_ref<void(ArrayRef<Index>)> body) {
   Block discarded;
   Trial run{{.firstVariable = static_cast<unsigned>(variables.size())}};
   llvm::SaveAndRestore recording(trial, &run);
   llvm::SaveAndRestore unchanged(largestNumerator);
   inBlock(&discarded, [&] {
-    body(llvm::map_to_vector(extents, [&](int64_t extent) { return bind(number(0), extent); }));
+    body(llvm::map_to_vector(extents, [&](const Size &extent) { return bind(number(0), extent); }));
   });
   return run.profile;
 }
 
-LoopNest BodyBuilder::plan(ArrayRef<int64_t> shape, int64_t width,
+LoopNest BodyBuilder::plan(const Sizes &shape, int64_t width,
                            function_ref<void(ArrayRef<Index>)> body) {
-  return planLoops(shape, width, [&](ArrayRef<int64_t> extents) {
+  return planLoops(shape, width, [&](const Sizes &extents) {
     return profile(extents, [&](ArrayRef<Index> at) { body(reshapeIndex(at, extents, shape)); });
   });
 }
 
 //===--- reductions ---===//
 
-Value BodyBuilder::reduce(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+Value BodyBuilder::reduce(ReduceKind kind, DType type, const Sizes &extents,
                           function_ref<Value(ArrayRef<Index>)> term) {
-  if (product(extents) == 0)
+  if (extents.product() == 0)
     return identity(kind, type);
   if (trial) {
-    llvm::SaveAndRestore count(trial->count, trial->count * static_cast<double>(product(extents)));
+    llvm::SaveAndRestore count(trial->count, trial->count * static_cast<double>(std::max<int64_t>(
+                                                                product(extents.typical()), 1)));
     llvm::SaveAndRestore outerLoops(trial->reductionLoops);
     trial->profile.operations += trial->count;
-    return term(llvm::map_to_vector(extents, [&](int64_t extent) {
-      trial->reductionLoops.emplace_back(variables.size(), extent);
+    return term(llvm::map_to_vector(extents, [&](const Size &extent) {
+      trial->reductionLoops.emplace_back(variables.size(), std::max<int64_t>(extent.typical(), 1));
       return bind(number(0), extent);
     }));
   }
   return buildReduction(kind, type, extents, term);
 }
 
-Value BodyBuilder::reduceInOrder(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+Value BodyBuilder::reduceInOrder(ReduceKind kind, DType type, const Sizes &extents,
                                  function_ref<Value(ArrayRef<Index>)> term) {
   return loops(extents, identity(kind, type), [&](ArrayRef<Index> at, ValueRange total) {
     return Values{accumulate(kind, type, total[0], term(at))};
@@ -371,10 +433,10 @@ Value BodyBuilder::reduceInOrder(ReduceKind kind, DType type, ArrayRef<int64_t> 
 
 //===--- results ---===//
 
-Values KernelResults::compute(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const {
+Values KernelResults::compute(BodyBuilder &b, ArrayRef<Index> at, const Sizes &shape) const {
   Values elements;
   for (Value result : results)
-    elements.push_back(b.read(result, reshapeIndex(at, shape, shapeOf(result))));
+    elements.push_back(b.read(result, reshapeIndex(at, shape, sizesOf(result))));
   return elements;
 }
 
@@ -383,7 +445,7 @@ void KernelResults::store(BodyBuilder &b, const Index &position, ArrayRef<Value>
     b.store(pointer, dtypeOf(result), position, element);
 }
 
-void KernelResults::store(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const {
+void KernelResults::store(BodyBuilder &b, ArrayRef<Index> at, const Sizes &shape) const {
   store(b, linearize(at, shape), compute(b, at, shape));
 }
 

@@ -4,6 +4,7 @@
 #define INGOT_COMPILER_CODEGEN_BODY_BODYBUILDER_H
 
 #include "compiler/codegen/body/LoopNest.h"
+#include "compiler/codegen/body/SizeValues.h"
 #include "ops/base/ElementBuilder.h"
 
 #include <map>
@@ -24,10 +25,10 @@ public:
       : ElementBuilder(loc, loc.getContext()), indexType(indexType) {}
 
   Value read(Value tensor, ArrayRef<Index> at) final;
-  Index readIndex(Value tensor, ArrayRef<Index> at, int64_t extent) final;
+  Index readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) final;
   Value valueOf(const Index &index) final;
   Value guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, Value outside) final;
-  Value reduce(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+  Value reduce(ReduceKind kind, DType type, const Sizes &extents,
                function_ref<Value(ArrayRef<Index>)> term) final;
   Type widen(Type scalar) final;
 
@@ -44,39 +45,52 @@ public:
   Type storedType(DType type);
 
   /// A scalar of the index type.
-  Value number(int64_t value);
+  Value number(const Size &value);
   /// `index`, which must not depend on the lane, as one number.
   Value scalarOf(const Index &index);
   /// An index for a number that is known to lie in [0, extent).
-  Index bind(Value value, int64_t extent, ArrayRef<Index> sources = {});
+  Index bind(Value value, const Size &extent, ArrayRef<Index> sources = {});
   /// Computes each of `at`, an index into `shape`, here and now, and gives variables for them.
-  Indices materialize(ArrayRef<Index> at, ArrayRef<int64_t> shape);
+  Indices materialize(ArrayRef<Index> at, const Sizes &shape);
 
   /// Runs `body` from `begin` to `end`, both within [0, extent], carrying values along.
-  Values loop(Value begin, Value end, int64_t extent, ValueRange initial,
+  Values loop(Value begin, Value end, const Size &extent, ValueRange initial,
               function_ref<Values(const Index &, ValueRange)> body);
-  void loop(Value begin, Value end, int64_t extent, function_ref<void(const Index &)> body);
-  void loop(int64_t extent, function_ref<void(const Index &)> body);
+  void loop(Value begin, Value end, const Size &extent, function_ref<void(const Index &)> body);
+  void loop(const Size &extent, function_ref<void(const Index &)> body);
   /// Nested loops over `extents`. Inner loops that carry values and have few iterations in all are
   /// written out instead.
-  Values loops(ArrayRef<int64_t> extents, ValueRange initial,
+  Values loops(const Sizes &extents, ValueRange initial,
                function_ref<Values(ArrayRef<Index>, ValueRange)> body, int64_t mostWrittenOut = 9);
   void branch(Value condition, function_ref<void()> then, function_ref<void()> otherwise = {});
   /// Runs `body` on block number `block` of `extent` items cut into blocks of `size`. A shorter
-  /// last block gets code of its own, so `count` is always a constant.
-  void forBlock(const Index &block, int64_t extent, int64_t size,
+  /// last block gets code of its own, so `count` is always a constant. If `extent` varies, that
+  /// code takes one item at a time.
+  void forBlock(const Index &block, const Size &extent, int64_t size,
                 function_ref<void(const Index &first, int64_t count)> body);
   /// Runs `body` once on vectors of `width` elements, or on scalars if that is 1.
   void onLanes(int64_t width, function_ref<void(const Index &lane)> body);
+  /// Runs `body` with only those lanes active in which `position` is below `extent`. The first must
+  /// be one of them.
+  void onLanesBelow(const Index &position, const Size &extent, function_ref<void()> body);
+  /// Runs `body` once on the vector that is block number `block` of `extent` items.
+  void onVector(const Index &block, const Size &extent, int64_t width,
+                function_ref<void(const Index &position)> body);
+  /// Whether `index` is below `limit`, as a scalar.
+  Value isBelow(const Index &index, const Size &limit);
+  /// An index for the lesser of `index` and `extent - 1`.
+  Index clampBelow(const Index &index, const Size &extent);
   /// Runs `body` on an empty `block`, whose elements later reads cannot reuse.
   void inBlock(Block *block, function_ref<void()> body);
 
   /// Runs `body` on trial, inside loops over `extents`.
-  BodyProfile profile(ArrayRef<int64_t> extents, function_ref<void(ArrayRef<Index>)> body);
+  BodyProfile profile(const Sizes &extents, function_ref<void(ArrayRef<Index>)> body);
   /// Plans loops over `shape` for vectors of `width`. The body takes an index into `shape`.
-  LoopNest plan(ArrayRef<int64_t> shape, int64_t width, function_ref<void(ArrayRef<Index>)> body);
+  LoopNest plan(const Sizes &shape, int64_t width, function_ref<void(ArrayRef<Index>)> body);
 
   const DType indexType;
+  /// Null unless the kernel has sizes that vary.
+  SizeValues *sizes = nullptr;
   /// A bound on all that has been divided so far. Unlike sums, quotients do not survive wrapping.
   int64_t largestNumerator = 0;
 
@@ -94,7 +108,7 @@ protected:
   /// These move elements of `storedType(type)`.
   virtual Value loadStored(Value pointer, DType type, const Index &position) = 0;
   virtual void storeStored(Value pointer, DType type, const Index &position, Value stored) = 0;
-  virtual Value buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+  virtual Value buildReduction(ReduceKind kind, DType type, const Sizes &extents,
                                function_ref<Value(ArrayRef<Index>)> term) = 0;
   virtual Index makeLaneVariable(int64_t width);
 
@@ -102,7 +116,7 @@ protected:
   Value build(const Index &index);
   /// The first lane's position, unless the lanes' positions are scattered.
   std::optional<Index> findFirstOfRun(const Index &position) const;
-  Value reduceInOrder(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+  Value reduceInOrder(ReduceKind kind, DType type, const Sizes &extents,
                       function_ref<Value(ArrayRef<Index>)> term);
 
   Lanes lanes;
@@ -115,6 +129,9 @@ private:
   bool variesByLane(const Index &index) const { return index.dependsOn(lanes.variable); }
   bool variesByLane(ArrayRef<Index> at) const;
   Value onScalars(function_ref<Value()> body);
+  /// `size` in each of the current lanes.
+  Value buildSize(const Size &size, DType type);
+  Value buildWithin(const Bound &bound);
   Value buildAtom(const Index::Term &term);
   void record(const Index &index, bool isAddress);
   ElementKey keyOf(Value tensor, ArrayRef<Index> at) const;
@@ -139,8 +156,8 @@ private:
 struct KernelResults {
   /// Computes every result at one position, and then stores them all: a result may share its
   /// memory with an operand. `at` indexes `shape`.
-  void store(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const;
-  Values compute(BodyBuilder &b, ArrayRef<Index> at, ArrayRef<int64_t> shape) const;
+  void store(BodyBuilder &b, ArrayRef<Index> at, const Sizes &shape) const;
+  Values compute(BodyBuilder &b, ArrayRef<Index> at, const Sizes &shape) const;
   void store(BodyBuilder &b, const Index &position, ArrayRef<Value> elements) const;
 
   Values results, resultPointers;

@@ -35,9 +35,9 @@ abi::LibraryCall describeConvolution(abi::LibraryOp op, const ConvGeometry &g) {
   Axes order{rank + 1, rank + 2, rank};
   order.append(sequence(0, rank));
 
-  abi::LibraryCall call{op, describe(g.image, activations),
+  abi::LibraryCall call{op, describe(g.image.shape(), activations),
                         describe(filter, ArrayRef(order).drop_front(g.groups == 1)),
-                        describe(g.features, activations)};
+                        describe(g.features.shape(), activations)};
   llvm::copy(g.strides, call.strides.begin());
   llvm::copy(g.dilations, call.dilations.begin());
   llvm::copy(g.padBefore, call.padBefore.begin());

@@ -4,7 +4,7 @@ namespace ingot {
 namespace {
 
 /// The factor of `variable` in `index` itself, whatever its quotients hold.
-int64_t factorOf(const Index &index, unsigned variable) {
+Size factorOf(const Index &index, unsigned variable) {
   for (const Index::Term &term : index.terms())
     if (term.atom->isVariable() && term.atom->id == variable)
       return term.factor;
@@ -12,12 +12,13 @@ int64_t factorOf(const Index &index, unsigned variable) {
 }
 
 /// An inner extent to split off the loop so that a division in `index` goes away; 0 if none.
-int64_t findSplit(const Index &index, unsigned variable, int64_t extent) {
+Size findSplit(const Index &index, unsigned variable, const Size &extent) {
   for (const Index::Term &term : index.terms()) {
     for (const Index &operand : term.atom->operands) {
-      int64_t factor = std::abs(factorOf(operand, variable)), divisor = term.atom->divisor;
-      int64_t inner = factor > 0 && divisor % factor == 0 ? divisor / factor : 0;
-      if (inner <= 1 || inner >= extent || extent % inner != 0)
+      Size factor = factorOf(operand, variable);
+      auto [inner, rest] = term.atom->divisor.divideTerms(factor.max() <= 0 ? -factor : factor);
+      if (rest != 0 || inner.min() < 0 || inner == 1 || inner == extent ||
+          !extent.isMultipleOf(inner))
         inner = findSplit(operand, variable, extent);
       if (inner != 0)
         return inner;
@@ -26,10 +27,11 @@ int64_t findSplit(const Index &index, unsigned variable, int64_t extent) {
   return 0;
 }
 
-bool splitOneLoop(Shape &extents, const BodyProfile &body) {
+bool splitOneLoop(Sizes &extents, const BodyProfile &body) {
   for (size_t loop = 0; loop < extents.size(); ++loop) {
     for (const Access &access : body.accesses) {
-      if (int64_t inner = findSplit(access.index, body.firstVariable + loop, extents[loop])) {
+      if (Size inner = findSplit(access.index, body.firstVariable + loop, extents[loop]);
+          inner != 0) {
         extents[loop] /= inner;
         extents.insert(extents.begin() + loop + 1, inner);
         return true;
@@ -40,7 +42,7 @@ bool splitOneLoop(Shape &extents, const BodyProfile &body) {
 }
 
 /// Whether `index` depends on two neighbouring loops only through their joint position.
-bool walksAsOne(const Index &index, unsigned outer, int64_t innerExtent) {
+bool walksAsOne(const Index &index, unsigned outer, const Size &innerExtent) {
   return factorOf(index, outer) == factorOf(index, outer + 1) * innerExtent &&
          llvm::all_of(index.terms(), [&](const Index::Term &term) {
            return llvm::all_of(term.atom->operands, [&](const Index &operand) {
@@ -50,11 +52,12 @@ bool walksAsOne(const Index &index, unsigned outer, int64_t innerExtent) {
 }
 
 /// The vector operations that each of `extent` neighbouring elements takes.
-double vectorsPerElement(int64_t extent, int64_t lanes) {
-  return static_cast<double>(ceilDiv(extent, lanes)) / static_cast<double>(extent);
+double vectorsPerElement(const Size &extent, int64_t lanes) {
+  int64_t usual = std::max<int64_t>(extent.typical(), 1);
+  return static_cast<double>(ceilDiv(usual, lanes)) / static_cast<double>(usual);
 }
 
-double vectorCost(const BodyProfile &body, unsigned variable, int64_t extent, int64_t lanes) {
+double vectorCost(const BodyProfile &body, unsigned variable, const Size &extent, int64_t lanes) {
   constexpr double gatheredElement = 1.5;
   double share = vectorsPerElement(extent, lanes), cost = body.operations * share;
   for (const Access &access : body.accesses) {
@@ -79,9 +82,9 @@ double scalarCost(const BodyProfile &body, int64_t lanes) {
 
 } // namespace
 
-LoopNest planLoops(ArrayRef<int64_t> shape, int64_t lanes,
-                   function_ref<BodyProfile(ArrayRef<int64_t>)> profile) {
-  Shape extents(shape);
+LoopNest planLoops(const Sizes &shape, int64_t lanes,
+                   function_ref<BodyProfile(const Sizes &)> profile) {
+  Sizes extents = shape;
   llvm::erase(extents, 1);
   BodyProfile body = profile(extents);
   while (splitOneLoop(extents, body))
@@ -90,7 +93,7 @@ LoopNest planLoops(ArrayRef<int64_t> shape, int64_t lanes,
   LoopNest nest{.cost = scalarCost(body, lanes)};
   for (size_t loop = 0; loop < extents.size();) {
     unsigned previous = body.firstVariable + loop - 1;
-    int64_t extent = extents[loop++];
+    Size extent = extents[loop++];
     auto joinsNext = [&](const Access &access) {
       return walksAsOne(access.index, body.firstVariable + loop - 1, extents[loop]);
     };
@@ -104,7 +107,7 @@ LoopNest planLoops(ArrayRef<int64_t> shape, int64_t lanes,
       nest.cost = cost;
       nest.vectorLoop = nest.extents.size();
       nest.sinksPreviousLoop =
-          !nest.extents.empty() && nest.extents.back() < extent &&
+          !nest.extents.empty() && nest.extents.back().typical() < extent.typical() &&
           llvm::any_of(
               body.accesses,
               [&](const Access &access) {

@@ -32,7 +32,7 @@ struct BodyProfile {
 
 /// Loops that visit the positions of a shape in row-major order.
 struct LoopNest {
-  Shape extents;
+  Sizes extents;
   /// None if the body is better off scalar, as when it vectorises a reduction of its own.
   std::optional<size_t> vectorLoop;
   /// Whether the loop before that one is shorter, and walks along what the lanes gather. It then
@@ -44,8 +44,8 @@ struct LoopNest {
 
 /// Splits axes where the body divides their index, joins those that it walks as one, and picks
 /// the loop that is cheapest to spread over `lanes`. `profile` runs the body on trial loops.
-LoopNest planLoops(ArrayRef<int64_t> shape, int64_t lanes,
-                   function_ref<BodyProfile(ArrayRef<int64_t> extents)> profile);
+LoopNest planLoops(const Sizes &shape, int64_t lanes,
+                   function_ref<BodyProfile(const Sizes &extents)> profile);
 
 } // namespace ingot
 

@@ -11,7 +11,7 @@ namespace ingot {
 /// Gives the element at `at` the value that it has before any update.
 inline void startScatter(BodyBuilder &b, ScatterOp op, Value table, ArrayRef<Index> at) {
   DType type = dtypeOf(op.getType());
-  b.store(table, type, linearize(at, shapeOf(op)),
+  b.store(table, type, linearize(at, sizesOf(op)),
           op.getTable() ? b.read(op.getTable(), at) : b.real(type, 0));
 }
 
@@ -19,7 +19,7 @@ inline void startScatter(BodyBuilder &b, ScatterOp op, Value table, ArrayRef<Ind
 inline void applyUpdate(BodyBuilder &b, ScatterOp op, Value table, ArrayRef<Index> at,
                         const Index &row) {
   DType type = dtypeOf(op.getType());
-  Index position = linearize({at[0], row, at[2]}, shapeOf(op));
+  Index position = linearize({at[0], row, at[2]}, sizesOf(op));
   Value update = b.read(op.getUpdates(), at);
   if (!op.getOverwrites())
     update = b.combine(op.getKind(), type, b.load(table, type, position), update);

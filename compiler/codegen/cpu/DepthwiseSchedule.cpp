@@ -14,28 +14,17 @@ public:
 
   /// A unit is one row of the result.
   Workload build() {
-    int64_t width = g.featureSize()[1], pixels = RegisterTile::of(op).rows;
-    auto isInterior = [&](int64_t x) {
-      return x + pixels <= width && g.imagePosition<int64_t>(1, x, 0) >= 0 &&
-             g.imagePosition(1, x + pixels - 1, g.taps()[1] - 1) < g.imageSize()[1];
-    };
-    ArrayRef<int64_t> rows = ArrayRef(g.features).take_front(2);
-    b.loop(frame.begin, frame.end, product(rows), [&](const Index &unit) {
+    Sizes rows = g.features.takeFront(2);
+    b.loop(frame.begin, frame.end, rows.product(), [&](const Index &unit) {
       Row row = describeRow(b.materialize(delinearize(unit, rows), rows));
-      for (int64_t x = 0; x < width;) {
-        int64_t blocks = 0;
-        while (isInterior(x + blocks * pixels))
-          ++blocks;
-        // At a border the position is a constant, and the taps in the padding drop out.
-        blocks = std::max<int64_t>(blocks, 1);
-        b.loop(blocks, [&](const Index &block) {
-          buildPixels(row, block * pixels + x, std::min(pixels, width - x));
-        });
-        x += blocks * pixels;
-      }
+      if (g.imageSize()[1].isFixed())
+        buildFixedRow(row);
+      else
+        buildVaryingRow(row);
     });
-    int64_t vectors = width * ceilDiv(g.features.back(), b.target.getLanes(type));
-    return Workload::of(product(rows), static_cast<double>(vectors * product(g.taps())));
+    Size width = g.featureSize()[1];
+    int64_t vectors = width.typical() * ceilDiv(g.featureCount(), b.target.getLanes(type));
+    return Workload::of(rows.product(), static_cast<double>(vectors * product(g.taps())), width);
   }
 
 private:
@@ -46,7 +35,7 @@ private:
   };
 
   Row describeRow(ArrayRef<Index> at) {
-    auto firstTapAtOrAfter = [&](int64_t y) {
+    auto firstTapAtOrAfter = [&](const Size &y) {
       int64_t dilation = g.dilations[0];
       Value tap = b.scalarOf((y + dilation - 1 - g.imagePosition(0, at[1], Index(0))) / dilation);
       return b.combine(ReduceKind::Min, DType::I64,
@@ -56,17 +45,56 @@ private:
     return {at[0], at[1], firstTapAtOrAfter(0), firstTapAtOrAfter(g.imageSize()[0])};
   }
 
-  void buildPixels(const Row &row, const Index &first, int64_t count) {
-    b.forVectors(type, g.features.back(), [&](const Index &channel) {
+  void buildFixedRow(const Row &row) {
+    int64_t width = g.featureSize()[1].constant(), pixels = RegisterTile::of(op).rows;
+    auto isInterior = [&](int64_t x) {
+      return x + pixels <= width && g.imagePosition<int64_t>(1, x, 0) >= 0 &&
+             g.imagePosition(1, x + pixels - 1, g.taps()[1] - 1) < g.imageSize()[1].constant();
+    };
+    for (int64_t x = 0; x < width;) {
+      int64_t blocks = 0;
+      while (isInterior(x + blocks * pixels))
+        ++blocks;
+      // At a border the position is a constant, and the taps in the padding drop out.
+      blocks = std::max<int64_t>(blocks, 1);
+      b.loop(blocks, [&](const Index &block) {
+        buildPixels(row, block * pixels + x, std::min(pixels, width - x));
+      });
+      x += blocks * pixels;
+    }
+  }
+
+  void buildVaryingRow(const Row &row) {
+    int64_t pixels = RegisterTile::of(op).rows;
+    b.loop(ceilDiv(g.featureSize()[1], pixels), [&](const Index &block) {
+      Index first = block * pixels, last = first + (pixels - 1);
+      Value startsInside = b.isBelow(-1 - g.imagePosition(1, first, Index(0)), 0);
+      Value endsInside =
+          b.isBelow(g.imagePosition(1, last, Index(g.taps()[1] - 1)), g.imageSize()[1]);
+      b.branch(
+          arith::AndIOp::create(b, startsInside, endsInside),
+          [&] { buildPixels(row, first, pixels); },
+          [&] { buildPixels(row, first, pixels, /*checksBorders=*/true); });
+    });
+  }
+
+  void buildPixels(const Row &row, const Index &first, int64_t count, bool checksBorders = false) {
+    b.forVectors(type, g.featureCount(), [&](const Index &channel) {
       auto addTapRow = [&](const Index &i, ValueRange carried) {
         Values sums = carried;
+        std::map<Index, Value> inputs;
         for (int64_t pixel = 0; pixel < count; ++pixel) {
           for (int64_t j = 0; j < g.taps()[1]; ++j) {
             Index x = g.imagePosition(1, first + pixel, Index(j));
-            if (x.max() < 0 || x.min() >= g.imageSize()[1])
+            if (isLess(x.max(), 0) || isAtMost(g.imageSize()[1], x.min()))
               continue;
-            Value input =
-                b.read(op.getImage(), {row.image, g.imagePosition(0, row.y, i), x, channel});
+            auto read = [&] {
+              return b.read(op.getImage(), {row.image, g.imagePosition(0, row.y, i), x, channel});
+            };
+            Value &input = inputs[x];
+            if (!input)
+              input = checksBorders ? b.guard(Bound{x, g.imageSize()[1]}, read, b.real(type, 0))
+                                    : read();
             sums[pixel] =
                 b.multiplyAdd(input, b.read(op.getFilter(), {i, j, 0, channel}), sums[pixel]);
           }
@@ -77,8 +105,14 @@ private:
           b.loop(row.firstTap, row.endTap, g.taps()[0], Values(count, b.real(type, 0)), addTapRow);
       for (int64_t pixel = 0; pixel < count; ++pixel) {
         Indices at{row.image, row.y, first + pixel, channel};
-        b.provide(op, at, b.round(sums[pixel], type));
-        frame.storeResults(at, g.features);
+        auto store = [&] {
+          b.provide(op, at, b.round(sums[pixel], type));
+          frame.storeResults(at, g.features);
+        };
+        if (checksBorders)
+          b.branch(b.isBelow(first + pixel, g.featureSize()[1]), store);
+        else
+          store();
       }
     });
   }

@@ -15,7 +15,7 @@ static int64_t chooseWidth(const KernelFrame &frame) {
   return (ops > longBody ? 2 : chains) * frame.b.target.getLanes(dtypeOf(frame.results[0]));
 }
 
-static BodyProfile profile(const KernelFrame &frame, ArrayRef<int64_t> extents) {
+static BodyProfile profile(const KernelFrame &frame, const Sizes &extents) {
   return frame.b.profile(extents, [&](ArrayRef<Index> at) { frame.storeResults(at, extents); });
 }
 
@@ -27,8 +27,8 @@ static bool mayBranch(const BodyProfile &body) {
 
 /// Whether a vector can take several of the innermost loop's short rows at once. Each access must
 /// then run on from row to row, or stay with its row or its column.
-static bool joinsRows(const KernelFrame &frame, ArrayRef<int64_t> extents, int64_t lanes) {
-  if (extents.size() < 2 || 2 * extents.back() > lanes)
+static bool joinsRows(const KernelFrame &frame, const Sizes &extents, int64_t lanes) {
+  if (extents.size() < 2 || !extents.back().isFixed() || 2 * extents.back().constant() > lanes)
     return false;
   BodyProfile body = profile(frame, extents);
   unsigned column = body.firstVariable + extents.size() - 1;
@@ -42,7 +42,7 @@ static bool joinsRows(const KernelFrame &frame, ArrayRef<int64_t> extents, int64
 
 /// The widths of the vectors for `count` lanes. LLVM carries a vector across a branch one element
 /// at a time, unless it fits a register or its width is a power of two.
-static Integers splitLanes(const KernelFrame &frame, ArrayRef<int64_t> extents, int64_t count,
+static Integers splitLanes(const KernelFrame &frame, const Sizes &extents, int64_t count,
                            int64_t lanes) {
   Integers widths;
   for (int64_t rest = count; rest > 0; rest -= widths.back())
@@ -54,7 +54,7 @@ static Integers splitLanes(const KernelFrame &frame, ArrayRef<int64_t> extents, 
 /// a row, so that a position is divided into indices once a row.
 Workload scheduleElements(const KernelFrame &frame) {
   LoopBuilder &b = frame.b;
-  ArrayRef<int64_t> shape = shapeOf(frame.results[0]);
+  Sizes shape = sizesOf(frame.results[0]);
   int64_t lanes = b.target.getLanes(dtypeOf(frame.results[0]));
   LoopNest nest = b.plan(shape, lanes, [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
   if (std::optional<Workload> turned = scheduleTranspose(frame, nest.extents))
@@ -66,7 +66,7 @@ Workload scheduleElements(const KernelFrame &frame) {
       return *turned;
   int64_t period = 1;
   if (joinsRows(frame, nest.extents, lanes)) {
-    period = nest.extents.pop_back_val();
+    period = nest.extents.pop_back_val().constant();
     nest.extents.back() *= period;
     nest = {nest.extents, nest.extents.size() - 1, /*sinksPreviousLoop=*/false, nest.cost / 2};
   }
@@ -74,20 +74,24 @@ Workload scheduleElements(const KernelFrame &frame) {
     nest.extents.push_back(1);
   size_t stepped = nest.vectorLoop.value_or(nest.extents.size() - 1);
   size_t sunk = nest.sinksPreviousLoop;
-  ArrayRef<int64_t> all = nest.extents, outer = all.take_front(stepped - sunk);
-  Shape inner = join({all.slice(stepped - sunk, sunk), all.drop_front(stepped + 1)});
-  int64_t extent = nest.extents[stepped];
-  int64_t width = nest.vectorLoop ? std::min(chooseWidth(frame) / period * period, extent) : 1;
-  int64_t steps = ceilDiv(extent, width), fullSteps = extent / width;
+  const Sizes &all = nest.extents;
+  Sizes outer = all.takeFront(stepped - sunk);
+  Sizes inner = Sizes::join({all.slice(stepped - sunk, sunk), all.dropFront(stepped + 1)});
+  const Size &extent = all[stepped];
+  int64_t width =
+      nest.vectorLoop ? std::min(chooseWidth(frame) / period * period, extent.max()) : 1;
+  Size steps = ceilDiv(extent, width), fullSteps = extent / width, rest = extent % width;
 
   auto emitVector = [&](ArrayRef<Index> row, const Index &first, int64_t count) {
     b.onLanes(count, [&](const Index &lane) {
-      b.loops(inner, {}, [&](ArrayRef<Index> rest, ValueRange) {
-        Indices at(row);
-        llvm::append_range(at, rest);
-        at.insert(at.begin() + stepped, first + lane);
-        frame.storeResults(at, nest.extents);
-        return Values();
+      b.onLanesBelow(first + lane, extent, [&] {
+        b.loops(inner, {}, [&](ArrayRef<Index> within, ValueRange) {
+          Indices at(row);
+          llvm::append_range(at, within);
+          at.insert(at.begin() + stepped, first + lane);
+          frame.storeResults(at, nest.extents);
+          return Values();
+        });
       });
     });
   };
@@ -97,12 +101,19 @@ Workload scheduleElements(const KernelFrame &frame) {
       first = first + part;
     }
   };
+  auto emitLastStep = [&](ArrayRef<Index> row) {
+    if (rest.isFixed())
+      return emitStep(row, fullSteps * width, rest.constant());
+    int64_t part = std::min(lanes, width);
+    b.loop(ceilDiv(rest, part),
+           [&](const Index &i) { emitVector(row, i * part + fullSteps * width, part); });
+  };
 
   Value perRow = b.number(steps);
   Value firstRow = arith::DivUIOp::create(b, frame.begin, perRow);
   Value endRow =
       arith::DivUIOp::create(b, arith::AddIOp::create(b, frame.end, b.number(steps - 1)), perRow);
-  b.loop(firstRow, endRow, product(outer), [&](const Index &row) {
+  b.loop(firstRow, endRow, outer.product(), [&](const Index &row) {
     Indices at = b.materialize(delinearize(row, outer), outer);
     Value start = b.scalarOf(row * steps);
     Value from =
@@ -110,12 +121,12 @@ Workload scheduleElements(const KernelFrame &frame) {
     Value to = arith::SubIOp::create(b, frame.end, start);
     b.loop(from, arith::MinSIOp::create(b, to, b.number(fullSteps)), fullSteps,
            [&](const Index &step) { emitStep(at, step * width, width); });
-    if (fullSteps < steps)
-      b.branch(b.compare(Predicate::Ge, DType::I64, to, perRow),
-               [&] { emitStep(at, fullSteps * width, extent % width); });
+    if (rest != 0)
+      b.branch(b.compare(Predicate::Ge, DType::I64, to, perRow), [&] { emitLastStep(at); });
   });
-  return Workload::of(product(outer) * steps,
-                      nest.cost * static_cast<double>(width * product(inner)));
+  return Workload::of(outer.product() * steps,
+                      nest.cost * static_cast<double>(width * product(inner.typical())),
+                      inner.product());
 }
 
 } // namespace ingot::cpu

@@ -80,10 +80,13 @@ Value loadRepeated(Builder &b, Type element, Value address, ArrayRef<int32_t> of
   return LLVM::ShuffleVectorOp::create(b, run, run, offsets);
 }
 
-void storeTo(Builder &b, Value value, Value address) {
+void storeTo(Builder &b, Value value, Value address, Value mask) {
   unsigned alignment = alignmentOf(value.getType());
   if (isa<VectorType>(address.getType()))
-    LLVM::masked_scatter::create(b, value, address, allLanes(b, lanesOf(address)), alignment);
+    LLVM::masked_scatter::create(b, value, address, mask ? mask : allLanes(b, lanesOf(address)),
+                                 alignment);
+  else if (mask)
+    LLVM::MaskedStoreOp::create(b, value, address, mask, alignment);
   else
     LLVM::StoreOp::create(b, value, address, alignment);
 }

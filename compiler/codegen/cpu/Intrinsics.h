@@ -21,7 +21,7 @@ Value loadFrom(Builder &b, Type type, Value address, Value mask = {});
 Value loadStrided(Builder &b, Type vector, Value address, int64_t stride);
 /// The elements at `offsets` from `address`, with one load.
 Value loadRepeated(Builder &b, Type element, Value address, ArrayRef<int32_t> offsets);
-void storeTo(Builder &b, Value value, Value address);
+void storeTo(Builder &b, Value value, Value address, Value mask = {});
 /// Asks for a cache line that will be read soon. Any address is safe.
 void prefetch(Builder &b, Value address);
 

@@ -19,9 +19,10 @@ static SmallVector<int32_t> findNearOffsets(const Index &position, unsigned lane
   SmallVector<int32_t> offsets;
   for (int64_t i = 0; first && i < width; ++i) {
     Index offset = *position.fix(lane, i) - *first;
-    if (!offset.terms().empty() || offset.constant() < 0 || offset.constant() >= width)
+    int64_t distance = offset.constant().fixed().value_or(-1);
+    if (!offset.terms().empty() || distance < 0 || distance >= width)
       return {};
-    offsets.push_back(static_cast<int32_t>(offset.constant()));
+    offsets.push_back(static_cast<int32_t>(distance));
   }
   return offsets;
 }
@@ -40,22 +41,31 @@ Value LoopBuilder::loadStored(Value pointer, DType type, const Index &position) 
 }
 
 void LoopBuilder::storeStored(Value pointer, DType type, const Index &position, Value stored) {
-  storeTo(*this, stored, addressOf(pointer, type, position));
+  storeTo(*this, stored, addressOf(pointer, type, position), lanes.mask);
 }
 
-void LoopBuilder::forVectors(DType type, int64_t extent, function_ref<void(const Index &)> body) {
+void LoopBuilder::forVectors(DType type, const Size &extent,
+                             function_ref<void(const Index &)> body) {
   int64_t width = target.getLanes(type);
-  auto onVector = [&](const Index &first, int64_t count) {
-    onLanes(count, [&](const Index &lane) { body(first + lane); });
+  loop(extent / width, [&](const Index &vector) {
+    onLanes(width, [&](const Index &lane) { body(vector * width + lane); });
+  });
+  Size rest = extent % width;
+  auto last = [&] {
+    onLanes(rest.fixed().value_or(width), [&](const Index &lane) {
+      Index position = lane + (extent - rest);
+      onLanesBelow(position, extent, [&] { body(position); });
+    });
   };
-  loop(extent / width, [&](const Index &vector) { onVector(vector * width, width); });
-  if (extent % width != 0)
-    onVector(extent - extent % width, extent % width);
+  if (!rest.isFixed())
+    branch(isBelow(0, rest), last);
+  else if (rest != 0)
+    last();
 }
 
-Value LoopBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+Value LoopBuilder::buildReduction(ReduceKind kind, DType type, const Sizes &extents,
                                   function_ref<Value(ArrayRef<Index>)> term) {
-  LoopNest nest{Shape(extents)};
+  LoopNest nest{extents};
   if (lanes.width == 1)
     nest = plan(extents, target.getLanes(type), term);
   auto termAt = [&](ArrayRef<Index> at) { return term(reshapeIndex(at, nest.extents, extents)); };
@@ -63,25 +73,37 @@ Value LoopBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t>
                          : reduceInOrder(kind, type, nest.extents, termAt);
 }
 
+Value LoopBuilder::foldLanes(ReduceKind kind, DType type, Value total, int64_t width,
+                             int64_t narrowest) {
+  for (; width > narrowest; width /= 2) {
+    Value low = extractLanes(*this, total, 0, width / 2);
+    total = combine(kind, type, low, extractLanes(*this, total, width / 2, width / 2));
+  }
+  return total;
+}
+
 /// Gives each lane a partial result, and combines those at the end.
 Value LoopBuilder::reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest &nest,
                                      size_t vectorLoop, function_ref<Value(ArrayRef<Index>)> term) {
   // Several registers hide the latency of each addition.
   constexpr int64_t registers = 4;
-  int64_t extent = nest.extents[vectorLoop];
+  const Size &extent = nest.extents[vectorLoop];
   int64_t width =
-      std::min<int64_t>(registers * target.getLanes(type), llvm::bit_floor<uint64_t>(extent));
+      std::min<int64_t>(registers * target.getLanes(type), llvm::bit_floor<uint64_t>(extent.max()));
   Value neutral = cpu::splat(*this, identity(kind, type), width), total = neutral;
 
-  auto addVectors = [&](int64_t first, int64_t vectors, int64_t count) {
-    Shape extents = nest.extents;
+  auto addVectors = [&](const Size &first, const Size &vectors, int64_t count) {
+    Sizes extents = nest.extents;
     extents[vectorLoop] = vectors;
     total = loops(extents, total, [&](ArrayRef<Index> loopIndices, ValueRange carried) {
       Value part;
       onLanes(count, [&](const Index &lane) {
         Indices at(loopIndices);
         at[vectorLoop] = at[vectorLoop] * width + first + lane;
-        part = term(at);
+        onLanesBelow(at[vectorLoop], extent, [&] {
+          part = term(at);
+          part = lanes.mask ? select(lanes.mask, part, identity(kind, type)) : part;
+        });
       });
       if (count < width)
         part = replaceLeadingLanes(*this, neutral, part);
@@ -89,14 +111,14 @@ Value LoopBuilder::reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest
     })[0];
   };
   addVectors(0, extent / width, width);
-  if (extent % width != 0)
-    addVectors(extent - extent % width, 1, extent % width);
-
-  for (; width > 1; width /= 2) {
-    Value low = extractLanes(*this, total, 0, width / 2);
-    total = combine(kind, type, low, extractLanes(*this, total, width / 2, width / 2));
+  if (Size rest = extent % width; !rest.isFixed()) {
+    int64_t wide = std::exchange(width, std::min(width, target.getLanes(type)));
+    total = foldLanes(kind, type, total, wide, width);
+    addVectors(extent - rest, ceilDiv(rest, width), width);
+  } else if (rest != 0) {
+    addVectors(extent - rest, 1, rest.constant());
   }
-  return total;
+  return foldLanes(kind, type, total, width, 1);
 }
 
 } // namespace ingot::cpu

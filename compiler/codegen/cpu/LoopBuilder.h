@@ -13,8 +13,13 @@ public:
 
   Value addressOf(Value pointer, DType type, const Index &position);
   /// Runs `body` on the positions below `extent`, one register of `type` at a time.
-  void forVectors(DType type, int64_t extent, function_ref<void(const Index &)> body);
+  void forVectors(DType type, const Size &extent, function_ref<void(const Index &)> body);
 
+  /// How many of `extent` columns to keep in registers at once. A mask must leave none of those
+  /// idle.
+  int64_t chooseStripWidth(DType type, const Size &extent) const {
+    return std::min((extent.isFixed() ? 4 : 1) * target.getLanes(type), extent.max());
+  }
   Value inEachLane(Value scalar) { return splat(scalar); }
 
   CpuAttr target;
@@ -24,8 +29,10 @@ private:
   Value anyLane(Value mask) override;
   Value loadStored(Value pointer, DType type, const Index &position) override;
   void storeStored(Value pointer, DType type, const Index &position, Value stored) override;
-  Value buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+  Value buildReduction(ReduceKind kind, DType type, const Sizes &extents,
                        function_ref<Value(ArrayRef<Index>)> term) override;
+  /// Combines the halves of a vector of `width` until it has `narrowest` lanes.
+  Value foldLanes(ReduceKind kind, DType type, Value total, int64_t width, int64_t narrowest);
   Value reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest &nest, size_t vectorLoop,
                           function_ref<Value(ArrayRef<Index>)> term);
 };

@@ -10,9 +10,13 @@ namespace {
 
 /// `count` items in parts of one size, the last perhaps shorter.
 struct Partition {
-  Partition(int64_t count, int64_t size) : size(size), parts(ceilDiv(count, size)) {}
+  Partition(const Size &count, const Size &size) : size(size), parts(ceilDiv(count, size)) {}
+  /// A tiling has no one best size for a `count` that varies, but the least that parts should have.
+  static Partition evenly(const Size &count, int64_t size) {
+    return {count, count.isFixed() ? size : ceilDiv(count, maxOf(count / size, 1))};
+  }
 
-  int64_t size, parts;
+  Size size, parts;
 };
 
 /// A unit is one tile of rows against a group of panels, which is the width of the tiling's block.
@@ -20,27 +24,28 @@ class MatmulSchedule {
 public:
   MatmulSchedule(const KernelFrame &frame, MatmulOp op)
       : frame(frame), b(frame.b), op(op), type(dtypeOf(op.getType())), tile(RegisterTile::of(op)),
-        shape(op.getType().getShape()), batches(product(shape.drop_back(2))),
-        rows(shape[shape.size() - 2]), columns(shape.back()), depth(op.getDepth()),
-        rowTiles(ceilDiv(rows, tile.rows)), panels(ceilDiv(columns, tile.columns)),
+        shape(sizesOf(op)), batches(shape.dropBack(2).product()), rows(shape[shape.size() - 2]),
+        columns(shape.back()), depth(op.getDepth()), rowTiles(ceilDiv(rows, tile.rows)),
+        panels(ceilDiv(columns, tile.columns)),
         groups(panels, attr::tiling.get(op).getBlock()[1] / tile.columns),
-        blocks(rowTiles, attr::tiling.get(op).getBlock()[0] / tile.rows) {}
+        blocks(Partition::evenly(rowTiles, attr::tiling.get(op).getBlock()[0] / tile.rows)) {}
 
   Workload build() {
     // Loops over the sum in which the left operand's address needs no division.
     depthLoops = b.plan(depth, b.target.getLanes(type), [&](ArrayRef<Index> k) {
                     left(0, 0, k[0]);
                   }).extents;
-    Shape units{batches, blocks.parts, groups.parts, blocks.size};
-    b.loop(frame.begin, frame.end, product(units), [&](const Index &unit) {
+    Sizes units{batches, blocks.parts, groups.parts, blocks.size};
+    b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
       Indices at = b.materialize(delinearize(unit, units), units);
       Value rowTile = b.scalarOf(at[1] * blocks.size + at[3]);
       b.branch(b.compare(Predicate::Lt, DType::I64, rowTile, b.number(rowTiles)),
                [&] { buildUnit({at[0], b.bind(rowTile, rowTiles), at[3], at[2]}); });
     });
-    double cycles = tile.cycles(rows, columns, type, b.target) * static_cast<double>(depth);
-    Workload workload =
-        Workload::of(product(units), cycles / static_cast<double>(groups.parts * rowTiles));
+    double cycles =
+        tile.cycles(rows, columns, type, b.target) * static_cast<double>(depth.typical());
+    Workload workload = Workload::of(
+        units.product(), cycles / static_cast<double>((groups.parts * rowTiles).typical()), depth);
     workload.scratchBytes =
         hasLongEpilogue() ? tile.rows * tile.columns * byteSizeOf(sumType()) : 0;
     return workload;
@@ -51,6 +56,17 @@ private:
     Index batch, rowTile, tileInBlock, group;
   };
 
+  /// The rows of a tile. Where their number varies, those past the end repeat the last one, and
+  /// only the first `wanted` are stored.
+  struct Rows {
+    Index operator[](int64_t row) const { return wanted ? clamped[row] : first + row; }
+
+    Index first;
+    int64_t height;
+    Value wanted;
+    Indices clamped;
+  };
+
   /// Written out for each register of the tile, such a one would spill the sums inside their loop.
   bool hasLongEpilogue() const {
     return llvm::any_of(*op->getBlock(), [](Operation &each) { return each.hasTrait<IsCostly>(); });
@@ -59,7 +75,7 @@ private:
 
   Indices indexOf(const Index &batch, const Index &row, const Index &column,
                   bool transposed = false) {
-    Indices at = delinearize(batch, shape.drop_back(2));
+    Indices at = delinearize(batch, shape.dropBack(2));
     at.append({transposed ? column : row, transposed ? row : column});
     return at;
   }
@@ -82,21 +98,20 @@ private:
   /// The stored left operand, if it is worth fetching ahead and its rows lie one after another.
   Value findColdRows() const {
     Value stored = findStored(op->getOperand(0));
-    ArrayRef<int64_t> sizes = shapeOf(stored);
-    bool matches = byteSizeOf(stored.getType()) > coldActivationBytes() &&
-                   product(sizes) == batches * rows * depth && sizes.back() == depth;
+    bool matches = bytesOf(stored.getType()).typical() > coldActivationBytes() && depth.isFixed() &&
+                   countOf(stored) == batches * rows * depth && sizesOf(stored).back() == depth;
     return matches ? stored : Value();
   }
 
   /// Likewise for the right operand and its panels, which need not be as wide as the tile.
   Value findColdPanels() const {
     Value stored = findStored(op->getOperand(1));
-    ArrayRef<int64_t> sizes = shapeOf(stored);
-    if (byteSizeOf(stored.getType()) <= coldWeightBytes())
+    Sizes sizes = sizesOf(stored);
+    if (bytesOf(stored.getType()).typical() <= coldWeightBytes() || !depth.isFixed())
       return {};
     bool holdsPanels = sizes.back() == tile.columns ||
                        (sizes.size() > shape.size() && sizes[sizes.size() - 2] == depth);
-    return holdsPanels && product(sizes) == batches * depth * roundUp(columns, sizes.back())
+    return holdsPanels && sizes.product() == batches * depth * roundUp(columns, sizes.back())
                ? stored
                : Value();
   }
@@ -105,7 +120,7 @@ private:
   void prefetchEpilogue(const Index &batch, const Index &firstRow, const Index &firstColumn,
                         RegisterTile size) {
     auto prefetchTile = [&](Value tensor, Value pointer) {
-      if (byteSizeOf(tensor.getType()) <= coldActivationBytes())
+      if (bytesOf(tensor.getType()).typical() <= coldActivationBytes())
         return;
       int64_t perLine = cacheLineBytes / byteSizeOf(dtypeOf(tensor));
       for (int64_t row = 0; row < size.rows; ++row)
@@ -117,71 +132,123 @@ private:
     for (BlockArgument input : op->getBlock()->getArguments())
       if (llvm::any_of(input.getUsers(),
                        [](Operation *user) { return user->hasTrait<IsElementwise>(); }) &&
-          product(shapeOf(input)) == product(shape))
+          countOf(input) == shape.product())
         prefetchTile(input, b.getPointer(input));
     for (auto [result, pointer] : llvm::zip(frame.results, frame.resultPointers))
       prefetchTile(result, pointer);
+  }
+
+  void forRows(const Index &rowTile, function_ref<void(const Rows &)> body) {
+    if ((rows % tile.rows).isFixed())
+      return b.forBlock(rowTile, rows, tile.rows,
+                        [&](const Index &first, int64_t height) { body({first, height}); });
+    Index first = rowTile * tile.rows;
+    Value left = b.scalarOf(rows - first);
+    auto onTile = [&](int64_t height) {
+      Rows these{first, height, b.combine(ReduceKind::Min, i64, left, b.number(height))};
+      for (int64_t row = 0; row < height; ++row)
+        these.clamped.push_back(b.clampBelow(first + row, rows));
+      body(these);
+    };
+    // A lower tile than this is no quicker, since it waits for its panel.
+    constexpr int64_t lowest = 2;
+    if (tile.rows < 2 * lowest)
+      return onTile(tile.rows);
+    b.branch(
+        b.compare(Predicate::Gt, i64, left, b.number(lowest)), [&] { onTile(tile.rows); },
+        [&] { onTile(lowest); });
+  }
+
+  /// Where the number of columns varies, the last panel goes one masked register at a time.
+  void forColumns(const Index &panel, function_ref<void(const Index &first, int64_t width)> body) {
+    if ((columns % tile.columns).isFixed())
+      return b.forBlock(panel, columns, tile.columns, body);
+    Size wholePanels = columns / tile.columns;
+    int64_t lanes = b.target.getLanes(type);
+    b.branch(
+        b.isBelow(panel, wholePanels),
+        [&] { body(b.bind(b.scalarOf(panel), wholePanels) * tile.columns, tile.columns); },
+        [&] {
+          Size vectors = ceilDiv(columns, lanes);
+          b.loop(b.number(wholePanels * (tile.columns / lanes)), b.number(vectors), vectors,
+                 [&](const Index &vector) { body(vector * lanes, lanes); });
+        });
   }
 
   void buildUnit(const Unit &unit) {
     Index firstPanel = unit.group * groups.size;
     Value end = b.combine(ReduceKind::Min, DType::I64, b.scalarOf(firstPanel + groups.size),
                           b.number(panels));
-    b.forBlock(unit.rowTile, rows, tile.rows, [&](const Index &firstRow, int64_t height) {
+    forRows(unit.rowTile, [&](const Rows &these) {
       b.loop(b.scalarOf(firstPanel), end, panels, [&](const Index &panel) {
-        b.forBlock(panel, columns, tile.columns, [&](const Index &firstColumn, int64_t width) {
-          multiply(unit, panel, firstRow, firstColumn, {height, width});
+        forColumns(panel, [&](const Index &firstColumn, int64_t width) {
+          multiply(unit, panel, these, firstColumn, {these.height, width});
         });
       });
     });
   }
 
-  void multiply(const Unit &unit, const Index &panel, const Index &firstRow,
-                const Index &firstColumn, RegisterTile size) {
+  void multiply(const Unit &unit, const Index &panel, const Rows &these, const Index &firstColumn,
+                RegisterTile size) {
     Value packed = findColdPanels(), lhsRows = findColdRows();
-    auto readLeft = [&](int64_t row, const Index &k) {
-      return left(unit.batch, firstRow + row, k);
-    };
+    auto readLeft = [&](int64_t row, const Index &k) { return left(unit.batch, these[row], k); };
     auto readRight = [&](const Index &k, const Index &column) {
-      return b.read(op.getRhs(),
-                    indexOf(unit.batch, k, firstColumn + column, op.getTransposeRhs()));
+      Value element;
+      b.onLanesBelow(firstColumn + column, columns, [&] {
+        element =
+            b.read(op.getRhs(), indexOf(unit.batch, k, firstColumn + column, op.getTransposeRhs()));
+      });
+      return element;
     };
     // Fetches the next group of panels, and the next tile of rows.
     auto prefetch = [&](const TileStep &now) {
       // A single tile of rows reads each panel once, which the CPU follows by itself.
-      if (packed && rowTiles > 1) {
-        Index ahead = unit.batch * (product(shapeOf(packed)) / batches) +
+      if (packed && rowTiles.max() > 1) {
+        Index ahead = unit.batch * (countOf(packed) / batches) +
                       (panel + groups.size) * (depth * tile.columns);
-        prefetchShare(b, b.getPointer(packed), dtypeOf(packed), ahead, depth, tile.columns,
-                      unit.tileInBlock, blocks.size, now);
+        prefetchShare(b, b.getPointer(packed), dtypeOf(packed), ahead, depth.constant(),
+                      tile.columns, unit.tileInBlock, blocks.size, now);
       }
       if (lhsRows)
         prefetchShare(b, b.getPointer(lhsRows), dtypeOf(lhsRows),
-                      (unit.batch * rows + firstRow + tile.rows) * depth, depth, tile.rows,
-                      panel - unit.group * groups.size, groups.size, now);
+                      (unit.batch * rows + these.first + tile.rows) * depth, depth.constant(),
+                      tile.rows, panel - unit.group * groups.size, groups.size, now);
     };
     auto finish = [&](const Index &row, const Index &column, Value sum) {
-      Indices at = indexOf(unit.batch, firstRow + row, firstColumn + column);
-      b.provide(op, at, b.round(sum, type));
-      frame.storeResults(at, shape);
+      Indices at = indexOf(unit.batch, row, firstColumn + column);
+      b.onLanesBelow(firstColumn + column, columns, [&] {
+        b.provide(op, at, b.round(sum, type));
+        frame.storeResults(at, shape);
+      });
     };
-    prefetchEpilogue(unit.batch, firstRow, firstColumn, size);
-    if (!hasLongEpilogue())
-      return buildTile(b, type, size, depthLoops, {readLeft, readRight, prefetch, finish});
+    prefetchEpilogue(unit.batch, these.first, firstColumn, size);
+    if (!hasLongEpilogue()) {
+      auto atOnce = [&](int64_t row, const Index &column, Value sum) {
+        finish(these[row], column, sum);
+      };
+      return buildTile(b, type, size, depthLoops,
+                       {readLeft, readRight, prefetch, atOnce, these.wanted});
+    }
+
     auto setAside = [&](int64_t row, const Index &column, Value sum) {
       b.store(frame.scratch, sumType(), column + row * tile.columns, sum);
     };
     buildTile(b, type, size, depthLoops, {readLeft, readRight, prefetch, setAside});
-    b.loop(size.rows, [&](const Index &row) {
+    auto finishRow = [&](const Index &row) {
+      Index whole = these.wanted ? b.bind(b.scalarOf(these.first + row), rows) : these.first + row;
       for (int64_t first = 0, width = 0; first < size.columns; first += width) {
         width = std::min<int64_t>(llvm::bit_floor<uint64_t>(size.columns - first),
                                   4 * b.target.getLanes(type));
         b.onLanes(width, [&](const Index &lane) {
-          finish(row, lane + first,
+          finish(whole, lane + first,
                  b.load(frame.scratch, sumType(), row * tile.columns + first + lane));
         });
       }
-    });
+    };
+    if (these.wanted)
+      b.loop(b.number(0), these.wanted, size.rows, finishRow);
+    else
+      b.loop(size.rows, finishRow);
   }
 
   const KernelFrame &frame;
@@ -189,11 +256,11 @@ private:
   MatmulOp op;
   DType type;
   RegisterTile tile;
-  ArrayRef<int64_t> shape;
-  int64_t batches, rows, columns, depth, rowTiles, panels;
+  Sizes shape;
+  Size batches, rows, columns, depth, rowTiles, panels;
   /// Of the panels, and of the tiles of rows.
   Partition groups, blocks;
-  Shape depthLoops;
+  Sizes depthLoops;
 };
 
 } // namespace

@@ -12,7 +12,8 @@ static Value both(LoopBuilder &b, Value x, Value y) { return arith::AndIOp::crea
 Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
   LoopBuilder &b = frame.b;
   DType type = dtypeOf(op.getCorners()), wide = type == DType::F64 ? type : DType::F32;
-  int64_t rows = shapeOf(op)[0], count = shapeOf(op)[1], width = b.target.getLanes(type);
+  Size rows = sizesOf(op)[0], count = sizesOf(op)[1];
+  int64_t width = b.target.getLanes(type);
   b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
     Value kept = b.addressOf(frame.resultPointers[0], DType::Bool, row * count);
     auto shared = [&](const Index &i, const Index &j) {
@@ -47,16 +48,14 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
     });
     b.loop(count, [&](const Index &i) {
       b.branch(b.load(kept, DType::Bool, i), [&] {
-        int64_t blocks = ceilDiv(count, width);
+        Size blocks = ceilDiv(count, width);
         b.loop(b.scalarOf(i / width), b.number(blocks), blocks, [&](const Index &block) {
-          b.forBlock(block, count, width, [&](const Index &first, int64_t lanes) {
-            b.onLanes(lanes, [&](const Index &lane) { removeIfOverlapping(i, first + lane); });
-          });
+          b.onVector(block, count, width, [&](const Index &j) { removeIfOverlapping(i, j); });
         });
       });
     });
   });
-  return Workload::of(rows, std::pow(static_cast<double>(count), 2) / 4);
+  return Workload::of(rows, std::pow(static_cast<double>(count.typical()), 2) / 4, count * count);
 }
 
 } // namespace ingot::cpu

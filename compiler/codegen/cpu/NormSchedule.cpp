@@ -12,15 +12,15 @@ static bool hasTermsWorthKeeping(ReduceOp op) {
 /// its results.
 Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions) {
   LoopBuilder &b = frame.b;
-  int64_t length =
-      product(permute(shapeOf(reductions[0]->getOperand(0)), ReduceOp(reductions[0]).getAxes()));
-  int64_t count = product(shapeOf(frame.results[0])) / length;
+  ReduceOp first = reductions[0];
+  Size length = Sizes(permute(sizesOf(first.getInput()), first.getAxes())).product();
+  Size count = countOf(frame.results[0]) / length;
   DType type = dtypeOf(frame.results[0]);
   const auto *keeper = llvm::find_if(reductions, hasTermsWorthKeeping);
   Value kept = keeper == reductions.end() ? Value() : (*keeper)->getOperand(0);
   auto keep = [&](const Index &unit) {
     b.forVectors(dtypeOf(kept), length, [&](const Index &position) {
-      Indices at = reshapeIndex({unit, position}, {count, length}, shapeOf(kept));
+      Indices at = reshapeIndex({unit, position}, {count, length}, sizesOf(kept));
       b.store(frame.scratch, dtypeOf(kept), position, b.read(kept, at));
     });
     b.setPointer(kept, b.addressOf(frame.scratch, dtypeOf(kept), unit * -length));
@@ -30,17 +30,19 @@ Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions) {
       if (&each == keeper)
         keep(unit);
       ReduceOp op = each;
-      b.provideEverywhere(op, b.read(op, reshapeIndex(unit, count, shapeOf(op))));
+      b.provideEverywhere(op, b.read(op, reshapeIndex(unit, count, sizesOf(op))));
     }
     b.forVectors(type, length, [&](const Index &position) {
       frame.storeResults({unit, position}, {count, length});
     });
   });
   constexpr double cyclesPerVector = 2, cyclesAcrossLanes = 30;
-  double pass = cyclesPerVector * static_cast<double>(ceilDiv(length, b.target.getLanes(type))) +
-                cyclesAcrossLanes;
-  Workload workload = Workload::of(count, pass * static_cast<double>(reductions.size() + 1));
-  workload.scratchBytes = kept ? length * byteSizeOf(dtypeOf(kept)) : 0;
+  double pass =
+      cyclesPerVector * static_cast<double>(ceilDiv(length.typical(), b.target.getLanes(type))) +
+      cyclesAcrossLanes;
+  Workload workload =
+      Workload::of(count, pass * static_cast<double>(reductions.size() + 1), length);
+  workload.scratchBytes = kept ? length.max() * byteSizeOf(dtypeOf(kept)) : 0;
   return workload;
 }
 

@@ -7,10 +7,15 @@
 
 namespace ingot::cpu {
 
-Workload Workload::of(int64_t units, double cycles) {
+Workload Workload::of(const Size &units, double cycles, const Size &length) {
   // Handing work to another core, and fetching its results back, takes some microseconds.
   constexpr double cyclesWorthSharing = 12'000;
-  return {units, static_cast<int64_t>(std::ceil(cyclesWorthSharing / std::max(cycles, 1.0)))};
+  auto grain = static_cast<int64_t>(std::ceil(cyclesWorthSharing / std::max(cycles, 1.0)));
+  if (length.isFixed())
+    return {units, grain};
+  auto usual = static_cast<double>(std::max<int64_t>(length.typical(), 1));
+  return {units,
+          Size(std::llround(cyclesWorthSharing * usual / std::max(cycles, 1.0))) / length + 1};
 }
 
 static Workload buildLoops(const KernelFrame &frame, Block &body) {
@@ -50,7 +55,7 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
   llvm_unreachable("a library's kernel has no loops");
 }
 
-Workload emitKernel(func::FuncOp kernel, ModuleOp module) {
+Workload emitKernel(func::FuncOp kernel, ArrayRef<Dimension> dimensions, ModuleOp module) {
   LoopBuilder b(mlir::UnknownLoc::get(module.getContext()), getCpu(kernel));
   b.setInsertionPointToEnd(module.getBody());
   Block *body = createKernelFunction(b, kernel.getName());
@@ -67,9 +72,22 @@ Workload emitKernel(func::FuncOp kernel, ModuleOp module) {
   while (frame.resultPointers.size() < frame.results.size())
     frame.resultPointers.push_back(loadOperandPointer(b, body->getArgument(0), operand++));
 
-  if (product(shapeOf(frame.results[0])) == 0)
+  Size count = countOf(frame.results[0]);
+  if (count == 0)
     return {};
-  return buildLoops(frame, kernel.front());
+
+  std::optional<SizeValues> sizes;
+  if (!dimensions.empty()) {
+    Value table = loadOperandPointer(b, body->getArgument(0), operand);
+    llvm::StringMap<Value> values;
+    for (auto [number, dimension] : llvm::enumerate(dimensions))
+      values[dimension.name] = b.load(table, i64, number);
+    b.sizes = &sizes.emplace(b.number(0).getDefiningOp(), std::move(values));
+  }
+  Workload workload = buildLoops(frame, kernel.front());
+  // So no schedule has to reckon with empty results.
+  workload.units *= minOf(count, 1);
+  return workload;
 }
 
 } // namespace ingot::cpu

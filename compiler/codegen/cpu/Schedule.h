@@ -15,16 +15,17 @@ constexpr DType i64 = DType::I64;
 
 /// How a kernel's work divides between threads, as in `abi::Step`.
 struct Workload {
-  /// For `units` that take about `cycles` each.
-  static Workload of(int64_t units, double cycles);
+  /// For `units` that typically take about `cycles` each, in proportion to `length`.
+  static Workload of(const Size &units, double cycles, const Size &length = 1);
 
-  int64_t units = 0, grain = 1;
+  Size units = 0, grain = 1;
+  /// Enough for any run.
   int64_t scratchBytes = 0;
 };
 
 /// The function being built for a kernel. Its operands' pointers are already known to `b`.
 struct KernelFrame : KernelResults {
-  void storeResults(ArrayRef<Index> at, ArrayRef<int64_t> shape) const { store(b, at, shape); }
+  void storeResults(ArrayRef<Index> at, const Sizes &shape) const { store(b, at, shape); }
 
   LoopBuilder &b;
   /// The units that this call does, and the thread's scratch memory.
@@ -34,7 +35,7 @@ struct KernelFrame : KernelResults {
 /// Any body of fusable ops, element by element.
 Workload scheduleElements(const KernelFrame &frame);
 /// None unless turning squares of the loops over `extents` in registers avoids gathers.
-std::optional<Workload> scheduleTranspose(const KernelFrame &frame, ArrayRef<int64_t> extents);
+std::optional<Workload> scheduleTranspose(const KernelFrame &frame, const Sizes &extents);
 /// These four obey the tilings of their ops.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
@@ -48,8 +49,9 @@ Workload scheduleScan(const KernelFrame &frame, ScanOp op);
 Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
 Workload scheduleNms(const KernelFrame &frame, NmsOp op);
 
-/// Adds a function for `kernel` to `module`.
-Workload emitKernel(func::FuncOp kernel, ModuleOp module);
+/// Adds a function for `kernel` to `module`. If there are `dimensions`, the function takes their
+/// values as one more operand.
+Workload emitKernel(func::FuncOp kernel, ArrayRef<Dimension> dimensions, ModuleOp module);
 
 } // namespace ingot::cpu
 

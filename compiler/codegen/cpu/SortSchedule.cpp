@@ -18,15 +18,15 @@ class SortSchedule {
 public:
   SortSchedule(const KernelFrame &frame, ArgsortOp op)
       : frame(frame), b(frame.b), op(op), type(dtypeOf(op.getKeys())),
-        bits(byteSizeOf(type) < 8 ? DType::I32 : i64), length(shapeOf(op.getKeys())[1]),
-        count(shapeOf(op)[1]), depth(llvm::Log2_64(count)), slots(int64_t{2} << depth),
-        words(bits != i64 && llvm::isUInt<31>(length) ? 1 : 2) {}
+        bits(byteSizeOf(type) < 8 ? DType::I32 : i64), length(sizesOf(op.getKeys())[1]),
+        count(sizesOf(op)[1]), depth(llvm::Log2_64(count.max())), slots(int64_t{2} << depth),
+        words(bits != i64 && llvm::isUInt<31>(length.max()) ? 1 : 2) {}
 
   Workload build() {
-    int64_t rows = shapeOf(op)[0];
+    Size rows = sizesOf(op)[0];
     b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
       // Any key replaces the first kind of filler, and no key sinks below the second.
-      b.loop(slots, [&](const Index &slot) {
+      forSlots([&](const Index &slot) {
         Value isUsed = b.compare(Predicate::Le, i64, b.scalarOf(slot), b.number(count));
         put(slot, Values(words, b.select(isUsed, b.number(INT64_MAX), b.number(INT64_MIN))));
       });
@@ -39,12 +39,20 @@ public:
         replaceRoot(Values(words, b.number(INT64_MIN)));
       });
     });
-    Workload workload = Workload::of(rows, static_cast<double>(length + 30 * count * depth));
+    Workload workload =
+        Workload::of(rows, static_cast<double>((length + 30 * count * depth).typical()), length);
     workload.scratchBytes = slots * words * byteSizeOf(i64);
     return workload;
   }
 
 private:
+  void forSlots(function_ref<void(const Index &)> body) {
+    if (count.isFixed())
+      return b.loop(slots, body);
+    Value end = arith::ShLIOp::create(b, b.number(1), b.sizes->countBits(count));
+    b.loop(b.number(0), end, slots, body);
+  }
+
   /// Most vectors of keys have none that the heap wants.
   void select(const Index &row) {
     int64_t lanes = b.target.getLanes(type);
@@ -125,7 +133,10 @@ private:
           arith::AddIOp::create(b, b.scalarOf(slot * 2), b.convert(goesRight, DType::Bool, i64));
       return Values{b.select(sinks, below, carried[0])};
     };
-    put(b.bind(b.loops(depth, b.number(1), sink, /*mostWrittenOut=*/2)[0], slots), entry);
+    Values slot = count.isFixed() ? b.loops(depth, b.number(1), sink, /*mostWrittenOut=*/2)
+                                  : b.loop(b.number(0), b.sizes->countBits(count / 2), depth,
+                                           b.number(1), sink);
+    put(b.bind(slot[0], slots), entry);
   }
 
   const KernelFrame &frame;
@@ -133,7 +144,10 @@ private:
   ArgsortOp op;
   /// The types of a key and of its rank.
   DType type, bits;
-  int64_t length, count, depth, slots, words;
+  Size length, count;
+  /// Of the largest heap that a run may need.
+  int64_t depth, slots;
+  int64_t words;
 };
 
 } // namespace

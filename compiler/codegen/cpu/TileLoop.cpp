@@ -6,14 +6,14 @@ namespace ingot::cpu {
 
 constexpr int64_t mostStepsPerIteration = 4;
 
-void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> depth,
+void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth,
                const TileAccess &access) {
   // A few steps are written out in each iteration, which spreads the loop's own instructions.
-  Shape extents(depth);
+  Sizes extents = depth;
   if (extents.empty())
     extents.push_back(1);
   int64_t steps = mostStepsPerIteration;
-  while (extents.back() % steps != 0)
+  while (!extents.back().isMultipleOf(steps))
     --steps;
   extents.back() /= steps;
 
@@ -46,18 +46,29 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> 
   for (int64_t row = 0; row < size.rows; ++row)
     forVectors([&](int64_t, const Index &) { sums.push_back(b.real(type, 0)); });
   sums = b.loops(extents, sums, iteration, /*mostWrittenOut=*/1);
-  for (int64_t row = 0; row < size.rows; ++row)
-    forVectors([&](int64_t vector, const Index &column) {
-      access.finish(row, column, sums[row * vectors + vector]);
-    });
+  for (int64_t row = 0; row < size.rows; ++row) {
+    auto finish = [&] {
+      forVectors([&](int64_t vector, const Index &column) {
+        access.finish(row, column, sums[row * vectors + vector]);
+      });
+    };
+    if (access.wantedRows && row > 0)
+      b.branch(b.compare(Predicate::Gt, DType::I64, access.wantedRows, b.number(row)), finish);
+    else
+      finish();
+  }
 }
 
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
-                   int64_t width, const Index &pass, int64_t passes, const TileStep &now) {
+                   int64_t width, const Index &pass, const Size &passes, const TileStep &now) {
   // A core fetches several streams faster than one, so each line of an iteration has its own.
-  int64_t bytes = ceilDiv(now.steps * width * byteSizeOf(type), passes),
-          streams = ceilDiv(bytes, cacheLineBytes);
-  int64_t iterations = depth / now.steps, advance = ceilDiv(bytes, streams);
+  // A run with fewer passes than there are streams for leaves some lines to the CPU.
+  constexpr int64_t fewestPasses = 2;
+  int64_t allBytes = now.steps * width * byteSizeOf(type), iterations = depth / now.steps;
+  int64_t streams =
+      ceilDiv(ceilDiv(allBytes, passes.fixed().value_or(std::max(passes.min(), fewestPasses))),
+              cacheLineBytes);
+  Size advance = ceilDiv(ceilDiv(allBytes, passes), streams);
   Index position = start * byteSizeOf(type) + (pass * iterations + now.iteration) * advance;
   for (int64_t stream = 0; stream < streams; ++stream)
     if (stream * now.steps / streams == now.step)

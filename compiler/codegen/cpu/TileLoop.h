@@ -20,16 +20,18 @@ struct TileAccess {
   function_ref<Value(const Index &k, const Index &column)> right;
   function_ref<void(const TileStep &)> prefetch;
   function_ref<void(int64_t row, const Index &column, Value sum)> finish;
+  /// If set, only this many rows are finished, which is at least one.
+  Value wantedRows;
 };
 
 /// Builds the sums of a tile of `size` over the nested loops `depth`.
-void buildTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<int64_t> depth,
+void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth,
                const TileAccess &access);
 
 /// Asks for the `depth * width` elements from `start`, a little at each step of each of
 /// `passes` sums. What the next tiles need then arrives while the arithmetic runs.
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
-                   int64_t width, const Index &pass, int64_t passes, const TileStep &now);
+                   int64_t width, const Index &pass, const Size &passes, const TileStep &now);
 
 } // namespace ingot::cpu
 

@@ -7,7 +7,7 @@
 namespace ingot::cpu {
 
 /// A loop along which every load is a vector or a scalar, if the innermost has gathers.
-static std::optional<size_t> findLoadLoop(const KernelFrame &frame, ArrayRef<int64_t> extents,
+static std::optional<size_t> findLoadLoop(const KernelFrame &frame, const Sizes &extents,
                                           int64_t side) {
   // The body is written out for each row of a square.
   constexpr double mostOperations = 6;
@@ -22,35 +22,32 @@ static std::optional<size_t> findLoadLoop(const KernelFrame &frame, ArrayRef<int
   if (body.operations > mostOperations || suits(extents.size() - 1))
     return std::nullopt;
   for (size_t loop = extents.size() - 1; loop-- > 0;)
-    if (extents[loop] >= side && suits(loop))
+    if (extents[loop].min() >= side && suits(loop))
       return loop;
   return std::nullopt;
 }
 
 /// A unit is a square. The last along an axis overlaps the one before, which is harmless: a result
 /// that is read elsewhere than it is written shares its memory with no operand.
-std::optional<Workload> scheduleTranspose(const KernelFrame &frame, ArrayRef<int64_t> extents) {
+std::optional<Workload> scheduleTranspose(const KernelFrame &frame, const Sizes &extents) {
   LoopBuilder &b = frame.b;
   DType type = dtypeOf(frame.results[0]);
   int64_t side = b.target.getLanes(type);
-  if (frame.results.size() > 1 || !isFloat(type) || extents.size() < 2 || extents.back() < side)
+  if (frame.results.size() > 1 || !isFloat(type) || extents.size() < 2 ||
+      extents.back().min() < side)
     return std::nullopt;
   std::optional<size_t> loadLoop = findLoadLoop(frame, extents, side);
   if (!loadLoop)
     return std::nullopt;
 
   size_t storeLoop = extents.size() - 1;
-  Shape units(extents);
+  Sizes units = extents;
   for (size_t loop : {*loadLoop, storeLoop})
     units[loop] = ceilDiv(extents[loop], side);
-  b.loop(frame.begin, frame.end, product(units), [&](const Index &unit) {
+  b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
     Indices corner = b.materialize(delinearize(unit, units), units);
-    for (size_t loop : {*loadLoop, storeLoop}) {
-      int64_t last = extents[loop] - side;
-      corner[loop] = b.bind(
-          b.combine(ReduceKind::Min, DType::I64, b.scalarOf(corner[loop] * side), b.number(last)),
-          last + 1);
-    }
+    for (size_t loop : {*loadLoop, storeLoop})
+      corner[loop] = b.clampBelow(corner[loop] * side, extents[loop] - side + 1);
     auto moved = [&](const Index &alongLoads, const Index &alongStores) {
       Indices at = corner;
       at[*loadLoop] = at[*loadLoop] + alongLoads;
@@ -66,7 +63,7 @@ std::optional<Workload> scheduleTranspose(const KernelFrame &frame, ArrayRef<int
     });
   });
   constexpr double cyclesPerVector = 6;
-  return Workload::of(product(units), cyclesPerVector * static_cast<double>(side));
+  return Workload::of(units.product(), cyclesPerVector * static_cast<double>(side));
 }
 
 } // namespace ingot::cpu

@@ -14,18 +14,18 @@ namespace {
 class WinogradSchedule {
 public:
   WinogradSchedule(const KernelFrame &frame, WinogradOp op)
-      : frame(frame), b(frame.b), op(op), image(shapeOf(op.getImage())), result(shapeOf(op)),
-        tile(op.getTileAttr().getInt()), side(op.getSideAttr().getInt()), channels(image.back()),
+      : frame(frame), b(frame.b), op(op), image(sizesOf(op.getImage())), result(sizesOf(op)),
+        tile(op.getTileAttr().getInt()), side(op.getSideAttr().getInt()),
+        channels(image.back().constant()), features(result.back().constant()),
         transforms(tile, side), registers(RegisterTile::of(op)),
-        grid{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)}, tiles(product(grid)),
-        blockSize(attr::tiling.get(op).getBlock()[0]), blocks(ceilDiv(tiles, blockSize)),
-        groupWidth(attr::tiling.get(op).getBlock()[1]), groups(ceilDiv(result.back(), groupWidth)) {
-  }
+        grid{result[0], ceilDiv(result[1], tile), ceilDiv(result[2], tile)}, tiles(grid.product()),
+        blockSize(chooseBlockSize()), blocks(ceilDiv(tiles, blockSize)),
+        groupWidth(attr::tiling.get(op).getBlock()[1]), groups(ceilDiv(features, groupWidth)) {}
 
   Workload build() {
     zeros = frame.scratch;
     int64_t inputsStart = roundUp(channels, line);
-    int64_t productsStart = inputsStart + blockSize * tileStride(channels);
+    int64_t productsStart = inputsStart + largestBlock() * tileStride(channels);
     inputs = b.addressOf(zeros, f32, inputsStart);
     products = b.addressOf(zeros, f32, productsStart);
     b.forVectors(f32, channels, [&](const Index &c) { b.store(zeros, f32, c, b.real(f32, 0)); });
@@ -40,7 +40,7 @@ public:
         forTiles(firstTile, count,
                  [&](const Index &slot, ArrayRef<Index> at) { transformInput(slot, at); });
       });
-      b.forBlock(unit % groups, result.back(), groupWidth, [&](const Index &first, int64_t width) {
+      b.forBlock(unit % groups, features, groupWidth, [&](const Index &first, int64_t width) {
         multiply(count, first, width);
         forTiles(firstTile, count, [&](const Index &slot, ArrayRef<Index> at) {
           transformOutput(slot, at, first, width);
@@ -51,12 +51,27 @@ public:
     Workload workload =
         Workload::of(blocks * groups, registers.cycles(blockSize, groupWidth, f32, b.target) *
                                           static_cast<double>(side * side * channels));
-    workload.scratchBytes = (productsStart + blockSize * tileStride(groupWidth)) * byteSizeOf(f32);
+    workload.scratchBytes =
+        (productsStart + largestBlock() * tileStride(groupWidth)) * byteSizeOf(f32);
     return workload;
   }
 
 private:
   static constexpr int64_t line = 16;
+
+  int64_t largestBlock() const {
+    int64_t given = attr::tiling.get(op).getBlock()[0];
+    return tiles.isFixed() ? given : roundUp(given, registers.rows);
+  }
+
+  /// If the number of tiles varies, the blocks are as even as whole register tiles allow.
+  Size chooseBlockSize() const {
+    if (tiles.isFixed())
+      return largestBlock();
+    Size passes = ceilDiv(tiles, registers.rows);
+    int64_t most = largestBlock() / registers.rows;
+    return clamp(ceilDiv(passes, ceilDiv(passes, most)), 1, most) * registers.rows;
+  }
 
   /// An odd number of cache lines, so that the tiles of a register tile fall in different sets.
   int64_t tileStride(int64_t width) const {
@@ -68,7 +83,7 @@ private:
   }
 
   Value equal(Value x, Value y) { return b.compare(Predicate::Eq, DType::I64, x, y); }
-  Value isWithin(const Index &index, int64_t extent) {
+  Value isWithin(const Index &index, const Size &extent) {
     return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, b.scalarOf(index), b.number(extent));
   }
 
@@ -125,7 +140,8 @@ private:
   void multiply(Value count, const Index &firstFeature, int64_t width) {
     ArrayRef<int64_t> filter = shapeOf(op.getFilter());
     Value weights = b.getPointer(op.getFilter());
-    int64_t passes = ceilDiv(blockSize, registers.rows), panels = ceilDiv(width, registers.columns);
+    Size passes = ceilDiv(blockSize, registers.rows);
+    int64_t panels = ceilDiv(width, registers.columns);
     Value rowTiles =
         b.scalarOf((b.bind(count, blockSize + 1) + (registers.rows - 1)) / registers.rows);
 
@@ -174,29 +190,40 @@ private:
                            b.number(tile));
     b.loop(b.number(0), rows, tile, [&](const Index &i) {
       Index y = b.bind(b.scalarOf(at[1] * tile + i), result[1]);
-      b.forBlock(at[2], result[2], tile, [&](const Index &firstX, int64_t pixels) {
+      auto finishRow = [&](const Index &firstX, int64_t pixels) {
         b.forVectors(f32, width, [&](const Index &f) {
           Values row = transforms.output(b, loadLine(products, slot, i * side, 1, groupWidth, f));
           for (int64_t j = 0; j < pixels; ++j) {
             Indices element{at[0], y, firstX + j, firstFeature + f};
-            b.provide(op, element, row[j]);
-            frame.storeResults(element, result);
+            auto store = [&] {
+              b.provide(op, element, row[j]);
+              frame.storeResults(element, result);
+            };
+            if (isLess(element[2].max(), result[2]))
+              store();
+            else
+              b.branch(b.isBelow(element[2], result[2]), store);
           }
         });
-      });
+      };
+      if ((result[2] % tile).isFixed())
+        b.forBlock(at[2], result[2], tile, finishRow);
+      else
+        finishRow(at[2] * tile, tile);
     });
   }
 
   const KernelFrame &frame;
   LoopBuilder &b;
   WinogradOp op;
-  ArrayRef<int64_t> image, result;
-  int64_t tile, side, channels;
+  Sizes image, result;
+  int64_t tile, side, channels, features;
   WinogradTransforms transforms;
   RegisterTile registers;
   /// Images, rows and columns of tiles.
-  Shape grid;
-  int64_t tiles, blockSize, blocks, groupWidth, groups;
+  Sizes grid;
+  Size tiles, blockSize, blocks;
+  int64_t groupWidth, groups;
   Value zeros, inputs, products;
 };
 

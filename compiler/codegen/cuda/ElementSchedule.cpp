@@ -10,7 +10,9 @@ class ElementSchedule {
 public:
   ElementSchedule(ThreadBuilder &b, const KernelResults &results) : b(b), results(results) {
     ArrayRef<int64_t> shape = shapeOf(results.results[0]);
-    extents = b.plan(shape, 1, [&](ArrayRef<Index> at) { results.compute(b, at, shape); }).extents;
+    extents = b.plan(shape, 1, [&](ArrayRef<Index> at) {
+                 results.compute(b, at, shape);
+               }).extents.shape();
     if (extents.empty())
       extents.push_back(1);
     reads = b.profile(extents, [&](ArrayRef<Index> at) { results.compute(b, at, extents); });

@@ -76,7 +76,7 @@ Value buildFunction(ThreadBuilder &b, StringRef name, const Shape &extents, Run 
 
 Launch scheduleMatmul(ThreadBuilder &b, const KernelResults &results, MatmulOp op) {
   ArrayRef<int64_t> shape = shapeOf(op), batch = shape.drop_back(2);
-  int64_t rows = shape[batch.size()], columns = shape.back(), depth = op.getDepth();
+  int64_t rows = shape[batch.size()], columns = shape.back(), depth = op.getDepth().constant();
   DType type = dtypeOf(op.getType());
   auto inTensor = [&](ArrayRef<Index> at, bool swapped) {
     Indices full = delinearize(at[0], batch);

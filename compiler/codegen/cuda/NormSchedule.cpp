@@ -13,15 +13,16 @@ static ThreadGroup chooseContiguousGroup(int64_t length) {
 
 Launch scheduleNorm(ThreadBuilder &b, const KernelResults &results, ArrayRef<ReduceOp> reductions) {
   ReducedAxis axis = *findReducedAxis(reductions[0]);
-  int64_t count = product(shapeOf(results.results[0])) / axis.length;
-  Shape grid{count / axis.stride, axis.stride}, whole{grid[0], axis.length, axis.stride};
-  ThreadGroup group = axis.stride == 1 ? chooseContiguousGroup(axis.length)
-                                       : chooseStridedGroup(count, axis.length);
+  int64_t length = axis.length.constant(), stride = axis.stride.constant();
+  int64_t count = product(shapeOf(results.results[0])) / length;
+  Shape grid{count / stride, stride}, whole{grid[0], length, stride};
+  ThreadGroup group =
+      stride == 1 ? chooseContiguousGroup(length) : chooseStridedGroup(count, length);
   return b.forItems(count, group, [&](const Index &item) {
     Indices across = b.materialize(delinearize(item, grid), grid);
     for (ReduceOp op : reductions)
       b.provideEverywhere(op, b.read(op, reshapeIndex(across, grid, shapeOf(op))));
-    b.forShare(axis.length, {}, [&](const Index &position, Value) {
+    b.forShare(length, {}, [&](const Index &position, Value) {
       results.store(b, {across[0], position, across[1]}, whole);
       return Value();
     });

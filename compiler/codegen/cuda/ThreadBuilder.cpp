@@ -33,7 +33,7 @@ void ThreadBuilder::ifBelow(const Index &index, int64_t extent,
                             function_ref<void(const Index &)> body) {
   Value value = scalarOf(index);
   auto inside = [&] { body(bind(value, extent)); };
-  if (index.max() < extent)
+  if (isLess(index.max(), extent))
     return inside();
   branch(arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, value, number(extent)), inside);
 }
@@ -63,7 +63,9 @@ Value ThreadBuilder::anyLane(Value mask) { return call("anyLane", getI1Type(), m
 
 Value ThreadBuilder::buildPosition(Value pointer, DType type, const Index &position) {
   int64_t bytes = std::min(lanes.width * byteSizeOf(type), widestAccessBytes);
-  auto isAligned = [&](int64_t elements) { return elements * byteSizeOf(type) % bytes == 0; };
+  auto isAligned = [&](const Size &elements) {
+    return (elements * byteSizeOf(type)).isMultipleOf(bytes);
+  };
   std::optional<Index> first = findFirstOfRun(position);
   bool isPacked =
       first && !lanes.mask && llvm::isPowerOf2_64(lanes.width) &&
@@ -134,12 +136,12 @@ void ThreadBuilder::onFirstMember(function_ref<void()> body) {
   ifBelow(member, 1, [&](const Index &) { body(); });
 }
 
-Value ThreadBuilder::buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+Value ThreadBuilder::buildReduction(ReduceKind kind, DType type, const Sizes &extents,
                                     function_ref<Value(ArrayRef<Index>)> term) {
   if (group.size == 1)
     return reduceInOrder(kind, type, extents, term);
   Value own = forShare(
-      product(extents), [&] { return identity(kind, type); },
+      product(extents.shape()), [&] { return identity(kind, type); },
       [&](const Index &position, Value total) {
         return accumulate(kind, type, total, term(delinearize(position, extents)));
       });

@@ -52,7 +52,7 @@ private:
   Value anyLane(Value mask) override;
   Value loadStored(Value pointer, DType type, const Index &position) override;
   void storeStored(Value pointer, DType type, const Index &position, Value stored) override;
-  Value buildReduction(ReduceKind kind, DType type, ArrayRef<int64_t> extents,
+  Value buildReduction(ReduceKind kind, DType type, const Sizes &extents,
                        function_ref<Value(ArrayRef<Index>)> term) override;
   Index makeLaneVariable(int64_t width) override;
   /// A scalar if all lanes can move in one aligned access.

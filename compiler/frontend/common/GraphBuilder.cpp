@@ -27,10 +27,10 @@ LogicalResult GraphBuilder::checkGivenNames(const llvm::StringSet<> &variables,
   return success();
 }
 
-Type GraphBuilder::makeType(const std::optional<Shape> &shape, std::optional<DType> dtype) {
+Type GraphBuilder::makeType(const std::optional<Sizes> &shape, std::optional<DType> dtype) {
   Type element = dtype ? toType(*dtype, b.getContext()) : UnknownType::get(b.getContext());
   if (shape)
-    return RankedTensorType::get(*shape, element);
+    return makeTensorType(*shape, element);
   return mlir::UnrankedTensorType::get(element);
 }
 
@@ -56,7 +56,7 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
                            "two variables have this name, and variables are bound by name");
   if (options.onVariable)
     options.onVariable(variable);
-  std::optional<Shape> shape;
+  std::optional<Sizes> shape;
   std::optional<DType> dtype, storedDType = variable.dtype;
   if (const Tensor *sample = findArray(options.samples, name)) {
     shape = Shape(sample->shape());
@@ -77,7 +77,7 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
   // A weight's stored type gives way to the data's, so that `--dtype` converts a whole model.
   if (!weight && !dtype)
     dtype = storedDType;
-  if (std::max(shape.value_or(Shape()).size(), variable.shape.value_or(Shape()).size()) > maxRank)
+  if (std::max(shape.value_or(Sizes()).size(), variable.shape.value_or(Shape()).size()) > maxRank)
     return mlir::emitError(locationOf(name))
            << "a variable may have at most " << maxRank << " axes";
 

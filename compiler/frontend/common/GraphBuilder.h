@@ -55,7 +55,7 @@ public:
   mlir::OwningOpRef<ModuleOp> finish(ArrayRef<std::pair<std::string, Value>> outputs);
 
 private:
-  Type makeType(const std::optional<Shape> &shape, std::optional<DType> dtype);
+  Type makeType(const std::optional<Sizes> &shape, std::optional<DType> dtype);
   LogicalResult reportMissing(const Variable &variable);
 
   OpBuilder b;

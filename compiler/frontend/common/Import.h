@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_COMMON_IMPORT_H
 #define INGOT_COMPILER_FRONTEND_COMMON_IMPORT_H
 
+#include "ops/base/Size.h"
 #include "ops/base/Tensor.h"
 
 #include "mlir/IR/OwningOpRef.h"
@@ -13,10 +14,10 @@ struct Variable;
 
 struct ImportOptions {
   /// By variable name. A variable with a shape here is an input, even if it has a stored value.
-  std::map<std::string, Shape> shapes;
+  std::map<std::string, Sizes> shapes;
   std::map<std::string, DType> dtypes;
   /// The sizes of named dimensions.
-  std::map<std::string, int64_t> dimensions;
+  std::map<std::string, Size> dimensions;
   /// If not empty, these nodes' values are the outputs in place of the graph's own.
   std::vector<std::string> outputs;
   /// Sample inputs: they give shapes and types as above, and may have other names too.

@@ -167,7 +167,7 @@ private:
 
   std::optional<Shape> findGivenShape(const Item &variable) const {
     if (options.shapes.contains(variable.name))
-      return options.shapes.at(variable.name);
+      return options.shapes.at(variable.name).shape();
     const Tensor *array = findArray(options.samples, variable.name);
     array = array || !variable.isWeight ? array : findArray(options.weights, variable.name);
     return array ? std::optional(Shape(array->shape())) : std::nullopt;
@@ -185,7 +185,8 @@ private:
             size && !size->dimension.empty())
           dimensions.try_emplace(size->dimension, actual / size->factor);
     }
-    dimensions.insert(options.dimensions.begin(), options.dimensions.end());
+    for (const auto &[name, size] : options.dimensions)
+      dimensions.try_emplace(name, Sizes(size).shape()[0]);
     const Json &defaults = member(file, "dimensions");
     for (const auto &entry : defaults.items()) {
       int64_t size = asInteger(entry.value()).value_or(-1);

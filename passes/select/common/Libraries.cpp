@@ -19,7 +19,7 @@ static bool suitsLibrary(const ConvGeometry &g) {
 bool suitsLibrary(Operation *op) {
   // Their kernels count bytes in 32 bits.
   auto fits = [](Value value) {
-    int64_t bytes = byteSizeOf(value.getType());
+    int64_t bytes = mostBytesOf(value.getType());
     return dtypeOf(value) == DType::F32 && bytes > 0 && llvm::isInt<32>(bytes);
   };
   return llvm::all_of(op->getOperands(), fits) && fits(op->getResult(0)) &&

@@ -47,7 +47,7 @@ struct SplitConcatsPass final : impl::SplitConcatsPassBase<SplitConcatsPass> {
       auto parts = llvm::map_to_vector(op.getInputs(), [&](Value part) { return b(part); });
       int64_t axis = op.getAxisAttr().getInt();
       op.replaceAllUsesWith(
-          llvm::all_equal(op.getOperandTypes())
+          llvm::all_equal(op.getOperandTypes()) && !usesVaryingSizes(op)
               ? joinEqualParts(b, parts, axis).value()
               : joinInStages(b, parts, axis, std::max<size_t>(mostParts, 2)).value());
       op.erase();

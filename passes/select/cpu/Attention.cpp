@@ -25,7 +25,7 @@ ReduceOp matchRowReduction(Value value, ReduceKind kind, Value x) {
   auto stretched = value.hasOneUse() ? value.getDefiningOp<BroadcastOp>() : nullptr;
   auto reduce = stretched ? stretched.getInput().getDefiningOp<ReduceOp>() : nullptr;
   bool matches = reduce && reduce->hasOneUse() && reduce.getKind() == kind &&
-                 reduce.getInput() == x && reduce.getAxes() == ArrayRef(std::ssize(shapeOf(x)) - 1);
+                 reduce.getInput() == x && reduce.getAxes() == ArrayRef(rankOf(x) - 1);
   return matches ? reduce : nullptr;
 }
 
@@ -84,40 +84,45 @@ void multiplyByReciprocal(Operation *scores) {
 void setTilings(MatmulOp scores, MatmulOp mix) {
   constexpr DType f32 = DType::F32;
   CpuAttr target = getCpu(mix);
-  Product values = Product::of(mix.getLhs(), shapeOf(mix).back());
-  int64_t queries = values.rows, keys = values.depth;
+  Product values = Product::of(mix.getLhs(), sizesOf(mix).back());
+  Size queries = values.rows, keys = values.depth;
   auto tilesOf = [&](int64_t height) {
     return std::pair(RegisterTile::widest(height, keys, f32, target),
                      RegisterTile::widest(height, values.columns, f32, target));
   };
   auto cyclesOf = [&](int64_t height) {
     auto [first, second] = tilesOf(height);
-    return first.cycles(queries, keys, f32, target) * static_cast<double>(scores.getDepth()) +
-           second.cycles(queries, values.columns, f32, target) * static_cast<double>(keys);
+    return first.cycles(queries, keys, f32, target) *
+               static_cast<double>(scores.getDepth().typical()) +
+           second.cycles(queries, values.columns, f32, target) *
+               static_cast<double>(keys.typical());
   };
-  int64_t height =
-      std::ranges::min(sequence(1, std::min(RegisterTile::mostRows, queries) + 1), {}, cyclesOf);
+  int64_t height = std::ranges::min(
+      sequence(1, std::min(RegisterTile::mostRows, queries.max()) + 1), {}, cyclesOf);
 
   // Enough blocks for threads to share evenly, as long as each repays its packing.
   constexpr int64_t wantedUnits = 8, fewestTiles = 8;
-  int64_t tiles = ceilDiv(queries, height);
+  int64_t blocks = ceilDiv(wantedUnits, std::max<int64_t>(values.batches.min(), 1));
+  int64_t tiles = ceilDiv(blocks == 1 ? queries.max() : queries.typical(), height);
   int64_t perBlock =
-      std::min(tiles, std::max(ceilDiv(tiles, ceilDiv(wantedUnits, values.batches)), fewestTiles));
+      std::min(ceilDiv(queries.max(), height), std::max(ceilDiv(tiles, blocks), fewestTiles));
   auto [first, second] = tilesOf(height);
-  setTiling(scores, Schedule::AttentionScores, {height, first.columns}, {perBlock * height, keys});
+  setTiling(scores, Schedule::AttentionScores, {height, first.columns},
+            {perBlock * height, keys.max()});
   setTiling(mix, Schedule::AttentionValues, {height, second.columns},
-            {perBlock * height, values.columns});
+            {perBlock * height, values.columns.max()});
 }
 
 void recognize(MatmulOp mix) {
   // With fewer queries the scores are small, and packing the keys would not pay.
   constexpr int64_t fewestQueries = 4;
-  ArrayRef<int64_t> matrix = shapeOf(mix.getLhs()).take_back(2);
-  if (mix.getTransposeLhs() || mix.getLhs() == mix.getRhs() || matrix[0] < fewestQueries)
+  Sizes matrix = sizesOf(mix.getLhs()).takeBack(2);
+  if (mix.getTransposeLhs() || mix.getLhs() == mix.getRhs() || matrix[0].max() < fewestQueries ||
+      !sizesOf(mix).back().isFixed())
     return;
   auto holdsMatrices = [&](Operation *op) {
     return dtypeOf(op->getResult(0)) == DType::F32 &&
-           shapeOf(op->getResult(0)).take_back(2) == matrix;
+           sizesOf(op->getResult(0)).takeBack(2) == matrix;
   };
   Operation *softmax = findUpstream(
       {mix}, [&](Operation *op) { return holdsMatrices(op) && !matchSoftmax(op).empty(); });
@@ -126,7 +131,7 @@ void recognize(MatmulOp mix) {
   Ops readers = matchSoftmax(softmax);
   Operation *scores = findUpstream(readers, [&](Operation *op) {
     return isa<MatmulOp>(op) && holdsMatrices(op) && !isAttention(getSchedule(op)) &&
-           cast<MatmulOp>(op).getDepth() > 0;
+           cast<MatmulOp>(op).getDepth().fixed() > 0;
   });
   if (!scores)
     return;

@@ -59,7 +59,7 @@ Value buildStrip(OpBuilder &builder, ArrayRef<Layer> layers, Strip strip) {
   const Layer &layer = layers.back();
   ExprBuilder b(builder, layer.conv().getLoc());
   ConvGeometry g = layer.conv().getGeometry();
-  Strip wanted = strip.readBy(g), read = wanted.within(g.image[1]);
+  Strip wanted = strip.readBy(g), read = wanted.within(g.image[1].constant());
   g.padBefore[0] = read.begin - wanted.begin;
   g.padAfter[0] = wanted.end - read.end;
   Value image = layers.size() > 1 ? buildStrip(builder, layers.drop_back(), read)
@@ -86,10 +86,10 @@ bool overlapsLittle(ArrayRef<Layer> layers, int64_t height) {
   Strip strip{0, 1, 0, height};
   for (const Layer &layer : llvm::reverse(layers)) {
     ConvGeometry g = layer.conv().getGeometry();
-    auto perRow = static_cast<double>(g.features[2] * product(g.filter));
+    auto perRow = static_cast<double>(g.features[2].constant() * product(g.filter));
     int64_t overlap = strip.end - strip.begin - height;
-    whole += perRow * static_cast<double>(g.features[1]);
-    inStrips += perRow * static_cast<double>(g.features[1] + (strips - 1) * overlap);
+    whole += perRow * static_cast<double>(g.features[1].constant());
+    inStrips += perRow * static_cast<double>(g.features[1].constant() + (strips - 1) * overlap);
     strip = strip.readBy(g);
     height *= g.strides[0];
   }
@@ -114,9 +114,10 @@ public:
 
 private:
   /// Every strip reads the filter again, and Winograd's tiles would not line up with the strips.
+  /// The strips are steps of the plan, so the image's size must be fixed.
   bool isLightConv(Operation *op) const {
     auto conv = dyn_cast<ConvOp>(op);
-    if (!conv || !weightOnly.contains(conv.getFilter()))
+    if (!conv || !weightOnly.contains(conv.getFilter()) || usesVaryingSizes(op))
       return false;
     ConvGeometry g = conv.getGeometry();
     return g.spatialRank() == 2 && std::max(g.padBefore[0], g.padAfter[0]) < g.taps()[0] &&

@@ -12,7 +12,8 @@ int64_t choosePanelWidth(const Product &product, CpuAttr target) {
   // A single tile of rows is as fast as its weights arrive, and a core fetches several streams
   // faster than one. So each of its registers gets a panel of its own.
   bool isStreamed =
-      rows <= tile.rows && batches * depth * columns * byteSizeOf(type) > target.getCacheBytes();
+      rows.max() <= tile.rows &&
+      (batches * depth * columns).typical() * byteSizeOf(type) > target.getCacheBytes();
   return isStreamed ? std::min(tile.columns, cacheLineBytes / byteSizeOf(type)) : tile.columns;
 }
 
@@ -32,48 +33,52 @@ PackingChoice packInParts(Product product, int64_t parts, CpuAttr target) {
   product.depth /= parts;
   int64_t width = choosePanelWidth(product, target);
   return {PackingAttr::get(target.getContext(), width, parts, /*winograd_tile=*/0),
-          product.batches * product.depth * roundUp(product.columns, width), product.rows};
+          (product.batches * product.depth * roundUp(product.columns, width)).typical(),
+          product.rows.typical()};
 }
 
 PackingChoice packMatmul(MatmulOp op, bool isFixed, CpuAttr target) {
-  ArrayRef<int64_t> shape = shapeOf(op);
+  Sizes shape = sizesOf(op);
   Product sizes{dtypeOf(op.getType()), shape[shape.size() - 2], op.getDepth(), shape.back(),
-                product(shape.drop_back(2))};
+                shape.dropBack(2).product()};
   // Packing pays if it is done once, or if several tiles of rows then read long panels.
   constexpr int64_t manyRows = 16, shortSum = 64;
-  if (!isFixed && !op.getTransposeRhs() && (sizes.rows < manyRows || sizes.depth <= shortSum))
+  if (!isFixed && !op.getTransposeRhs() &&
+      (sizes.rows.max() < manyRows || sizes.depth.max() <= shortSum))
     return {};
   // A sum that would overflow the cache is cut in parts.
   constexpr int64_t fewestRows = 32, partLength = 768;
-  bool isLong = shape.size() == 2 && sizes.rows >= fewestRows && sizes.rows <= mostRowsInParts &&
-                sizes.depth >= longSum;
-  return packInParts(sizes, isLong ? std::gcd(sizes.depth, sizes.depth / partLength) : 1, target);
+  int64_t depth = sizes.depth.fixed().value_or(0);
+  bool isLong = shape.size() == 2 && sizes.rows.max() >= fewestRows &&
+                sizes.rows.typical() <= mostRowsInParts && depth >= longSum;
+  return packInParts(sizes, isLong ? std::gcd(depth, depth / partLength) : 1, target);
 }
 
 /// Into how many parts to cut the sum of each window. With few windows and a long sum, two panels
 /// and the windows would overflow the cache, and the partial sums are small.
 int64_t chooseConvParts(const ConvGeometry &g, const Product &sizes) {
   constexpr int64_t fewestWindows = 16, mostWindows = 64, partLength = 1024;
-  if (sizes.rows < fewestWindows || sizes.rows > mostWindows || sizes.depth < longSum)
+  int64_t windows = sizes.rows.typical(), depth = sizes.depth.constant();
+  if (windows < fewestWindows || windows > mostWindows || depth < longSum)
     return 1;
   // A part of whole rows of taps finds its pixels with no division.
-  return product(g.taps()) > 1 ? g.taps()[0] : std::gcd(sizes.depth, sizes.depth / partLength);
+  return product(g.taps()) > 1 ? g.taps()[0] : std::gcd(depth, depth / partLength);
 }
 
 PackingChoice packConv(const ConvGeometry &g, DType type, bool isFixed, bool allowsWinograd,
                        CpuAttr target) {
   if (isDepthwise(g))
     return {};
-  Product sizes{type, product(ArrayRef(g.features).drop_back()),
-                product(ArrayRef(g.filter).drop_back()), g.featuresPerGroup(), g.groups};
+  Product sizes{type, g.windowCount(), product(ArrayRef(g.filter).drop_back()),
+                g.featuresPerGroup(), g.groups};
   std::optional<int64_t> tile =
       allowsWinograd && type == DType::F32 ? chooseWinogradTile(g, isFixed, target) : std::nullopt;
   if (!tile)
     return packInParts(sizes, chooseConvParts(g, sizes), target);
   PackingAttr packing = chooseWinogradPacking(g, *tile, target);
   int64_t side = *tile + g.taps()[0] - 1;
-  return {packing, side * side * g.image.back() * roundUp(sizes.columns, packing.getWidth()),
-          sizes.rows};
+  return {packing, side * side * g.channelCount() * roundUp(g.featureCount(), packing.getWidth()),
+          sizes.rows.typical()};
 }
 
 } // namespace
@@ -91,7 +96,7 @@ PackingChoice choosePacking(Operation *contraction, bool isFixed, bool allowsWin
   ConvGeometry g = op.getGeometry();
   if (std::optional<ConvGeometry> forward = asForwardConv(g))
     return packConv(*forward, type, isFixed, allowsWinograd, target);
-  return packInParts({type, product(ArrayRef(g.features).drop_back()), g.featuresPerGroup(),
+  return packInParts({type, g.windowCount(), g.featuresPerGroup(),
                       product(ArrayRef(g.filter).drop_back()), g.groups},
                      /*parts=*/1, target);
 }

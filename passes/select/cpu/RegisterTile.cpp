@@ -2,10 +2,10 @@
 
 namespace ingot::cpu {
 
-Product Product::of(Value lhs, int64_t columns) {
-  ArrayRef<int64_t> shape = shapeOf(lhs);
+Product Product::of(Value lhs, const Size &columns) {
+  Sizes shape = sizesOf(lhs);
   return {dtypeOf(lhs), shape[shape.size() - 2], shape.back(), columns,
-          product(shape.drop_back(2))};
+          shape.dropBack(2).product()};
 }
 
 /// One step of one tile, on a core that does two multiply-adds and two loads in a cycle.
@@ -21,22 +21,29 @@ static double stepCycles(int64_t rows, int64_t vectors) {
          loadPenalty * (loads + 2 * static_cast<double>(vectors));
 }
 
-double RegisterTile::cycles(int64_t allRows, int64_t allColumns, DType type, CpuAttr target) const {
-  auto panel = [&](int64_t width) {
-    int64_t vectors = ceilDiv(width, target.getLanes(type)), wholeTiles = allRows / rows;
-    return static_cast<double>(wholeTiles) * stepCycles(rows, vectors) +
-           stepCycles(allRows % rows, vectors);
-  };
-  int64_t wholePanels = allColumns / columns;
-  return static_cast<double>(wholePanels) * panel(columns) + panel(allColumns % columns);
+/// The time for `all` items in parts of `size`, given that for one part.
+static double sumOverParts(const Size &all, int64_t size, function_ref<double(int64_t)> cyclesOf) {
+  if (!all.isFixed())
+    return static_cast<double>(std::max<int64_t>(all.typical(), 1)) / static_cast<double>(size) *
+           cyclesOf(size);
+  int64_t wholeParts = all.constant() / size;
+  return static_cast<double>(wholeParts) * cyclesOf(size) + cyclesOf(all.constant() % size);
 }
 
-RegisterTile RegisterTile::widest(int64_t height, int64_t columns, DType type, CpuAttr target) {
+double RegisterTile::cycles(const Size &allRows, const Size &allColumns, DType type,
+                            CpuAttr target) const {
+  return sumOverParts(allColumns, columns, [&](int64_t width) {
+    int64_t vectors = ceilDiv(width, target.getLanes(type));
+    return sumOverParts(allRows, rows, [&](int64_t height) { return stepCycles(height, vectors); });
+  });
+}
+
+RegisterTile RegisterTile::widest(int64_t height, const Size &columns, DType type, CpuAttr target) {
   constexpr int64_t mostVectors = 8;
   int64_t lanes = target.getLanes(type),
           registers = target.getVectorRegisters() - 1 - !target.getHasFma();
   // A panel's vectors need registers only if several rows use them.
-  return {height, lanes * std::min({mostVectors, ceilDiv(columns, lanes),
+  return {height, lanes * std::min({mostVectors, ceilDiv(columns.max(), lanes),
                                     registers / (height + (height > 1))})};
 }
 
@@ -48,11 +55,11 @@ RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
   for (int64_t width = lanes; width <= widest(1, columns, type, target).columns; width += lanes) {
     if (suits && !suits(width))
       continue;
-    for (int64_t height = 1; height <= std::min(mostRows, rows); ++height) {
+    for (int64_t height = 1; height <= std::min(mostRows, rows.max()); ++height) {
       RegisterTile tile{height, width};
       // A panel that several tiles read must stay in the core's own cache.
-      bool overflows = width > 2 * lanes && height < rows &&
-                       4 * depth * width * byteSizeOf(type) > 3 * target.getCacheBytes();
+      bool overflows = width > 2 * lanes && height < rows.max() &&
+                       4 * depth.typical() * width * byteSizeOf(type) > 3 * target.getCacheBytes();
       if (!best ||
           (!overflows && width <= widest(height, columns, type, target).columns &&
            tile.cycles(rows, columns, type, target) < best->cycles(rows, columns, type, target)))
@@ -75,8 +82,10 @@ static int64_t sizeOfParts(int64_t count, int64_t parts) {
 /// A tile's rows stay in the first-level cache while the panels go by, the block's panels in the
 /// core's own cache while its rows do, and those rows in the shared cache while the blocks do.
 void setMatmulTiling(Operation *op, const Product &product, RegisterTile tile, CpuAttr target) {
-  auto [type, rows, depth, columns, batches] = product;
-  int64_t cache = target.getCacheBytes(), bytes = byteSizeOf(type);
+  auto usual = [](const Size &size) { return std::max<int64_t>(size.typical(), 1); };
+  int64_t rows = usual(product.rows), depth = usual(product.depth),
+          columns = usual(product.columns), batches = usual(product.batches);
+  int64_t cache = target.getCacheBytes(), bytes = byteSizeOf(product.type);
   int64_t rowTiles = ceilDiv(rows, tile.rows), panels = ceilDiv(columns, tile.columns);
 
   // The next block's panels arrive meanwhile. Few of them suit rows that stay in the cache as well.
@@ -88,9 +97,11 @@ void setMatmulTiling(Operation *op, const Product &product, RegisterTile tile, C
 
   // Fewer rows than this would not repay fetching the panels again.
   constexpr int64_t fewestTiles = 32;
-  int64_t fittingTiles = 4 * cache / (tile.rows * (depth + columns) * bytes);
-  int64_t blockTiles = sizeOfParts(
-      rowTiles, blockPanels == panels ? 1 : rowTiles / std::max(fittingTiles, fewestTiles));
+  int64_t fittingTiles = std::max(4 * cache / (tile.rows * (depth + columns) * bytes), fewestTiles);
+  int64_t blockTiles = sizeOfParts(rowTiles, blockPanels == panels ? 1 : rowTiles / fittingTiles);
+  // Each run evens out its own blocks.
+  if (!product.rows.isFixed())
+    blockTiles = blockPanels == panels ? ceilDiv(product.rows.max(), tile.rows) : fittingTiles;
   setTiling(op, Schedule::Matmul, {tile.rows, tile.columns},
             {blockTiles * tile.rows, blockPanels * tile.columns});
 }

@@ -12,10 +12,10 @@ constexpr int64_t cacheLineBytes = 64;
 /// The sizes of `batches` products of [rows, depth] and [depth, columns].
 struct Product {
   /// `lhs` is [batch..., rows, depth].
-  static Product of(Value lhs, int64_t columns);
+  static Product of(Value lhs, const Size &columns);
 
   DType type;
-  int64_t rows, depth, columns, batches = 1;
+  Size rows, depth, columns, batches = 1;
 };
 
 /// A block of the result that stays in registers while the sum runs. Each step of the sum loads
@@ -26,12 +26,13 @@ struct RegisterTile {
   static RegisterTile choose(const Product &product, CpuAttr target,
                              function_ref<bool(int64_t columns)> suits = {});
   /// The widest tile of `height` rows that fits the registers and is of use for `columns`.
-  static RegisterTile widest(int64_t height, int64_t columns, DType type, CpuAttr target);
+  static RegisterTile widest(int64_t height, const Size &columns, DType type, CpuAttr target);
   /// That of its tiling.
   static RegisterTile of(Operation *op);
 
-  /// For one step of the sum over a whole result of this size.
-  double cycles(int64_t allRows, int64_t allColumns, DType type, CpuAttr target) const;
+  /// For one step of the sum over a whole result of this size. Where a size varies, its edge
+  /// may fall anywhere, and does not count.
+  double cycles(const Size &allRows, const Size &allColumns, DType type, CpuAttr target) const;
 
   /// Each row needs an address in a general register.
   static constexpr int64_t mostRows = 8;

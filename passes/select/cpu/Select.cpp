@@ -30,11 +30,12 @@ public:
 
   Expr operator()(MatmulOp op) {
     constexpr int64_t fewRows = 4;
-    int64_t rank = op.getType().getRank(), rows = shapeOf(op)[rank - 2];
+    int64_t rank = op.getType().getRank();
+    Size rows = sizesOf(op)[rank - 2], columns = sizesOf(op).back();
     // Few columns leave most lanes idle, where dot products fill them.
-    bool suitsDots = !op.getTransposeLhs() && (op.getTransposeRhs() || shapeOf(op).back() == 1) &&
-                     op.getDepth() >= 4 * target.getLanes(dtypeOf(op.getType()));
-    if (suitsDots && (shapeOf(op).back() <= 2 || (rows <= fewRows && !hasFixedWeights)))
+    bool suitsDots = !op.getTransposeLhs() && (op.getTransposeRhs() || columns == 1) &&
+                     op.getDepth().max() >= 4 * target.getLanes(dtypeOf(op.getType()));
+    if (suitsDots && (columns.max() <= 2 || (rows.max() <= fewRows && !hasFixedWeights)))
       return {};
     auto oriented = [&](Expr x, bool transposed) {
       return transposed ? x.moveAxis(rank - 1, rank - 2) : x;
@@ -72,9 +73,10 @@ private:
   /// With a small batch and a large weight that is being trained, packing the batch and turning the
   /// result back moves less than packing the weight.
   bool isCheaperTransposed(MatmulOp op) const {
-    ArrayRef<int64_t> result = shapeOf(op).take_back(2);
+    Shape result = sizesOf(op).takeBack(2).typical();
+    int64_t depth = op.getDepth().typical();
     return result[0] >= target.getLanes(dtypeOf(op.getType())) &&
-           2 * result[0] * (op.getDepth() + result[1]) < op.getDepth() * result[1];
+           2 * result[0] * (depth + result[1]) < depth * result[1];
   }
 
   Expr convolve(Expr image, Expr filter, const ConvGeometry &g) {

@@ -7,9 +7,13 @@ namespace ingot::cpu {
 namespace {
 
 /// A number of whole rows or images of `g.features` that is near `limit` windows.
-int64_t chooseChunk(const ConvGeometry &g, int64_t limit) {
+Size chooseChunk(const ConvGeometry &g, int64_t limit) {
+  // Nothing is known to divide a size that varies.
+  if (!g.featureSize().isFixed())
+    return g.featureSize().product();
   int64_t chunk = 1;
-  for (int64_t size : llvm::reverse(ArrayRef(g.features).drop_back())) {
+  for (int64_t size :
+       llvm::reverse(join({g.features[0].fixed().value_or(1), g.featureSize().shape()}))) {
     int64_t part = std::clamp<int64_t>(limit / chunk, 1, size);
     while (size % part != 0)
       --part;
@@ -23,21 +27,22 @@ int64_t chooseChunk(const ConvGeometry &g, int64_t limit) {
 } // namespace
 
 Expr packPanels(Expr matrices, int64_t width) {
-  int64_t columns = matrices.shape().back(), panels = ceilDiv(columns, width),
-          rank = matrices.rank();
-  Integers none(rank, 0), after = none;
+  Size columns = matrices.sizes().back(), panels = ceilDiv(columns, width);
+  int64_t rank = matrices.rank();
+  Sizes none(rank, 0), after = none;
   after.back() = panels * width - columns;
   return inMemory(matrices.pad(none, after)
-                      .reshape(join({matrices.shape().drop_back(), panels, width}))
+                      .reshape(Sizes::join({matrices.sizes().dropBack(), panels, width}))
                       .moveAxis(rank - 1, rank - 2));
 }
 
 /// The same matrices, as a view of their panels.
 static Expr throughPanels(Expr matrices, int64_t width) {
-  int64_t rank = matrices.rank(), columns = matrices.shape().back();
+  int64_t rank = matrices.rank();
+  Size columns = matrices.sizes().back();
   return packPanels(matrices, width)
       .moveAxis(rank - 2, rank - 1)
-      .reshape(join({matrices.shape().drop_back(), roundUp(columns, width)}))
+      .reshape(Sizes::join({matrices.sizes().dropBack(), roundUp(columns, width)}))
       .sliceAxis(rank - 1, 0, columns);
 }
 
@@ -45,8 +50,8 @@ Expr throughPacking(Expr matrices, PackingAttr packing) {
   int64_t parts = packing.getParts();
   if (parts == 1)
     return throughPanels(matrices, packing.getWidth());
-  ArrayRef<int64_t> shape = matrices.shape(), matrix = shape.take_back(2);
-  Shape inParts{product(shape.drop_back(2)), parts, matrix[0] / parts, matrix[1]};
+  Sizes shape = matrices.sizes(), matrix = shape.takeBack(2);
+  Sizes inParts{shape.dropBack(2).product(), parts, matrix[0] / parts, matrix[1]};
   return throughPanels(matrices.reshape(inParts), packing.getWidth()).reshape(shape);
 }
 
@@ -55,7 +60,7 @@ static Expr multiplyTiles(Expr lhs, Expr rhs, std::optional<int64_t> panelWidth,
   Expr result = matmul(lhs, rhs);
   if (result.builder().failed())
     return result;
-  Product sizes = Product::of(lhs, rhs.shape().back());
+  Product sizes = Product::of(lhs, rhs.sizes().back());
   RegisterTile tile = RegisterTile::choose(sizes, target);
   // Panels that were cut for another reader need a tile that lines up with them.
   if (panelWidth && panelWidth != choosePanelWidth(sizes, target))
@@ -69,9 +74,9 @@ static Expr multiplyTiles(Expr lhs, Expr rhs, std::optional<int64_t> panelWidth,
 Expr tiledMatmul(Expr lhs, Expr rhs, PackingAttr packing, CpuAttr target) {
   if (!packing)
     return multiplyTiles(lhs, rhs, std::nullopt, target);
-  Product sizes = Product::of(lhs, rhs.shape().back());
+  Product sizes = Product::of(lhs, rhs.sizes().back());
   int64_t width = packing.getWidth();
-  if (packing.getParts() == 1 || sizes.rows > mostRowsInParts)
+  if (packing.getParts() == 1 || sizes.rows.typical() > mostRowsInParts)
     return multiplyTiles(lhs, throughPacking(rhs, packing), width, target);
   auto multiply = [&](Expr left, Expr right) {
     return multiplyTiles(left, throughPanels(right, width), width, target);
@@ -79,11 +84,11 @@ Expr tiledMatmul(Expr lhs, Expr rhs, PackingAttr packing, CpuAttr target) {
   return multiplyInParts(lhs.reshape({sizes.batches, sizes.rows, sizes.depth}),
                          rhs.reshape({sizes.batches, sizes.depth, sizes.columns}),
                          packing.getParts(), multiply)
-      .reshape(join({lhs.shape().drop_back(), sizes.columns}));
+      .reshape(Sizes::join({lhs.sizes().dropBack(), sizes.columns}));
 }
 
 Expr packedMatmul(Expr lhs, Expr rhs, CpuAttr target) {
-  return tiledMatmul(lhs, rhs, packWhole(Product::of(lhs, rhs.shape().back()), target), target);
+  return tiledMatmul(lhs, rhs, packWhole(Product::of(lhs, rhs.sizes().back()), target), target);
 }
 
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, PackingAttr packing,
@@ -98,7 +103,8 @@ Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, CpuAttr targe
   Expr stored = inMemory(image), result = conv(stored, inMemory(filter), g);
   if (g.spatialRank() == 2 && g.taps()[1] <= mostTaps &&
       std::max(g.padBefore[1], g.padAfter[1]) <= mostPixels) {
-    int64_t width = g.featureSize()[1], pixels = ceilDiv(width, ceilDiv(width, mostPixels));
+    int64_t width = std::max<int64_t>(g.featureSize()[1].typical(), 1),
+            pixels = ceilDiv(width, ceilDiv(width, mostPixels));
     setTiling(result.value().getDefiningOp(), Schedule::Depthwise,
               {pixels, target.getLanes(image.dtype())});
   }
@@ -117,12 +123,12 @@ Expr tiledConvTranspose(Expr features, Expr filter, const ConvGeometry &g, Packi
 Expr tiledConvFilter(Expr image, Expr features, const ConvGeometry &g, CpuAttr target) {
   constexpr int64_t longestChunk = 1024;
   Expr windows = unfold(inMemory(padImage(image, g)), g);
-  int64_t chunk = chooseChunk(g, longestChunk), chunks = windows.shape()[1] / chunk;
-  Expr lhs = windows.reshape({g.groups, chunks, chunk, windows.shape()[2]}).transpose({0, 1, 3, 2});
+  Size chunk = chooseChunk(g, longestChunk), chunks = windows.sizes()[1] / chunk;
+  Expr lhs = windows.reshape({g.groups, chunks, chunk, windows.sizes()[2]}).transpose({0, 1, 3, 2});
   Expr rhs = splitGroups(features, g).reshape({g.groups, chunks, chunk, g.featuresPerGroup()});
   Expr parts = packedMatmul(lhs, rhs, target);
   Expr total = chunks == 1 ? parts : parts.sum(1);
-  return mergeGroups(total.reshape({g.groups, windows.shape()[2], g.featuresPerGroup()}), g.filter);
+  return mergeGroups(total.reshape({g.groups, windows.sizes()[2], g.featuresPerGroup()}), g.filter);
 }
 
 } // namespace ingot::cpu

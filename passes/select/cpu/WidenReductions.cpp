@@ -12,8 +12,8 @@ namespace ingot::cpu {
 namespace {
 
 /// Reduces `rows` rows side by side, and then those results with the rows that were left over.
-Expr reduceSideBySide(Expr x, ReduceKind kind, ReducedAxis axis, int64_t rows) {
-  int64_t count = x.size() / (axis.length * axis.stride), steps = axis.length / rows;
+Expr reduceSideBySide(Expr x, ReduceKind kind, const ReducedAxis &axis, int64_t rows) {
+  Size count = x.count() / (axis.length * axis.stride), steps = axis.length / rows;
   x = x.widened().reshape({count, axis.length, axis.stride});
   Expr wide = x.sliceAxis(1, 0, steps * rows).reshape({count, steps, rows * axis.stride});
   Expr partial = wide.reduce(kind, 1).reshape({count, rows, axis.stride});
@@ -29,18 +29,18 @@ struct WidenReductionsPass final : impl::WidenReductionsPassBase<WidenReductions
     constexpr int64_t registers = 4, shortest = 1024;
     for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu)) {
       std::optional<ReducedAxis> axis = findReducedAxis(op);
-      if (!axis || axis->stride == 1 || axis->length < shortest)
+      if (!axis || axis->stride == 1 || axis->length.typical() < shortest)
         continue;
       auto reduce = cast<ReduceOp>(op);
       int64_t lanes = getCpu(op).getLanes(dtypeOf(reduce.getType()));
-      if (2 * axis->stride > lanes)
+      if (!axis->stride.isFixed() || 2 * axis->stride.constant() > lanes)
         continue;
       OpBuilder builder(op);
       ExprBuilder b(builder, op->getLoc());
       Expr total = reduceSideBySide(b(reduce.getInput()), reduce.getKind(), *axis,
-                                    registers * lanes / axis->stride);
+                                    registers * lanes / axis->stride.constant());
       reduce.replaceAllUsesWith(
-          total.cast(dtypeOf(reduce.getType())).reshape(shapeOf(reduce)).value());
+          total.cast(dtypeOf(reduce.getType())).reshape(sizesOf(reduce)).value());
       reduce.erase();
     }
   }

@@ -41,35 +41,39 @@ static SmallVector<Expr> transformTaps(ArrayRef<Expr> taps, ArrayRef<double> poi
   return result;
 }
 
-static int64_t countTiles(const ConvGeometry &g, int64_t tile) {
+static Size countTiles(const ConvGeometry &g, int64_t tile) {
   return g.features[0] * ceilDiv(g.features[1], tile) * ceilDiv(g.features[2], tile);
 }
 
 /// A block of tiles is transformed, multiplied and transformed back while it is in the cache. Each
 /// point of the transform takes this product, with a row for each tile.
 static Product describeBlock(const ConvGeometry &g, int64_t tile) {
-  int64_t side = tile + g.taps()[0] - 1, tiles = countTiles(g, tile);
-  int64_t channels = g.image.back(), features = g.features.back();
+  int64_t side = tile + g.taps()[0] - 1;
+  int64_t channels = g.channelCount(), features = g.featureCount();
   // Every block reads all the weights. The further away those are, the more tiles must share them.
   int64_t weightBytes = side * side * channels * features * byteSizeOf(DType::F32);
   constexpr int64_t ownCacheBytes = 1 << 20, sharedCacheBytes = 12 << 20, manyBlocks = 6;
   int64_t wanted = weightBytes > sharedCacheBytes ? 96 : (weightBytes > ownCacheBytes ? 36 : 12);
+  // Each run evens out blocks of at most this many.
+  if (Size varying = countTiles(g, tile); !varying.isFixed())
+    return {DType::F32, minOf(varying, weightBytes > ownCacheBytes ? wanted * 3 / 2 : wanted),
+            channels, features};
+  int64_t tiles = countTiles(g, tile).constant();
   int64_t even = ceilDiv(tiles, std::max<int64_t>((tiles + wanted / 2) / wanted, 1));
   return {DType::F32, tiles >= manyBlocks * wanted ? wanted : even, channels, features};
 }
 
-/// `tile` is 0 for the direct algorithm.
+/// For fixed sizes. `tile` is 0 for the direct algorithm.
 static double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFixedFilter,
                                  CpuAttr target) {
   constexpr double weightBytesPerCycle = 5, cyclesPerTransformedVector = 4.5, cyclesPerTile = 12;
-  int64_t channels = g.image.back(), features = g.features.back();
-  int64_t rows = product(ArrayRef(g.features).drop_back()), passes = 1,
-          products = product(g.taps());
+  int64_t channels = g.channelCount(), features = g.featureCount();
+  int64_t rows = g.windowCount().constant(), passes = 1, products = product(g.taps());
   double transforms = 0;
   if (tile != 0) {
     int64_t side = tile + g.taps()[0] - 1;
-    int64_t tiles = countTiles(g, tile);
-    rows = describeBlock(g, tile).rows;
+    int64_t tiles = countTiles(g, tile).constant();
+    rows = describeBlock(g, tile).rows.constant();
     passes = ceilDiv(tiles, rows);
     products = side * side;
     int64_t lanes = target.getLanes(DType::F32);
@@ -93,10 +97,15 @@ std::optional<int64_t> chooseWinogradTile(const ConvGeometry &g, bool hasFixedFi
   if (g.strides != ones || g.dilations != ones || g.groups != 1 || g.taps()[0] != g.taps()[1] ||
       (g.taps()[0] != 3 && g.taps()[0] != 5))
     return std::nullopt;
+  ConvGeometry usual = g;
+  for (Size &size : usual.features)
+    size = std::max<int64_t>(size.typical(), 1);
+  auto cyclesOf = [&](int64_t tile) {
+    return estimateConvCycles(usual, tile, hasFixedFilter, target);
+  };
   int64_t best = 0;
   for (int64_t side : {4, 6})
-    if (int64_t tile = side + 1 - g.taps()[0]; estimateConvCycles(g, tile, hasFixedFilter, target) <
-                                               estimateConvCycles(g, best, hasFixedFilter, target))
+    if (int64_t tile = side + 1 - g.taps()[0]; cyclesOf(tile) < cyclesOf(best))
       best = tile;
   return best == 0 ? std::nullopt : std::optional(best);
 }
@@ -117,19 +126,19 @@ Expr winogradConv(Expr image, Expr filter, const ConvGeometry &g, PackingAttr pa
     filter = b.concat(transformTaps(taps, listWinogradPoints(side)), axis);
   }
   Product block = describeBlock(g, tile);
-  int64_t width = packing.getWidth(), panels = ceilDiv(block.columns, width);
+  int64_t width = packing.getWidth(), panels = ceilDiv(g.featureCount(), width);
   Expr packed = packPanels(filter.reshape({side * side, block.depth, block.columns}), width);
   Expr result =
       b.createAs<WinogradOp>(DType::F32, g.features, image, packed, tile, side, g.padBefore);
 
   // With few blocks, threads share one by its features, and each transforms the inputs.
   constexpr int64_t fewestUnits = 16;
-  int64_t blocks = ceilDiv(countTiles(g, tile), block.rows);
+  int64_t blocks = ceilDiv(std::max<int64_t>(countTiles(g, tile).typical(), 1), block.rows.max());
   int64_t shares = std::min(ceilDiv(fewestUnits, blocks), ceilDiv(panels, 2));
   RegisterTile registers =
       RegisterTile::choose(block, target, [&](int64_t columns) { return columns == width; });
   setTiling(result.value().getDefiningOp(), Schedule::Winograd, {registers.rows, width},
-            {block.rows, std::min(ceilDiv(panels, shares) * width, block.columns)});
+            {block.rows.max(), std::min(ceilDiv(panels, shares) * width, g.featureCount())});
   return result;
 }
 

@@ -1,6 +1,6 @@
 #include "ops/compose/ConvViews.h"
 #include "ops/compose/Idioms.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/Requirements.h"
 #include "passes/analysis/WeightAnalysis.h"
 #include "passes/select/common/Libraries.h"
 #include "passes/select/cuda/MatmulTile.h"
@@ -40,7 +40,7 @@ bool hasOtherVariants(Operation *op) {
 
 Expr rewrite(ExprBuilder &b, MatmulOp op) {
   ArrayRef<int64_t> shape = shapeOf(op);
-  if (chooseSplit(shape, op.getDepth()) == 1)
+  if (chooseSplit(shape, op.getDepth().constant()) == 1)
     return {};
   auto asBatch = [&](Value operand, bool transposed) {
     // A variant that does not split the sum stores a weight as it is, and so must this one.
@@ -156,10 +156,26 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
       return false;
     ArrayRef<int64_t> size = shapeOf(product).take_back(2);
     return backend == stringifyEnum(Schedule::Cublas) ||
-           std::min({size[0], size[1], product.getDepth()}) >= large;
+           std::min({size[0], size[1], product.getDepth().constant()}) >= large;
+  }
+
+  static LogicalResult refuseRanges(func::FuncOp function) {
+    SmallVector<Dimension> dimensions = listDimensions(function);
+    if (dimensions.empty())
+      return success();
+    for (Operation &op : function.front())
+      for (OpOperand &use : op.getOpOperands())
+        for (DeviceAttr device : {getIntendedDevice(use), getDevice(use.get())})
+          if (device.isGpu())
+            return mlir::emitError(op.getLoc())
+                   << "a model on " << device.str() << " cannot take a range, but '"
+                   << dimensions[0].name << "' is one; list its sizes, as in 1|4|16";
+    return success();
   }
 
   void runOnOperation() override {
+    if (failed(refuseRanges(getOperation())))
+      return signalPassFailure();
     for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cuda)) {
       if (prefersLibrary(op)) {
         setTiling(op, Schedule::Cublas);

@@ -66,7 +66,7 @@ Results expandDeconvolution(Node &n) {
   Expr features = toChannelsLast(n[0], c.channels);
 
   for (size_t axis = 0; hasTarget && axis < c.taps.size(); ++axis) {
-    int64_t full = measureReach(features, c.taps, c, axis);
+    int64_t full = n.b.fixed(measureReach(features, c.taps, c, axis), "the image's size");
     n.require(target[axis] <= full, "target_shape is larger than the windows reach");
     c.padBefore[axis] = c.padAfter[axis] = (full - target[axis] + 1) / 2;
     extra[axis] = (full - target[axis]) % 2;

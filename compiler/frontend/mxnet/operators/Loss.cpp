@@ -36,7 +36,7 @@ struct ClassAxes {
 void suggestLabel(PendingNode &n, function_ref<void(Shape &)> fromDataShape) {
   n.sameShapes({n.input(0), n.output()});
   n.sameDTypes({n.input(0), n.output()});
-  if (n.inputCount() < 2 || !isStaticTensor(n.input(0).getType()) || n.knownShape(n.input(1)))
+  if (n.inputCount() < 2 || !isKnownTensor(n.input(0).getType()) || n.knownShape(n.input(1)))
     return;
   Shape shape(shapeOf(n.input(0)));
   fromDataShape(shape);

@@ -25,7 +25,7 @@ Pooling readPooling(Node &n, ArrayRef<int64_t> shape) {
   StringRef convention = n.choice("pooling_convention", {"valid", "full", "same"});
   for (size_t axis = 0; axis < spatialRank; ++axis) {
     int64_t size = pooling.taps[axis], stride = pooling.strides[axis];
-    int64_t padded = shape[axis + 1] + 2 * pooling.padBefore[axis];
+    int64_t padded = shape[axis + 1] + 2 * pooling.padBefore[axis].constant();
     n.require(size <= padded || convention == "same",
               "kernel " + Twine(size) + " is larger than the padded size " + Twine(padded));
     int64_t lastStart =
@@ -40,7 +40,7 @@ Expr maxPool(Expr x, const Pooling &pooling) {
   // Padding must never win, but a window with nothing else gives the lowest finite number.
   double fill = leastOf(x.dtype());
   for (auto [size, padding, overhang] : llvm::zip(pooling.taps, pooling.padAfter, pooling.overhang))
-    if (padding + overhang >= size && isFloat(x.dtype()))
+    if ((padding + overhang).max() >= size && isFloat(x.dtype()))
       fill = x.dtype() == DType::F16 ? -65504 : (x.dtype() == DType::F64 ? -DBL_MAX : -FLT_MAX);
   return pooling.reduce(pooling.windows(x, fill, fill), ReduceKind::Max);
 }

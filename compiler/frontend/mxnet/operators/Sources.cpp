@@ -19,7 +19,7 @@ void constrainFilled(PendingNode &n) {
 
 /// Null until the readers have revealed the shape.
 Expr filled(Node &n, double value) {
-  if (!isStaticTensor(n.outputType()))
+  if (!isKnownTensor(n.outputType()))
     return {};
   return n.b.constant(dtypeOf(n.outputType()), cast<ShapedType>(n.outputType()).getShape(), value);
 }
@@ -37,7 +37,7 @@ Expr arithmeticSequence(Node &n, int64_t count, double start, double step, DType
 Results expandRange(Node &n) {
   double start = n.real("start"), step = n.real("step", 1);
   if (!n.has("stop") && n.flag("infer_range", false))
-    return isStaticTensor(n.outputType())
+    return isKnownTensor(n.outputType())
                ? arithmeticSequence(n, cast<ShapedType>(n.outputType()).getNumElements(), start,
                                     step, dtypeOr32(n))
                : Results();

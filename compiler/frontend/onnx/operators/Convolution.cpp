@@ -32,7 +32,7 @@ Results expandConvTranspose(Node &n) {
   Expr features = toChannelsLast(n[0]);
   bool choosesPadding = !wanted.empty() || window.autoPad.starts_with("SAME");
   for (size_t axis = 0; choosesPadding && axis < size.size(); ++axis) {
-    int64_t full = measureReach(features, window.taps, window, axis);
+    int64_t full = n.b.fixed(measureReach(features, window.taps, window, axis), "the image's size");
     if (!n.ok())
       return {};
     int64_t length = wanted.empty() ? size[axis] * window.strides[axis]

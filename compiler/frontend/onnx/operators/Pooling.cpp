@@ -55,7 +55,7 @@ Results expandMaxPool(Node &n) {
 Results expandAveragePool(Node &n) {
   Pooling pooling = readPooling(n);
   for (auto [overhang, dilation] : llvm::zip(pooling.overhang, pooling.dilations))
-    n.require(overhang <= 0 || dilation == 1 || !n.flag("count_include_pad"),
+    n.require(overhang.max() <= 0 || dilation == 1 || !n.flag("count_include_pad"),
               "ONNX and ONNX Runtime disagree on whether count_include_pad counts what a dilated "
               "window reaches by ceil_mode; pad the data instead");
   return fromChannelsLast(pooling.average(toChannelsLast(n[0]), n.flag("count_include_pad")));

@@ -93,7 +93,7 @@ private:
 
   std::optional<Shape> findGivenShape(const std::string &name) const {
     if (options.shapes.contains(name))
-      return options.shapes.at(name);
+      return options.shapes.at(name).shape();
     const Tensor *sample = findArray(options.samples, name);
     return sample ? std::optional(Shape(sample->shape())) : std::nullopt;
   }
@@ -105,7 +105,8 @@ private:
                                           findGivenShape(input.name()).value_or(Shape())))
         if (!size.dim_param().empty())
           dimensions.try_emplace(size.dim_param(), given);
-    dimensions.insert(options.dimensions.begin(), options.dimensions.end());
+    for (const auto &[name, size] : options.dimensions)
+      dimensions.try_emplace(name, Sizes(size).shape()[0]);
   }
 
   /// Notes the flags that are missing, and gives sizes of 1 for them.

@@ -1,0 +1,58 @@
+#include "compiler/codegen/body/SizeValues.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace ingot {
+
+Value SizeValues::get(const Size &size) {
+  if (auto entry = known.find(size); entry != known.end())
+    return entry->second;
+  Value total = arith::ConstantOp::create(b, b.getI64IntegerAttr(size.constant()));
+  for (const Size::Term &term : size.terms()) {
+    Value part = get(term.factor);
+    for (const auto &atom : term.atoms)
+      part = arith::MulIOp::create(b, part, build(*atom));
+    total = arith::AddIOp::create(b, total, part);
+  }
+  return known[size] = total;
+}
+
+Value SizeValues::build(const SizeAtom &atom) {
+  if (atom.kind == SizeAtom::Kind::Dimension)
+    return dimensions.at(atom.range.name);
+  Value lhs = get(atom.lhs), rhs = get(atom.rhs);
+  if (atom.kind == SizeAtom::Kind::Min)
+    return arith::MinSIOp::create(b, lhs, rhs);
+  if (atom.kind == SizeAtom::Kind::Max)
+    return arith::MaxSIOp::create(b, lhs, rhs);
+
+  Value divisor = arith::MaxSIOp::create(b, rhs, get(1));
+  if (atom.lhs.min() >= 0)
+    return arith::DivUIOp::create(b, lhs, divisor);
+  // A negative number rounds down if its bits are inverted before and after the division.
+  Value sign = arith::ShRSIOp::create(b, lhs, get(63));
+  Value magnitude = arith::XOrIOp::create(b, lhs, sign);
+  return arith::XOrIOp::create(b, arith::DivUIOp::create(b, magnitude, divisor), sign);
+}
+
+Value SizeValues::countBits(const Size &size) {
+  Value zeros = math::CountLeadingZerosOp::create(b, get(size));
+  return arith::SubIOp::create(b, get(64), zeros);
+}
+
+/// After Granlund and Montgomery, "Division by invariant integers using multiplication" (1994).
+SizeValues::Reciprocal SizeValues::invert(const Size &divisor) {
+  Reciprocal &reciprocal = reciprocals[divisor];
+  if (!reciprocal.factor) {
+    Size positive = maxOf(divisor, 1);
+    Value bits = countBits(positive - 1), one = get(1);
+    reciprocal.shift = arith::AddIOp::create(b, bits, get(llvm::Log2_64(Reciprocal::limit)));
+    Value power = arith::ShLIOp::create(b, one, reciprocal.shift);
+    reciprocal.factor =
+        arith::AddIOp::create(b, arith::DivUIOp::create(b, power, get(positive)), one);
+  }
+  return reciprocal;
+}
+
+} // namespace ingot
