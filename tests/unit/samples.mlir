@@ -151,6 +151,13 @@ func.func @compare_select(%a: tensor<37xf64>, %b: tensor<37xf64>) -> tensor<37xf
   return %y : tensor<37xf64>
 }
 
+func.func @size(%x: tensor<37xf64>) -> tensor<37xf64> {
+  %n = ingot.size {value = array<i64: 3>} : tensor<37xi64>
+  %r = ingot.cast %n : (tensor<37xi64>) -> tensor<37xf64>
+  %y = ingot.mul %x, %r : tensor<37xf64>
+  return %y : tensor<37xf64>
+}
+
 func.func @iota_cast_constant(%x: tensor<37xf64>) -> tensor<37xf64> {
   %i = ingot.iota : tensor<37xi64>
   %r = ingot.cast %i : (tensor<37xi64>) -> tensor<37xf64>

@@ -347,9 +347,10 @@ void BodyBuilder::onVector(const Index &block, const Size &extent, int64_t width
 
 void BodyBuilder::onLanesBelow(const Index &position, const Size &extent,
                                function_ref<void()> body) {
+  if (lanes.width == 1 || isLess(position.max(), extent))
+    return body();
   Scope scope(*this);
-  if (lanes.width > 1 && !isLess(position.max(), extent))
-    lanes.mask = buildWithin({position, extent});
+  lanes.mask = buildWithin({position, extent});
   body();
 }
 
