@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.fuzz.extremes import ExtremeGenerator
 from tests.fuzz.generator import PLACEMENTS, Generator
+from tests.fuzz.ranges import RangeGenerator
 from tests.fuzz.runner import check, save_failure
 
 
@@ -23,14 +24,17 @@ def main():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="for how long")
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
     parser.add_argument("--placement", choices=PLACEMENTS, default="cpu", help="GPUs are emulated")
-    parser.add_argument("--extreme", action="store_true", help="masks, infinities, huge integers")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--extreme", action="store_true", help="masks, infinities, huge integers")
+    kind.add_argument("--ranges", action="store_true", help="sizes that vary, each at many values")
     parser.add_argument("--flags", default="", help="for ingot, as in --flags='--cpu x86-64'")
     parser.add_argument("--failures", type=Path, default=Path("build/fuzz"), help="where they go")
     options = parser.parse_args()
     deadline = time.monotonic() + options.seconds
     count = options.count or (1000 if deadline == float("inf") else sys.maxsize)
     seeds = iter(range(options.seed, min(options.seed + count, sys.maxsize)))
-    generator, verdicts = ExtremeGenerator if options.extreme else Generator, []
+    generator = ExtremeGenerator if options.extreme else Generator
+    generator, verdicts = RangeGenerator if options.ranges else generator, []
 
     def work(_):
         while time.monotonic() < deadline and (seed := next(seeds, None)) is not None:

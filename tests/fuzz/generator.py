@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from tools.support.graphs import Graph
 
 SIZES = [1, 1, 2, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33]
-MOST_ELEMENTS = 20_000
 GROUPS = ["a", "b", "c"]
 #: The devices that a graph's groups may go to.
 PLACEMENTS = {
@@ -39,6 +38,8 @@ class Case:
 
 
 class Generator:
+    most_elements = 20_000
+
     def __init__(self, seed, placement):
         self.placement = placement
         self.random = random.Random(seed)
@@ -66,6 +67,13 @@ class Generator:
     def axis(self, value):
         return self.random.randrange(len(value.shape))
 
+    def fixed_axis(self, value):
+        """One that a weight may run along, if there is any."""
+        return self.axis(value)
+
+    def count(self, shape):
+        return math.prod(shape)
+
     def add(self, op, inputs, shape, outputs=1, /, **attributes):
         if self.has_devices and self.chance(0.4):
             attributes["__ctx_group__"] = self.random.choice(GROUPS)
@@ -73,7 +81,7 @@ class Generator:
         for output in range(outputs):
             value = Value([node, output, 0], tuple(shape))
             self.shapes[node, output] = value.shape
-            if math.prod(shape) <= MOST_ELEMENTS and op != "null":
+            if self.count(shape) <= self.most_elements and op != "null":
                 self.values.append(value)
         return value
 
@@ -91,7 +99,7 @@ class Generator:
         shape = [self.size() for _ in range(self.random.choice([1, 2, 2, 3, 4, 4]))]
         if self.chance(0.3):
             shape[-1] = shape[0]
-        while math.prod(shape) > MOST_ELEMENTS // 4:
+        while math.prod(shape) > self.most_elements // 4:
             shape[shape.index(max(shape))] //= 2
         self.values.append(self.variable(shape))
 
@@ -182,7 +190,8 @@ class Generator:
 
     def norm(self):
         x = self.pick()
-        axis = self.axis(x)
+        if (axis := self.fixed_axis(x)) is None:
+            return
         inputs = [x] + [self.variable([x.shape[axis]]) for _ in range(2)]
         if self.chance(0.4):
             self.add("LayerNorm", inputs, x.shape, axis=axis, eps=0.1)
@@ -195,7 +204,8 @@ class Generator:
         self.add("BatchNorm", inputs, x.shape, axis=axis, eps=0.1, fix_gamma=self.chance(0.3))
 
     def dense(self):
-        x = self.pick()
+        if not (x := self.pick(lambda value: isinstance(value.shape[-1], int))):
+            return
         hidden = self.size()
         inputs = [x, self.like([hidden, x.shape[-1]]), self.like([hidden])]
         self.add(
@@ -259,9 +269,10 @@ class Generator:
             return
         kernel, stride = self.random.randint(2, 3), self.random.randint(1, 2)
         pad, is_full = self.random.randint(0, kernel - 2), self.chance(0.5)
-        rounded = math.ceil if is_full else math.floor
-        if min(x.shape[2:]) + 2 * pad >= kernel:
-            size = [rounded((n + 2 * pad - kernel) / stride) + 1 for n in x.shape[2:]]
+        if min(x.shape[2:]) + 2 * pad > kernel - 1:
+            size = [
+                (n + 2 * pad - kernel + (stride - 1) * is_full) // stride + 1 for n in x.shape[2:]
+            ]
             kind = self.random.choice(["max", "avg"])
             self.add(
                 "Pooling",
@@ -276,8 +287,9 @@ class Generator:
             )
 
     def pad(self):
-        if x := self.image():
-            widths = [0] * 4 + [self.random.randrange(min(n, 3)) for n in x.shape[2:] for _ in "ab"]
+        if (x := self.image()) and min(x.shape[2:]) > 0:
+            limits = [next(k for k in (3, 2, 1) if n > k - 1) for n in x.shape[2:]]
+            widths = [0] * 4 + [self.random.randrange(n) for n in limits for _ in "ab"]
             shape = [n + widths[2 * i] + widths[2 * i + 1] for i, n in enumerate(x.shape)]
             mode = self.random.choice(["constant", "edge", "reflect"])
             self.add("Pad", [x], shape, mode=mode, pad_width=widths, constant_value=0.25)
@@ -285,11 +297,13 @@ class Generator:
     def take(self):
         x = self.pick()
         axis, count = self.axis(x), self.size()
+        if not x.shape[axis] > 0:
+            return
         indices = self.variable([count], "weight", "index")
         self.add("take", [x, indices], with_size(x.shape, axis, count), axis=axis)
 
     def loss(self):
-        if x := self.pick(lambda value: len(value.shape) == 2):
+        if x := self.pick(lambda value: len(value.shape) == 2 and isinstance(value.shape[0], int)):
             self.add("SoftmaxOutput", [x, self.variable(x.shape[:1], "weight", "index")], x.shape)
 
     def list_steps(self):

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.fuzz.ranges import is_fixed
+
 TOLERANCES = {"f32": 1e-3, "f64": 1e-9}
 
 
@@ -46,7 +48,7 @@ def write_files(case, folder):
         if array is not None:
             (weights if role == "weight" else inputs)[name] = array
         # Some trained variables have a stored value, and the others come from the caller.
-        elif role == "weight" or (role != "input" and node % 2):
+        elif role == "weight" or (role != "input" and node % 2 and is_fixed(*shape)):
             weights[name] = make_weight(name, shape)
         else:
             command.append(f"--shape={name}={','.join(map(str, shape))}")
@@ -95,7 +97,8 @@ def smaller_cases(case):
                 yield smaller
     for node in live_nodes(case):
         name, inputs = case.graph.nodes[node]["name"], case.graph.nodes[node]["inputs"]
-        if inputs and (node, 1) not in case.shapes and not case.arrays:
+        can_be_input = all(is_fixed(size) or size.name for size in case.shapes[node, 0])
+        if inputs and (node, 1) not in case.shapes and not case.arrays and can_be_input:
             smaller = changed()
             smaller.graph.nodes[node].update(op="null", inputs=[])
             smaller.roles[name] = "grad" if "grad" in case.roles.values() else "input"
