@@ -7,6 +7,7 @@ algorithm does it, so Winograd's can pass 100%.
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,33 @@ def measure_peak() -> float:
 def write_weights(name: str, target: Path) -> None:
     command = [MXNET_PYTHON, "-m", "tools.bench.worker", "weights", name, target]
     subprocess.run(list(map(str, command)), check=True)
+
+
+def compile_artifact(arguments: list[str], artifact: Path) -> dict[str, float]:
+    start = time.perf_counter()
+    subprocess.run([os.environ["INGOT"], "compile", *arguments, "-o", artifact], check=True)
+    seconds = time.perf_counter() - start
+    steps = json.loads((artifact / "manifest.json").read_text())["steps"]
+    return {
+        "compile_seconds": seconds,
+        "library_bytes": next(artifact.glob("lib*.so")).stat().st_size,
+        "flops": sum(step["flops"] for step in steps),
+    }
+
+
+def compile_workload(name: str, workload: workloads.Workload) -> report.Row:
+    """A mix also gets an artifact for each sample, and is compared with their median."""
+    facts: report.Row = compile_artifact(workload.ingot_arguments(), workload.folder / "artifact")
+    if workload.mix:
+        static = [
+            compile_artifact(workload.ingot_arguments(sample), workload.folder / f"static{i}")
+            for i, sample in enumerate(workload.samples())
+        ]
+        facts["flops"] = sum(each["flops"] for each in static)
+        for key in "compile_seconds", "library_bytes":
+            facts[f"static_{key}"] = statistics.median(each[key] for each in static)
+        print(report.format_compile(name, facts), flush=True)
+    return facts | {"workload": name}
 
 
 def parse_options() -> argparse.Namespace:
@@ -55,12 +83,7 @@ def main() -> int:
     for name in options.workloads or workloads.available():
         with tempfile.TemporaryDirectory() as folder:
             workload = workloads.write(name, Path(folder), write_weights)
-            artifact, start = workload.folder / "artifact", time.perf_counter()
-            command = [os.environ["INGOT"], "compile", *workload.ingot_arguments()]
-            subprocess.run([*command, "-o", artifact], check=True)
-            facts = {"workload": name, "compile_seconds": time.perf_counter() - start}
-            steps = json.loads((artifact / "manifest.json").read_text())["steps"]
-            facts["flops"] = sum(step["flops"] for step in steps)
+            facts = compile_workload(name, workload)
             for threads in map(int, options.threads.split(",")):
                 peers = [peer for peer in options.peers if can_run(peer, workload)]
                 peers = [peer for peer in peers if peer in TRAINERS or not workload.trains]

@@ -10,7 +10,9 @@ HEADING = f"{'workload':20} threads {'runtime':14}     min ms  median ms  of pea
 
 def best_peer(row: Row) -> str | None:
     timed = [
-        name for name, result in row["runtimes"].items() if name != "ingot" and "min_ms" in result
+        name
+        for name, result in row["runtimes"].items()
+        if not name.startswith("ingot") and "min_ms" in result
     ]
     return min(timed, key=lambda name: row["runtimes"][name]["min_ms"], default=None)
 
@@ -19,6 +21,14 @@ def speed_up(row: Row, runtime: str) -> float:
     peer = best_peer(row)
     return float(
         row["runtimes"][peer]["min_ms"] / row["runtimes"][runtime]["min_ms"] if peer else "nan"
+    )
+
+
+def format_compile(name: str, facts: Row) -> str:
+    return (
+        f"{name:20} compiles in {facts['compile_seconds']:.2f} s to "
+        f"{facts['library_bytes'] / 1024:.0f} KiB; for one size, "
+        f"{facts['static_compile_seconds']:.2f} s and {facts['static_library_bytes'] / 1024:.0f} KiB"
     )
 
 

@@ -4,7 +4,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,10 @@ from tools.bench import encoders
 from tools.bench.translation import Translation, apply_jax, apply_torch
 from tools.bench.workloads import RATE, Workload
 
-Run = Callable[[], Sequence[Any]]
+#: An output may be overwritten once the next one is asked for.
+Run = Callable[[], Iterable[Any]]
+#: Ingot with an artifact for the size of each sample, to compare with the one for their ranges.
+STATIC = "ingot-static"
 
 
 def fastest(*candidates: Run) -> Run:
@@ -25,20 +29,42 @@ def fastest(*candidates: Run) -> Run:
         times: list[float] = []
         while len(times) < 2 or sum(times) < 0.1:
             start = time.perf_counter()
-            run()
+            list(run())
             times.append(time.perf_counter() - start)
         return min(times)
 
     return min(candidates, key=least_time)
 
 
-def load_ingot(workload: Workload, threads: int) -> Run:
-    model = ingot.load(workload.folder / "artifact", threads=threads)
-    given = workload.inputs() | {"train.rate": np.array(RATE, np.float32)}
+def in_turn(runs: list[Run]) -> Run:
+    return runs[0] if len(runs) == 1 else lambda: (output for run in runs for output in run())
+
+
+def bind_ingot(model: Any, workload: Workload, sample: dict[str, Any]) -> Run:
+    given = sample | {"train.rate": np.array(RATE, np.float32)}
     inputs = {name: given[name] for name in model.inputs}
-    out = {name: np.empty(info.shape, info.dtype) for name, info in model.outputs.items()}
+    if workload.mix:
+        out = dict(model.run_with(inputs))
+    else:
+        out = {name: np.empty(info.shape, info.dtype) for name, info in model.outputs.items()}
     compared = 1 if workload.trains else len(out)
     return lambda: list(model.run_with(inputs, out=out).values())[:compared]
+
+
+def load_ingot(workload: Workload, threads: int) -> Run:
+    model = ingot.load(workload.folder / "artifact", threads=threads)
+    return in_turn([bind_ingot(model, workload, sample) for sample in workload.samples()])
+
+
+def load_static(workload: Workload, threads: int) -> Run:
+    return in_turn(
+        [
+            bind_ingot(
+                ingot.load(workload.folder / f"static{i}", threads=threads), workload, sample
+            )
+            for i, sample in enumerate(workload.samples())
+        ]
+    )
 
 
 def torch_module(workload: Workload, channels_last: bool) -> tuple[Any, Any]:
@@ -80,11 +106,14 @@ def export_onnx(workload: Workload, sample: Any = None) -> None:
 
     if not workload.onnx.exists():
         module, inputs = torch_module(workload, channels_last=False)
+        ranges = enumerate(workload.mix.ranges if workload.mix else [])
+        axes = {axis: f"axis{axis}" for axis, (least, most) in ranges if least < most}
         torch.onnx.export(
             module,
             inputs if sample is None else (sample,),
             workload.onnx,
             input_names=list(workload.inputs()),
+            dynamic_axes=dict.fromkeys(workload.inputs(), axes) if axes else None,
             opset_version=17,
             dynamo=False,
         )
@@ -97,17 +126,21 @@ def load_onnxruntime(workload: Workload, threads: int) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    feed = workload.inputs()
+    samples = workload.samples()
 
-    def load(path: Path) -> Run:
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    def bind(session: Any, feed: dict[str, Any]) -> Run:
         outputs, binding = session.run(None, feed), session.io_binding()
         for name, array in feed.items():
             binding.bind_cpu_input(name, array)
         for output, array in zip(session.get_outputs(), outputs, strict=True):
             binding.bind_output(output.name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        return lambda: session.run_with_iobinding(binding) or outputs
+
+    def load(path: Path) -> Run:
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         return fastest(
-            lambda: session.run(None, feed), lambda: session.run_with_iobinding(binding) or outputs
+            in_turn([partial(session.run, None, feed) for feed in samples]),
+            in_turn([bind(session, feed) for feed in samples]),
         )
 
     if not workload.encoder:
@@ -131,13 +164,26 @@ def load_openvino(workload: Workload, threads: int) -> Run:
         "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "f32",
     }
-    core, inputs = openvino.Core(), workload.inputs()
-    graph = core.read_model(workload.onnx)
-    graph.reshape({name: array.shape for name, array in inputs.items()})
-    model = core.compile_model(graph, "CPU", settings)
-    assert model.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32
-    request = model.create_infer_request()
-    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
+    core, samples = openvino.Core(), workload.samples()
+
+    def load(shape: Callable[[Any], Any]) -> Run:
+        graph = core.read_model(workload.onnx)
+        graph.reshape({name: shape(array) for name, array in samples[0].items()})
+        model = core.compile_model(graph, "CPU", settings)
+        assert model.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32
+        request = model.create_infer_request()
+
+        def infer(inputs: dict[str, Any]) -> Any:
+            return request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
+
+        return in_turn([partial(infer, inputs) for inputs in samples])
+
+    if not workload.mix:
+        return load(lambda array: array.shape)
+    ranges = workload.mix.ranges
+    bounded = openvino.PartialShape([openvino.Dimension(*bounds) for bounds in ranges])
+    unbounded = openvino.PartialShape([least if least == most else -1 for least, most in ranges])
+    return fastest(load(lambda _: bounded), load(lambda _: unbounded))
 
 
 def load_torch(workload: Workload, threads: int) -> Run:
@@ -237,6 +283,8 @@ def load_mxnet(workload: Workload, threads: int) -> Run:
 
 def can_run(runtime: str, workload: Workload) -> bool:
     """JAX gets only the layers that are translated for it, and MXNet only its own graphs."""
+    if workload.mix or runtime == STATIC:
+        return bool(workload.mix) and runtime in (STATIC, "onnxruntime", "openvino")
     return (
         not workload.encoder if runtime == "jax" else runtime != "mxnet" or workload.graph.exists()
     )
@@ -244,6 +292,7 @@ def can_run(runtime: str, workload: Workload) -> bool:
 
 RUNTIMES: dict[str, Callable[[Workload, int], Run]] = {
     "ingot": load_ingot,
+    STATIC: load_static,
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
     "torch": load_torch,

@@ -47,13 +47,13 @@ def serve(runtime: str, workload: Workload, threads: int) -> None:
     # The third step's scores show two updates, and so the momentum.
     for _ in range(2 * workload.trains):
         run()
-    np.savez(workload.folder / f"{runtime}.npz", *map(np.asarray, run()))
+    np.savez(workload.folder / f"{runtime}.npz", *(np.asarray(x).copy() for x in run()))
     print(json.dumps([measure_memory(run) - idle] if workload.trains else []), file=answers)
     for line in sys.stdin:
         samples: list[float] = []
         deadline = time.perf_counter() + float(line)
         while (start := time.perf_counter()) < deadline or not samples:
-            run()
+            list(run())
             samples.append((time.perf_counter() - start) * 1e3)
         print(json.dumps(samples), file=answers)
 

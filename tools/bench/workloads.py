@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tools.bench import encoders, networks
-from tools.support.published import obtain
+from tools.bench.mixes import MIXES, Mix
+from tools.support.published import MODELS, obtain
 
 Array = NDArray[Any]
 SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared" / "models"
@@ -66,20 +67,34 @@ class Workload:
     def inputs(self) -> dict[str, Array]:
         return dict(np.load(self.folder / "inputs.npz"))
 
+    @property
+    def mix(self) -> Mix | None:
+        marker = self.folder / "mix"
+        return MIXES[marker.read_text()] if marker.exists() else None
+
+    def samples(self) -> list[dict[str, Array]]:
+        return self.mix.samples() if self.mix else [self.inputs()]
+
     def data(self) -> Array:
         return self.inputs()["data"]
 
-    def ingot_arguments(self) -> list[str]:
+    def ingot_arguments(self, sample: dict[str, Array] | None = None) -> list[str]:
+        """For the sizes of `sample`, or else for all that the workload has."""
         source = [self.graph, f"--params={self.weights}"] if self.graph.exists() else [self.onnx]
-        shapes = [
-            f"--shape={name}={','.join(map(str, x.shape))}" for name, x in self.inputs().items()
-        ]
+        inputs = sample or self.inputs()
+        shapes = [f"--shape={name}={','.join(map(str, x.shape))}" for name, x in inputs.items()]
+        if self.mix and not sample:
+            ranges = {f"axis{i}": bounds for i, bounds in enumerate(self.mix.ranges)}
+            shapes = [f"--shape={name}={','.join(ranges)}" for name in inputs]
+            shapes += [f"--dim={name}={least}..{most}" for name, (least, most) in ranges.items()]
         step = ["--optimizer=sgd", f"--momentum={MOMENTUM}", "--loss=cross-entropy"]
         return [*map(str, source), *shapes, *(step if self.trains else [])]
 
 
 def available() -> list[str]:
-    return [*NETWORKS, *encoders.PUBLISHED, *(SHARED if SHARED_MODELS.is_dir() else [])]
+    missing = [] if SHARED_MODELS.is_dir() else SHARED
+    fixed = [name for name in [*NETWORKS, *encoders.PUBLISHED, *SHARED] if name not in missing]
+    return [*fixed, *(name for name, mix in MIXES.items() if mix.model not in missing)]
 
 
 def write(
@@ -88,6 +103,15 @@ def write(
     """`write_weights` saves a shared model's weights, trained or seeded, as an .npz file."""
     folder.mkdir(parents=True, exist_ok=True)
     workload = Workload(folder)
+    if mix := MIXES.get(name):
+        if mix.model in MODELS:
+            (folder / "encoder").write_text(mix.model)
+            shutil.copytree(obtain(mix.model, varying=(0, 1)).parent, folder, dirs_exist_ok=True)
+        else:
+            write(mix.model, folder, write_weights)
+        (folder / "mix").write_text(name)
+        np.savez(folder / "inputs.npz", **mix.samples()[0])  # type: ignore[arg-type]
+        return workload
     if name in (*encoders.PUBLISHED, encoders.GLUON_BERT):
         (folder / "encoder").write_text(name)
     if name in encoders.PUBLISHED:

@@ -57,10 +57,14 @@ class Model:
 
         return Module(getattr(whole, self.part) if self.part else whole).eval()
 
-    def export(self, path: Path, dynamo: bool) -> None:
+    def export(self, path: Path, dynamo: bool, varying: tuple[int, ...] = ()) -> None:
         import torch
 
         inputs = self.inputs()
+        axes = {axis: f"axis{axis}" for axis in varying}
+        if varying:
+            # The exporter takes a size of 1 to be fixed.
+            inputs = {name: np.concatenate([x, x]) for name, x in inputs.items()}
         torch.onnx.export(
             self.torch_module(list(inputs)),
             tuple(map(torch.from_numpy, inputs.values())),
@@ -68,6 +72,7 @@ class Model:
             input_names=list(inputs),
             output_names=[self.output],
             dynamo=dynamo,
+            dynamic_axes=dict.fromkeys(inputs, axes) if varying else None,
             verbose=False,
         )
 
@@ -107,10 +112,12 @@ MODELS = {
 }
 
 
-def obtain(name: str, dynamo: bool = True) -> Path:
-    """The model's ONNX file. PyTorch has two exporters, and `dynamo` picks the newer."""
-    model = MODELS[name]
-    folder = CACHE / (name if dynamo or model.file else f"{name}-traced")
+def obtain(name: str, dynamo: bool = True, varying: tuple[int, ...] = ()) -> Path:
+    """The model's ONNX file. PyTorch has two exporters, and `dynamo` picks the newer. The older one
+    exports a model whose inputs have `varying` axes."""
+    model, dynamo = MODELS[name], dynamo and not varying
+    suffix = "".join(f"-{axis}" for axis in varying)
+    folder = CACHE / (name if dynamo or model.file else f"{name}-traced{suffix}")
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         partial = Path(tempfile.mkdtemp(dir=CACHE))
@@ -119,6 +126,6 @@ def obtain(name: str, dynamo: bool = True) -> Path:
 
             shutil.copyfile(hf_hub_download(model.repository, model.file), partial / "model.onnx")
         else:
-            model.export(partial / "model.onnx", dynamo)
+            model.export(partial / "model.onnx", dynamo, varying)
         partial.rename(folder)
     return folder / "model.onnx"
