@@ -7,7 +7,7 @@
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Folder.h"
 #include "ops/dialect/Ops.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/Requirements.h"
 #include "passes/analysis/SampleIndependence.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -83,19 +83,33 @@ private:
     func::FuncOp main = mainOf(*variants->front());
     auto batchSize = attr::batchSize.get(main);
     // The proof covers neither the gradient of a loss, nor a size that only looks like the batch.
-    auto looksBatched = [](int64_t size) { return size > 0 && size % manySamples == 0; };
+    auto looksBatched = [](const Size &size) {
+      return size != 0 && size.isMultipleOf(manySamples);
+    };
     auto isUnproved = [&](Operation &op) {
       return isa<LossOp>(op) || llvm::any_of(op.getOperands(), [&](Value operand) {
-               return llvm::any_of(shapeOf(operand), looksBatched);
+               return llvm::any_of(sizesOf(operand), looksBatched);
              });
     };
-    if (!batchSize || import.keepsLabels || llvm::any_of(main.front(), isUnproved))
+    if (!batchSize || import.keepsLabels || llvm::any_of(main.front(), isUnproved) ||
+        llvm::any_of(listDimensions(main), [](const Dimension &x) { return x.name == "batch"; }))
       return Error::success();
-    options.batch = manySamples;
-    options.usualBatch = batchSize.getInt();
+
+    ImportOptions probe = import;
     for (BlockArgument argument : main.getArguments())
       if (Port port = Port::ofArgument(argument); port.has(attr::batched))
-        import.shapes[port.name().str()] = join({manySamples, shapeOf(argument).drop_front()});
+        probe.shapes[port.name().str()] =
+            Sizes::join({manySamples, getDeclaredSizes(port).dropFront()});
+    if (!getRequirements(main).empty()) {
+      // A requirement's message would speak of the probe's size.
+      Expected<mlir::OwningOpRef<ModuleOp>> many = compiler.inferGraph(text, probe);
+      if (!many || llvm::any_of(getRequirements(mainOf(**many)),
+                                [&](RequirementAttr each) { return looksBatched(each.getSize()); }))
+        return many.takeError();
+    }
+    import = probe;
+    options.batch = manySamples;
+    options.usualBatch = batchSize.getInt();
     return Error::success();
   }
 

@@ -74,14 +74,18 @@ std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState fir
   ExprBuilder &b = data.builder();
   if (b.failed())
     return {data, first};
-  int64_t steps = data.shape()[0], batch = data.shape()[1];
+  int64_t steps = b.fixed(data.sizes()[0], "the number of steps of a recurrent layer");
+  Size batch = data.sizes()[1];
   Stepper stepper(*this);
+  if (b.failed())
+    return {data, first};
   Expr bias = !inputBias || stepper.keepsBiasesApart() ? inputBias : inputBias + stateBias;
   Expr fromInputs =
-      matmul(data.reshape({steps * batch, data.shape()[2]}), inputWeight, false, true);
+      matmul(data.reshape({steps * batch, data.sizes()[2]}), inputWeight, false, true);
   fromInputs = bias ? fromInputs + bias : fromInputs;
 
-  RecurrentState state = first;
+  auto forBatch = [&](Expr x) { return x && x.rank() == 2 ? x.conform({batch, x.sizes()[1]}) : x; };
+  RecurrentState state{forBatch(first.hidden), forBatch(first.cell)};
   SmallVector<Expr> outputs(steps, data);
   for (int64_t i = 0; i < steps && !b.failed(); ++i) {
     int64_t t = runsBackward ? steps - 1 - i : i;

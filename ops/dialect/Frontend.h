@@ -28,15 +28,16 @@ public:
   virtual ~InferenceState() = default;
 
   /// Learns that `value` has `shape`, in which sizes may be `ShapedType::kDynamic`. False, with
-  /// nothing learnt, if that contradicts what is known.
-  virtual bool refineShape(Value value, ArrayRef<int64_t> shape) = 0;
+  /// nothing learnt, if that contradicts what is known. A known size stays as it is, and if it
+  /// agrees with the new one only in some runs, each run checks that.
+  virtual bool refineShape(Value value, const Sizes &shape) = 0;
   virtual bool refineDType(Value value, DType dtype) = 0;
 
   virtual bool isTraining() = 0;
   /// The argument that random ops draw from.
   virtual Value getSeed() = 0;
   /// Fresh random f32 numbers in [0, 1), decided by the seed that the caller passes.
-  virtual Expr random(ExprBuilder &b, ArrayRef<int64_t> shape) = 0;
+  virtual Expr random(ExprBuilder &b, const Sizes &shape) = 0;
   /// Accounts for `steps` more of a loop that is written out; false if the graph grows too large.
   virtual bool mayUnroll(int64_t steps) = 0;
   /// Overwrites the variable `state` with `update` of its latest value at the end of the run.
@@ -50,7 +51,7 @@ public:
   /// Refines the types of the operands and results of `op` from one another. Called again
   /// whenever one of them changes.
   virtual LogicalResult constrain(ForeignOp op, InferenceState &state) const = 0;
-  /// Builds the results of `op`, whose operands are all static. Returns none if the results'
+  /// Builds the results of `op`, whose operands are all known. Returns none if the results'
   /// types must be known first. Errors go to `b`.
   virtual SmallVector<Expr> expand(ForeignOp op, ExprBuilder &b, InferenceState &state) const = 0;
 };

@@ -2,8 +2,6 @@
 #include "ops/dialect/SignatureEditor.h"
 #include "passes/infer/Passes.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 #include <set>
 
 namespace ingot {
@@ -33,16 +31,15 @@ public:
     return success();
   }
 
-  bool refineShape(Value value, ArrayRef<int64_t> shape) override {
-    auto type = cast<mlir::TensorType>(value.getType());
-    Shape merged(shape);
-    if (type.hasRank()) {
-      if (failed(mlir::verifyCompatibleShape(type.getShape(), shape)))
-        return false;
-      for (auto [size, known] : llvm::zip(merged, type.getShape()))
-        size = ShapedType::isDynamic(size) ? known : size;
-    }
-    setType(value, type.clone(merged));
+  bool refineShape(Value value, const Sizes &shape) override {
+    if (!fillUnknownSizes(value, shape))
+      return false;
+    OpBuilder at(waiting[current]);
+    ExprBuilder b(at, waiting[current].getLoc());
+    for (auto [known, size] : llvm::zip(sizesOf(value), shape))
+      if (size != known && size != ShapedType::kDynamic)
+        b.requireEqual(known, size,
+                       "the sizes " + known.str() + " and " + size.str() + " must be equal");
     return true;
   }
 
@@ -64,7 +61,7 @@ public:
     return seed;
   }
 
-  Expr random(ExprBuilder &b, ArrayRef<int64_t> shape) override {
+  Expr random(ExprBuilder &b, const Sizes &shape) override {
     // The node's number, so that a stream does not depend on the order of expansion.
     uint64_t stream = current + (draws[current]++ << 32);
     return b.createAs<UniformRandomOp>(DType::F32, shape, getSeed(), stream);
@@ -77,6 +74,7 @@ public:
       state.builder().fail("it updates an input that is not a variable");
       return;
     }
+    state.builder().fixed(state.count(), "the size of a state");
     Value &latest = latestState.try_emplace(state, state).first->second;
     // An earlier update may stand later in the graph.
     OpBuilder::InsertionGuard guard(builder);
@@ -98,6 +96,23 @@ private:
     revisit(value.getDefiningOp());
     for (Operation *user : value.getUsers())
       revisit(user);
+  }
+
+  /// False, with nothing changed, if `value` has `shape` in no run.
+  bool fillUnknownSizes(Value value, Sizes shape) {
+    if (cast<ShapedType>(value.getType()).hasRank()) {
+      if (rankOf(value) != std::ssize(shape))
+        return false;
+      for (auto [size, known] : llvm::zip(shape, sizesOf(value))) {
+        if (known == ShapedType::kDynamic)
+          continue;
+        if (size != ShapedType::kDynamic && !mayEqual(size, known))
+          return false;
+        size = known;
+      }
+    }
+    setType(value, withSizes(value.getType(), shape));
+    return true;
   }
 
   LogicalResult propagate() {
@@ -130,12 +145,17 @@ private:
 
     for (auto [old, result] : llvm::zip(op.getResults(), results)) {
       Type expected = old.getType();
-      if (!refineShape(old, result.shape()) || !refineDType(old, result.dtype()))
+      if (!refineShape(old, result.sizes()) || !refineDType(old, result.dtype()))
         return mlir::emitError(op.getLoc())
                << op.getKind() << " gives " << formatType(result.value().getType())
                << ", but its readers need " << formatType(expected);
-      old.replaceAllUsesWith(result);
+      // Sizes that are equal in every run may differ in form, which binds only finished readers.
+      if (llvm::all_of(old.getUsers(), llvm::IsaPred<ForeignOp, func::ReturnOp>))
+        setType(old, result.value().getType());
+      old.replaceAllUsesWith(result.conform(sizesOf(old)));
     }
+    if (b.failed())
+      return failure();
     worklist.erase(current);
     numbers.erase(op);
     waiting[current] = nullptr;
@@ -144,9 +164,9 @@ private:
   }
 
   static bool checkSize(Value value) {
-    if (isValidShape(shapeOf(value)))
+    if (isValidShape(sizesOf(value)))
       return true;
-    mlir::emitError(value.getLoc(), describeInvalidShape(shapeOf(value)));
+    mlir::emitError(value.getLoc(), describeInvalidShape(sizesOf(value)));
     return false;
   }
 
@@ -157,7 +177,7 @@ private:
       auto hint = Port::ofArgument(argument).get(attr::hint);
       if (auto type = hint ? dyn_cast<ShapedType>(hint.getValue()) : ShapedType()) {
         if (type.hasRank())
-          refineShape(argument, type.getShape());
+          fillUnknownSizes(argument, sizesOf(type));
         if (std::optional<DType> dtype = findDType(type))
           refineDType(argument, *dtype);
       }
@@ -190,7 +210,7 @@ private:
         return failure();
     }
     for (Value result : function.front().getTerminator()->getOperands())
-      if (isKnownTensor(result.getType()) && shapeOf(result).size() > maxRank)
+      if (isKnownTensor(result.getType()) && sizesOf(result).size() > maxRank)
         return mlir::emitError(result.getLoc())
                << "an output may have at most " << maxRank << " axes";
     for (ForeignOp op : waiting)
@@ -214,7 +234,7 @@ private:
 };
 
 /// Needs: foreign ops whose frontends are registered.
-/// Leaves: no foreign op, and a static type on every value.
+/// Leaves: no foreign op, and a known type on every value.
 struct InferPass final : impl::InferPassBase<InferPass> {
   void runOnOperation() override {
     if (failed(Inference(getOperation()).run()))

@@ -77,7 +77,7 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
   // A weight's stored type gives way to the data's, so that `--dtype` converts a whole model.
   if (!weight && !dtype)
     dtype = storedDType;
-  if (std::max(shape.value_or(Sizes()).size(), variable.shape.value_or(Shape()).size()) > maxRank)
+  if (std::max(shape.value_or(Sizes()).size(), variable.shape.value_or(Sizes()).size()) > maxRank)
     return mlir::emitError(locationOf(name))
            << "a variable may have at most " << maxRank << " axes";
 

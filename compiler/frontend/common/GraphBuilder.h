@@ -19,7 +19,7 @@ struct Variable {
   std::string name;
   Use use = Use::Data;
   /// They may be stale, and some sizes unknown.
-  std::optional<Shape> shape;
+  std::optional<Sizes> shape;
   std::optional<DType> dtype;
   std::optional<std::string> group;
   /// Of its learning rate and its weight decay.

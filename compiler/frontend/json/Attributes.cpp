@@ -1,40 +1,63 @@
 #include "compiler/frontend/json/Attributes.h"
 
+#include "compiler/frontend/common/SizeExpression.h"
+
 #include <cmath>
 
 namespace ingot::json {
 
-Expected<Size> Size::parse(const Json &value) {
-  if (std::optional<int64_t> number = asInteger(value))
-    return Size{*number};
-  Size size;
-  StringRef text = value.is_string() ? StringRef(value.get_ref<const std::string &>()).trim() : "";
-  auto isLetter = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-  if (auto [factor, name] = text.split('*'); text.contains('*'))
-    text = factor.trim().getAsInteger(10, size.factor) || size.factor < 1 ? "" : name.trim();
-  if (text.empty() || llvm::isDigit(text[0]) || !llvm::all_of(text, isLetter))
-    return makeError("{0} is not a size such as 3, \"batch\" or \"12*batch\"", quote(value));
-  size.dimension = text;
-  return size;
+Expected<Size> readSize(const Json &value, const Dimensions &dimensions, Dimensions *used) {
+  if (std::optional<int64_t> number = asInteger(value)) {
+    if (*number < -maxElements || *number > maxElements)
+      return makeError("the size {0} is out of range", quote(value));
+    return *number;
+  }
+  constexpr const char *examples = R"(3, "batch" or "12*batch")";
+  if (!value.is_string())
+    return makeError("{0} is not a size such as {1}", quote(value), examples);
+
+  std::optional<std::string> missing;
+  Expected<Size> size = parseSizeExpression(value.get_ref<const std::string &>(),
+                                            [&](StringRef name) -> std::optional<Size> {
+                                              auto found = dimensions.find(name.str());
+                                              if (found == dimensions.end()) {
+                                                missing = name;
+                                                return std::nullopt;
+                                              }
+                                              if (used)
+                                                used->insert(*found);
+                                              return found->second;
+                                            });
+  if (size)
+    return size;
+  std::string cause = llvm::toString(size.takeError());
+  if (missing)
+    return makeError("the dimension '{0}' has no size; add --dim {0}=...", *missing);
+  return makeError("{0} is not a size such as {1}: {2}", quote(value), examples, cause);
 }
 
-Expected<Shape> readSizes(const Json &list, const Dimensions &dimensions) {
+/// These may be negative.
+static Expected<Sizes> readOffsets(const Json &list, const Dimensions &dimensions) {
   if (!list.is_array() || list.size() > 2 * maxRank)
     return makeError("{0} is not a list of at most {1} sizes", quote(list), 2 * maxRank);
-  Shape shape;
-  for (const Json &item : list) {
-    Expected<Size> size = Size::parse(item);
-    if (!size)
-      return size.takeError();
-    auto found = dimensions.find(size->dimension);
-    if (!size->dimension.empty() && found == dimensions.end())
-      return makeError("the dimension '{0}' has no size; add --dim {0}=...", size->dimension);
-    if (llvm::MulOverflow(size->factor, size->dimension.empty() ? 1 : found->second,
-                          shape.emplace_back()) ||
-        shape.back() > maxElements || shape.back() < -1)
-      return makeError("the size {0} is out of range", quote(item));
-  }
-  return shape;
+  Sizes offsets;
+  for (const Json &item : list)
+    if (Error error = readSize(item, dimensions).moveInto(offsets.emplace_back()))
+      return error;
+  return offsets;
+}
+
+Expected<Sizes> readSizes(const Json &list, const Dimensions &dimensions) {
+  Expected<Sizes> sizes = readOffsets(list, dimensions);
+  if (sizes)
+    for (auto [item, size] : llvm::zip(list, *sizes))
+      if (size.max() < 0 && item != -1)
+        return makeError("the size {0} is out of range", quote(item));
+  return sizes;
+}
+
+Json writeSize(const Size &size) {
+  return size.isFixed() ? Json(size.constant()) : Json(formatSizeExpression(size));
 }
 
 std::optional<double> readReal(const Json &value) {
@@ -87,11 +110,16 @@ Expected<Attribute> readAttribute(mlir::Builder b, const Parameter &parameter, c
     if (!value.is_array() || !llvm::all_of(value, isModestInteger))
       return mustBe("a list of integers");
     return b.getDenseI64ArrayAttr(value.get<std::vector<int64_t>>());
-  case Kind::Sizes: {
-    Expected<Shape> sizes = readSizes(value, dimensions);
+  case Kind::Size:
+  case Kind::Sizes:
+  case Kind::Offsets: {
+    Expected<Sizes> sizes =
+        parameter.kind == Kind::Sizes
+            ? readSizes(value, dimensions)
+            : readOffsets(parameter.kind == Kind::Size ? Json::array({value}) : value, dimensions);
     if (!sizes)
       return makeError("{0}: {1}", parameter.name, llvm::toString(sizes.takeError()));
-    return b.getDenseI64ArrayAttr(*sizes);
+    return makeSizesAttr(b.getContext(), *sizes);
   }
   case Kind::DType:
   case Kind::Predicate:
@@ -108,6 +136,8 @@ Expected<Attribute> readAttribute(mlir::Builder b, const Parameter &parameter, c
 }
 
 Json writeAttribute(const Parameter &parameter, Attribute value) {
+  if (parameter.kind == Parameter::Kind::Size && !isa<mlir::IntegerAttr>(value))
+    return writeSize(readSizesAttr(value)[0]);
   if (auto real = dyn_cast<mlir::FloatAttr>(value))
     return writeReal(real.getValueAsDouble());
   if (auto text = dyn_cast<mlir::StringAttr>(value))

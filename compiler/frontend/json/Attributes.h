@@ -8,17 +8,16 @@
 
 namespace ingot::json {
 
-/// A number, or a multiple of a named dimension: `3`, `"batch"` or `"12*batch"`.
-struct Size {
-  static Expected<Size> parse(const Json &value);
+/// What each name in a size stands for.
+using Dimensions = std::map<std::string, Size>;
 
-  int64_t factor = 1;
-  std::string dimension;
-};
+/// A number, or an expression such as `"(height + 1) / 2"`. The names that it has go to `used`.
+Expected<Size> readSize(const Json &value, const Dimensions &dimensions,
+                        Dimensions *used = nullptr);
+/// None is negative, but for the number -1.
+Expected<Sizes> readSizes(const Json &list, const Dimensions &dimensions);
+Json writeSize(const Size &size);
 
-using Dimensions = std::map<std::string, int64_t>;
-
-Expected<Shape> readSizes(const Json &list, const Dimensions &dimensions);
 /// JSON has no infinity and no NaN, so those are the strings `inf`, `-inf` and `nan`.
 std::optional<double> readReal(const Json &value);
 

@@ -37,6 +37,11 @@ public:
     auto value = op.getSettings().getAs<mlir::DenseI64ArrayAttr>(key);
     return Shape(value ? value.asArrayRef() : fallback);
   }
+  Sizes sizes(StringRef key, const Sizes &fallback = {}) {
+    return has(key) ? readSizesAttr(attribute(key)) : fallback;
+  }
+  /// By default 0 for each axis of the first input.
+  Sizes offsets(StringRef key) { return sizes(key, Sizes(inputs[0].tensor.rank(), 0)); }
   /// By default `fallback` for each axis of the first input.
   Integers perAxis(StringRef key, int64_t fallback) {
     return integers(key, Shape(inputs[0].tensor.rank(), fallback));
@@ -47,8 +52,7 @@ public:
   int64_t resolve(int64_t axis) {
     int64_t rank = inputs[0].tensor.rank();
     if (axis < -rank || axis >= rank)
-      b.fail(op.getKind() + " has no axis " + Twine(axis) + " in " +
-             formatShape((*this)[0].shape()));
+      b.fail(op.getKind() + " has no axis " + Twine(axis) + " in " + (*this)[0].sizes().str());
     return axis < 0 ? axis + rank : axis;
   }
   Axes axes(ArrayRef<int64_t> fallback) {
@@ -93,22 +97,30 @@ Expr expandSelect(Node &n) {
 }
 
 Expr expandConstant(Node &n) {
-  return n.b.createAs<ConstantOp>(n.dtype(), n.integers("shape"), n.attribute("value"));
+  return n.b.createAs<ConstantOp>(n.dtype(), n.sizes("shape"), n.attribute("value"));
+}
+
+Expr expandSize(Node &n) {
+  return n.b.constant(n.has("dtype") ? n.dtype() : DType::I64, n.sizes("shape"),
+                      n.sizes("value")[0]);
 }
 
 Expr expandUniform(Node &n) {
   if (!n.has("stream"))
-    return n.state.random(n.b, n.integers("shape"));
-  return n.b.createAs<UniformRandomOp>(DType::F32, n.integers("shape"), n.state.getSeed(),
+    return n.state.random(n.b, n.sizes("shape"));
+  return n.b.createAs<UniformRandomOp>(DType::F32, n.sizes("shape"), n.state.getSeed(),
                                        n.integer("stream"));
 }
 
 Expr expandReshape(Node &n) {
-  Shape shape = n.integers("shape");
+  Sizes shape = n.sizes("shape");
   if (auto *open = llvm::find(shape, -1); open != shape.end()) {
     *open = 1;
-    if (isValidShape(shape) && product(shape) > 0)
-      *open = n[0].size() / product(shape);
+    if (isValidShape(shape) && shape.product() != 0) {
+      for (const Size &size : shape)
+        n.b.requireAtMost(1, size, "reshape needs " + size.str() + " to be at least 1");
+      *open = n[0].count() / shape.product();
+    }
   }
   return n[0].reshape(shape);
 }
@@ -118,13 +130,16 @@ Expr expandTranspose(Node &n) {
 }
 
 Expr expandSlice(Node &n) {
-  return n.b.create<SliceOp>(n[0], n.perAxis("starts", 0), n.integers("sizes"),
-                             n.perAxis("steps", 1));
+  Sizes starts = n.offsets("starts"), sizes = n.sizes("sizes");
+  // An expression such as `length - 1` is negative where there is nothing to take.
+  for (auto [start, size] : llvm::zip(starts, sizes))
+    start = size == 0 ? maxOf(start, 0) : start;
+  return n.b.create<SliceOp>(n[0], starts, sizes, n.perAxis("steps", 1));
 }
 
 Expr expandPad(Node &n) {
-  return n.b.create<PadOp>(n[0], n.perAxis("before", 0), n.perAxis("after", 0),
-                           n.perAxis("between", 0), llvm::APFloat(n.real("fill")));
+  return n.b.create<PadOp>(n[0], n.offsets("before"), n.offsets("after"), n.perAxis("between", 0),
+                           llvm::APFloat(n.real("fill")));
 }
 
 Expr expandConcat(Node &n) {
@@ -132,8 +147,12 @@ Expr expandConcat(Node &n) {
                     n.resolve(n.integer("axis")));
 }
 
+Expr expandWindows(Node &n) {
+  return n[0].windows(n.b.fixed(n.sizes("sizes"), "the size of a window"), n.perAxis("strides", 1));
+}
+
 Expr expandOverlapAdd(Node &n) {
-  Shape shape = n.integers("shape");
+  Sizes shape = n.sizes("shape");
   return n.b.createAs<OverlapAddOp>(n[0].dtype(), shape, n[0],
                                     n.integers("strides", Shape(shape.size(), 1)));
 }
@@ -148,9 +167,9 @@ Expr expandMatmul(Node &n) {
   bool lhsT = n.has("transpose_lhs"), rhsT = n.has("transpose_rhs");
   if (n[0].rank() <= 2 || n[1].rank() != 2 || lhsT)
     return matmul(n[0], n[1], lhsT, rhsT);
-  ArrayRef<int64_t> rows = n[0].shape().drop_back();
-  Expr y = matmul(n[0].reshape({product(rows), n[0].shape().back()}), n[1], false, rhsT);
-  return y.reshape(join({rows, y.shape().back()}));
+  Sizes rows = n[0].sizes().dropBack();
+  Expr y = matmul(n[0].reshape({rows.product(), n[0].sizes().back()}), n[1], false, rhsT);
+  return y.reshape(Sizes::join({rows, y.sizes().back()}));
 }
 
 template <typename Op>
@@ -158,8 +177,13 @@ Expr expandConvolution(Node &n) {
   auto perAxis = [&](StringRef key, int64_t fallback) {
     return n.integers(key, Shape(std::max<int64_t>(n[0].rank() - 2, 0), fallback));
   };
-  return n.b.createAs<Op>(n[0].dtype(), n.integers("shape"), n[0], n[1], perAxis("strides", 1),
-                          perAxis("dilations", 1), perAxis("pad_before", 0),
+  // The filter says how many channels there are.
+  Sizes shape = n[0].sizes(), filter = n[1].sizes();
+  if (!std::is_same_v<Op, ConvFilterOp> && shape.size() == filter.size() && filter.size() > 2)
+    shape.back() = std::is_same_v<Op, ConvOp> ? filter.dropBack().back() * n.integer("groups", 1)
+                                              : filter.back();
+  return n.b.createAs<Op>(n[0].dtype(), n.sizes("shape"), n[0].conform(shape), n[1],
+                          perAxis("strides", 1), perAxis("dilations", 1), perAxis("pad_before", 0),
                           perAxis("pad_after", 0), n.integer("groups", 1));
 }
 
@@ -175,12 +199,21 @@ Expr expandExpect(Node &n) {
 }
 
 Expr expandBatchNorm(Node &n) {
-  return n.b.create<BatchNormOp>(n[0], n[1], n[2], n[3], n.resolve(n.integer("axis", -1)));
+  int64_t axis = n.resolve(n.integer("axis", -1));
+  if (n.b.failed())
+    return n[0];
+  Sizes shape = n[0].sizes(), channels = n[1].sizes();
+  shape[axis] = channels.product();
+  return n.b.create<BatchNormOp>(n[0].conform(shape), n[1], n[2].conform(channels),
+                                 n[3].conform(channels), axis);
 }
 
 Expr expandScatter(Node &n) {
-  Value table = n.inputs.size() > 2 ? n[2] : Value();
-  return n.b.createAs<ScatterOp>(n[0].dtype(), n.integers("shape"), n[0], n[1].cast(DType::I64),
+  Sizes shape = n.sizes("shape"), updates = shape;
+  if (updates.size() == 3)
+    updates[1] = n[1].count();
+  Value table = n.inputs.size() > 2 ? n[2].conform(shape) : Value();
+  return n.b.createAs<ScatterOp>(n[0].dtype(), shape, n[0].conform(updates), n[1].cast(DType::I64),
                                  table, static_cast<ReduceKind>(n.integer("kind")),
                                  n.has("overwrites"));
 }
@@ -192,18 +225,21 @@ Expr expandScan(Node &n) {
 
 Expr expandArgsort(Node &n) {
   return argsort(n[0], n.resolve(n.integer("axis", -1)), n.has("descending"),
-                 n.has("count") ? std::optional(n.integer("count")) : std::nullopt);
+                 n.has("count") ? std::optional(n.sizes("count")[0]) : std::nullopt);
 }
 
 Expr expandNms(Node &n) {
-  return n.b.create<NmsOp>(n[0], n[1], n[2], llvm::APFloat(n.real("threshold")),
+  Sizes boxes = n[1].sizes();
+  Expr corners = boxes.size() == 2 ? n[0].conform({boxes[0], 4, boxes[1]}) : n[0];
+  return n.b.create<NmsOp>(corners, n[1], n[2].conform(boxes), llvm::APFloat(n.real("threshold")),
                            n.has("inclusive"));
 }
 
 Expr expandLoss(Node &n) {
   auto measures = llvm::map_to_vector(llvm::drop_begin(n.inputs, 3),
                                       [](Operand x) { return x.tensor.value(); });
-  return n.b.create<LossOp>(n[0], n[1], n[2], measures, n.has("scaled"), n.has("summed"));
+  return n.b.create<LossOp>(n[0], n[1], n[2].conform(n[0].sizes()), measures, n.has("scaled"),
+                            n.has("summed"));
 }
 
 std::vector<Operator> listOperators() {
@@ -212,6 +248,7 @@ std::vector<Operator> listOperators() {
   const Parameter shape{"shape", Kind::Sizes, required}, axis{"axis", Kind::Integer},
       axes{"axes", Kind::Integers};
   auto list = [](StringRef name) { return Parameter{name, Kind::Integers}; };
+  auto offsets = [](StringRef name) { return Parameter{name, Kind::Offsets}; };
   auto flag = [](StringRef name) { return Parameter{name, Kind::Flag}; };
   const SmallVector<Parameter, 0> window{list("strides"),
                                          list("dilations"),
@@ -250,18 +287,25 @@ std::vector<Operator> listOperators() {
        0,
        expandConstant,
        {{"value", Kind::Number, required}, {"shape", Kind::Sizes}, {"dtype", Kind::DType}}},
-      {"iota", 0, [](Node &n) { return n.b.iota(n.integers("shape")); }, {shape}},
+      {"size",
+       0,
+       expandSize,
+       {{"value", Kind::Size, required}, {"shape", Kind::Sizes}, {"dtype", Kind::DType}}},
+      {"iota", 0, [](Node &n) { return n.b.iota(n.sizes("shape")); }, {shape}},
       {"uniform", 0, expandUniform, {shape, {"stream", Kind::Integer}}},
       {"reshape", 1, expandReshape, {shape}},
       {"transpose", 1, expandTranspose, {list("order")}},
-      {"broadcast", 1, [](Node &n) { return n[0].broadcast(n.integers("shape")); }, {shape}},
-      {"slice", 1, expandSlice, {list("starts"), {"sizes", Kind::Sizes, required}, list("steps")}},
-      {"pad", 1, expandPad, {list("before"), list("after"), list("between"), {"fill", Kind::Real}}},
-      {"concat", Operator::anyNumber, expandConcat, {axis}},
-      {"windows",
+      {"broadcast", 1, [](Node &n) { return n[0].broadcast(n.sizes("shape")); }, {shape}},
+      {"slice",
        1,
-       [](Node &n) { return n[0].windows(n.integers("sizes"), n.perAxis("strides", 1)); },
-       {{"sizes", Kind::Sizes, required}, list("strides")}},
+       expandSlice,
+       {offsets("starts"), {"sizes", Kind::Sizes, required}, list("steps")}},
+      {"pad",
+       1,
+       expandPad,
+       {offsets("before"), offsets("after"), list("between"), {"fill", Kind::Real}}},
+      {"concat", Operator::anyNumber, expandConcat, {axis}},
+      {"windows", 1, expandWindows, {{"sizes", Kind::Sizes, required}, list("strides")}},
       {"overlap_add", 1, expandOverlapAdd, {shape, list("strides")}},
       {"reduce", 1, expandReduce, {{"kind", Kind::Reduction, required}, axes, flag("first_wins")}},
       {"matmul", 2, expandMatmul, {flag("transpose_lhs"), flag("transpose_rhs")}},
@@ -285,7 +329,7 @@ std::vector<Operator> listOperators() {
        .optionalInputs = 1},
       ofOneType({"scatter_add", 2, expandScatter, {shape}}, 0, 1), // Stored graphs have it.
       {"scan", 1, expandScan, {{"kind", Kind::Reduction}, axis}},
-      {"argsort", 1, expandArgsort, {axis, flag("descending"), {"count", Kind::Integer}}},
+      {"argsort", 1, expandArgsort, {axis, flag("descending"), {"count", Kind::Size}}},
       nms("nms"),
       nms("suppress"), // Its first name, which stored graphs have.
       {.name = "loss",
@@ -318,18 +362,19 @@ class JsonFrontend final : public Frontend {
   SmallVector<Expr> expand(ForeignOp op, ExprBuilder &b, InferenceState &state) const override {
     Node node(op, b, state);
     if (op.getKind() == updateName) {
-      if (node[0].value().getType() != node[1].value().getType())
+      Expr next = node[1].conform(node[0].sizes());
+      if (node[0].value().getType() != next.value().getType())
         return {b.fail("it is " + formatType(node[0].value().getType()) + ", but its update is " +
                        formatType(node[1].value().getType()))};
-      state.updateState(node[0], [&](Expr) { return node[1]; });
-      return {node[1]};
+      state.updateState(node[0], [&](Expr) { return next; });
+      return {next};
     }
     const Operator &definition = *findOperator(op.getKind());
     if (!definition.takes(std::ssize(node.inputs)))
       return {b.fail(op.getKind() + " has the wrong number of inputs")};
     Expr result = definition.expand(node);
     // The windows of a tensor have twice its axes.
-    if (result.shape().size() > 2 * maxRank)
+    if (result.sizes().size() > 2 * maxRank)
       b.fail("the result has over " + Twine(2 * maxRank) + " axes");
     return {result};
   }

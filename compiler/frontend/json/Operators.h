@@ -23,8 +23,10 @@ struct Parameter {
     /// Keeps all 64 bits of an integer.
     Number,
     Integers,
-    /// Integers, or named dimensions.
+    /// An integer or an expression of dimensions, and two kinds of lists of those.
+    Size,
     Sizes,
+    Offsets,
     DType,
     Predicate,
     Reduction,

@@ -1,5 +1,5 @@
 #include "compiler/frontend/common/GraphBuilder.h"
-#include "compiler/frontend/json/Attributes.h"
+#include "compiler/frontend/json/Dimensions.h"
 #include "compiler/frontend/json/Format.h"
 
 namespace ingot::json {
@@ -32,7 +32,12 @@ public:
       return nullptr;
     findLiveItems();
     for (Item &item : items)
-      if (item.isLive && failed(item.definition ? addNode(item) : addVariable(item)))
+      if (item.isLive && !item.definition && failed(addVariable(item)))
+        return nullptr;
+    if (failed(addRequirements()))
+      return nullptr;
+    for (Item &item : items)
+      if (item.isLive && item.definition && failed(addNode(item)))
         return nullptr;
     for (auto [state, next] : updates)
       builder.addNode(items[state].name, frontendName, updateName,
@@ -165,36 +170,38 @@ private:
     return builder.checkGivenNames(variables, names);
   }
 
-  std::optional<Shape> findGivenShape(const Item &variable) const {
+  std::optional<Sizes> findGivenShape(const Item &variable) const {
     if (options.shapes.contains(variable.name))
-      return options.shapes.at(variable.name).shape();
+      return options.shapes.at(variable.name);
     const Tensor *array = findArray(options.samples, variable.name);
     array = array || !variable.isWeight ? array : findArray(options.weights, variable.name);
-    return array ? std::optional(Shape(array->shape())) : std::nullopt;
+    return array ? std::optional(Sizes(array->shape())) : std::nullopt;
   }
 
   /// From the shapes that variables are given, or else from `--dim`, or else from the file.
   LogicalResult bindDimensions() {
     for (const Item &item : items) {
-      std::optional<Shape> given = item.definition ? std::nullopt : findGivenShape(item);
+      std::optional<Sizes> given = item.definition ? std::nullopt : findGivenShape(item);
       const Json &declared = member(*item.json, "shape");
       if (!given || !declared.is_array())
         continue;
       for (auto [json, actual] : llvm::zip(declared, *given))
-        if (std::optional<Size> size = llvm::expectedToOptional(Size::parse(json));
-            size && !size->dimension.empty())
-          dimensions.try_emplace(size->dimension, actual / size->factor);
+        bindDimension(json, actual, dimensions);
     }
-    for (const auto &[name, size] : options.dimensions)
-      dimensions.try_emplace(name, Sizes(size).shape()[0]);
-    const Json &defaults = member(file, "dimensions");
-    for (const auto &entry : defaults.items()) {
-      int64_t size = asInteger(entry.value()).value_or(-1);
-      if (!defaults.is_object() || size < 0)
-        return error() << "'dimensions' must give a size for each name";
-      dimensions.try_emplace(entry.key(), size);
-    }
-    return success();
+    dimensions.insert(options.dimensions.begin(), options.dimensions.end());
+    ExprBuilder checks(builder.ops(), b.getUnknownLoc());
+    addDefaultDimensions(file, dimensions, checks);
+    return failure(checks.failed());
+  }
+
+  LogicalResult addRequirements() {
+    ExprBuilder checks(builder.ops(), b.getUnknownLoc());
+    // `--output` may have cut off the only variables that have some dimension.
+    requireSizes(file, dimensions, checks, [&](const Size &size) {
+      return llvm::all_of(size.dimensions(),
+                          [&](auto &each) { return chosen.contains(each.name); });
+    });
+    return failure(checks.failed());
   }
 
   bool skipsLoss(const Item &item) const {
@@ -224,17 +231,26 @@ private:
     const Json &declared = member(*item.json, "shape");
     if (declared.is_null())
       return success();
-    Expected<Shape> shape = readSizes(declared, dimensions);
+    Expected<Sizes> shape = readSizes(declared, dimensions);
     if (!shape)
       return report(item, shape.takeError());
     if (!isValidShape(*shape))
       return error(item) << describeInvalidShape(*shape);
-    if (std::optional<Shape> given = findGivenShape(item); given && given != *shape)
-      return error(item) << "it is given shape " << formatShape(*given) << ", but the graph needs "
-                         << formatShape(*shape);
+    std::optional<Sizes> given = findGivenShape(item);
+    if (given && !std::ranges::equal(*given, *shape, mayEqual))
+      return error(item) << "it is given shape " << given->str() << ", but the graph needs "
+                         << shape->str();
+    ExprBuilder checks(builder.ops(), builder.locationOf(item.name));
+    for (auto [actual, size] : llvm::zip(given.value_or(*shape), *shape))
+      if (actual != size)
+        checks.requireEqual(actual, size,
+                            "the sizes " + actual.str() + " and " + size.str() + " must be equal");
     variable.shape = *shape;
     if (!item.isWeight)
-      options.shapes[item.name] = *shape;
+      options.shapes[item.name] = given.value_or(*shape);
+    else if (!given && !shape->isFixed())
+      return error(item) << "the shape of a weight cannot vary from run to run, but is "
+                         << shape->str();
     return success();
   }
 
@@ -268,6 +284,9 @@ private:
       return failure();
     FailureOr<Value> value = builder.addVariable(variable);
     item.value = value.value_or(Value());
+    for (const Size &size : findGivenShape(item).value_or(Sizes()))
+      for (const Dimension &dimension : size.dimensions())
+        chosen.insert(dimension.name);
     return value;
   }
 
@@ -328,6 +347,8 @@ private:
   std::vector<std::pair<std::string, size_t>> outputs;
   std::vector<std::pair<size_t, size_t>> updates;
   Dimensions dimensions;
+  /// The names of the ranges that the variables have.
+  llvm::StringSet<> chosen;
 };
 
 } // namespace

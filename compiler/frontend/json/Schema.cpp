@@ -12,7 +12,9 @@ constexpr const char *outline = R"({
   "properties": {
     "ingot": {},
     "mode": {"enum": ["inference", "training"]},
-    "dimensions": {"type": "object", "additionalProperties": {"type": "integer", "minimum": 0}},
+    "dimensions": {"type": "object", "additionalProperties": {
+      "type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9]+\\.\\.[0-9]+$"}},
+    "size_requirements": {"type": "array", "items": {"$ref": "#/$defs/requirement"}},
     "inputs": {"type": "array", "items": {"$ref": "#/$defs/variable"}},
     "weights": {"type": "array", "items": {"$ref": "#/$defs/variable"}},
     "nodes": {"type": "array", "items": {"$ref": "#/$defs/node"}},
@@ -25,8 +27,14 @@ constexpr const char *outline = R"({
   "$defs": {
     "real": {"anyOf": [{"type": "number"}, {"enum": ["inf", "-inf", "nan"]}]},
     "integers": {"type": "array", "items": {"type": "integer"}},
-    "sizes": {"type": "array", "items": {
-      "type": ["integer", "string"], "pattern": "^([0-9]+\\*)?[A-Za-z_][A-Za-z0-9_]*$"}},
+    "size": {"type": ["integer", "string"]},
+    "sizes": {"type": "array", "items": {"$ref": "#/$defs/size"}},
+    "pair": {"$ref": "#/$defs/sizes", "minItems": 2, "maxItems": 2},
+    "requirement": {"type": "object",
+      "oneOf": [{"required": ["equal"]}, {"required": ["at_most"]}],
+      "properties": {
+        "equal": {"$ref": "#/$defs/pair"}, "at_most": {"$ref": "#/$defs/pair"},
+        "message": {"type": "string"}}},
     "dtype": {},
     "variable": {"type": "object", "required": ["name"], "properties": {
       "name": {"type": "string"},
@@ -60,7 +68,10 @@ static OrderedJson describe(const Parameter &parameter) {
     return reference("real");
   case Kind::Integers:
     return reference("integers");
+  case Kind::Size:
+    return reference("size");
   case Kind::Sizes:
+  case Kind::Offsets:
     return reference("sizes");
   case Kind::DType:
     return reference("dtype");

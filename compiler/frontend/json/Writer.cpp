@@ -1,6 +1,8 @@
+#include "compiler/frontend/common/SizeExpression.h"
 #include "compiler/frontend/json/Attributes.h"
+#include "compiler/frontend/json/Dimensions.h"
 #include "compiler/frontend/json/Format.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/Requirements.h"
 
 namespace ingot::json {
 namespace {
@@ -21,6 +23,7 @@ public:
       file["mode"] = options.mode;
     if (options.batch > 0)
       file["dimensions"] = {{"batch", options.usualBatch}};
+    writeRanges(main, file);
     file["inputs"] = file["weights"] = file["nodes"] = OrderedJson::array();
     for (BlockArgument argument : main.getArguments())
       if (Port port = Port::ofArgument(argument); port.role() != Role::Seed)
@@ -70,14 +73,15 @@ private:
     });
   }
 
-  OrderedJson describe(ArrayRef<int64_t> sizes) const {
+  OrderedJson describe(const Sizes &sizes) const {
     OrderedJson list = OrderedJson::array();
-    for (int64_t size : sizes) {
-      if (options.batch == 0 || size == 0 || size % options.batch != 0)
-        list.push_back(size);
+    for (const Size &size : sizes) {
+      if (options.batch == 0 || size == 0 || !size.isMultipleOf(options.batch))
+        list.push_back(OrderedJson(writeSize(size)));
+      else if (!size.isFixed())
+        list.push_back("(" + formatSizeExpression(size / options.batch) + ") * batch");
       else
-        list.push_back(size == options.batch ? "batch"
-                                             : std::to_string(size / options.batch) + "*batch");
+        list.push_back(size == options.batch ? "batch" : (size / options.batch).str() + "*batch");
     }
     return list;
   }
@@ -90,7 +94,7 @@ private:
   OrderedJson describe(BlockArgument argument) {
     OrderedJson json{{"name", names[argument]},
                      {"dtype", nameOf(dtypeOf(argument))},
-                     {"shape", describe(shapeOf(argument))}};
+                     {"shape", describe(getDeclaredSizes(Port::ofArgument(argument)))}};
     if (Port::ofArgument(argument).has(attr::auxiliary))
       json["trainable"] = false;
     for (Key<mlir::FloatAttr> key : {attr::rateFactor, attr::decayFactor})
@@ -111,9 +115,8 @@ private:
     for (const Parameter &parameter : definition.parameters) {
       std::string key = parameter.name.str();
       Attribute value = op->getAttr(key);
-      if (parameter.kind == Parameter::Kind::Sizes)
-        json["attributes"][key] =
-            describe(value ? cast<mlir::DenseI64ArrayAttr>(value).asArrayRef() : shapeOf(result));
+      if (parameter.kind == Parameter::Kind::Sizes || parameter.kind == Parameter::Kind::Offsets)
+        json["attributes"][key] = describe(value ? readSizesAttr(value) : sizesOf(result));
       else if (parameter.kind == Parameter::Kind::DType)
         json["attributes"][key] = nameOf(dtypeOf(result));
       else if (value)

@@ -11,31 +11,35 @@ namespace {
 
 Expr fixed(Expr x) { return apply<StopGradientOp>(x); }
 
+/// `most` counts only if it is positive.
+Size limit(const Size &count, int64_t most) { return most > 0 ? minOf(count, most) : count; }
+
 Results expandPriors(Node &n) {
   SmallVector<double> sizes = n.reals("sizes", 1), ratios = n.reals("ratios", 1);
   SmallVector<double> steps = n.reals("steps", {-1, -1}), offsets = n.reals("offsets", {0.5, 0.5});
   if (!n.require(n[0].rank() >= 4 && steps.size() == 2 && offsets.size() == 2,
                  "it needs data of 4 axes, two steps and two offsets"))
     return {};
-  int64_t height = n[0].shape()[2], width = n[0].shape()[3];
+  Size height = n[0].sizes()[2], width = n[0].sizes()[3];
   DType type = n[0].dtype();
-  if (steps[0] <= 0 || steps[1] <= 0)
-    steps = {1 / static_cast<double>(height), 1 / static_cast<double>(width)};
-  SmallVector<double> widths, heights;
+  bool hasSteps = steps[0] > 0 && steps[1] > 0;
+  Number down = hasSteps ? steps[0] : 1 / n.number(height),
+         across = hasSteps ? steps[1] : 1 / n.number(width);
+  SmallVector<Number> widths;
+  SmallVector<double> heights;
   auto add = [&](double size, double ratio) {
-    widths.push_back(size * static_cast<double>(height) / static_cast<double>(width) *
-                     std::sqrt(ratio));
+    widths.push_back(size * n.number(height) / n.number(width) * std::sqrt(ratio));
     heights.push_back(size / std::sqrt(ratio));
   };
   for (double size : sizes)
     add(size, ratios[0]);
   for (double ratio : llvm::drop_begin(ratios))
     add(sizes[0], ratio);
-  Box boxes = Box::fromCentre({(positions(n.b, width, 1, 3, type) + offsets[1]) * steps[1],
-                               (positions(n.b, height, 0, 3, type) + offsets[0]) * steps[0],
-                               literal(n.b, type, widths), literal(n.b, type, heights)});
+  Box boxes = Box::fromCentre({(positions(n.b, width, 1, 3, type) + offsets[1]) * across,
+                               (positions(n.b, height, 0, 3, type) + offsets[0]) * down,
+                               Number::vector(n.b, type, widths), literal(n.b, type, heights)});
   Expr all = stack(boxes.corners(), 3);
-  return (n.flag("clip", false) ? clamp(all, 0, 1) : all).reshape({1, all.size() / 4, 4});
+  return (n.flag("clip", false) ? clamp(all, 0, 1) : all).reshape({1, all.count() / 4, 4});
 }
 
 /// As a vector of four.
@@ -47,17 +51,18 @@ Expr readVariances(Node &n) {
 
 Results expandDetection(Node &n) {
   if (!n.require(
-          n[0].rank() == 3 && n[0].size() > 0 && n[0].shape()[1] > 1 &&
-              n[1].shape() == ArrayRef{n[0].shape()[0], 4 * n[0].shape()[2]} &&
-              n[2].shape() == ArrayRef<int64_t>{1, n[0].shape()[2], 4},
+          n[0].rank() == 3 && n.needElements(n[0]) && n.needAtMost(2, n[0].sizes()[1]) &&
+              n.needShape(n[1], {n[0].sizes()[0], 4 * n[0].sizes()[2]}) &&
+              n.needShape(n[2], {1, n[0].sizes()[2], 4}),
           "it needs inputs of (batch, classes, anchors), (batch, 4 * anchors) and (1, anchors, 4)"))
     return {};
-  int64_t batch = n[0].shape()[0], count = n[0].shape()[2];
-  Expr foreground = n[0].sliceAxis(1, 1, n[0].shape()[1] - 1);
+  Size batch = n[0].sizes()[0], count = n[0].sizes()[2];
+  Expr foreground = n[0].sliceAxis(1, 1, n[0].sizes()[1] - 1);
   Expr scores = unstack(foreground.reduce(ReduceKind::Max, 1), 1, 0);
   Expr ids = unstack(argExtreme(foreground, 1, ReduceKind::Max), 1, 0).cast(n[0].dtype());
   Expr offsets = n[1].reshape({batch, count, 4}), variances = readVariances(n);
-  Box boxes = Box::fromCorners(splitFour(n[2])).moved(splitFour(offsets * variances));
+  Box boxes = Box::fromCorners(splitFour(n[2].conform({1, count, 4})))
+                  .moved(splitFour(offsets * variances));
   if (n.flag("clip", true))
     boxes = boxes.map([](Expr edge) { return clamp(edge, 0, 1); });
   Expr valid = scores >= n.real("threshold", 0.01);
@@ -68,8 +73,7 @@ Results expandDetection(Node &n) {
     return fixed(rows);
 
   // Only the best rows are sorted. The others keep their place, and lose their class.
-  int64_t top = n.integer("nms_topk", -1);
-  top = top > 0 ? std::min(top, count) : count;
+  Size top = limit(count, n.integer("nms_topk", -1));
   Expr isListed = unstack(rows, 2, 0) >= 0;
   Expr best = takeRows(rows, chosenFirst(isListed, unstack(rows, 2, 1)).sliceAxis(1, 0, top));
   ids = unstack(best, 2, 0);
@@ -82,19 +86,19 @@ Results expandDetection(Node &n) {
 }
 
 /// For `scores` of [batch, rows, columns], each row's column or -1. In each round the best
-/// remaining pair is matched, if it is above `least`.
+/// remaining pair is matched, if it is above `least`. Rounds beyond the last pair change nothing.
 Expr matchGreedily(Node &n, Expr scores, double least, int64_t rounds) {
   if (n.b.failed())
     return scores;
-  int64_t batch = scores.shape()[0], rows = scores.shape()[1], columns = scores.shape()[2];
+  Size batch = scores.sizes()[0], rows = scores.sizes()[1], columns = scores.sizes()[2];
   Expr row = positions(n.b, rows, 1, 3), column = positions(n.b, columns, 2, 3);
   Expr matches = n.b.constant(DType::I64, {batch, rows, 1}, -1);
   for (int64_t round = 0; round < rounds; ++round) {
     Expr flat = scores.reshape({batch, rows * columns, 1});
     Expr best = argExtreme(flat, 1, ReduceKind::Max),
          isFound = flat.reduce(ReduceKind::Max, 1) > least;
-    Expr bestColumn = apply<ModOp>(best, static_cast<double>(columns));
-    Expr isRow = isFound & equal(row, best / static_cast<double>(columns));
+    Expr bestColumn = apply<ModOp>(best, best.filled(columns));
+    Expr isRow = isFound & equal(row, best / best.filled(columns));
     matches = select(isRow, bestColumn, matches);
     scores = select(isRow | equal(column, bestColumn), -HUGE_VAL, scores);
   }
@@ -102,12 +106,13 @@ Expr matchGreedily(Node &n, Expr scores, double least, int64_t rounds) {
 }
 
 Results expandMatching(Node &n) {
-  ArrayRef<int64_t> shape = n[0].shape();
-  if (!n.require(shape.size() >= 2 && n[0].size() > 0, "it needs matrices of scores"))
+  Sizes shape = n[0].sizes();
+  if (!n.require(shape.size() >= 2 && n.needElements(shape), "it needs matrices of scores"))
     return {};
-  int64_t rows = shape.drop_back().back(), columns = shape.back(), top = n.integer("topk", -1);
+  Size rows = shape.dropBack().back(), columns = shape.back();
   // MXNet stops only once it has passed `topk`.
-  int64_t rounds = std::min({rows, columns, top > 0 ? top + 1 : rows});
+  int64_t top = n.integer("topk", -1);
+  int64_t rounds = limit(minOf(rows, columns), top > 0 ? top + 1 : 0).max();
   double sign = n.flag("is_ascend", false) ? -1 : 1, least = n.real("threshold") * sign;
   if (!n.mayUnroll(rounds))
     return {};
@@ -115,8 +120,8 @@ Results expandMatching(Node &n) {
       matchGreedily(n, groupAxes(n[0], n[0].rank() - 2, n[0].rank() - 1) * sign, least, rounds);
   Expr isMatch = equal(insertAxis(matches, 2), positions(n.b, columns, 2, 3));
   Expr partners = select(isMatch, positions(n.b, rows, 1, 3), -1).reduce(ReduceKind::Max, 1);
-  return {matches.cast(n[0].dtype()).reshape(shape.drop_back()),
-          partners.cast(n[0].dtype()).reshape(join({shape.drop_back(2), columns}))};
+  return {matches.cast(n[0].dtype()).reshape(shape.dropBack()),
+          partners.cast(n[0].dtype()).reshape(Sizes::join({shape.dropBack(2), columns}))};
 }
 
 /// The unmatched anchors that are least like the background, up to a multiple of the matched.
@@ -130,22 +135,22 @@ Expr mineNegatives(Node &n, Expr isPositive, Expr bestOverlap) {
 }
 
 Results expandTargets(Node &n) {
-  if (!n.require(n[0].rank() == 3 && n[1].rank() == 3 && n[2].rank() == 3 && n[1].size() > 0 &&
-                     n[2].size() > 0 && n[1].shape()[2] >= 5 &&
-                     n[1].shape()[0] == n[2].shape()[0] &&
-                     n[0].shape() == ArrayRef<int64_t>{1, n[2].shape()[2], 4},
+  if (!n.require(n[0].rank() == 3 && n[1].rank() == 3 && n[2].rank() == 3 && n.needElements(n[1]) &&
+                     n.needElements(n[2]) && n.needAtMost(5, n[1].sizes()[2]) &&
+                     n.needEqual(n[1].sizes()[0], n[2].sizes()[0]) &&
+                     n.needShape(n[0], {1, n[2].sizes()[2], 4}),
                  "it needs inputs of (1, anchors, 4), (batch, objects, 5) and (batch, classes, "
                  "anchors)") ||
-      !n.mayUnroll(n[1].shape()[1]))
+      !n.mayUnroll(n[1].sizes()[1].max()))
     return {};
-  int64_t batch = n[1].shape()[0], objects = n[1].shape()[1], count = n[0].shape()[1];
+  Size batch = n[1].sizes()[0], objects = n[1].sizes()[1], count = n[0].sizes()[1];
   Expr isReal = equal(cumulative(equal(unstack(n[1], 2, 0), -1).cast(DType::I32), 1), 0);
-  Box anchors = Box::fromCorners(splitFour(n[0]));
+  Box anchors = Box::fromCorners(splitFour(n[0].conform({1, count, 4})));
   Box truths = Box::fromCorners(splitFour(insertAxis(n[1], 1), 1));
   Expr overlaps = anchors.map([](Expr edge) { return insertAxis(edge, 2); }).overlap(truths);
   overlaps = select(insertAxis(isReal, 1), overlaps, -1);
 
-  Expr matches = matchGreedily(n, overlaps, 1e-6, objects);
+  Expr matches = matchGreedily(n, overlaps, 1e-6, objects.max());
   Expr bestOverlap = unstack(overlaps.reduce(ReduceKind::Max, 2), 2, 0);
   if (double least = n.real("overlap_threshold", 0.5); least > 0) {
     Expr nearest = unstack(argExtreme(overlaps, 2, ReduceKind::Max), 2, 0);
@@ -168,7 +173,7 @@ Results expandTargets(Node &n) {
 
 /// Faster R-CNN's anchors as [height, width, kinds]. Its boxes include their last pixel, so here
 /// they reach one further.
-Box makeRegionAnchors(Node &n, int64_t height, int64_t width, double stride) {
+Box makeRegionAnchors(Node &n, const Size &height, const Size &width, double stride) {
   SmallVector<double> widths, heights;
   for (double ratio : n.reals("ratios", {0.5, 1, 2})) {
     for (double scale : n.reals("scales", {4, 8, 16, 32})) {
@@ -177,7 +182,7 @@ Box makeRegionAnchors(Node &n, int64_t height, int64_t width, double stride) {
       heights.push_back(std::round(base * ratio) * scale);
     }
   }
-  n.require(2 * std::ssize(widths) == n[0].shape()[1],
+  n.require(n.needEqual(n[0].sizes()[1], 2 * std::ssize(widths)),
             "the scores need two channels for each scale and ratio");
   DType type = n[0].dtype();
   return Box::fromCentre({(positions(n.b, width, 1, 3, type) + 0.5) * stride,
@@ -188,13 +193,15 @@ Box makeRegionAnchors(Node &n, int64_t height, int64_t width, double stride) {
 /// [batch, anchors, 5]: the corners and the score, which is -1 for a box too small or off the
 /// image.
 Expr decodeRegions(Node &n) {
-  int64_t batch = n[0].shape()[0], kinds = n[0].shape()[1] / 2, height = n[0].shape()[2],
-          width = n[0].shape()[3];
+  Size batch = n[0].sizes()[0], kinds = n[0].sizes()[1] / 2, height = n[0].sizes()[2],
+       width = n[0].sizes()[3];
   auto stride = static_cast<double>(n.positive("feature_stride", 16));
   Box anchors = makeRegionAnchors(n, height, width, stride);
   if (!n.ok())
     return {};
-  auto deltas = splitFour(n[1].moveAxis(1, 3).reshape({batch, height, width, kinds, 4}));
+  auto deltas = splitFour(n[1].conform({batch, 4 * kinds, height, width})
+                              .moveAxis(1, 3)
+                              .reshape({batch, height, width, kinds, 4}));
   Box boxes = n.flag("iou_loss", false) ? Box{anchors.left + deltas[0], anchors.top + deltas[1],
                                               anchors.right + deltas[2], anchors.bottom + deltas[3]}
                                         : anchors.moved(deltas);
@@ -204,7 +211,7 @@ Expr decodeRegions(Node &n) {
   boxes = {clamp(boxes.left, 0, lastColumn), clamp(boxes.top, 0, lastRow),
            clamp(boxes.right - 1, 0, lastColumn), clamp(boxes.bottom - 1, 0, lastRow)};
 
-  auto isBeyond = [&](int64_t axis, int64_t size) {
+  auto isBeyond = [&](int64_t axis, const Size &size) {
     Expr cell = positions(n.b, size, axis + 1, 4, n[0].dtype());
     return cell >= truncated(info(axis) / stride);
   };
@@ -220,17 +227,16 @@ Expr decodeRegions(Node &n) {
 }
 
 Results expandProposals(Node &n) {
-  ArrayRef<int64_t> shape = n[0].shape();
+  Sizes shape = n[0].sizes();
   if (!n.require(
-          shape.size() == 4 && n[0].size() > 0 &&
-              n[1].shape() == ArrayRef{shape[0], 2 * shape[1], shape[2], shape[3]} &&
-              n[2].shape() == ArrayRef<int64_t>{shape[0], 3},
+          shape.size() == 4 && n.needElements(shape) &&
+              n.needShape(n[1], {shape[0], 2 * shape[1], shape[2], shape[3]}) &&
+              n.needShape(n[2], {shape[0], 3}),
           "it needs scores, twice as many channels of offsets, and 3 numbers for each image"))
     return {};
-  int64_t batch = shape[0], count = n[0].size() / batch / 2,
-          before = n.integer("rpn_pre_nms_top_n", 6000);
+  Size batch = shape[0], count = shape[1] / 2 * shape[2] * shape[3];
+  Size before = limit(count, n.integer("rpn_pre_nms_top_n", 6000));
   int64_t after = n.positive("rpn_post_nms_top_n", 300);
-  before = before > 0 ? std::min(before, count) : count;
   Expr rows = decodeRegions(n);
   if (!rows)
     return {};

@@ -139,13 +139,16 @@ Results expandForEach(Node &n) {
   SmallVector<Expr> inputs(count);
   for (auto [i, location] : llvm::enumerate(locations))
     inputs[location] = n[i];
+  int64_t steps = n[0].rank() > 0 ? n.b.fixed(n[0].sizes()[0], "the number of steps of a loop") : 0;
   for (size_t i = 0; i < sequences.size(); ++i)
-    n.require(n[i].rank() > 0 && n[i].shape()[0] > 0 && n[i].shape()[0] == n[0].shape()[0],
+    n.require(n[i].rank() > 0 && steps > 0 && n.needEqual(n[i].sizes()[0], steps),
               "the sequences must have one length, of at least 1");
+  if (n.b.failed())
+    return {};
 
-  for (int64_t t = 0; n.ok() && t < n[0].shape()[0]; ++t) {
+  for (int64_t t = 0; n.ok() && t < steps; ++t) {
     for (auto [i, location] : llvm::enumerate(sequences))
-      inputs[location] = n.reshapeResult(n[i].sliceAxis(0, t, 1), n[i].shape().drop_front());
+      inputs[location] = n.reshapeResult(n[i].sliceAxis(0, t, 1), n[i].sizes().dropFront());
     SmallVector<Expr> outputs = body.apply(inputs, results.total);
     if (outputs.empty())
       return {};
@@ -157,7 +160,8 @@ Results expandForEach(Node &n) {
 
 Expr test(Node &n, Subgraph &predicate, ArrayRef<Expr> inputs) {
   SmallVector<Expr> outputs = predicate.apply(inputs, 1);
-  if (outputs.empty() || !n.require(outputs[0].size() == 1, "the condition must have one element"))
+  if (outputs.empty() ||
+      !n.require(n.needEqual(outputs[0].count(), 1), "the condition must have one element"))
     return {};
   return outputs[0].cast(DType::Bool).reshape({});
 }
@@ -170,7 +174,7 @@ SmallVector<Expr> withGradientsOnlyIf(Expr condition, ArrayRef<Expr> inputs) {
 }
 
 Expr choose(Node &n, Expr condition, Expr onTrue, Expr onFalse) {
-  n.require(onTrue.value().getType() == onFalse.value().getType(),
+  n.require(onTrue.dtype() == onFalse.dtype() && n.needShape(onTrue, onFalse.sizes()),
             "a result is " + formatType(onTrue.value().getType()) + " one way and " +
                 formatType(onFalse.value().getType()) + " the other");
   return select(condition, onTrue, onFalse);

@@ -23,8 +23,8 @@ struct Convolution : ConvWindow {
   int64_t rank() const { return std::ssize(taps) + 2; }
 
   /// MXNet lays a weight out as an image whose batch axis is `outer`.
-  Shape weightShape(int64_t outer, int64_t inner) const {
-    Shape shape(taps);
+  Sizes weightShape(const Size &outer, const Size &inner) const {
+    Sizes shape = taps;
     shape.insert(shape.begin(), outer);
     shape.insert(shape.begin() + channels, inner);
     return shape;

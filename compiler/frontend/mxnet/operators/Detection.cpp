@@ -15,18 +15,18 @@ Box readBoxes(Expr x, int64_t first, bool isCentred) {
 }
 
 Results expandNms(Node &n) {
-  int64_t rank = n[0].rank(), columns = rank < 2 ? 0 : n[0].shape().back();
+  int64_t rank = n[0].rank();
+  Size columns = rank < 2 ? 0 : n[0].sizes().back();
   int64_t first = n.integer("coord_start", 2), score = n.integer("score_index", 1),
           id = n.integer("id_index", -1);
-  if (!n.require(first >= 0 && first + 4 <= columns && score >= 0 && score < columns &&
-                     id < columns,
-                 "coord_start, score_index or id_index does not suit data of shape " +
-                     formatShape(n[0].shape())))
+  if (!n.require(
+          first >= 0 && score >= 0 && n.needAtMost(std::max({first + 3, score, id}) + 1, columns),
+          "coord_start, score_index or id_index does not suit data of shape " + n[0].sizes().str()))
     return {};
-  if (n[0].size() == 0)
+  if (n[0].count() == 0)
     return n[0];
-  int64_t count = n[0].shape()[rank - 2], top = n.integer("topk", -1);
-  top = top < 0 ? count : std::min(top, count);
+  int64_t most = n.integer("topk", -1);
+  Size count = n[0].sizes()[rank - 2], top = most < 0 ? count : minOf(most, count);
   if (top == 0)
     return n[0];
 
@@ -56,22 +56,26 @@ Results expandNms(Node &n) {
   rows = select(insertAxis(kept, 2), rows, -1);
   return takeRows(rows, chosenFirst(kept))
       .pad({0, 0, 0}, {0, count - top, 0}, -1)
-      .reshape(n[0].shape());
+      .reshape(n[0].sizes());
 }
 
 bool holdsBoxes(Node &n, size_t input, int64_t rank = 0) {
   Expr x = n[input];
-  return n.require(x.rank() >= 2 && (rank == 0 || x.rank() == rank) && x.shape().back() == 4,
-                   "input " + Twine(input) + " has shape " + formatShape(x.shape()) +
-                       ", which is not that of boxes");
+  return n.require(
+      x.rank() >= 2 && (rank == 0 || x.rank() == rank) && n.needEqual(x.sizes().back(), 4),
+      "input " + Twine(input) + " has shape " + x.sizes().str() + ", which is not that of boxes");
 }
 
 Results expandOverlap(Node &n) {
   if (!holdsBoxes(n, 0) || !holdsBoxes(n, 1))
     return {};
-  Box lhs = readBoxes(n[0].reshape({n[0].size() / 4, 1, 4}), 0, isCentre(n, "format"));
-  Box rhs = readBoxes(n[1].reshape({1, n[1].size() / 4, 4}), 0, isCentre(n, "format"));
-  return lhs.overlap(rhs).reshape(join({n[0].shape().drop_back(), n[1].shape().drop_back()}));
+  auto listBoxes = [&](Expr x, int64_t axis) {
+    Sizes others = x.sizes().dropBack(), list{1, 1, 4};
+    list[axis] = others.product();
+    return readBoxes(x.conform(Sizes::join({others, 4})).reshape(list), 0, isCentre(n, "format"));
+  };
+  Box lhs = listBoxes(n[0], 0), rhs = listBoxes(n[1], 1);
+  return lhs.overlap(rhs).reshape(Sizes::join({n[0].sizes().dropBack(), n[1].sizes().dropBack()}));
 }
 
 Results expandDecode(Node &n) {
@@ -89,12 +93,12 @@ Results expandDecode(Node &n) {
 
 Results expandEncode(Node &n) {
   if (!holdsBoxes(n, 2, 3) || !holdsBoxes(n, 3, 3) ||
-      !n.require(n[0].shape() == n[2].shape().drop_back() && n[1].shape() == n[0].shape(),
+      !n.require(n.needShape(n[0], n[2].sizes().dropBack()) && n.needShape(n[1], n[0].sizes()),
                  "it needs one sample and one match for each anchor"))
     return {};
   Box anchors = readBoxes(n[2], 0, false), matched = readBoxes(takeRows(n[3], n[1]), 0, false);
   Expr targets = (stack(anchors.offsetsTo(matched), 2) - n[4]) / n[5];
-  Expr isPositive = (insertAxis(n[0], 2) > 0.5).broadcast(n[2].shape());
+  Expr isPositive = (insertAxis(n[0], 2) > 0.5).broadcast(n[2].sizes());
   return {apply<StopGradientOp>(select(isPositive, targets, 0)), isPositive.cast(n[0].dtype())};
 }
 

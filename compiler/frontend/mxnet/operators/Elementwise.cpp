@@ -93,10 +93,10 @@ struct BinaryFamily {
 };
 
 Results expandBroadcasting(Node &n, Binary function) {
-  for (auto [lhs, rhs] : llvm::zip(llvm::reverse(n[0].shape()), llvm::reverse(n[1].shape())))
-    if (!n.require(lhs == rhs || lhs == 1 || rhs == 1, "cannot broadcast " +
-                                                           formatShape(n[0].shape()) + " with " +
-                                                           formatShape(n[1].shape())))
+  Sizes left = n[0].sizes(), right = n[1].sizes();
+  for (auto [lhs, rhs] : llvm::zip(llvm::reverse(left), llvm::reverse(right)))
+    if (!n.require(mayEqual(lhs, rhs) || lhs.max() == 1 || rhs.max() == 1,
+                   "cannot broadcast " + n[0].sizes().str() + " with " + n[1].sizes().str()))
       return {};
   return function(n[0], n[1]);
 }
@@ -211,9 +211,9 @@ InputNames listLeakyInputs(Settings &s) {
 void constrainLeaky(PendingNode &n) {
   sameDType(n);
   n.sameShapes({n.input(0), n.output()});
-  std::optional<Shape> data = n.knownShape(n.input(0));
+  std::optional<Sizes> data = n.knownShape(n.input(0));
   if (n.inputCount() == 2 && data && !data->empty() &&
-      n.knownShape(n.input(1)).value_or(Shape{unknown}) == Shape{unknown})
+      n.knownShape(n.input(1)).value_or(Sizes{unknown}) == Sizes{unknown})
     n.expectShape(n.input(1), (*data)[data->size() > 1]);
 }
 
@@ -231,12 +231,12 @@ Results expandLeaky(Node &n) {
   Operand slope = n.real("slope", 0.25);
   if (kind == "prelu") {
     slope = n[1].rank() == 1 && x.rank() > 1 ? n[1].alongAxis(1, x.rank()) : n[1];
-    slope = slope.tensor.broadcast(x.shape());
+    slope = slope.tensor.broadcast(x.sizes());
   } else if (kind == "rrelu") {
     double least = n.real("lower_bound", 0.125), most = n.real("upper_bound", 0.334);
     slope = (least + most) / 2;
     if (n.state.isTraining())
-      slope = (n.state.random(n.b, x.shape()) * (most - least) + least).cast(x.dtype());
+      slope = (n.state.random(n.b, x.sizes()) * (most - least) + least).cast(x.dtype());
   }
   return leakyRelu(x, slope, AtZero::AsBelow);
 }
@@ -244,7 +244,7 @@ Results expandLeaky(Node &n) {
 Results expandDropout(Node &n) {
   double p = n.real("p", 0.5);
   bool always = n.choice("mode", {"training", "always"}) == "always";
-  Shape shape(n[0].shape());
+  Sizes shape = n[0].sizes();
   for (int64_t axis : n.axes("axes", n[0].rank()))
     shape[axis] = 1;
   return dropOut(n, n[0], shape, always || n.state.isTraining() ? p : 0);
@@ -282,19 +282,19 @@ void constrainWhere(PendingNode &n) {
 
 Results expandWhere(Node &n) {
   Expr condition = n[0].cast(DType::Bool);
-  if (condition.rank() == 1 && n[1].rank() > 1 && condition.size() == n[1].shape()[0])
+  if (condition.rank() == 1 && n[1].rank() > 1 && n.needEqual(condition.count(), n[1].sizes()[0]))
     condition = condition.alongAxis(0, n[1].rank());
   else
-    n.require(condition.shape() == n[1].shape(),
-              "the condition has shape " + formatShape(condition.shape()) + ", but the choices " +
-                  formatShape(n[1].shape()));
+    n.require(n.needShape(condition, n[1].sizes()), "the condition has shape " +
+                                                        condition.sizes().str() +
+                                                        ", but the choices " + n[1].sizes().str());
   return n.ok() ? select(condition, n[1], n[2]) : Results();
 }
 
 Results expandDivideBySqrtDim(Node &n) {
   if (!n.require(n[0].rank() > 0, "the input needs an axis"))
     return {};
-  return n[0] / std::sqrt(static_cast<double>(n[0].shape().back()));
+  return n[0] / n.number(n[0].sizes().back()).squareRoot();
 }
 
 } // namespace
@@ -304,7 +304,7 @@ Expr sign(Expr x) {
   return positive - compared<Predicate::Lt>(x, 0);
 }
 
-Expr dropOut(Node &n, Expr x, ArrayRef<int64_t> shape, double p) {
+Expr dropOut(Node &n, Expr x, const Sizes &shape, double p) {
   if (!n.require(p >= 0 && p <= 1, "p must be from 0 to 1") || p == 0)
     return x;
   Expr kept = n.state.random(n.b, shape) >= p;

@@ -8,16 +8,21 @@
 namespace ingot::mxnet {
 namespace {
 
-Expr resizeLinearly(Expr x, int64_t axis, int64_t size, bool alignsCorners) {
-  if (x.builder().failed() || x.shape()[axis] == size)
+Expr resizeLinearly(Expr x, int64_t axis, const Size &size, bool alignsCorners) {
+  if (x.builder().failed() || x.sizes()[axis] == size)
     return x;
-  int64_t old = x.shape()[axis];
-  auto from = static_cast<double>(old), to = static_cast<double>(size);
-  Expr pixel = x.builder().iota(size).cast(DType::F64);
-  Taps taps = Taps::withEdges(alignsCorners || size == 1
-                                  ? pixel * ((from - 1) / std::max(to - 1, 1.0) * (size > 1))
-                                  : (pixel + 0.5) * (from / to) - 0.5,
-                              old);
+  ExprBuilder &b = x.builder();
+  Size old = x.sizes()[axis];
+  Expr pixel = b.iota(size).cast(DType::F64), at;
+  // A single pixel lies on the first one, whatever the rule.
+  Size hasSteps = minOf(size - 1, 1);
+  if (alignsCorners || size == 1) {
+    at = pixel * (Number(b, old - 1) / Number(b, maxOf(size - 1, 1)) * Number(b, hasSteps));
+  } else {
+    at = (pixel + 0.5) * (Number(b, old) / Number(b, size)) - 0.5;
+    at = hasSteps == 1 ? at : at * Number(b, hasSteps);
+  }
+  Taps taps = Taps::withEdges(at, old);
   auto term = [&](size_t i) {
     Expr weight = taps.weights[i].cast(x.dtype()).alongAxis(axis, x.rank());
     return take(x, taps.pixels[i], axis) * weight;
@@ -31,23 +36,47 @@ StringRef resizeMode(Settings &s) {
                            "to_odd_up"});
 }
 
-int64_t resizedExtent(Node &n, int64_t axis) {
+/// In float32 and rounded down, as MXNet has it.
+int64_t scaleExtent(int64_t size, float scale) {
+  float extent = static_cast<float>(size) * scale;
+  return extent >= 0 && extent < static_cast<float>(maxElements) ? static_cast<int64_t>(extent) : 0;
+}
+
+/// A size that varies is scaled by a fraction, which must give the same all over its range.
+Size scaleExtent(Node &n, const Size &size, float scale) {
+  constexpr int64_t largestDenominator = 1 << 12, largestExactSize = 1 << 24;
+  if (size.isFixed() || scaleExtent(size.max(), scale) == 0)
+    return scaleExtent(size.max(), scale);
+  for (int64_t below = 1; below <= largestDenominator; ++below) {
+    double above = std::round(static_cast<double>(scale) * static_cast<double>(below));
+    if (static_cast<float>(above / static_cast<double>(below)) != scale)
+      continue;
+    auto factor = static_cast<int64_t>(above);
+    auto agrees = [&](int64_t each) { return each * factor / below == scaleExtent(each, scale); };
+    if (std::max(size.max(), factor) <= largestExactSize &&
+        llvm::all_of(llvm::seq_inclusive(std::max<int64_t>(size.min(), 0), size.max()), agrees))
+      return size * factor / below;
+    break;
+  }
+  return n.b.fixed(size, llvm::formatv("no fraction rounds as the scale {0} does, so the size "
+                                       "that it scales",
+                                       std::to_string(scale)));
+}
+
+Size resizedExtent(Node &n, int64_t axis) {
   StringRef mode = resizeMode(n), key = axis == 2 ? "height" : "width";
-  int64_t old = n[0].shape()[axis];
-  // In float32, as MXNet has it.
-  auto scaled = [&](int64_t size) {
-    float extent = static_cast<float>(size) * static_cast<float>(n.real(("scale_" + key).str()));
-    return extent >= 0 && extent < static_cast<float>(maxElements) ? static_cast<int64_t>(extent)
-                                                                   : 0;
+  Size old = n[0].sizes()[axis];
+  auto scaled = [&](const Size &size) {
+    return scaleExtent(n, size, static_cast<float>(n.real(("scale_" + key).str())));
   };
   if (mode == "size")
     return n.has("scale_height") ? scaled(old) : n.integer(key, 1);
   if (mode == "odd_scale")
     return scaled(old - old % 2) + old % 2;
   if (mode == "like")
-    return n[1].shape()[axis];
-  bool suits = (old % 2 == 1) == mode.contains("odd");
-  return suits ? old : old + (mode.ends_with("up") ? 1 : -1);
+    return n[1].sizes()[axis];
+  Size change = (old + static_cast<int>(mode.contains("odd"))) % 2;
+  return mode.ends_with("up") ? old + change : old - change;
 }
 
 Results expandBilinearResize(Node &n) {
@@ -56,7 +85,8 @@ Results expandBilinearResize(Node &n) {
     return {};
   Expr x = n[0].moveAxis(1, 3).widened();
   for (int64_t axis : {3, 2})
-    if (int64_t size = resizedExtent(n, axis); n.require(size > 0, "the result would be empty"))
+    if (Size size = resizedExtent(n, axis);
+        n.require(n.needAtMost(1, size), "the result would be empty"))
       x = resizeLinearly(x, axis - 1, size, n.flag("align_corners", true));
   return x.cast(n[0].dtype()).moveAxis(3, 1);
 }
@@ -81,7 +111,7 @@ Results normalize(Node &n, int64_t first) {
     return literal(n.b, n[0].dtype(), n.reals(key, fallback)).alongAxis(first, n[0].rank());
   };
   Expr centred = n[0] - perChannel("mean", 0);
-  return (centred / perChannel("std", 1)).broadcast(n[0].shape());
+  return (centred / perChannel("std", 1)).broadcast(n[0].sizes());
 }
 
 Results crop(Node &n, int64_t first) {
@@ -98,21 +128,20 @@ Results resize(Node &n, int64_t first) {
   Shape size = n.integers("size");
   bool isNearest = n.choice("interp", {"1", "0"}) == "0";
   if (!n.require((size.size() == 1 || size.size() == 2) && *llvm::min_element(size) > 0 &&
-                     n[0].size() > 0 && isValidShape({size[0], n[0].size()}),
+                     n.needElements(n[0]) && isValidShape({size[0], n[0].count().max()}),
                  "it needs an image, and one or two positive sizes") ||
       !n.require(isNearest || isFloat(n[0].dtype()),
                  "OpenCV's rounding of integer images is not supported"))
     return {};
-  ArrayRef<int64_t> old = n[0].shape().slice(first, 2);
-  Shape wanted{size.back(), size.front()};
-  if (size_t longer = old[1] > old[0]; size.size() == 1 && n.flag("keep_ratio", false))
-    wanted[longer] = old[longer] * size[0] / old[1 - longer];
+  Sizes old = n[0].sizes().slice(first, 2);
+  Sizes wanted{size.back(), size.front()};
+  // The shorter side gets the size.
+  if (size.size() == 1 && n.flag("keep_ratio", false))
+    for (int64_t i : {0, 1})
+      wanted[i] = maxOf(old[i] * size[0] / old[1 - i], size[0]);
   Expr x = n[0];
   for (int64_t i : {1, 0})
-    x = isNearest ? take(x,
-                         n.b.iota(wanted[i]) * static_cast<double>(old[i]) /
-                             static_cast<double>(wanted[i]),
-                         first + i)
+    x = isNearest ? take(x, n.b.iota(wanted[i]) * n.number(old[i]) / n.number(wanted[i]), first + i)
                   : resizeLinearly(x, first + i, wanted[i], /*alignsCorners=*/false);
   return x;
 }
@@ -121,19 +150,21 @@ Results resize(Node &n, int64_t first) {
 template <bool toDepth>
 Results expandBlocks(Node &n) {
   int64_t side = n.positive("block_size");
-  ArrayRef<int64_t> s = n[0].shape();
+  Sizes s = n[0].sizes();
   if (!n.require(s.size() == 4 &&
-                     (toDepth ? s[2] % side == 0 && s[3] % side == 0
-                              : s[1] % side == 0 && s[1] / side % side == 0) &&
-                     n[0].size() > 0,
-                 "block_size does not divide data of shape " + formatShape(s)))
+                     (toDepth ? n.needMultiple(s[2], side) && n.needMultiple(s[3], side)
+                              : n.needMultiple(s[1], Size(side) * side)) &&
+                     n.needElements(s),
+                 "block_size does not divide data of shape " + s.str()))
     return {};
   if (toDepth)
     return n[0]
+        .conform({s[0], s[1], s[2] / side * side, s[3] / side * side})
         .reshape({s[0], s[1], s[2] / side, side, s[3] / side, side})
         .transpose({0, 3, 5, 1, 2, 4})
         .reshape({s[0], s[1] * side * side, s[2] / side, s[3] / side});
   return n[0]
+      .conform({s[0], s[1] / side / side * side * side, s[2], s[3]})
       .reshape({s[0], side, side, s[1] / side / side, s[2], s[3]})
       .transpose({0, 3, 4, 1, 5, 2})
       .reshape({s[0], s[1] / side / side, s[2] * side, s[3] * side});

@@ -15,25 +15,26 @@ void constrainEmbedding(PendingNode &n) {
 }
 
 /// `raise` cannot raise in a compiled model, so it wraps as it does for negative indices.
-Expr applyMode(Node &n, Expr indices, int64_t size) {
+Expr applyMode(Node &n, Expr indices, const Size &size) {
   Expr whole = indices.cast(DType::I64);
   bool wraps = n.choice("mode", {"clip", "wrap", "raise"}) != "clip";
-  return wraps ? apply<ModOp>(whole, static_cast<double>(size)) : whole;
+  return wraps ? apply<ModOp>(whole, whole.filled(size)) : whole;
 }
 
 Results expandTake(Node &n) {
   int64_t axis = n.axis("axis", 0, n[0].rank());
-  return n.ok() ? take(n[0], applyMode(n, n[1], n[0].shape()[axis]), axis) : Results();
+  return n.ok() ? take(n[0], applyMode(n, n[1], n[0].sizes()[axis]), axis) : Results();
 }
 
 Results expandPick(Node &n) {
   int64_t axis = n.axis("axis", -1, n[0].rank());
   if (!n.ok())
     return {};
-  Shape shape(n[0].shape());
-  int64_t size = std::exchange(shape[axis], 1);
-  if (!n.require(n[1].size() == product(shape), "the index has shape " + formatShape(n[1].shape()) +
-                                                    ", but " + formatShape(shape) + " is needed"))
+  Sizes shape = n[0].sizes();
+  Size size = std::exchange(shape[axis], 1);
+  if (!n.require(n.needEqual(n[1].count(), shape.product()), "the index has shape " +
+                                                                 n[1].sizes().str() + ", but " +
+                                                                 shape.str() + " is needed"))
     return {};
   Expr picked = takeAlong(n[0], applyMode(n, n[1], size).reshape(shape), axis);
   shape.erase(shape.begin() + axis);
@@ -50,28 +51,30 @@ Results expandOneHot(Node &n) {
 
 /// Row-major positions in the leading axes of `shape`, from one coordinate for each along the
 /// first axis of `coordinates`. Negative ones count from the end.
-Expr flattenCoordinates(Node &n, Expr coordinates, ArrayRef<int64_t> shape) {
-  if (!n.require(coordinates.rank() > 0 && coordinates.shape()[0] > 0 &&
-                     coordinates.shape()[0] <= std::ssize(shape),
-                 "indices of shape " + formatShape(coordinates.shape()) + " do not suit " +
-                     formatShape(shape)))
+Expr flattenCoordinates(Node &n, Expr coordinates, const Sizes &shape) {
+  int64_t count =
+      coordinates.rank() > 0 ? n.b.fixed(coordinates.sizes()[0], "the number of coordinates") : 0;
+  if (n.b.failed() ||
+      !n.require(count > 0 && count <= std::ssize(shape),
+                 "indices of shape " + coordinates.sizes().str() + " do not suit " + shape.str()))
     return {};
   Expr position;
-  for (int64_t axis = 0; axis < coordinates.shape()[0]; ++axis) {
-    auto size = static_cast<double>(shape[axis]);
-    Expr own = apply<ModOp>(unstack(coordinates.cast(DType::I64), 0, axis), size);
+  for (int64_t axis = 0; axis < count; ++axis) {
+    Number size = n.number(shape[axis]);
+    Expr given = unstack(coordinates.cast(DType::I64), 0, axis);
+    Expr own = apply<ModOp>(given, size.like(given));
     position = position ? position * size + own : own;
   }
   return position;
 }
 
 Results expandGather(Node &n) {
-  Expr position = flattenCoordinates(n, n[1], n[0].shape());
+  Expr position = flattenCoordinates(n, n[1], n[0].sizes());
   if (!position)
     return {};
-  ArrayRef<int64_t> rest = n[0].shape().drop_front(n[1].shape()[0]);
-  return n.reshapeResult(take(groupAxes(n[0], 0, n[1].shape()[0]), position, 1),
-                         join({n[1].shape().drop_front(), rest}));
+  int64_t leading = n[1].sizes()[0].constant();
+  return n.reshapeResult(take(groupAxes(n[0], 0, leading), position, 1),
+                         Sizes::join({n[1].sizes().dropFront(), n[0].sizes().dropFront(leading)}));
 }
 
 /// Where indices repeat, MXNet leaves the result open. Here their values add.
@@ -81,19 +84,20 @@ Results expandScatter(Node &n) {
   Expr position = flattenCoordinates(n, n[1], shape);
   if (!position)
     return {};
-  int64_t leading = n[1].shape()[0], width = product(ArrayRef(shape).drop_front(leading));
+  int64_t leading = n[1].sizes()[0].constant(),
+          width = product(ArrayRef(shape).drop_front(leading));
   Expr zeros = n.b.constant(n[0].dtype(), {product(ArrayRef(shape).take_front(leading)), width}, 0);
   return scatterRows(zeros, position, n[0], ReduceKind::Sum).reshape(shape);
 }
 
 Results expandIndexCopy(Node &n) {
-  if (!n.require(n[0].rank() > 0 && n[1].rank() == 1 && n[1].size() > 0 &&
-                     n[2].shape() == ArrayRef(join({n[1].size(), n[0].shape().drop_front()})),
+  if (!n.require(n[0].rank() > 0 && n[1].rank() == 1 && n.needElements(n[1]) &&
+                     n.needShape(n[2], Sizes::join({n[1].count(), n[0].sizes().dropFront()})),
                  "it needs one new row for each index"))
     return {};
-  Expr hits = equal(positions(n.b, n[0].shape()[0], 0, 2), n[1].cast(DType::I64).alongAxis(1, 2));
-  Expr source = select(hits, positions(n.b, n[1].size(), 1, 2), -1).reduce(ReduceKind::Max, 1);
-  Expr fresh = take(n[2], source.reshape(source.size()), 0);
+  Expr hits = equal(positions(n.b, n[0].sizes()[0], 0, 2), n[1].cast(DType::I64).alongAxis(1, 2));
+  Expr source = select(hits, positions(n.b, n[1].count(), 1, 2), -1).reduce(ReduceKind::Max, 1);
+  Expr fresh = take(n[2], source.reshape(source.count()), 0);
   return select(source.alongAxis(0, n[0].rank()) >= 0, fresh, n[0]);
 }
 
@@ -120,19 +124,23 @@ Expr diagonal(Node &n, Expr x, int64_t offset) {
     return x;
   Axes others = sequence(0, x.rank());
   llvm::erase_if(others, [&](int64_t axis) { return axis == first || axis == second; });
-  int64_t rows = x.shape()[first], columns = x.shape()[second];
+  Size rows = x.sizes()[first], columns = x.sizes()[second];
   int64_t row = std::max<int64_t>(-offset, 0), column = std::max<int64_t>(offset, 0);
-  int64_t count = std::max<int64_t>(std::min(rows - row, columns - column), 0);
-  return x.transpose(join({others, first, second}))
-      .reshape(join({permute(x.shape(), others), rows * columns}))
-      .sliceAxis(std::ssize(others), count == 0 ? 0 : row * columns + column, count, columns + 1);
+  Size count = maxOf(minOf(rows - row, columns - column), 0), start = row * columns + column;
+  Expr flat = x.transpose(join({others, first, second}))
+                  .reshape(Sizes::join({permute(x.sizes(), others), rows * columns}));
+  if (std::optional<int64_t> step = (columns + 1).fixed())
+    return flat.sliceAxis(std::ssize(others), count == 0 ? 0 : start, count, *step);
+  // A slice's step cannot vary.
+  Expr at = n.b.iota(count) * n.number(columns + 1);
+  return take(flat, at + at.filled(start), std::ssize(others));
 }
 
 Expr diagonalMatrix(Expr vector, int64_t offset) {
-  int64_t side = vector.size() + std::abs(offset);
+  Size side = vector.count() + std::abs(offset);
   Expr columns = positions(vector.builder(), side, 1, 2),
        rows = positions(vector.builder(), side, 0, 2);
-  Expr padded = vector.reshape(vector.size())
+  Expr padded = vector.reshape(vector.count())
                     .pad(std::max<int64_t>(offset, 0), std::max<int64_t>(-offset, 0));
   return select(equal(columns - rows, static_cast<double>(offset)), padded, 0);
 }
@@ -150,7 +158,7 @@ Results expandTrace(Node &n) {
 Results expandLowerTriangle(Node &n) {
   if (!n.require(n[0].rank() > 0, "the data needs an axis"))
     return {};
-  ArrayRef<int64_t> matrix = n[0].shape().take_back(2);
+  Sizes matrix = n[0].sizes().takeBack(2);
   Expr columns = positions(n.b, matrix.back(), 1, 2);
   return select(columns - positions(n.b, matrix.front(), 0, 2) <= n.real("k", 0), n[0], 0);
 }

@@ -10,13 +10,13 @@ namespace {
 /// Unless it is normalised, MXNet leaves it to the optimiser to divide by the batch's size.
 Expr attachLoss(Node &n, Expr output, Expr gradient, ValueRange measures) {
   bool isSummed = n.choice("normalization", {"null", "batch", "valid"}) == "null";
-  return n.b.create<LossOp>(n[0], output, gradient.reshape(n[0].shape()), measures,
+  return n.b.create<LossOp>(n[0], output, gradient.reshape(n[0].sizes()), measures,
                             n.flag("out_grad", false), isSummed);
 }
 
 /// `x` divided by how many of `flags` hold, or by 1 if none does.
 Expr divideByCount(Expr x, Expr flags) {
-  Expr count = flags.cast(DType::I64).reshape(flags.size()).sum(0);
+  Expr count = flags.cast(DType::I64).reshape(flags.count()).sum(0);
   return x / apply<MaxOp>(count, 1).cast(x.dtype());
 }
 
@@ -33,18 +33,18 @@ struct ClassAxes {
 };
 
 /// Gives the label its usual shape, unless the user chose another.
-void suggestLabel(PendingNode &n, function_ref<void(Shape &)> fromDataShape) {
+void suggestLabel(PendingNode &n, function_ref<void(Sizes &)> fromDataShape) {
   n.sameShapes({n.input(0), n.output()});
   n.sameDTypes({n.input(0), n.output()});
   if (n.inputCount() < 2 || !isKnownTensor(n.input(0).getType()) || n.knownShape(n.input(1)))
     return;
-  Shape shape(shapeOf(n.input(0)));
+  Sizes shape = sizesOf(n.input(0));
   fromDataShape(shape);
   n.expectShape(n.input(1), shape);
 }
 
 void constrainSoftmaxOutput(PendingNode &n) {
-  suggestLabel(n, [&](Shape &shape) {
+  suggestLabel(n, [&](Sizes &shape) {
     ClassAxes classes(n, std::ssize(shape));
     if (n.ok())
       shape.erase(shape.begin() + classes.first, shape.begin() + classes.last);
@@ -53,11 +53,11 @@ void constrainSoftmaxOutput(PendingNode &n) {
 
 /// `p` is [samples, classes, positions], and `label` [samples, 1, positions].
 Expr classGradient(Node &n, Expr p, Expr label, const ClassAxes &axes) {
-  int64_t samples = p.shape()[0], classes = p.shape()[1], positions = p.shape()[2];
+  Size samples = p.sizes()[0], classes = p.sizes()[1], positions = p.sizes()[2];
   Expr isTarget = compare(Predicate::Eq, n.b.iota({1, classes, 1}), label);
   double smoothing = axes.isMultiple ? 0 : n.real("smooth_alpha", 0);
-  double elsewhere = smoothing == 0 ? 0 : smoothing / static_cast<double>(classes - 1);
-  Expr gradient = p - select(isTarget, p.filled(1 - smoothing), elsewhere);
+  Number elsewhere = smoothing == 0 ? 0 : smoothing / n.number(classes - 1);
+  Expr gradient = p - select(isTarget, p.filled(1 - smoothing), elsewhere.like(p));
 
   Expr isValid = compare(Predicate::Ne, label, n.real("ignore_label", -1));
   if (n.flag("use_ignore", false))
@@ -65,7 +65,7 @@ Expr classGradient(Node &n, Expr p, Expr label, const ClassAxes &axes) {
   StringRef normalization = n.choice("normalization", {"null", "batch", "valid"});
   if (normalization == "valid")
     return divideByCount(gradient, isValid);
-  return gradient / static_cast<double>(positions * (normalization == "batch" ? samples : 1));
+  return gradient / n.number(positions * (normalization == "batch" ? samples : 1));
 }
 
 Results expandSoftmaxOutput(Node &n) {
@@ -76,10 +76,10 @@ Results expandSoftmaxOutput(Node &n) {
   if (n.inputCount() < 2 || n.b.failed())
     return p;
 
-  ArrayRef<int64_t> shape = p.shape();
-  Shape grouped{product(shape.take_front(axes.first)),
-                product(shape.slice(axes.first, axes.last - axes.first)),
-                product(shape.drop_front(axes.last))};
+  Sizes shape = p.sizes();
+  Sizes grouped{shape.takeFront(axes.first).product(),
+                shape.slice(axes.first, axes.last - axes.first).product(),
+                shape.dropFront(axes.last).product()};
   Expr wide = p.widened().reshape(grouped);
   Expr logP = n.b.create<SoftmaxOp>(n[0].widened(), sequence(axes.first, axes.last),
                                     /*logarithm=*/true)
@@ -87,14 +87,18 @@ Results expandSoftmaxOutput(Node &n) {
   auto attach = [&](Expr gradient, ValueRange measures) {
     return attachLoss(n, p, (gradient * n.real("grad_scale", 1)).cast(p.dtype()), measures);
   };
-  if (n[1].shape() == shape) {
+  // A label of the data's shape is a distribution, which a single class must not be taken for.
+  Size labels = grouped[0] * grouped[2];
+  bool mayBeAlike = std::ranges::equal(n[1].sizes(), shape, mayEqual);
+  if (n[1].sizes() == shape || (mayBeAlike && n[1].count() != labels)) {
+    n.needShape(n[1], shape);
     Expr target = n[1].cast(wide.dtype()).reshape(grouped);
     return attach(wide - target, measureDistribution(logP, target).value());
   }
 
-  if (!n.require(n[1].size() == grouped[0] * grouped[2],
-                 "the label has shape " + formatShape(n[1].shape()) + ", but the data needs " +
-                     Twine(grouped[0] * grouped[2]) + " labels"))
+  if (!n.require(n.needEqual(n[1].count(), labels) && (!mayBeAlike || n.needAtMost(2, grouped[1])),
+                 "the label has shape " + n[1].sizes().str() + ", but the data needs " +
+                     labels.str() + " labels"))
     return {};
   Expr label = n[1].reshape({grouped[0], 1, grouped[2]});
   std::optional<double> ignored;
@@ -105,7 +109,7 @@ Results expandSoftmaxOutput(Node &n) {
 }
 
 void constrainRegression(PendingNode &n) {
-  suggestLabel(n, [](Shape &shape) {
+  suggestLabel(n, [](Sizes &shape) {
     if (shape.size() == 2 && shape[1] == 1)
       shape.pop_back();
   });
@@ -118,11 +122,11 @@ Results expandRegression(Node &n) {
   Expr output = kind == Regression::Logistic ? apply<SigmoidOp>(n[0]) : n[0];
   if (n.inputCount() < 2)
     return output;
-  if (!n.require(n[1].size() == n[0].size() && n[0].rank() > 0,
-                 "the label has shape " + formatShape(n[1].shape()) + ", but the data " +
-                     formatShape(n[0].shape())))
+  if (!n.require(n.needEqual(n[1].count(), n[0].count()) && n[0].rank() > 0,
+                 "the label has shape " + n[1].sizes().str() + ", but the data " +
+                     n[0].sizes().str()))
     return {};
-  Expr target = n[1].reshape(output.shape()).cast(output.dtype()), error = output - target;
+  Expr target = n[1].reshape(output.sizes()).cast(output.dtype()), error = output - target;
   Expr loss = error.widened() * error.widened();
   if (kind == Regression::Logistic)
     loss = apply<SoftplusOp>(n[0].widened()) - n[0].widened() * target.widened();
@@ -130,23 +134,23 @@ Results expandRegression(Node &n) {
     loss = apply<AbsOp>(error);
     error = select(compare(Predicate::Gt, error, 0), error.filled(1), -1);
   }
-  auto perSample = static_cast<double>(product(n[0].shape().drop_front()));
+  Number perSample = n.number(n[0].sizes().dropFront().product());
   return attachLoss(n, output, error * (n.real("grad_scale", 1) / perSample),
                     meanOfAll(loss).value());
 }
 
 void constrainHinge(PendingNode &n) {
-  suggestLabel(n, [](Shape &shape) { shape.truncate(std::min<size_t>(shape.size(), 1)); });
+  suggestLabel(n, [](Sizes &shape) { shape.truncate(std::min<size_t>(shape.size(), 1)); });
 }
 
 Results expandHinge(Node &n) {
   if (n.inputCount() < 2)
     return n[0];
-  if (!n.require(n[0].rank() > 0 && n[1].size() == n[0].shape()[0],
+  if (!n.require(n[0].rank() > 0 && n.needEqual(n[1].count(), n[0].sizes()[0]),
                  "it needs one label for each sample"))
     return {};
   Expr x = groupAxes(n[0], 1, n[0].rank()), label = n[1].cast(DType::I64).alongAxis(0, 3);
-  Expr isTarget = equal(positions(n.b, x.shape()[1], 1, 3), label),
+  Expr isTarget = equal(positions(n.b, x.sizes()[1], 1, 3), label),
        side = select(isTarget, x.filled(1), -1);
   Expr shortfall = apply<ReluOp>(n.real("margin", 1) - side * x);
   bool isLinear = n.flag("use_linear", false);
@@ -158,11 +162,11 @@ Results expandHinge(Node &n) {
 
 /// An ordinary operator: the loss itself, summed over the batch.
 Results expandCrossEntropy(Node &n) {
-  if (!n.require(n[0].rank() == 2 && n[1].shape() == n[0].shape().take_front(1),
+  if (!n.require(n[0].rank() == 2 && n.needShape(n[1], n[0].sizes()[0]),
                  "it needs data of (batch, classes) and one label for each sample"))
     return {};
   Expr logits = n.b.create<SoftmaxOp>(n[0], 1, /*logarithm=*/true);
-  return -takeAlong(logits, insertAxis(n[1], 1), 1).sum(0).reshape({1});
+  return -takeAlong(logits, insertAxis(n[1].conform(n[0].sizes()[0]), 1), 1).sum(0).reshape({1});
 }
 
 Results expandMakeLoss(Node &n) {
@@ -174,7 +178,7 @@ Results expandMakeLoss(Node &n) {
   if (normalization == "valid")
     gradient = divideByCount(gradient, compare(Predicate::Gt, x, n.real("valid_thresh", 0)));
   else if (normalization == "batch" && x.rank() > 0)
-    gradient = gradient / static_cast<double>(x.shape()[0]);
+    gradient = gradient / n.number(x.sizes()[0]);
   return attachLoss(n, x, gradient, meanOfAll(x).value());
 }
 

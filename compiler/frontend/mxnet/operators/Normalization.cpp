@@ -13,7 +13,7 @@ template <int64_t defaultAxis>
 void constrainNorm(PendingNode &n) {
   n.sameShapes({n.input(0), n.output()});
   n.sameDTypes({n.input(0), n.output()});
-  std::optional<Shape> data = n.knownShape(n.input(0));
+  std::optional<Sizes> data = n.knownShape(n.input(0));
   if (!data)
     return;
   int64_t axis = n.axis("axis", defaultAxis, std::ssize(*data));
@@ -31,13 +31,15 @@ void updateMovingAverage(Node &n, Expr moving, Expr batch) {
   double momentum = n.real("momentum", 0.9);
   n.state.updateState(moving, [&](Expr old) {
     Expr kept = old * momentum;
-    return kept + batch.reshape(old.shape()).cast(old.dtype()) * (1 - momentum);
+    return kept + batch.reshape(old.sizes()).cast(old.dtype()) * (1 - momentum);
   });
 }
 
 Results expandBatchNorm(Node &n) {
-  Expr x = n[0].widened();
-  int64_t axis = n.axis("axis", 1, x.rank());
+  int64_t axis = n.axis("axis", 1, n[0].rank());
+  Sizes shape = n[0].sizes();
+  shape[axis] = n[3].count();
+  Expr x = n[0].conform(shape).widened();
   double epsilon = n.real("eps", 1e-3);
   Expr gamma = n.flag("fix_gamma", true) ? n[1].filled(1) : n[1];
 
@@ -49,10 +51,11 @@ Results expandBatchNorm(Node &n) {
     updateMovingAverage(n, n[4], x.variance(others));
     return y.cast(n[0].dtype());
   }
-  auto statistic = [&](Expr moving) { return apply<StopGradientOp>(moving.cast(x.dtype())); };
+  auto perChannel = [&](Expr values) { return values.conform(shape[axis]).cast(x.dtype()); };
+  auto statistic = [&](Expr moving) { return apply<StopGradientOp>(perChannel(moving)); };
   Expr deviation = apply<SqrtOp>(statistic(n[4]) + epsilon);
-  Expr scale = gamma.cast(x.dtype()) / deviation, mean = statistic(n[3]);
-  return n.b.create<BatchNormOp>(x, mean, scale, n[2].cast(x.dtype()), axis).cast(n[0].dtype());
+  Expr scale = perChannel(gamma) / deviation, mean = statistic(n[3]);
+  return n.b.create<BatchNormOp>(x, mean, scale, perChannel(n[2]), axis).cast(n[0].dtype());
 }
 
 Results expandLayerNorm(Node &n) {
@@ -84,15 +87,17 @@ void constrainGroupNorm(PendingNode &n) {
 
 /// Its scale and shift are for each group, not for each channel.
 Results expandGroupNorm(Node &n) {
-  int64_t groups = n[1].size();
-  if (!n.require(n[0].rank() >= 2 && n[0].shape()[1] % groups == 0,
+  int64_t groups = n.positive("num_groups", 1);
+  if (!n.require(n[0].rank() >= 2 && n.needMultiple(n[0].sizes()[1], groups),
                  "num_groups must divide the channels"))
     return {};
-  Expr x = n[0].widened().reshape(
-      {n[0].shape()[0], groups, product(n[0].shape().drop_front()) / groups});
+  Sizes shape = n[0].sizes();
+  shape[1] = shape[1] / groups * groups;
+  Expr x = n[0].conform(shape).widened().reshape(
+      {shape[0], groups, shape.dropFront().product() / groups});
   return scaleAndShift(standardize(x, 2, n.real("eps", 1e-5)), n[1], n[2], 1)
       .cast(n[0].dtype())
-      .reshape(n[0].shape());
+      .reshape(shape);
 }
 
 InputNames listSoftmaxInputs(Settings &s) {
@@ -110,7 +115,7 @@ Results expandSoftmax(Node &n) {
   if (n.inputCount() == 1)
     return n.b.create<SoftmaxOp>(x, axis, logarithm).cast(result);
 
-  Shape perRow(n[0].shape());
+  Sizes perRow = n[0].sizes();
   Expr position = positions(n.b, std::exchange(perRow[axis], 1), axis, n[0].rank());
   Expr length = n[1].cast(DType::I64).reshape(perRow);
   // An empty row keeps one element, so that nothing in it is NaN.

@@ -92,20 +92,28 @@ Results expandMoveAxis(Node &n) {
   return n[0].transpose(order);
 }
 
+Expr roll(Expr x, int64_t axis, int64_t shift) {
+  ExprBuilder &b = x.builder();
+  Size size = x.sizes()[axis];
+  if (!size.isFixed()) {
+    Expr source = b.iota(size) - static_cast<double>(shift);
+    return take(x, apply<ModOp>(source, source.filled(size)), axis);
+  }
+  Size moved = shift % size;
+  return b.concat({x.sliceAxis(axis, size - moved, moved), x.sliceAxis(axis, 0, size - moved)},
+                  axis);
+}
+
 Results expandRoll(Node &n) {
-  Expr x = n.has("axis") ? n[0] : n[0].reshape(n[0].size());
+  Expr x = n.has("axis") ? n[0] : n[0].reshape(n[0].count());
   Axes axes = n.has("axis") ? n.axes("axis", x.rank()) : Axes{0};
   Integers shifts = n.integers("shift");
   if (!n.require(shifts.size() == 1 || shifts.size() == axes.size(),
                  "it needs one shift, or one for each axis"))
     return {};
-  for (size_t i = 0; i < axes.size() && x.size() > 0; ++i) {
-    int64_t size = x.shape()[axes[i]], moved = llvm::mod(shifts[i % shifts.size()], size);
-    x = n.b.concat(
-        {x.sliceAxis(axes[i], size - moved, moved), x.sliceAxis(axes[i], 0, size - moved)},
-        axes[i]);
-  }
-  return x.reshape(n[0].shape());
+  for (size_t i = 0; i < axes.size() && x.count() != 0 && !n.b.failed(); ++i)
+    x = roll(x, axes[i], shifts[i % shifts.size()]);
+  return x.reshape(n[0].sizes());
 }
 
 Results expandFlip(Node &n) {
@@ -116,9 +124,9 @@ Results expandFlip(Node &n) {
 }
 
 /// Here -2 copies a size, -3 drops a 1, -4 copies the rest, -5 joins two and -6 splits one.
-Shape applyNumpyCodes(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t> codes) {
-  Shape shape;
-  auto next = [&]() -> int64_t {
+Sizes applyNumpyCodes(Node &n, ArrayRef<Size> input, ArrayRef<int64_t> codes) {
+  Sizes shape;
+  auto next = [&]() -> Size {
     return n.require(!input.empty(), "newshape reads past the last axis of the data")
                ? input.consume_front()
                : 1;
@@ -128,11 +136,11 @@ Shape applyNumpyCodes(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t> codes)
     if (code == -2) {
       shape.push_back(next());
     } else if (code == -3) {
-      n.require(next() == 1, "code -3 needs an axis of size 1");
+      n.require(n.needEqual(next(), 1), "code -3 needs an axis of size 1");
     } else if (code == -4) {
       llvm::append_range(shape, std::exchange(input, {}));
     } else if (code == -5) {
-      int64_t first = next();
+      Size first = next();
       shape.push_back(first * next());
     } else if (code == -6 && codes.size() >= 2) {
       shape.append(resolveSize(n, codes.take_front(2), next()));
@@ -146,24 +154,26 @@ Shape applyNumpyCodes(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t> codes)
 }
 
 Results expandReshapeByCodes(Node &n) {
-  auto oriented = [&](ArrayRef<int64_t> sizes) {
-    return n.flag("reverse", false) ? Shape(llvm::reverse(sizes)) : Shape(sizes);
+  auto oriented = [&](auto list) {
+    if (n.flag("reverse", false))
+      std::ranges::reverse(list);
+    return list;
   };
-  Shape shape =
-      oriented(applyNumpyCodes(n, oriented(n[0].shape()), oriented(n.integers("newshape"))));
-  shape = resolveSize(n, shape, n[0].size());
+  Sizes shape =
+      oriented(applyNumpyCodes(n, oriented(n[0].sizes()), oriented(n.integers("newshape"))));
+  shape = resolveSize(n, shape, n[0].count());
   return n.ok() ? n[0].reshape(shape) : Results();
 }
 
 Results expandNumpyReshape(Node &n) {
   n.choice("order", {"C"});
-  Shape shape = resolveSize(n, n.integers("newshape"), n[0].size());
+  Sizes shape = resolveSize(n, n.integers("newshape"), n[0].count());
   return n.ok() ? n[0].reshape(shape) : Results();
 }
 
 Results expandNumpyBroadcastTo(Node &n) {
-  Shape shape = n.integers("shape");
-  for (auto [size, own] : llvm::zip(llvm::reverse(shape), llvm::reverse(n[0].shape())))
+  Sizes shape = n.integers("shape"), given = n[0].sizes();
+  for (auto [size, own] : llvm::zip(llvm::reverse(shape), llvm::reverse(given)))
     size = size == -2 ? own : size;
   return n[0].broadcast(shape);
 }
@@ -171,11 +181,12 @@ Results expandNumpyBroadcastTo(Node &n) {
 Results expandConcatenate(Node &n) {
   if (!n.isNone("axis"))
     return n.b.concat(n.inputs(), n.axis("axis", 0, n[0].rank()));
-  return n.b.concat(llvm::map_to_vector(n.inputs(), [](Expr x) { return x.reshape(x.size()); }), 0);
+  return n.b.concat(llvm::map_to_vector(n.inputs(), [](Expr x) { return x.reshape(x.count()); }),
+                    0);
 }
 
 Results expandRowStack(Node &n) {
-  auto asRows = [](Expr x) { return x.rank() < 2 ? x.reshape({1, x.size()}) : x; };
+  auto asRows = [](Expr x) { return x.rank() < 2 ? x.reshape({1, x.count()}) : x; };
   return n.b.concat(llvm::map_to_vector(n.inputs(), asRows), 0);
 }
 
@@ -192,11 +203,12 @@ Results expandStackAlong(Node &n) {
 
 Results expandDifferences(Node &n) {
   int64_t axis = n.axis("axis", -1, n[0].rank()), order = n.integer("n", 1);
-  if (!n.ok() || !n.require(order >= 0 && order < n[0].shape()[axis], "n is out of range") ||
+  if (!n.ok() ||
+      !n.require(order >= 0 && n.needAtMost(order + 1, n[0].sizes()[axis]), "n is out of range") ||
       !n.mayUnroll(order))
     return {};
   Expr x = n[0];
-  for (int64_t size = x.shape()[axis] - 1; order-- > 0; --size) {
+  for (Size size = x.sizes()[axis] - 1; order-- > 0; size -= 1) {
     Expr later = x.sliceAxis(axis, 1, size);
     x = later - x.sliceAxis(axis, 0, size);
   }

@@ -8,7 +8,7 @@ namespace {
 /// The data and the axis to order it along. An axis of `None` flattens it.
 std::pair<Expr, int64_t> readAxis(Node &n, bool flattensByDefault) {
   if (!n.has("axis") && (flattensByDefault || n.isNone("axis")))
-    return {n[0].reshape(n[0].size()), 0};
+    return {n[0].reshape(n[0].count()), 0};
   return {n[0], n.axis("axis", -1, n[0].rank())};
 }
 
@@ -19,7 +19,7 @@ Results expandSort(Node &n, bool givesPositions) {
   Expr order = argsort(x, axis, !n.flag("is_ascend", true));
   if (givesPositions)
     return order.cast(n.dtype("dtype").value_or(DType::F32));
-  return x.size() == 0 ? x : takeAlong(x, order, axis);
+  return x.count() == 0 ? x : takeAlong(x, order, axis);
 }
 
 StringRef topResult(Settings &s) {
@@ -30,16 +30,17 @@ Results expandTop(Node &n) {
   auto [x, axis] = readAxis(n, /*flattensByDefault=*/false);
   if (!n.ok())
     return {};
-  int64_t size = x.shape()[axis], count = n.integer("k", 1);
-  count = count < 1 ? size : count;
-  if (!n.require(count <= size, "k is " + Twine(count) + ", but the axis has size " + Twine(size)))
+  int64_t k = n.integer("k", 1);
+  Size size = x.sizes()[axis], count = k < 1 ? size : k;
+  if (!n.require(n.needAtMost(count, size),
+                 "k is " + count.str() + ", but the axis has size " + size.str()))
     return {};
   bool ascends = n.flag("is_ascend", false);
   StringRef kind = topResult(n);
-  if (kind == "mask")
-    return (argsort(argsort(x, axis, !ascends), axis, false) < static_cast<double>(count))
-        .cast(x.dtype())
-        .reshape(n[0].shape());
+  if (kind == "mask") {
+    Expr place = argsort(argsort(x, axis, !ascends), axis, false);
+    return (place < place.filled(count)).cast(x.dtype()).reshape(n[0].sizes());
+  }
   Expr top = argsort(x, axis, !ascends, count);
   Results results;
   if (kind != "indices")
@@ -56,7 +57,7 @@ Results expandArgExtreme(Node &n, ReduceKind kind, DType dtype) {
   Expr found = argExtreme(x, axis, kind).cast(dtype);
   if (n.flag("keepdims", false))
     return n.has("axis") ? found : found.reshape(Shape(n[0].rank(), 1));
-  Shape shape(x.shape());
+  Sizes shape = x.sizes();
   shape.erase(shape.begin() + axis);
   return n.reshapeResult(found, shape);
 }

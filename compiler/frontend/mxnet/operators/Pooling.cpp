@@ -11,11 +11,11 @@ namespace ingot::mxnet {
 namespace {
 
 /// `shape` is channels-last.
-Pooling readPooling(Node &n, ArrayRef<int64_t> shape) {
+Pooling readPooling(Node &n, const Sizes &shape) {
   size_t spatialRank = shape.size() - 2;
   Pooling pooling(spatialRank);
   if (n.flag("global_pool", false)) {
-    pooling.taps = Shape(shape.slice(1, spatialRank));
+    pooling.taps = shape.slice(1, spatialRank).shape();
     return pooling;
   }
   n.require(!n.integers("kernel").empty(), "the attribute kernel is missing");
@@ -25,13 +25,16 @@ Pooling readPooling(Node &n, ArrayRef<int64_t> shape) {
   StringRef convention = n.choice("pooling_convention", {"valid", "full", "same"});
   for (size_t axis = 0; axis < spatialRank; ++axis) {
     int64_t size = pooling.taps[axis], stride = pooling.strides[axis];
-    int64_t padded = shape[axis + 1] + 2 * pooling.padBefore[axis].constant();
-    n.require(size <= padded || convention == "same",
-              "kernel " + Twine(size) + " is larger than the padded size " + Twine(padded));
-    int64_t lastStart =
+    Size padded = shape[axis + 1] + 2 * pooling.padBefore[axis];
+    n.require(convention == "same" || n.needAtMost(size, padded),
+              "kernel " + Twine(size) + " is larger than the padded size " + padded.str());
+    if (convention == "valid")
+      continue;
+    // The most that any size needs gives the same windows, and does not vary.
+    int64_t most = (convention == "same" ? size : stride) - 1;
+    Size lastStart =
         convention == "same" ? roundUp(padded, stride) - stride : roundUp(padded - size, stride);
-    if (convention != "valid")
-      pooling.overhang[axis] = std::max<int64_t>(lastStart + size - padded, 0);
+    pooling.overhang[axis] = padded.isFixed() ? maxOf(lastStart + size - padded, 0) : most;
   }
   return pooling;
 }
@@ -45,16 +48,33 @@ Expr maxPool(Expr x, const Pooling &pooling) {
   return pooling.reduce(pooling.windows(x, fill, fill), ReduceKind::Max);
 }
 
+/// For a channels-last image whose size varies, as that of a window cannot.
+Expr poolWholeImage(Node &n, Expr x, StringRef kind) {
+  Axes axes = sequence(1, x.rank() - 1);
+  n.require(n.needElements(x.sizes().slice(1, axes.size())), "the image is empty");
+  if (kind == "max")
+    return n.b.create<ReduceOp>(ReduceKind::Max, x, axes, /*first_wins=*/true);
+  if (kind != "lp")
+    return kind == "avg" ? x.mean(axes) : x.sum(axes);
+  auto p = static_cast<double>(n.positive("p_value"));
+  return power(power(apply<AbsOp>(x.widened()), p).sum(axes), 1 / p).cast(x.dtype());
+}
+
 Results expandPooling(Node &n) {
   int64_t rank = n[0].rank();
   if (!n.require(rank >= 3 && rank <= 5,
-                 "the data must have 3 to 5 axes, but has shape " + formatShape(n[0].shape())))
+                 "the data must have 3 to 5 axes, but has shape " + n[0].sizes().str()))
     return {};
   int64_t channels = channelAxis(n, rank - 2);
   Expr x = toChannelsLast(n[0], channels);
   StringRef kind = n.choice("pool_type", {"max", "avg", "sum", "lp"});
-  Pooling pooling = readPooling(n, x.shape());
-  if (!n.require(kind == "max" || isFloat(x.dtype()), kind + " pooling needs floats"))
+  if (!n.require(kind == "max" || isFloat(x.dtype()), kind + " pooling needs floats") ||
+      n.b.failed())
+    return {};
+  if (n.flag("global_pool", false) && !x.sizes().slice(1, rank - 2).isFixed())
+    return fromChannelsLast(poolWholeImage(n, x, kind), channels);
+  Pooling pooling = readPooling(n, x.sizes());
+  if (!n.ok())
     return {};
 
   Expr y;
@@ -72,8 +92,10 @@ Expr averageUnevenly(Expr x, int64_t axis, int64_t bins) {
   ExprBuilder &b = x.builder();
   if (b.failed())
     return x;
-  auto size = static_cast<double>(x.shape()[axis]), count = static_cast<double>(bins);
-  int64_t widest = ceilDiv(x.shape()[axis], bins) + 1, rank = x.rank() + 1;
+  Number size(b, x.sizes()[axis]);
+  auto count = static_cast<double>(bins);
+  Size widest = ceilDiv(x.sizes()[axis], bins) + 1;
+  int64_t rank = x.rank() + 1;
   Expr bin = positions(b, bins, axis, rank), first = bin * size / count;
   Expr beyond = ((bin + 1) * size + (count - 1)) / count,
        pixel = first + positions(b, widest, axis + 1, rank);
@@ -85,24 +107,28 @@ Expr averageUnevenly(Expr x, int64_t axis, int64_t bins) {
 Results expandAdaptiveAveragePooling(Node &n) {
   Shape size = n.integers("output_size");
   size.resize(std::max<size_t>(size.size(), 2), size.empty() ? 1 : size[0]);
-  if (!n.require(n[0].rank() == 4 && n[0].size() > 0 && size.size() == 2 && size[0] > 0 &&
+  if (!n.require(n[0].rank() == 4 && n.needElements(n[0]) && size.size() == 2 && size[0] > 0 &&
                      size[1] > 0,
                  "it needs data of 4 axes and a positive output_size"))
     return {};
   Expr x = n[0].moveAxis(1, 3);
-  if (x.shape()[1] % size[0] != 0 || x.shape()[2] % size[1] != 0)
+  Sizes image = n[0].sizes().takeBack(2);
+  if (!image.isFixed() && size == Shape{1, 1})
+    return fromChannelsLast(poolWholeImage(n, x, "avg"));
+  if (!image.isFixed() || image[0] % size[0] != 0 || image[1] % size[1] != 0)
     return averageUnevenly(averageUnevenly(x.widened(), 2, size[1]), 1, size[0])
         .cast(x.dtype())
         .moveAxis(3, 1);
   Pooling pooling(2);
-  pooling.taps = pooling.strides = {x.shape()[1] / size[0], x.shape()[2] / size[1]};
+  pooling.taps = pooling.strides = {image[0].constant() / size[0], image[1].constant() / size[1]};
   return fromChannelsLast(pooling.average(x, /*countsPadding=*/true));
 }
 
 /// The windows of a convolution on `image`, which is [batch, channels, size...].
-std::optional<ConvWindow> readUnfolding(Node &n, ArrayRef<int64_t> image) {
+std::optional<ConvWindow> readUnfolding(Node &n, const Sizes &image) {
   size_t rank = n.integers("kernel").size();
-  if (!n.require(rank > 0 && image.size() == rank + 2 && isValidShape(image) && product(image) > 0,
+  if (!n.require(rank > 0 && image.size() == rank + 2 && isValidShape(image) &&
+                     n.needElements(image),
                  "kernel must have a size for each spatial axis of a non-empty image"))
     return std::nullopt;
   Integers padding = n.sizes("pad", rank, 0);
@@ -110,7 +136,7 @@ std::optional<ConvWindow> readUnfolding(Node &n, ArrayRef<int64_t> image) {
 }
 
 Results expandUnfold(Node &n) {
-  std::optional<ConvWindow> window = readUnfolding(n, n[0].shape());
+  std::optional<ConvWindow> window = readUnfolding(n, n[0].sizes());
   if (!window)
     return {};
   return imageToColumns(n[0], n.sizes("kernel", window->strides.size(), 1), *window);
@@ -122,7 +148,7 @@ Results expandFold(Node &n) {
                  "it needs data of 3 axes and a kernel"))
     return {};
   std::optional<ConvWindow> window =
-      readUnfolding(n, join({n[0].shape()[0], n[0].shape()[1] / product(kernel), size}));
+      readUnfolding(n, Sizes::join({n[0].sizes()[0], n[0].sizes()[1] / product(kernel), size}));
   return window ? columnsToImage(n[0], size, kernel, *window) : Results();
 }
 
@@ -141,28 +167,36 @@ Results expandCorrelation(Node &n) {
   int64_t stride = n.positive("stride1", 1), step = n.positive("stride2", 1),
           spread = reach / step * step;
   if (!n.require(
-          n[0].rank() == 4 && n[0].size() > 0 && n[1].shape() == n[0].shape() && side % 2 == 1 &&
-              reach >= 0,
+          n[0].rank() == 4 && n.needElements(n[0]) && n.needShape(n[1], n[0].sizes()) &&
+              side % 2 == 1 && reach >= 0,
           "it needs two images of one shape, an odd kernel_size and no negative displacement"))
     return {};
-  int64_t batch = n[0].shape()[0], channels = n[0].shape()[1];
-  int64_t height = n[0].shape()[2] + 2 * (padding - reach),
-          width = n[0].shape()[3] + 2 * (padding - reach);
+  int64_t channels = n.b.fixed(n[0].sizes()[1], "the number of channels to correlate");
+  Size batch = n[0].sizes()[0], height = n[0].sizes()[2] + 2 * (padding - reach),
+       width = n[0].sizes()[3] + 2 * (padding - reach);
   auto centre = [&](Expr x, int64_t margin) {
     Integers widths{0, padding, padding, 0};
-    return x.moveAxis(1, 3)
+    return x.conform(n[0].sizes())
+        .moveAxis(1, 3)
         .pad(widths, widths)
         .sliceAxis(1, reach - margin, height + 2 * margin)
         .sliceAxis(2, reach - margin, width + 2 * margin);
   };
-  Expr own = insertAxis(centre(n[0], 0), 1),
-       moved = centre(n[1], spread).windows({1, height, width, channels}, {1, step, step, 1});
+  Expr own = insertAxis(centre(n[0], 0), 1), moved = centre(n[1], spread);
+  int64_t moves = 2 * spread / step + 1, span = 2 * spread + 1;
+  if (height.isFixed() && width.isFixed())
+    moved = moved.windows({1, height.constant(), width.constant(), channels}, {1, step, step, 1});
+  else // A window cannot vary, so here the moves are its taps.
+    moved = moved.windows({1, span, span, 1}, {1, 1, 1, 1})
+                .sliceAxis(5, 0, moves, step)
+                .sliceAxis(6, 0, moves, step)
+                .transpose({0, 5, 6, 4, 7, 1, 2, 3});
   if (n.b.failed())
     return {};
-  moved = moved.reshape({batch, product(moved.shape().slice(1, 2)), height, width, channels});
+  moved = moved.reshape({batch, Size(moves) * moves, height, width, channels});
   Expr matches = n.flag("is_multiply", true) ? own * moved : apply<AbsOp>(own - moved);
   Expr y = matches.windows({1, 1, side, side, channels}, {1, 1, stride, stride, 1}).mean({7, 8, 9});
-  return y.reshape(y.shape().take_front(4));
+  return y.reshape(y.sizes().takeFront(4));
 }
 
 } // namespace

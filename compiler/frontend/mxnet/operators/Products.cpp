@@ -3,8 +3,6 @@
 #include "compiler/frontend/mxnet/reader/Operator.h"
 #include "ops/compose/Einsum.h"
 
-#include <cmath>
-
 namespace ingot::mxnet {
 namespace {
 
@@ -14,13 +12,13 @@ Results expandDot(Node &n) {
     return {};
   // Transposing moves the contracted axis to the other end, and keeps the others' order.
   bool lhsT = n.flag("transpose_a", false), rhsT = n.flag("transpose_b", false);
-  auto asMatrix = [](Expr x, bool contractsFirst, Shape &kept) {
-    ArrayRef<int64_t> others = contractsFirst ? x.shape().drop_front() : x.shape().drop_back();
+  auto asMatrix = [](Expr x, bool contractsFirst, Sizes &kept) {
+    Sizes others = contractsFirst ? x.sizes().dropFront() : x.sizes().dropBack();
     llvm::append_range(kept, others);
-    return contractsFirst ? x.reshape({x.shape().front(), product(others)})
-                          : x.reshape({product(others), x.shape().back()});
+    return contractsFirst ? x.reshape({x.sizes().front(), others.product()})
+                          : x.reshape({others.product(), x.sizes().back()});
   };
-  Shape shape;
+  Sizes shape;
   lhs = asMatrix(lhs, lhsT, shape);
   rhs = asMatrix(rhs, !rhsT, shape);
   return n.reshapeResult(matmul(lhs, rhs, lhsT, rhsT), shape);
@@ -40,7 +38,8 @@ Results expandGemm(Node &n) {
   Expr y = matmul(lhs, rhs, n.flag("transpose_a", false), n.flag("transpose_b", false)) *
            n.real("alpha", 1);
   y = y.moveAxis(rank - 2, axis);
-  return n.inputCount() == 3 ? n.b.create<AddOp>(y, n[2] * n.real("beta", 1)) : y;
+  return n.inputCount() == 3 ? n.b.create<AddOp>(y, n[2].conform(y.sizes()) * n.real("beta", 1))
+                             : y;
 }
 
 Results expandGram(Node &n) {
@@ -51,8 +50,8 @@ Results expandGram(Node &n) {
 Results expandTriangularProduct(Node &n) {
   if (!n.require(n[0].rank() >= 2, "it needs matrices"))
     return {};
-  Expr row = positions(n.b, n[0].shape().back(), 0, 2),
-       column = positions(n.b, n[0].shape().back(), 1, 2);
+  Expr row = positions(n.b, n[0].sizes().back(), 0, 2),
+       column = positions(n.b, n[0].sizes().back(), 1, 2);
   Expr triangle = select(n.flag("lower", true) ? column <= row : column >= row, n[0], 0);
   bool transposes = n.flag("transpose", false);
   return (n.flag("rightside", false) ? matmul(n[1], triangle, false, transposes)
@@ -63,7 +62,7 @@ Results expandTriangularProduct(Node &n) {
 Results expandKhatriRao(Node &n) {
   Expr y = n[0];
   for (Expr x : n.inputs())
-    n.require(x.rank() == 2 && x.shape().take_back() == n[0].shape().take_back(),
+    n.require(x.rank() == 2 && n[0].rank() == 2 && n.needEqual(x.sizes()[1], n[0].sizes()[1]),
               "it needs matrices of one width");
   for (size_t i = 1; n.ok() && i < n.inputCount(); ++i)
     y = unstack(groupAxes(insertAxis(y, 1) * n[i], 0, 2), 0, 0);
@@ -74,18 +73,19 @@ Results expandKhatriRao(Node &n) {
 /// [batch * heads, length, width].
 Expr deinterleave(Node &n, Expr x, int64_t part, int64_t parts) {
   int64_t heads = n.positive("heads");
-  if (!n.require(x.rank() == 3 && x.shape()[2] > 0 && x.shape()[2] % (heads * parts) == 0,
-                 formatShape(x.shape()) + " is not (length, batch, a multiple of " +
-                     Twine(heads * parts) + ")"))
+  if (!n.require(x.rank() == 3 && n.needAtMost(1, x.sizes()[2]) &&
+                     n.needMultiple(x.sizes()[2], heads * parts),
+                 x.sizes().str() + " is not (length, batch, a multiple of " + Twine(heads * parts) +
+                     ")"))
     return x;
-  Shape split{x.shape()[0], x.shape()[1] * heads, parts, x.shape()[2] / heads / parts};
+  Sizes split{x.sizes()[0], x.sizes()[1] * heads, parts, x.sizes()[2] / heads / parts};
   return unstack(x.reshape(split), 2, part).moveAxis(0, 1);
 }
 
 Results scoreKeys(Node &n, Expr queries, Expr keys) {
   if (!n.ok())
     return {};
-  return matmul(queries, keys, false, true) / std::sqrt(static_cast<double>(keys.shape().back()));
+  return matmul(queries, keys, false, true) / n.number(keys.sizes().back()).squareRoot();
 }
 
 /// The values are the last of each head's `parts`.
@@ -95,7 +95,7 @@ Results expandAttend(Node &n) {
   if (!n.ok())
     return {};
   Expr y = matmul(n[1], values).moveAxis(0, 1);
-  return y.reshape({y.shape()[0], n[0].shape()[1], n[0].shape()[2] / parts});
+  return y.reshape({y.sizes()[0], n[0].sizes()[1], n[0].sizes()[2] / parts});
 }
 
 Results expandEinsum(Node &n) { return einsum(n.inputs(), n.text("subscripts").value_or("")); }

@@ -55,10 +55,12 @@ void constrain(PendingNode &n) {
   n.expectShape(n.input(0), Shape(3, unknown));
   if (!n.ok())
     return;
-  int64_t batch = shapeOf(n.input(0))[1], inputs = shapeOf(n.input(0))[2];
+  Size batch = sizesOf(n.input(0))[1];
+  int64_t inputs = sizesOf(n.input(0))[2].fixed().value_or(unknown);
   n.expectShape(n.input(2), {layout.cells(), batch, layout.projected});
   if (layout.isLstm())
     n.expectShape(n.input(3), {layout.cells(), batch, layout.hidden});
+  n.require(sizesOf(n.input(0))[2].isFixed(), "the number of features cannot vary from run to run");
   if (inputs != unknown && n.require(inputs <= mostInputs, "the data has too many features"))
     n.expectShape(n.input(1),
                   layout.countMatrixElements(inputs) + layout.cells() * 2 * layout.gateUnits());
@@ -67,16 +69,18 @@ void constrain(PendingNode &n) {
 class Unroller {
 public:
   explicit Unroller(Node &n)
-      : n(n), layout(n), steps(n[0].shape()[0]), batch(n[0].shape()[1]),
-        nextBias(layout.countMatrixElements(n[0].shape()[2])) {}
+      : n(n), layout(n), batch(n[0].sizes()[1]),
+        steps(n.b.fixed(n[0].sizes()[0], "the number of steps of a recurrent layer")),
+        nextBias(layout.countMatrixElements(n[0].sizes()[2].constant())) {}
 
   Results run() {
-    if (!n.require(steps > 0, "the data has no time step") || !n.mayUnroll(steps * layout.cells()))
+    if (n.b.failed() || !n.require(steps > 0, "the data has no time step") ||
+        !n.mayUnroll(steps * layout.cells()))
       return {};
     Expr x = n[0];
     for (int64_t layer = 0; layer < layout.layers && !n.b.failed(); ++layer) {
       if (layer > 0 && n.state.isTraining())
-        x = dropOut(n, x, x.shape(), n.real("p", 0));
+        x = dropOut(n, x, x.sizes(), n.real("p", 0));
       SmallVector<Expr> directions;
       for (int64_t direction = 0; direction < layout.directions; ++direction)
         directions.push_back(runCell(x, direction == 1));
@@ -119,7 +123,7 @@ private:
 
   Expr runCell(Expr x, bool runsBackward) {
     int64_t number = std::ssize(lastHidden);
-    RecurrentCell cell = takeCell(x.shape().back());
+    RecurrentCell cell = takeCell(x.sizes().back().constant());
     RecurrentState first{unstack(n[2], 0, number),
                          layout.isLstm() ? unstack(n[3], 0, number) : Expr()};
     Expr lengths = n.flag("use_sequence_length", false)
@@ -134,7 +138,8 @@ private:
 
   Node &n;
   Layout layout;
-  int64_t steps, batch, nextMatrix = 0, nextBias;
+  Size batch;
+  int64_t steps, nextMatrix = 0, nextBias;
   SmallVector<Expr> lastHidden, lastCell;
 };
 

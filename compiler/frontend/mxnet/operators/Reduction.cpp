@@ -6,7 +6,8 @@ namespace {
 using Reducer = function_ref<Expr(Expr, ArrayRef<int64_t>)>;
 
 Expr reduceListed(Node &n, Expr x, Reducer reduce, StringRef key = "axis") {
-  Shape listed = n.axes(key, x.rank()), axes, kept;
+  Axes listed = n.axes(key, x.rank()), axes;
+  Sizes kept;
   // Only NumPy tells an empty list from none.
   bool takesAll = n.kind().starts_with("_np") ? !n.has(key) : listed.empty();
   bool exclude = n.flag("exclude", false);
@@ -14,7 +15,7 @@ Expr reduceListed(Node &n, Expr x, Reducer reduce, StringRef key = "axis") {
     if (takesAll || llvm::is_contained(listed, axis) != exclude)
       axes.push_back(axis);
     else
-      kept.push_back(x.shape()[axis]);
+      kept.push_back(x.sizes()[axis]);
   }
   Expr y = reduce(x, axes);
   return n.flag("keepdims", false) ? y : n.reshapeResult(y, kept);
@@ -68,7 +69,7 @@ Results expandNumpyNorm(Node &n) {
   int64_t flag = n.integer("flag", -1);
   n.require(flag == -2 || flag == 1 ||
                 (flag == -1 && order != 0 &&
-                 (n.has("axis") ? n.integers("axis").size() : n[0].shape().size()) == 1),
+                 (n.has("axis") ? n.integers("axis").size() : n[0].sizes().size()) == 1),
             "of the norms of matrices, only Frobenius's is supported");
   return reduceListed(n, n[0].widened(),
                       [&](Expr x, ArrayRef<int64_t> axes) {
@@ -83,7 +84,7 @@ Expr variance(Node &n, Expr x, StringRef key) {
   return reduceListed(
              n, x.widened(),
              [&](Expr y, ArrayRef<int64_t> axes) {
-               auto count = static_cast<double>(product(permute(y.shape(), axes)));
+               Number count = n.number(Sizes(permute(y.sizes(), axes)).product());
                return y.variance(axes) * (count / (count - n.real("ddof", 0)));
              },
              key)
@@ -91,7 +92,7 @@ Expr variance(Node &n, Expr x, StringRef key) {
 }
 
 Results expandCumulativeSum(Node &n) {
-  Expr x = n.has("axis") ? asNumbers(n) : asNumbers(n).reshape(n[0].size());
+  Expr x = n.has("axis") ? asNumbers(n) : asNumbers(n).reshape(n[0].count());
   int64_t axis = n.axis("axis", 0, x.rank());
   return n.ok() ? cumulative(x, axis) : Results();
 }

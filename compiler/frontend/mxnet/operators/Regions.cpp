@@ -13,17 +13,17 @@ namespace {
 class Regions {
 public:
   Regions(Node &n, Shape bins) : n(n), bins(std::move(bins)) {
-    if (!n.require(n[0].rank() == 4 && n[0].size() > 0 && n[1].rank() == 2 &&
-                       n[1].shape()[1] == 5 && isValidShape(this->bins),
+    if (!n.require(n[0].rank() == 4 && n.needElements(n[0]) && n[1].rank() == 2 &&
+                       n.needEqual(n[1].sizes()[1], 5) && isValidShape(this->bins),
                    "it needs data of 4 axes and regions of (count, 5)"))
       return;
-    count = n[1].shape()[0];
-    Expr given = apply<StopGradientOp>(n[1]).reshape({count, 1, 1, 5});
+    count = n[1].sizes()[0];
+    Expr given = apply<StopGradientOp>(n[1].conform({count, 5})).reshape({count, 1, 1, 5});
     image = unstack(given, 3, 0).cast(DType::I64);
     corners = splitFour(given, 1);
   }
 
-  int64_t size(int64_t axis) const { return n[0].shape()[2 + axis]; }
+  Size size(int64_t axis) const { return n[0].sizes()[2 + axis]; }
   /// `axis` is 0 for rows.
   Expr start(int64_t axis) const { return corners[1 - axis]; }
   Expr end(int64_t axis) const { return corners[3 - axis]; }
@@ -37,14 +37,14 @@ public:
 
   /// Spreads what holds for the rows of one image over those of all.
   Expr overAllImages(Expr byRow) const {
-    int64_t images = n[0].shape()[0];
+    Size images = n[0].sizes()[0];
     Expr isOwn = equal(insertAxis(image, 3), positions(n.b, images, 2, 4));
     return select(isOwn, insertAxis(byRow, 2), 0).reshape({count, bins[0], images * size(0)});
   }
 
   /// Sums with a weight for each pixel of each bin, one axis after the other. Channels-last.
   Expr weigh(Expr rows, Expr columns) const {
-    int64_t channels = n[0].shape()[1], allRows = n[0].shape()[0] * size(0);
+    Size channels = n[0].sizes()[1], allRows = n[0].sizes()[0] * size(0);
     Expr pixels = n[0].moveAxis(1, 3).reshape({allRows, size(1) * channels});
     Expr bands = matmul(overAllImages(rows).reshape({count * bins[0], allRows}), pixels);
     Expr across = insertAxis(columns, 1).broadcast({count, bins[0], bins[1], size(1)});
@@ -52,9 +52,9 @@ public:
   }
 
   /// Each bin keeps its own `outputs` of the channels, which come in a square of `groups`.
-  Expr keepOwnChannels(Expr pooled, int64_t outputs, ArrayRef<int64_t> groups) const {
-    if (!n.require(isValidShape({outputs, groups[0], groups[1]}) &&
-                       outputs * product(groups) == n[0].shape()[1],
+  Expr keepOwnChannels(Expr pooled, const Size &outputs, ArrayRef<int64_t> groups) const {
+    if (!n.require(isValidShape({outputs.max(), groups[0], groups[1]}) &&
+                       n.needEqual(n[0].sizes()[1], outputs * product(groups)),
                    "the data's channels are not a whole number for each bin"))
       return pooled;
     auto group = [&](int64_t axis) {
@@ -68,14 +68,14 @@ public:
 
   Node &n;
   Shape bins;
-  int64_t count = 0;
+  Size count;
   Expr image;
   std::array<Expr, 4> corners;
 };
 
 /// The taps of `samples` points in each bin. With `ratio` 0 a bin has one point for each pixel that
 /// it spans, and these are the first that may lie in the image.
-Taps alignedTaps(const Regions &regions, int64_t axis, int64_t ratio, int64_t samples) {
+Taps alignedTaps(const Regions &regions, int64_t axis, int64_t ratio, const Size &samples) {
   Node &n = regions.n;
   bool isAligned = n.flag("aligned", false);
   double scale = n.real("spatial_scale"), shift = isAligned ? 0.5 : 0;
@@ -91,7 +91,7 @@ Taps alignedTaps(const Regions &regions, int64_t axis, int64_t ratio, int64_t sa
     point = point + apply<ReluOp>(
                         apply<FloorOp>((-1 - binStart) * points / apply<MaxOp>(binSize, 0.5) - 1));
   Expr at = binStart + (point + 0.5) * binSize / points;
-  Expr isInside = equal(at, clamp(at, -1, static_cast<double>(regions.size(axis))));
+  Expr isInside = equal(at, clamp(at, -1, n.number(regions.size(axis)).like(at)));
   isInside = isInside & (point < points);
   Taps taps = Taps::withEdges(at, regions.size(axis), isInside & (regions.image >= 0));
   for (Expr &weight : taps.weights)
@@ -103,7 +103,7 @@ Expr alignByPoints(const Regions &regions, int64_t ratio) {
   // Points are [regions, row, column, point down, point across].
   auto tapsAlong = [&](int64_t axis) {
     Taps taps = alignedTaps(regions, axis, ratio, ratio);
-    Shape shape{regions.count, 1, 1, 1, 1};
+    Sizes shape{regions.count, 1, 1, 1, 1};
     shape[1 + axis] = regions.bins[axis];
     shape[3 + axis] = ratio;
     for (Expr &part : llvm::concat<Expr>(taps.pixels, taps.weights))
@@ -115,7 +115,7 @@ Expr alignByPoints(const Regions &regions, int64_t ratio) {
   Expr images = n[0].moveAxis(1, 3);
   return interpolate(images, regions.image.alongAxis(0, 5), rows, columns)
       .sum({3, 4})
-      .reshape(join({regions.count, regions.bins, n[0].shape()[1]}));
+      .reshape(Sizes::join({regions.count, regions.bins, n[0].sizes()[1]}));
 }
 
 /// The number of points depends on the data, so they become a weight for each pixel.
@@ -147,7 +147,7 @@ Results expandAlign(Node &n) {
     return {};
   Expr y = ratio > 0 ? alignByPoints(regions, ratio) : alignByWeights(regions);
   if (n.flag("position_sensitive", false))
-    y = regions.keepOwnChannels(y, n[0].shape()[1] / product(regions.bins), regions.bins);
+    y = regions.keepOwnChannels(y, n[0].sizes()[1] / product(regions.bins), regions.bins);
   return n.ok() ? y.moveAxis(3, 1) : Results();
 }
 
@@ -168,8 +168,7 @@ Results expandMaxPooling(Node &n) {
     return unstack(n.b.create<ReduceOp>(ReduceKind::Max, candidates, axis, /*first_wins=*/true),
                    axis, 0);
   };
-  int64_t count = regions.count, channels = n[0].shape()[1],
-          rows = n[0].shape()[0] * regions.size(0);
+  Size count = regions.count, channels = n[0].sizes()[1], rows = n[0].sizes()[0] * regions.size(0);
   Expr pixels = n[0].moveAxis(1, 3).reshape({rows, regions.size(1), channels});
   Expr strips =
       largest(covers(1).reshape({count, 1, regions.bins[1], 1, regions.size(1), 1}), pixels, 4);
@@ -212,13 +211,15 @@ Results expandDeformablePooling(Node &n) {
   int64_t points = n.positive("sample_per_part", 1), parts = n.integer("part_size", 0);
   parts = parts > 0 ? parts : side;
   Regions regions(n, {side, side});
-  int64_t classes = n.inputCount() == 3 && n[2].rank() == 4 ? n[2].shape()[1] / 2 : 1;
+  int64_t classes = n.inputCount() == 3 && n[2].rank() == 4
+                        ? n.b.fixed(n[2].sizes()[1], "the number of classes") / 2
+                        : 1;
   if (!n.require(
           n.ok() && isValidShape({outputs, groups, groups}) &&
-              outputs * groups * groups == n[0].shape()[1] && classes > 0 &&
+              n.needEqual(n[0].sizes()[1], outputs * groups * groups) && classes > 0 &&
               outputs % classes == 0 &&
               (n.inputCount() == 2 ||
-               n[2].shape() == ArrayRef{regions.count, 2 * classes, parts, parts}),
+               n.needShape(n[2], {regions.count, 2 * classes, parts, parts})),
           "the data's channels or the offsets do not suit output_dim, group_size and part_size"))
     return {};
   auto scaled = [&](int64_t count, int64_t to) {
@@ -240,7 +241,7 @@ Results expandDeformablePooling(Node &n) {
     }
     Expr point = positions(n.b, points, 4 + axis, 6, n[1].dtype());
     at = at + point * (binSize / static_cast<double>(points));
-    isInside = isInside & equal(at, clamp(at, -0.5, static_cast<double>(regions.size(axis)) - 0.5));
+    isInside = isInside & equal(at, clamp(at, -0.5, (n.number(regions.size(axis)) - 0.5).like(at)));
     return Taps::withEdges(at, regions.size(axis));
   };
   Taps rows = tapsAlong(0), columns = tapsAlong(1);
@@ -251,7 +252,7 @@ Results expandDeformablePooling(Node &n) {
     plane = plane + scaled(side, groups).alongAxis(axis, 6);
   }
   Expr planes =
-      n[0].reshape({product(n[0].shape().take_front(2)), regions.size(0), regions.size(1), 1});
+      n[0].reshape({n[0].sizes().takeFront(2).product(), regions.size(0), regions.size(1), 1});
   Expr total =
       select(isInside, unstack(interpolate(planes, plane, rows, columns), 6, 0), 0).sum({4, 5});
   Expr count = isInside.cast(n[0].dtype()).sum({4, 5});

@@ -6,19 +6,21 @@
 
 namespace ingot::mxnet {
 
-Taps Taps::withZeros(Expr position, int64_t size) {
+Taps Taps::withZeros(Expr position, const Size &size) {
+  Number last(position.builder(), size - 1);
   Expr low = apply<FloorOp>(position), fraction = position - low;
   Taps taps{{low, low + 1}, {1 - fraction, fraction}};
   for (auto [pixel, weight] : llvm::zip(taps.pixels, taps.weights)) {
-    Expr inside = clamp(pixel, 0, static_cast<double>(size - 1));
+    Expr inside = clamp(pixel, 0, last.like(pixel));
     weight = select(equal(inside, pixel), weight, 0);
     pixel = inside.cast(DType::I64);
   }
   return taps;
 }
 
-Taps Taps::withEdges(Expr position, int64_t size, Expr isInside) {
-  Taps taps = withZeros(clamp(position, 0, static_cast<double>(size - 1)), size);
+Taps Taps::withEdges(Expr position, const Size &size, Expr isInside) {
+  Number last(position.builder(), size - 1);
+  Taps taps = withZeros(clamp(position, 0, last.like(position)), size);
   for (Expr &weight : taps.weights)
     weight = isInside ? select(isInside, weight, 0) : weight;
   return taps;
@@ -27,13 +29,12 @@ Taps Taps::withEdges(Expr position, int64_t size, Expr isInside) {
 Expr interpolate(Expr images, Expr image, const Taps &rows, const Taps &columns) {
   if (images.builder().failed())
     return images;
-  auto height = static_cast<double>(images.shape()[1]),
-       width = static_cast<double>(images.shape()[2]);
+  Number height(images.builder(), images.sizes()[1]), width(images.builder(), images.sizes()[2]);
   Expr pixels = unstack(groupAxes(images, 0, 3), 0, 0), total;
   for (auto [y, rowWeight] : llvm::zip(rows.pixels, rows.weights)) {
     for (auto [x, columnWeight] : llvm::zip(columns.pixels, columns.weights)) {
       Expr position = (image * height + y) * width + x,
-           weight = (rowWeight * columnWeight).broadcast(position.shape());
+           weight = (rowWeight * columnWeight).broadcast(position.sizes());
       Expr pixel = take(pixels, position, 0), term = pixel * insertAxis(weight, weight.rank());
       total = total ? total + term : term;
     }
@@ -46,31 +47,30 @@ namespace {
 /// `grid` is [batch, 2, height, width], with x and y from -1 to 1.
 Results sampleAt(Node &n, Expr grid) {
   if (n.b.failed() ||
-      !n.require(n[0].rank() == 4 && n[0].size() > 0 && grid.rank() == 4 &&
-                     grid.shape().take_front(2) == ArrayRef<int64_t>{n[0].shape()[0], 2},
+      !n.require(n[0].rank() == 4 && n.needElements(n[0]) && grid.rank() == 4 &&
+                     n.needShape(grid, Sizes::join({n[0].sizes()[0], 2, grid.sizes().takeBack(2)})),
                  "it needs data of 4 axes, and a grid of (batch, 2, height, width)"))
     return {};
-  auto taps = [&](int64_t coordinate, int64_t size) {
-    return Taps::withZeros((unstack(grid, 1, coordinate) + 1) * (static_cast<double>(size - 1) / 2),
-                           size);
+  auto taps = [&](int64_t coordinate, const Size &size) {
+    return Taps::withZeros((unstack(grid, 1, coordinate) + 1) * (n.number(size - 1) / 2), size);
   };
-  Taps rows = taps(1, n[0].shape()[2]), columns = taps(0, n[0].shape()[3]);
+  Taps rows = taps(1, n[0].sizes()[2]), columns = taps(0, n[0].sizes()[3]);
   Expr images = n[0].moveAxis(1, 3);
-  return interpolate(images, positions(n.b, n[0].shape()[0], 0, 3), rows, columns).moveAxis(3, 1);
+  return interpolate(images, positions(n.b, n[0].sizes()[0], 0, 3), rows, columns).moveAxis(3, 1);
 }
 
 /// Maps pixels along an axis of `size` to the range from -1 to 1.
-Expr normalized(Expr pixels, int64_t size) {
-  return pixels / (static_cast<double>(size - 1) / 2) - 1;
+Expr normalized(Expr pixels, const Size &size) {
+  return pixels / (Number(pixels.builder(), size - 1) / 2) - 1;
 }
 
 Expr affineGrid(Node &n, Expr matrices) {
   Shape size = n.sizes("target_shape", 2, 0);
-  if (!n.require(matrices.rank() == 2 && matrices.shape()[1] == 6 && product(size) > 0,
+  if (!n.require(matrices.rank() == 2 && n.needEqual(matrices.sizes()[1], 6) && product(size) > 0,
                  "it needs six numbers for each image, and a target_shape"))
     return matrices;
   auto factor = [&](int64_t i) {
-    return matrices.sliceAxis(1, i, 2, 3).reshape({matrices.shape()[0], 2, 1, 1});
+    return matrices.sliceAxis(1, i, 2, 3).reshape({matrices.sizes()[0], 2, 1, 1});
   };
   Expr x = normalized(positions(n.b, size[1], 3, 4, matrices.dtype()), size[1]);
   Expr y = normalized(positions(n.b, size[0], 2, 4, matrices.dtype()), size[0]);
@@ -81,11 +81,11 @@ Expr affineGrid(Node &n, Expr matrices) {
 Results expandGrid(Node &n) {
   if (n.choice("transform_type", {"affine", "warp"}, /*required=*/true) == "affine")
     return affineGrid(n, n[0]);
-  if (!n.require(n[0].rank() == 4 && n[0].shape()[1] == 2,
+  if (!n.require(n[0].rank() == 4 && n.needEqual(n[0].sizes()[1], 2),
                  "it needs a flow of (batch, 2, height, width)"))
     return {};
   auto moved = [&](int64_t coordinate) {
-    int64_t size = n[0].shape()[3 - coordinate];
+    Size size = n[0].sizes()[3 - coordinate];
     Expr flow = unstack(n[0], 1, coordinate);
     return normalized(flow + positions(n.b, size, 2 - coordinate, 3, n[0].dtype()), size);
   };
@@ -113,28 +113,29 @@ template <bool isModulated>
 Results expandDeformable(Node &n) {
   Convolution c(n);
   int64_t parts = n.positive("num_deformable_group", 1), taps = product(c.taps);
-  if (!n.require(c.rank() == 4 && c.channels == 1 && n[0].size() > 0 &&
-                     n[0].shape()[1] % parts == 0,
+  if (!n.require(c.rank() == 4 && c.channels == 1 && n.needElements(n[0]) &&
+                     n.needMultiple(n[0].sizes()[1], parts),
                  "it needs NCHW data whose channels num_deformable_group divides"))
     return {};
   Expr filter = toFilter(n[2 + isModulated], c.channels);
-  Shape result(conv(toChannelsLast(n[0], c.channels), filter, c).shape());
+  Sizes result = conv(toChannelsLast(n[0], c.channels), filter, c).sizes();
   if (n.b.failed())
     return {};
-  int64_t batch = result[0], channels = n[0].shape()[1];
-  if (!n.require(n[1].shape() == ArrayRef{batch, parts * taps * 2, result[1], result[2]},
-                 "the offsets have shape " + formatShape(n[1].shape()) +
+  Size batch = result[0], channels = n[0].sizes()[1];
+  if (!n.require(n.needShape(n[1], {batch, parts * taps * 2, result[1], result[2]}),
+                 "the offsets have shape " + n[1].sizes().str() +
                      ", which does not suit the result"))
     return {};
 
   // Positions are [batch, y, tap, x, tap, part].
   auto byPosition = [&](Expr x) {
-    return x.reshape({batch, parts, c.taps[0], c.taps[1], result[1], result[2]})
+    return x.conform({batch, parts * taps, result[1], result[2]})
+        .reshape({batch, parts, c.taps[0], c.taps[1], result[1], result[2]})
         .transpose({0, 4, 2, 5, 3, 1});
   };
   auto tapsAlong = [&](int64_t axis) {
     DType type = n[0].dtype();
-    int64_t size = n[0].shape()[2 + axis];
+    Size size = n[0].sizes()[2 + axis];
     Expr window = positions(n.b, result[1 + axis], 1 + 2 * axis, 6, type) *
                   static_cast<double>(c.strides[axis]);
     Expr regular = window + positions(n.b, c.taps[axis], 2 + 2 * axis, 6, type) *
@@ -144,11 +145,12 @@ Results expandDeformable(Node &n) {
     if (isModulated)
       return Taps::withZeros(at, size);
     Expr isAfterStart = at >= 0;
-    return Taps::withEdges(at, size, isAfterStart & (at < static_cast<double>(size)));
+    return Taps::withEdges(at, size, isAfterStart & (at < n.number(size).like(at)));
   };
   Taps rows = tapsAlong(0), columns = tapsAlong(1);
-  Expr images = n[0].reshape(join({batch * parts, channels / parts, n[0].shape().take_back(2)}))
-                    .moveAxis(1, 3);
+  Expr images =
+      n[0].reshape(Sizes::join({batch * parts, channels / parts, n[0].sizes().takeBack(2)}))
+          .moveAxis(1, 3);
   Expr windows = interpolate(images, n.b.iota({batch, 1, 1, 1, 1, parts}), rows, columns);
   if (isModulated)
     windows = windows * insertAxis(byPosition(n[2]), 6);

@@ -10,9 +10,9 @@ namespace ingot::mxnet {
 /// The two pixels around a position along one axis, and their shares of it.
 struct Taps {
   /// Beyond the image are zeros.
-  static Taps withZeros(Expr position, int64_t size);
+  static Taps withZeros(Expr position, const Size &size);
   /// Beyond the image is its edge, where `isInside` holds, and otherwise zero.
-  static Taps withEdges(Expr position, int64_t size, Expr isInside = {});
+  static Taps withEdges(Expr position, const Size &size, Expr isInside = {});
 
   std::array<Expr, 2> pixels, weights;
 };

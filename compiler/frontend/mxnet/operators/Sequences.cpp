@@ -16,19 +16,19 @@ InputNames listSequenceInputs(Settings &s) {
 Results onSequences(Node &n, function_ref<Expr(Expr data, Expr lengths, Expr steps)> expand) {
   int64_t time = n.choice("axis", {"0", "1"}) == "1";
   if (!n.require(n[0].rank() >= 2 &&
-                     (n.inputCount() == 1 || n[1].shape() == ArrayRef(n[0].shape()[1 - time])),
+                     (n.inputCount() == 1 || n.needShape(n[1], n[0].sizes()[1 - time])),
                  "it needs data of at least 2 axes, and one length for each sequence"))
     return {};
-  int64_t batch = n[0].shape()[1 - time], steps = n[0].shape()[time];
-  Expr lengths = n.inputCount() == 1 ? n.b.constant(DType::I64, batch, static_cast<double>(steps))
-                                     : n[1].cast(DType::I64);
+  Size batch = n[0].sizes()[1 - time], steps = n[0].sizes()[time];
+  Expr lengths = n.inputCount() == 1 ? n.b.constant(DType::I64, batch, steps)
+                                     : n[1].conform(batch).cast(DType::I64);
   Expr y = expand(groupAxes(n[0].moveAxis(time, 1), 1, 2), lengths.alongAxis(0, 3),
                   positions(n.b, steps, 1, 3));
   if (n.b.failed())
     return {};
-  ArrayRef<int64_t> rest = n[0].shape().drop_front(2);
-  return y.rank() == 2 ? y.reshape(join({batch, rest}))
-                       : y.reshape(join({batch, steps, rest})).moveAxis(1, time);
+  Sizes rest = n[0].sizes().dropFront(2);
+  return y.rank() == 2 ? y.reshape(Sizes::join({batch, rest}))
+                       : y.reshape(Sizes::join({batch, steps, rest})).moveAxis(1, time);
 }
 
 Results expandMask(Node &n) {
@@ -77,17 +77,21 @@ Expr logSumExp(ArrayRef<Expr> terms) {
 /// The forward recursion of Graves and others (2006), written out over time. Its states are the
 /// labels with a blank before, between and after them.
 Results expandCtc(Node &n) {
-  if (!n.require(n[0].rank() == 3 && n[0].size() > 0 && n[1].rank() == 2 &&
-                     n[1].shape()[0] == n[0].shape()[1],
+  if (!n.require(n[0].rank() == 3 && n.needElements(n[0]) && n[1].rank() == 2 &&
+                     n.needEqual(n[1].sizes()[0], n[0].sizes()[1]),
                  "it needs data of (time, batch, classes) and labels of (batch, length)"))
     return {};
-  int64_t steps = n[0].shape()[0], batch = n[0].shape()[1], states = 2 * n[1].shape()[1] + 1;
-  if (!n.mayUnroll(steps))
+  int64_t steps = n.b.fixed(n[0].sizes()[0], "the number of steps of a CTC loss");
+  Size batch = n[0].sizes()[1], length = n[1].sizes()[1], states = 2 * length + 1;
+  if (n.b.failed() || !n.mayUnroll(steps))
     return {};
   bool blankIsFirst = n.choice("blank_label", {"first", "last"}) == "first";
-  double blank = blankIsFirst ? 0 : static_cast<double>(n[0].shape()[2] - 1);
+  double blank =
+      blankIsFirst ? 0
+                   : static_cast<double>(n.b.fixed(n[0].sizes()[2] - 1, "the class of the blank"));
   auto column = [&](Expr x) { return x.cast(DType::I64).reshape({batch, 1}); };
-  Expr labels = n[1].cast(DType::I64), isPadding = equal(labels, blankIsFirst ? 0 : -1);
+  Expr labels = n[1].conform({batch, length}).cast(DType::I64),
+       isPadding = equal(labels, blankIsFirst ? 0 : -1);
   Expr labelCounts =
       n.flag("use_label_lengths", false)
           ? column(n[n.inputCount() - 1])
@@ -95,9 +99,10 @@ Results expandCtc(Node &n) {
 
   Expr state = positions(n.b, states, 1, 2);
   Expr symbols =
-      n.b.create<PadOp>(labels, Shape{0, 1}, Shape{0, 1}, Shape{0, 1}, llvm::APFloat(blank));
-  if (states == 1)
-    symbols = n.b.constant(DType::I64, {batch, 1}, blank);
+      n.b.create<PadOp>(labels, Sizes{0, 1}, Sizes{0, 1}, Shape{0, 1}, llvm::APFloat(blank));
+  // With no label, the padding has given two blanks.
+  symbols =
+      states == 1 ? n.b.constant(DType::I64, {batch, 1}, blank) : symbols.sliceAxis(1, 0, states);
   auto shifted = [&](Expr x, int64_t distance, double fill) {
     return x.pad({0, distance}, {0, 0}, fill).sliceAxis(1, 0, states);
   };

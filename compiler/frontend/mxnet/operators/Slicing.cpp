@@ -10,14 +10,19 @@ namespace {
 /// One axis of `x`, cut as Python cuts `x[begin:end:step]`.
 Expr slicePython(Expr x, int64_t axis, std::optional<int64_t> begin, std::optional<int64_t> end,
                  int64_t step) {
-  int64_t size = x.shape()[axis], least = step > 0 ? 0 : -1, most = size + least;
-  dependOnBounds(x.builder(), size, begin.value_or(0), end.value_or(0));
-  auto resolve = [&](std::optional<int64_t> at, int64_t fallback) {
-    return at ? std::clamp(*at < 0 ? *at + size : *at, least, most) : fallback;
+  Size size = x.sizes()[axis], least = step > 0 ? 0 : -1, most = size + least;
+  if (size.isFixed())
+    dependOnBounds(x.builder(), size.constant(), begin.value_or(0), end.value_or(0));
+  else if (begin.value_or(0) != 0 || end)
+    dependOnNumber(x.builder(), size.largestFixedFactor());
+  auto resolve = [&](std::optional<int64_t> at, const Size &fallback) {
+    return !at ? fallback : (*at < 0 ? maxOf(*at + size, least) : minOf(*at, most));
   };
-  int64_t first = resolve(begin, step > 0 ? least : most);
-  int64_t count = ceilDiv(resolve(end, step > 0 ? most : least) - first, step);
-  return count > 0 ? x.sliceAxis(axis, first, count, step) : x.sliceAxis(axis, 0, 0);
+  // A start beyond the end needs no clamp, since nothing is taken from there.
+  Size first = step > 0 && begin >= 0 ? *begin : resolve(begin, step > 0 ? least : most);
+  Size span = resolve(end, step > 0 ? most : least) - first;
+  Size count = maxOf(ceilDiv(step > 0 ? span : -span, std::abs(step)), 0);
+  return count == 0 ? x.sliceAxis(axis, 0, 0) : x.sliceAxis(axis, first, count, step);
 }
 
 Expr sliceAsListed(Node &n, Expr x) {
@@ -29,33 +34,34 @@ Expr sliceAsListed(Node &n, Expr x) {
       !n.require(!llvm::is_contained(steps, 0), "step cannot be 0"))
     return x;
   steps.resize(begins.size());
-  for (int64_t axis = 0; axis < std::ssize(begins); ++axis)
+  for (int64_t axis = 0; axis < std::ssize(begins) && !n.b.failed(); ++axis)
     x = slicePython(x, axis, begins[axis], ends[axis], steps[axis].value_or(1));
   return x;
 }
 
 /// Slices a tensor of positions to learn which elements are replaced.
 Results expandAssign(Node &n) {
-  Expr targets = sliceAsListed(n, n.b.iota(n[0].shape()));
-  if (!n.require(n.inputCount() == 1 || n[1].shape() == targets.shape(),
-                 "the new values must have the slice's shape, " + formatShape(targets.shape())) ||
-      targets.size() == 0)
+  Expr targets = sliceAsListed(n, n.b.iota(n[0].sizes()));
+  if (!n.require(n.inputCount() == 1 || n.needShape(n[1], targets.sizes()),
+                 "the new values must have the slice's shape, " + targets.sizes().str()) ||
+      targets.count() == 0)
     return n[0];
   Expr fresh =
-      n.inputCount() == 1 ? n.b.constant(n[0].dtype(), targets.shape(), n.real("scalar", 0)) : n[1];
-  return scatterRows(n[0].reshape(n[0].size()), targets, fresh, std::nullopt).reshape(n[0].shape());
+      n.inputCount() == 1 ? n.b.constant(n[0].dtype(), targets.sizes(), n.real("scalar", 0)) : n[1];
+  return scatterRows(n[0].reshape(n[0].count()), targets, fresh, std::nullopt)
+      .reshape(n[0].sizes());
 }
 
 Results expandSliceAxis(Node &n) {
   int64_t axis = n.axis("axis", {}, n[0].rank());
   if (!n.ok())
     return {};
-  int64_t size = n[0].shape()[axis], begin = n.integer("begin"), end = n.integer("end", size);
-  begin += begin < 0 ? size : 0;
-  end += end < 0 ? size : 0;
-  if (!n.require(0 <= begin && begin <= end && end <= size,
-                 "cannot take " + Twine(begin) + " to " + Twine(end) + " from an axis of size " +
-                     Twine(size)))
+  Size size = n[0].sizes()[axis];
+  auto resolve = [&](int64_t at) { return at < 0 ? size + at : at; };
+  Size begin = resolve(n.integer("begin")), end = n.has("end") ? resolve(n.integer("end")) : size;
+  if (!n.require(n.needAtMost(0, begin) && n.needAtMost(begin, end) && n.needAtMost(end, size),
+                 "cannot take " + begin.str() + " to " + end.str() + " from an axis of size " +
+                     size.str()))
     return {};
   return n[0].sliceAxis(axis, begin, end - begin);
 }
@@ -67,7 +73,7 @@ Results expandSliceLike(Node &n) {
   Expr x = n[0];
   for (int64_t axis : axes)
     if (n.require(axis < n[1].rank(), "shape_like has no axis " + Twine(axis)))
-      x = x.sliceAxis(axis, 0, n[1].shape()[axis]);
+      x = x.sliceAxis(axis, 0, n[1].sizes()[axis]);
   return x;
 }
 
@@ -75,13 +81,13 @@ Results expandCrop(Node &n) {
   if (!n.require(n.inputCount() <= 2 && n[0].rank() == 4 && n[n.inputCount() - 1].rank() == 4,
                  "it needs one or two inputs of 4 axes"))
     return {};
-  Shape size = n.inputCount() == 2 ? Shape(n[1].shape().take_back(2)) : n.sizes("h_w", 2, 0);
-  Integers corner = n.sizes("offset", 2, 0);
+  Sizes size = n.inputCount() == 2 ? n[1].sizes().takeBack(2) : Sizes(n.sizes("h_w", 2, 0));
+  Sizes corner = n.sizes("offset", 2, 0);
   Expr x = n[0];
   for (int64_t i : {0, 1}) {
-    n.require(size[i] > 0, "h_w must be positive");
+    n.require(n.needAtMost(1, size[i]), "h_w must be positive");
     if (n.flag("center_crop", false))
-      corner[i] = std::max<int64_t>(n[0].shape()[2 + i] - size[i], 0) / 2;
+      corner[i] = maxOf(n[0].sizes()[2 + i] - size[i], 0) / 2;
     x = x.sliceAxis(2 + i, corner[i], size[i]);
   }
   return x;
@@ -96,7 +102,7 @@ Results expandReverse(Node &n) {
 
 /// Shares the sizes of every axis but one between `values`.
 void shareOtherAxes(PendingNode &n, ArrayRef<Value> values, StringRef axisKey) {
-  std::optional<Shape> shape;
+  std::optional<Sizes> shape;
   for (Value value : llvm::concat<const Value>(values, values)) {
     if (shape)
       n.expectShape(value, *shape);
@@ -118,13 +124,15 @@ Results expandSplit(Node &n) {
   int64_t count = countParts(n), axis = n.axis("axis", 1, n[0].rank());
   if (!n.ok())
     return {};
-  Shape shape(n[0].shape());
-  int64_t size = shape[axis] / count;
+  Sizes shape = n[0].sizes();
+  Size size = shape[axis] / count;
   bool squeeze = n.flag("squeeze_axis", false);
-  if (!n.require(size * count == shape[axis], "cannot split an axis of size " + Twine(shape[axis]) +
-                                                  " into " + Twine(count) + " equal parts") ||
-      !n.require(!squeeze || size == 1, "squeeze_axis needs parts of size 1"))
+  if (!n.require(n.needMultiple(shape[axis], count), "cannot split an axis of size " +
+                                                         shape[axis].str() + " into " +
+                                                         Twine(count) + " equal parts") ||
+      !n.require(!squeeze || n.needEqual(size, 1), "squeeze_axis needs parts of size 1"))
     return {};
+  size = squeeze ? 1 : size;
   shape.erase(shape.begin() + axis);
   Results parts;
   for (int64_t i = 0; i < count; ++i) {
@@ -150,18 +158,24 @@ Results expandSections(Node &n) {
   int64_t axis = n.axis("axis", 1, n[0].rank()), count = countSections(n);
   if (!n.ok())
     return {};
-  int64_t size = n[0].shape()[axis];
+  Size size = n[0].sizes()[axis];
   Integers starts = n.integers("indices", mostCuts);
-  if (n.integer("sections", 0) > 0)
-    starts = llvm::map_to_vector<4>(sequence(0, count), [&](int64_t i) {
-      return i * (size / count) + std::min(i, size % count);
-    });
-  starts.push_back(size);
+  auto cut = [&](int64_t i) {
+    if (n.integer("sections", 0) <= 0)
+      return slicePython(n[0], axis, starts[i],
+                         i + 1 < count ? std::optional(starts[i + 1]) : std::nullopt, 1);
+    // The first parts take what is left over.
+    auto startOf = [&](int64_t part) { return part * (size / count) + minOf(part, size % count); };
+    if (!size.isMultipleOf(count))
+      dependOnNumber(n.b, size.largestFixedFactor());
+    return n[0].sliceAxis(axis, startOf(i), (size + count - 1 - i) / count);
+  };
   Results parts;
-  for (int64_t i = 0; i < count; ++i) {
-    Expr part = slicePython(n[0], axis, starts[i], starts[i + 1], 1);
-    bool squeezes = n.flag("squeeze_axis", false) &&
-                    n.require(part.shape()[axis] == 1, "squeeze_axis needs parts of size 1");
+  for (int64_t i = 0; i < count && !n.b.failed(); ++i) {
+    Expr part = cut(i);
+    bool squeezes =
+        n.flag("squeeze_axis", false) && !n.b.failed() &&
+        n.require(n.needEqual(part.sizes()[axis], 1), "squeeze_axis needs parts of size 1");
     parts.push_back(squeezes ? unstack(part, axis, 0) : part);
   }
   return parts;
@@ -176,9 +190,9 @@ Results expandConcat(Node &n) { return n.b.concat(n.inputs(), n.axis("dim", 1, n
 
 /// Pads one axis with its own elements: the outermost repeated, or else those inside mirrored.
 Expr padWithSelf(Expr x, int64_t axis, int64_t before, int64_t after, bool repeatsEdge) {
-  Shape shape(x.shape());
-  int64_t last = shape[axis] - 1;
-  auto border = [&](int64_t width, int64_t edge, int64_t mirrorStart) {
+  Sizes shape = x.sizes();
+  Size last = shape[axis] - 1;
+  auto border = [&](int64_t width, const Size &edge, const Size &mirrorStart) {
     shape[axis] = width;
     return repeatsEdge ? x.sliceAxis(axis, edge, 1).broadcast(shape)
                        : x.sliceAxis(axis, mirrorStart, width, -1);

@@ -21,7 +21,7 @@ void constrainFilled(PendingNode &n) {
 Expr filled(Node &n, double value) {
   if (!isKnownTensor(n.outputType()))
     return {};
-  return n.b.constant(dtypeOf(n.outputType()), cast<ShapedType>(n.outputType()).getShape(), value);
+  return n.b.constant(dtypeOf(n.outputType()), sizesOf(n.outputType()), value);
 }
 
 Results expandFilled(Node &n, double value) {
@@ -29,7 +29,7 @@ Results expandFilled(Node &n, double value) {
   return result ? result : Results();
 }
 
-Expr arithmeticSequence(Node &n, int64_t count, double start, double step, DType dtype) {
+Expr arithmeticSequence(Node &n, const Size &count, double start, double step, DType dtype) {
   Expr steps = n.b.iota(count) / static_cast<double>(n.positive("repeat", 1));
   return (steps.cast(DType::F64) * step + start).cast(dtype);
 }
@@ -38,8 +38,7 @@ Results expandRange(Node &n) {
   double start = n.real("start"), step = n.real("step", 1);
   if (!n.has("stop") && n.flag("infer_range", false))
     return isKnownTensor(n.outputType())
-               ? arithmeticSequence(n, cast<ShapedType>(n.outputType()).getNumElements(), start,
-                                    step, dtypeOr32(n))
+               ? arithmeticSequence(n, sizesOf(n.outputType()).product(), start, step, dtypeOr32(n))
                : Results();
   double stop = n.has("stop") ? n.real("stop") : std::exchange(start, 0);
   double count = std::max(std::ceil((stop - start) / step), 0.0) * n.real("repeat", 1);
@@ -53,8 +52,8 @@ Results expandRangeLike(Node &n) {
   int64_t axis = n.has("axis") ? n.axis("axis", 0, n[0].rank()) : 0;
   if (!n.ok())
     return {};
-  ArrayRef<int64_t> shape = n.has("axis") ? n[0].shape().slice(axis, 1) : n[0].shape();
-  return arithmeticSequence(n, product(shape), n.real("start", 0), n.real("step", 1), n[0].dtype())
+  Sizes shape = n.has("axis") ? n[0].sizes().slice(axis, 1) : n[0].sizes();
+  return arithmeticSequence(n, shape.product(), n.real("start", 0), n.real("step", 1), n[0].dtype())
       .reshape(shape);
 }
 
@@ -76,20 +75,20 @@ Results expandIndexArray(Node &n) {
   if (!n.require(!axes.empty(), "it needs an axis"))
     return {};
   auto coordinates = llvm::map_to_vector(axes, [&](int64_t axis) {
-    return positions(n.b, n[0].shape()[axis], axis, n[0].rank()).broadcast(n[0].shape());
+    return positions(n.b, n[0].sizes()[axis], axis, n[0].rank()).broadcast(n[0].sizes());
   });
   return stack(coordinates, n[0].rank());
 }
 
 Expr uniform(Node &n, Expr like) {
   double low = n.real("low", 0), high = n.real("high", 1);
-  return (n.state.random(n.b, like.shape()) * (high - low) + low).cast(like.dtype());
+  return (n.state.random(n.b, like.sizes()) * (high - low) + low).cast(like.dtype());
 }
 
 /// By the Box-Muller transform.
 Expr normal(Node &n, Expr like) {
-  Expr radius = apply<SqrtOp>(apply<Log1pOp>(-n.state.random(n.b, like.shape())) * -2);
-  Expr turn = apply<CosOp>(n.state.random(n.b, like.shape()) * (2 * std::numbers::pi));
+  Expr radius = apply<SqrtOp>(apply<Log1pOp>(-n.state.random(n.b, like.sizes())) * -2);
+  Expr turn = apply<CosOp>(n.state.random(n.b, like.sizes()) * (2 * std::numbers::pi));
   return (radius * turn * n.real("scale", 1) + n.real("loc", 0)).cast(like.dtype());
 }
 
@@ -125,13 +124,14 @@ void addSourceOperators(OperatorTable &table) {
   };
   ofShape({"_contrib_index_array"}, expandIndexArray);
   ofShape({"shape_array", "_npx_shape_array"}, [](Node &n) -> Results {
-    return literal(n.b, DType::I64, llvm::to_vector_of<double>(n[0].shape()));
+    return Number::vector(n.b, DType::I64, llvm::map_to_vector(n[0].sizes(), [&](const Size &size) {
+                            return n.number(size);
+                          }));
   });
-  ofShape({"size_array"}, [](Node &n) -> Results {
-    return literal(n.b, DType::I64, static_cast<double>(n[0].size()));
-  });
+  ofShape({"size_array"},
+          [](Node &n) -> Results { return n.b.constant(DType::I64, 1, n[0].count()); });
   ofShape({"_npi_full_like"}, [](Node &n) -> Results {
-    return n.b.constant(n.dtype("dtype").value_or(n[0].dtype()), n[0].shape(),
+    return n.b.constant(n.dtype("dtype").value_or(n[0].dtype()), n[0].sizes(),
                         n.real("fill_value"));
   });
 }

@@ -4,10 +4,10 @@
 
 namespace ingot::mxnet {
 
-std::optional<Shape> PendingNode::knownShape(Value value) {
+std::optional<Sizes> PendingNode::knownShape(Value value) {
   if (!cast<ShapedType>(value.getType()).hasRank())
     return std::nullopt;
-  return Shape(shapeOf(value));
+  return sizesOf(value);
 }
 
 std::string PendingNode::describe(Value value) {
@@ -19,10 +19,10 @@ std::string PendingNode::describe(Value value) {
   return source.empty() ? text : text + " ('" + source[0].str() + "')";
 }
 
-void PendingNode::expectShape(Value value, ArrayRef<int64_t> shape) {
+void PendingNode::expectShape(Value value, const Sizes &shape) {
   if (ok() && !state.refineShape(value, shape))
-    require(false, describe(value) + " has shape " + formatShape(shapeOf(value)) + ", but " +
-                       formatShape(shape) + " is needed");
+    require(false, describe(value) + " has shape " + sizesOf(value).str() + ", but " + shape.str() +
+                       " is needed");
 }
 
 void PendingNode::expectDType(Value value, DType dtype) {
@@ -33,7 +33,7 @@ void PendingNode::expectDType(Value value, DType dtype) {
 
 void PendingNode::sameShapes(ArrayRef<Value> values) {
   // The first sweep gathers all that is known in the last value, and the second spreads it.
-  std::optional<Shape> shape;
+  std::optional<Sizes> shape;
   for (Value value : llvm::concat<const Value>(values, values)) {
     if (shape)
       expectShape(value, *shape);
@@ -52,8 +52,43 @@ SmallVector<Expr> Node::inputs() {
   return llvm::map_to_vector(op.getOperands(), [&](Value input) { return b(input); });
 }
 
-Expr Node::reshapeResult(Expr x, ArrayRef<int64_t> shape) {
+Expr Node::reshapeResult(Expr x, const Sizes &shape) {
   return shape.empty() && !hasNumpyShapes() ? x.reshape({1}) : x.reshape(shape);
+}
+
+bool Node::needEqual(const Size &lhs, const Size &rhs) {
+  if (!mayEqual(lhs, rhs))
+    return false;
+  b.requireEqual(lhs, rhs, "the sizes " + lhs.str() + " and " + rhs.str() + " must be equal");
+  return true;
+}
+
+bool Node::needAtMost(const Size &lhs, const Size &rhs) {
+  if (isLess(rhs, lhs))
+    return false;
+  b.requireAtMost(lhs, rhs,
+                  kind() + " needs " +
+                      (rhs.isFixed() ? lhs.str() + " to be at most " + rhs.str()
+                                     : rhs.str() + " to be at least " + lhs.str()));
+  return true;
+}
+
+bool Node::needMultiple(const Size &size, const Size &divisor) {
+  Size whole = size / divisor * divisor;
+  if (!mayEqual(size, whole))
+    return false;
+  b.requireEqual(size, whole,
+                 kind() + " needs " + size.str() + " to be a multiple of " + divisor.str());
+  return true;
+}
+
+bool Node::needShape(Expr x, const Sizes &shape) {
+  return std::ranges::equal(
+      x.sizes(), shape, [&](const Size &own, const Size &size) { return needEqual(own, size); });
+}
+
+bool Node::needElements(const Sizes &shape) {
+  return llvm::all_of(shape, [&](const Size &size) { return needAtMost(1, size); });
 }
 
 void unconstrained(PendingNode &) {}
@@ -83,14 +118,14 @@ int64_t countParts(Settings &settings) {
                                                                                          : 1;
 }
 
-Shape resolveSize(Settings &settings, ArrayRef<int64_t> sizes, int64_t count) {
-  Shape shape(sizes);
+Sizes resolveSize(Node &n, const Sizes &sizes, const Size &count) {
+  Sizes shape = sizes;
   if (auto *open = llvm::find(shape, -1); open != shape.end()) {
     *open = 1;
-    if (settings.require(isValidShape(shape) && product(shape) > 0 && count % product(shape) == 0,
-                         "cannot infer a size to turn " + Twine(count) + " elements into " +
-                             formatShape(sizes)))
-      *open = count / product(shape);
+    if (n.require(isValidShape(shape) && n.needElements(shape) &&
+                      n.needMultiple(count, shape.product()),
+                  "cannot infer a size to turn " + count.str() + " elements into " + sizes.str()))
+      *open = count / shape.product();
   }
   return shape;
 }
@@ -169,7 +204,7 @@ SmallVector<Expr> OperatorTable::expand(ForeignOp op, ExprBuilder &b, InferenceS
   Node node(op, b, state);
   Results results = find(op.getKind())->expand(node);
   for (Expr result : results)
-    node.require(result.shape().size() <= maxRank,
+    node.require(result.sizes().size() <= maxRank,
                  "the result has over " + Twine(maxRank) + " axes");
   if (!node.ok())
     b.fail(op.getKind() + ": " + node.getProblem());

@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_MXNET_READER_OPERATOR_H
 #define INGOT_COMPILER_FRONTEND_MXNET_READER_OPERATOR_H
 
+#include "compiler/frontend/mxnet/reader/Number.h"
 #include "compiler/frontend/mxnet/reader/Settings.h"
 #include "ops/compose/Idioms.h"
 #include "ops/dialect/Frontend.h"
@@ -28,10 +29,10 @@ public:
   Value output() { return op.getResult(0); }
   ValueRange outputs() { return op.getResults(); }
   /// Some sizes may be `unknown`; none if even the rank is.
-  static std::optional<Shape> knownShape(Value value);
+  static std::optional<Sizes> knownShape(Value value);
 
   /// Each of these learns what it is told, or records the contradiction.
-  void expectShape(Value value, ArrayRef<int64_t> shape);
+  void expectShape(Value value, const Sizes &shape);
   void expectDType(Value value, DType dtype);
   void sameShapes(ArrayRef<Value> values);
   void sameDTypes(ArrayRef<Value> values);
@@ -46,7 +47,7 @@ private:
   InputNames names;
 };
 
-/// A node whose inputs are static, being expanded.
+/// A node whose inputs are known, being expanded.
 class Node : public Settings {
 public:
   Node(ForeignOp op, ExprBuilder &b, InferenceState &state)
@@ -64,7 +65,18 @@ public:
   /// What the readers of the output have revealed about it.
   Type outputType() { return op.getType(0); }
   /// A result without axes has shape (1), unless shapes follow NumPy.
-  Expr reshapeResult(Expr x, ArrayRef<int64_t> shape);
+  Expr reshapeResult(Expr x, const Sizes &shape);
+
+  Number number(const Size &size) { return {b, size}; }
+
+  /// Each of these is false if no run meets the need. If only some do, each run checks it.
+  bool needEqual(const Size &lhs, const Size &rhs);
+  bool needAtMost(const Size &lhs, const Size &rhs);
+  /// `divisor` is positive.
+  bool needMultiple(const Size &size, const Size &divisor);
+  bool needShape(Expr x, const Sizes &shape);
+  bool needElements(const Sizes &shape);
+  bool needElements(Expr x) { return needElements(x.sizes()); }
 
   ExprBuilder &b;
   InferenceState &state;
@@ -166,9 +178,9 @@ Expr sign(Expr x);
 Expr hypotenuse(Operand lhs, Operand rhs);
 Expr angle(Operand rise, Operand run);
 /// Zeroes a share `p` of `x`, by a mask of `shape`, and scales up the rest.
-Expr dropOut(Node &n, Expr x, ArrayRef<int64_t> shape, double p);
+Expr dropOut(Node &n, Expr x, const Sizes &shape, double p);
 /// `sizes`, with a -1 among them replaced so that their product is `count`.
-Shape resolveSize(Settings &settings, ArrayRef<int64_t> sizes, int64_t count);
+Sizes resolveSize(Node &n, const Sizes &sizes, const Size &count);
 /// The channel axis of a tensor with `spatialRank` spatial axes, by the `layout` attribute.
 int64_t channelAxis(Settings &settings, size_t spatialRank);
 
