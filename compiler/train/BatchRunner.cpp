@@ -1,6 +1,5 @@
 #include "compiler/train/BatchRunner.h"
 
-#include "compiler/io/Files.h"
 #include "ops/dialect/Signature.h"
 
 namespace ingot {
@@ -14,15 +13,8 @@ BatchRunner::~BatchRunner() {
     api.ingot_state_destroy(state);
 }
 
-Error BatchRunner::load(Compiler &compiler, const Variants &graphs, const NamedTensors &weights,
-                        int threads, ingot_ranks *ranks) {
-  // A loaded artifact needs its files no more, and a killed run then leaves none behind.
-  Expected<TemporaryDirectory> folder = TemporaryDirectory::create();
-  if (!folder)
-    return folder.takeError();
-  if (Error error = compiler.compile(listModules(graphs), weights, folder->path()))
-    return error;
-  if (Error error = api.open(folder->path(), threads, ranks))
+Error BatchRunner::load(StringRef folder, int threads, ingot_ranks *ranks) {
+  if (Error error = api.open(folder, threads, ranks))
     return error;
   for (const ingot_tensor_info *input : api.inputs) {
     inputs.push_back(makeZeros(*input));
@@ -47,11 +39,11 @@ void BatchRunner::setScalar(StringRef name, double value) {
 }
 
 Error BatchRunner::allocateFor(int64_t batch) {
-  std::map<std::string, Shape> given = data.shapesFor(batch);
+  std::map<std::string, Sizes> given = data.shapesFor(batch);
   shapes.assign(inputs.size() + outputs.size(), {.rank = -1});
   for (auto [info, shape] : llvm::zip(api.inputs, shapes))
     if (auto found = given.find(info->name); found != given.end())
-      shape.rank = llvm::copy(found->second, shape.sizes) - shape.sizes;
+      shape.rank = llvm::copy(found->second.shape(), shape.sizes) - shape.sizes;
   if (Error error = api.check(
           api.ingot_resolve_shapes(api.program, shapes.data(), shapes.data() + inputs.size())))
     return error;

@@ -1,7 +1,6 @@
 #ifndef INGOT_COMPILER_TRAIN_BATCHRUNNER_H
 #define INGOT_COMPILER_TRAIN_BATCHRUNNER_H
 
-#include "compiler/driver/Compiler.h"
 #include "compiler/host/LoadedLibrary.h"
 #include "compiler/train/Dataset.h"
 
@@ -15,9 +14,8 @@ public:
   BatchRunner &operator=(const BatchRunner &) = delete;
   ~BatchRunner();
 
-  /// Converts the data to the types that the graphs take.
-  Error load(Compiler &compiler, const Variants &graphs, const NamedTensors &weights, int threads,
-             ingot_ranks *ranks = nullptr);
+  /// Takes the artifact in `folder`, and converts the data to the types that it needs.
+  Error load(StringRef folder, int threads, ingot_ranks *ranks = nullptr);
 
   /// For an input that is not in the data. One that the graph lacks is ignored.
   void setInput(StringRef name, const Tensor &value);

@@ -67,10 +67,10 @@ void Dataset::rename(const std::string &from, const std::string &to) {
   arrays.erase(from);
 }
 
-std::map<std::string, Shape> Dataset::shapesFor(int64_t batch) const {
-  std::map<std::string, Shape> shapes;
+std::map<std::string, Sizes> Dataset::shapesFor(const Size &batch) const {
+  std::map<std::string, Sizes> shapes;
   for (const auto &[name, array] : arrays)
-    (shapes[name] = Shape(array.shape()))[axisOf(array)] = batch;
+    (shapes[name] = array.shape())[axisOf(array)] = batch;
   return shapes;
 }
 

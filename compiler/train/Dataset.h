@@ -1,6 +1,7 @@
 #ifndef INGOT_COMPILER_TRAIN_DATASET_H
 #define INGOT_COMPILER_TRAIN_DATASET_H
 
+#include "ops/base/Size.h"
 #include "ops/base/Tensor.h"
 
 #include <set>
@@ -21,7 +22,7 @@ public:
   /// The arrays that no input has the name of.
   ArrayRef<std::string> unread() const { return unreadNames; }
   void rename(const std::string &from, const std::string &to);
-  std::map<std::string, Shape> shapesFor(int64_t batch) const;
+  std::map<std::string, Sizes> shapesFor(const Size &batch) const;
   uint64_t hash() const;
 
   /// Fails if there is no such array, or if it has values that `dtype` cannot hold.

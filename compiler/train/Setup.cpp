@@ -6,6 +6,7 @@
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Folder.h"
 #include "compiler/train/Initializer.h"
+#include "ops/dialect/Requirements.h"
 #include "ops/dialect/SignatureEditor.h"
 #include "passes/analysis/NamePattern.h"
 
@@ -27,10 +28,9 @@ int64_t Setup::epochSamples() const {
   return data.size() - (options.dropsLast ? data.size() % options.batch : 0);
 }
 
-ImportOptions Setup::importFor(const Dataset &source, int64_t batch) const {
+ImportOptions Setup::importFor(const Dataset &source, const Size &batch) const {
   ImportOptions import = request.import;
-  std::map<std::string, Shape> shapes = source.shapesFor(batch);
-  import.shapes = {shapes.begin(), shapes.end()};
+  import.shapes = source.shapesFor(batch);
   import.weights = &job.weights;
   return import;
 }
@@ -133,30 +133,63 @@ Error Setup::initializeWeights() {
 }
 
 Expected<Variants> Setup::import(Compiler &compiler, const Dataset &source,
-                                 ArrayRef<int64_t> batches) const {
+                                 const Sizes &batches) const {
   auto choices =
-      llvm::map_to_vector<2>(batches, [&](int64_t batch) { return importFor(source, batch); });
+      llvm::map_to_vector<2>(batches, [&](const Size &batch) { return importFor(source, batch); });
   if (batches.front() == batches.back())
     choices.truncate(1);
   return importVariants(compiler, job.graphText(), choices);
 }
 
-Error Setup::compile() {
-  // A rank whose shard is empty still takes part, with one sample that counts for nothing.
-  Integers batches = listBatchSizes(epochSamples(), options.batch);
-  for (int64_t &size : batches)
-    size = std::max<int64_t>(std::ssize(shardOf(sequence(0, size), ranks)), 1);
-  Expected<Variants> graphs = import(job.compiler, data, batches);
-  if (!graphs && batches.front() != batches.back() &&
-      llvm::expectedToOptional(import(job.compiler, data, batches.front())))
+std::optional<Variants> Setup::importRanged(Compiler &compiler, const Dataset &source,
+                                            ArrayRef<int64_t> batches) const {
+  auto [least, most] = std::ranges::minmax(batches);
+  if (least == most)
+    return std::nullopt;
+  Dimension range{"batch", least, most};
+  std::optional<Variants> graphs = llvm::expectedToOptional(import(compiler, source, Size(range)));
+  if (!graphs)
+    return std::nullopt;
+  func::FuncOp main = mainOf(*graphs->front());
+  auto refuses = [&](int64_t batch) {
+    return llvm::errorToBool(checkRequirements(main, {{range.name, batch}}));
+  };
+  if (listDimensions(main).size() != 1 || llvm::any_of(batches, refuses))
+    return std::nullopt;
+  return graphs;
+}
+
+Expected<TemporaryDirectory> Setup::compileFor(Compiler &compiler, const Dataset &source,
+                                               ArrayRef<int64_t> batches,
+                                               function_ref<Error(Variants &)> prepare) {
+  auto build = [&](Variants &graphs) -> Expected<TemporaryDirectory> {
+    if (Error error = prepare(graphs))
+      return error;
+    Expected<TemporaryDirectory> folder = TemporaryDirectory::create();
+    if (folder)
+      if (Error error = compiler.compile(listModules(graphs), job.weights, folder->path()))
+        return error;
+    return folder;
+  };
+  if (std::optional<Variants> ranged = importRanged(compiler, source, batches))
+    if (std::optional<TemporaryDirectory> folder = llvm::expectedToOptional(build(*ranged)))
+      return std::move(*folder);
+
+  // The graph or a device takes no range, so each size gets code of its own.
+  Expected<Variants> graphs = import(compiler, source, batches);
+  if (graphs)
+    return build(*graphs);
+  if (&source != &data)
+    return graphs.takeError();
+  if (batches.front() != batches.back() &&
+      llvm::expectedToOptional(import(compiler, source, batches.front())))
     return makeError("{0}\n  note: that is the last batch, which --drop-last leaves out",
                      llvm::toString(graphs.takeError()));
-  if (!graphs)
-    return job.explain(graphs.takeError());
-  if (Error error = job.checkFiles(*graphs))
-    return error;
+  return job.explain(graphs.takeError());
+}
 
-  for (BlockArgument argument : mainOf(*graphs->front()).getArguments()) {
+Error Setup::recordWeights(Variants &graphs) {
+  for (BlockArgument argument : mainOf(*graphs.front()).getArguments()) {
     Port port = Port::ofArgument(argument);
     std::string name = port.name().str();
     if (port.isStored())
@@ -164,7 +197,17 @@ Error Setup::compile() {
     if (port.role() == Role::Weight)
       frozen[name] = job.weights.lookup(name);
   }
-  if (Error error = step.load(job.compiler, *graphs, job.weights, threads(), &ranks))
+  return job.checkFiles(graphs);
+}
+
+Error Setup::compile() {
+  // A rank whose shard is empty still takes part, with one sample that counts for nothing.
+  Integers batches = listBatchSizes(epochSamples(), options.batch);
+  for (int64_t &size : batches)
+    size = std::max<int64_t>(std::ssize(shardOf(sequence(0, size), ranks)), 1);
+  if (Expected<TemporaryDirectory> folder = compileFor(
+          job.compiler, data, batches, [&](Variants &graphs) { return recordWeights(graphs); });
+      Error error = folder ? step.load(folder->path(), threads(), &ranks) : folder.takeError())
     return error;
   if (validationData.size() == 0 || !ranks.isFirst())
     return Error::success();
@@ -179,19 +222,22 @@ Error Setup::compileValidation() {
   compile.updates.optimizer = "";
   compile.loss.kind = compile.loss.kind.empty() ? "heads" : compile.loss.kind;
   Compiler compiler(request.source, compile);
-  Expected<Variants> graphs =
-      import(compiler, validationData, listBatchSizes(validationData.size(), options.batch));
-  if (!graphs)
-    return graphs.takeError();
-  for (auto &graph : *graphs) {
-    SignatureEditor signature(mainOf(*graph));
-    for (BlockArgument argument : mainOf(*graph).getArguments())
-      if (Port port = Port::ofArgument(argument); port.role() == Role::Weight &&
-                                                  !frozen.contains(port.name().str()) &&
-                                                  isStatistic.contains(port.name().str()))
-        signature.setRole(argument, Role::Input);
-  }
-  return validation.emplace(validationData).load(compiler, *graphs, job.weights, threads());
+  auto takeTrainedAsInputs = [&](Variants &graphs) {
+    for (auto &graph : graphs) {
+      SignatureEditor signature(mainOf(*graph));
+      for (BlockArgument argument : mainOf(*graph).getArguments())
+        if (Port port = Port::ofArgument(argument); port.role() == Role::Weight &&
+                                                    !frozen.contains(port.name().str()) &&
+                                                    isStatistic.contains(port.name().str()))
+          signature.setRole(argument, Role::Input);
+    }
+    return Error::success();
+  };
+  Expected<TemporaryDirectory> folder =
+      compileFor(compiler, validationData, listBatchSizes(validationData.size(), options.batch),
+                 takeTrainedAsInputs);
+  return folder ? validation.emplace(validationData).load(folder->path(), threads())
+                : folder.takeError();
 }
 
 Json Setup::describe() const {

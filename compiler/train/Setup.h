@@ -37,9 +37,17 @@ public:
   std::optional<BatchRunner> validation;
 
 private:
-  ImportOptions importFor(const Dataset &source, int64_t batch) const;
-  Expected<Variants> import(Compiler &compiler, const Dataset &source,
-                            ArrayRef<int64_t> batches) const;
+  ImportOptions importFor(const Dataset &source, const Size &batch) const;
+  /// A graph for each of `batches`.
+  Expected<Variants> import(Compiler &compiler, const Dataset &source, const Sizes &batches) const;
+  /// None unless one graph with a range takes both of `batches`.
+  std::optional<Variants> importRanged(Compiler &compiler, const Dataset &source,
+                                       ArrayRef<int64_t> batches) const;
+  /// Into a folder, which a loaded artifact needs no more. `prepare` sees the graphs first.
+  Expected<TemporaryDirectory> compileFor(Compiler &compiler, const Dataset &source,
+                                          ArrayRef<int64_t> batches,
+                                          function_ref<Error(Variants &)> prepare);
+  Error recordWeights(Variants &graphs);
   /// For finding the graph's variables and their shapes, before all of them have values.
   ImportOptions importForVariables() const;
   Error chooseFresh(llvm::StringSet<> &fresh);
