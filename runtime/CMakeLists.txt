@@ -8,6 +8,10 @@ function(ingot_runtime_library target)
   foreach(folder ${CUDA_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR} ${DNNL_INCLUDE_DIR})
     target_compile_options(${target} PRIVATE -idirafter${folder})
   endforeach()
+  # As base/Exports.h explains.
+  foreach(name runtime ingot_model ingot_context ingot_state)
+    target_compile_definitions(${target} PRIVATE ${name}=${name}_v5)
+  endforeach()
   # Unoptimised code would keep references to the C++ library that inlining removes.
   target_compile_options(${target} PRIVATE
     -O2 -g0 -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections ${ARGN})
@@ -48,7 +52,7 @@ if(INGOT_ARM_TRIPLE)
   ingot_link_inputs(aarch64 ld-linux-aarch64.so.1 --target=${INGOT_ARM_TRIPLE} -mno-outline-atomics)
 endif()
 
-foreach(name ingot.h ingot.hpp ingot_dlpack.h)
+foreach(name ingot.h ingot.hpp ingot_dlpack.h Version5.h)
   configure_file(include/${name} ${INGOT_RESOURCE_DIR}/include/${name} COPYONLY)
 endforeach()
 configure_file(${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h ${INGOT_RESOURCE_DIR}/include/dlpack/dlpack.h

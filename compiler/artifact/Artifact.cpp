@@ -1,6 +1,7 @@
 #include "compiler/artifact/Artifact.h"
 
 #include "compiler/artifact/BuildFiles.h"
+#include "compiler/artifact/Descriptor.h"
 #include "compiler/artifact/Header.h"
 #include "compiler/artifact/Linker.h"
 #include "compiler/artifact/Manifest.h"
@@ -8,6 +9,7 @@
 #include "compiler/io/Folder.h"
 
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 #include <malloc.h>
 
@@ -66,6 +68,27 @@ Error writeLibraries(StringRef directory, Artifact &artifact) {
   return writeStaticLibrary(paths, target, joinPath(directory, staticLibraryName(program.name)));
 }
 
+Error writeRuntimeHeaders(StringRef directory, const Program &program) {
+  for (StringRef header : runtimeHeaders) {
+    SmallVector<StringRef> parts{header};
+    if (header == "ingot.h" && leastVersionFor(program) >= 5)
+      parts.push_back("Version5.h");
+    std::string text;
+    for (StringRef part : parts) {
+      Expected<std::unique_ptr<llvm::MemoryBuffer>> file =
+          readFile(findResource("include/" + part));
+      if (!file)
+        return file.takeError();
+      text += (text.empty() ? "" : "\n") + (*file)->getBuffer().str();
+    }
+    std::string path = joinPath(directory, header);
+    std::ignore = llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path));
+    if (Error error = writeFile(path, [&](llvm::raw_ostream &out) { out << text; }))
+      return error;
+  }
+  return Error::success();
+}
+
 } // namespace
 
 Error checkArtifactName(StringRef name) {
@@ -90,7 +113,10 @@ Error writeArtifact(StringRef directory, Artifact artifact) {
       {graphFileName.str(), [&](auto &out) { out << artifact.graph; }},
       {recipeFileName.str(), [&](auto &out) { out << artifact.recipe; }},
       {manifestFileName.str(),
-       [&](auto &out) { out << makeManifest(artifact.programs).dump(1) << "\n"; }},
+       [&](auto &out) {
+         out << makeManifest(artifact.programs).dump(1, ' ', false, Json::error_handler_t::replace)
+             << "\n";
+       }},
   };
   if (!program.embedsWeights)
     generated.push_back(
@@ -101,9 +127,8 @@ Error writeArtifact(StringRef directory, Artifact artifact) {
     return error;
   if (Error error = writeLibraries(directory, artifact))
     return error;
-  for (const char *header : runtimeHeaders)
-    if (Error error = copyFile(findResource(Twine("include/") + header), in(header)))
-      return error;
+  if (Error error = writeRuntimeHeaders(directory, program))
+    return error;
   if (llvm::none_of(artifact.programs, std::mem_fn(&Program::usesOneDnn)))
     return Error::success();
   // A second name for the file spares 75 MB where the file system allows it.

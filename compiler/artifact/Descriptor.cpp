@@ -1,7 +1,7 @@
 #include "compiler/artifact/Descriptor.h"
 
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/Module.h"
+#include "compiler/artifact/Extension.h"
+#include "compiler/artifact/TableWriter.h"
 
 namespace ingot {
 namespace {
@@ -19,17 +19,9 @@ llvm::GlobalVariable *getShared(llvm::Module &module, const Twine &name,
   return global;
 }
 
-/// So that it can share a process with older artifacts.
-int64_t leastVersionFor(const Program &program) {
-  if (program.isOneOfSeveral || program.embedsWeights)
-    return 4;
-  return program.callsPerUpdate > 0 ? 3 : (program.hasCheck ? 2 : 1);
-}
-
-/// Writes the structs of runtime/include/Abi.h as constants, field by field.
-class DescriptorWriter {
+class DescriptorWriter : TableWriter {
 public:
-  explicit DescriptorWriter(llvm::Module &module) : module(module), b(module.getContext()) {}
+  using TableWriter::TableWriter;
 
   void write(const Program &program) {
     for (llvm::Function &kernel : module)
@@ -44,65 +36,36 @@ public:
       checks.push_back(record<abi::Check>(program.checkOffset(),
                                           failures.empty() ? null() : pointerTo(list(failures))));
     }
-    for (const ProgramStep &step : program.steps)
-      steps.push_back(describe(step));
-    Constant *bridge = program.usesOneDnn()
-                           ? module.getOrInsertGlobal(abi::oneDnnBridgeSymbol, b.getInt64Ty())
-                           : null();
+    for (const ProgramVariant &variant : program.variants)
+      for (size_t i = variant.firstStep; i < variant.endStep; ++i)
+        steps.push_back(describe(program.steps[i], variant, program));
+    int64_t version = leastVersionFor(program);
+    const char *bridgeSymbol =
+        version >= 5 ? abi::rangedOneDnnBridgeSymbol : abi::oneDnnBridgeSymbol;
+    Constant *bridge =
+        program.usesOneDnn() ? module.getOrInsertGlobal(bridgeSymbol, b.getInt64Ty()) : null();
+    Constant *fields = prefix<offsetof(ingot_program, extension)>(
+        version, text(program.name), program.kernels.target.features,
+        text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
+        pointerTo(list(variants)), version >= 5 ? 0 : variants.size(),
+        program.variants[0].inputs.size(), program.variants[0].outputs.size(),
+        program.hostArenaBytes(), program.scratchBytes(), program.paddingBytes(),
+        pointerTo(list(steps)), program.steps.size(), bridge,
+        program.gpus.empty() ? null() : describeGpus(program), pointerTo(list(checks)),
+        describeExchanges(program),
+        program.isOneOfSeveral ? text(program.kernels.target.name) : null(),
+        program.embedsWeights ? getShared(module, program.weightsFileName()) : null());
     getShared(module, symbolOf(program),
-              record<ingot_program>(
-                  leastVersionFor(program), text(program.name), program.kernels.target.features,
-                  text(program.weightsFileName()), program.weightsBytes, program.fingerprint,
-                  pointerTo(list(variants)), variants.size(), program.variants[0].inputs.size(),
-                  program.variants[0].outputs.size(), program.hostArenaBytes(),
-                  program.scratchBytes(), program.paddingBytes(), pointerTo(list(steps)),
-                  program.steps.size(), bridge,
-                  program.gpus.empty() ? null() : describeGpus(program), pointerTo(list(checks)),
-                  describeExchanges(program),
-                  program.isOneOfSeveral ? text(program.kernels.target.name) : null(),
-                  program.embedsWeights ? getShared(module, program.weightsFileName()) : null()));
+              version >= 5 ? list({fields, addExtension(module, program)}) : fields);
   }
 
 private:
-  Constant *field(Constant *pointer) { return pointer; }
-  Constant *field(uint64_t number) { return b.getInt64(number); }
-  Constant *null() { return llvm::ConstantPointerNull::get(b.getPtrTy()); }
-  Constant *list(ArrayRef<Constant *> items) {
-    return llvm::ConstantStruct::getAnon(module.getContext(), items);
-  }
-
-  template <typename Struct, typename... Fields>
-  Constant *record(Fields... fields) {
-    static_assert(sizeof(Struct) == sizeof(int64_t) * sizeof...(Fields), "the ABI has changed");
-    return list({field(fields)...});
-  }
-
-  Constant *pointerTo(Constant *value) {
-    auto *global = new llvm::GlobalVariable(module, value->getType(), /*isConstant=*/true,
-                                            llvm::GlobalValue::PrivateLinkage, value);
-    global->setAlignment(llvm::Align(alignof(int64_t)));
-    return global;
-  }
-
-  Constant *text(StringRef string) {
-    return pointerTo(llvm::ConstantDataArray::getString(module.getContext(), string));
-  }
-
-  /// For structs that hold only numbers.
-  template <typename Plain>
-  Constant *numbers(ArrayRef<Plain> items) {
-    static_assert(std::has_unique_object_representations_v<Plain>);
-    ArrayRef words(reinterpret_cast<const uint64_t *>(items.data()),
-                   items.size() * (sizeof(Plain) / sizeof(uint64_t)));
-    return pointerTo(llvm::ConstantDataArray::get(module.getContext(), words));
-  }
-
   Constant *describe(const ProgramTensor &tensor) {
     static_assert(llvm::to_underlying(DType::I64) == INGOT_I64, "the two enums must agree");
     static_assert(maxRank == INGOT_MAX_RANK);
     return record<abi::Tensor>(text(tensor.name), llvm::to_underlying(tensor.dtype),
-                               tensor.shape.size(), numbers<int64_t>(tensor.shape), tensor.bytes(),
-                               tensor.flags,
+                               tensor.sizes.size(), numbers<int64_t>(tensor.sizes.max()),
+                               tensor.mostBytes(), tensor.flags,
                                tensor.device.isGpu() ? int64_t{tensor.device.getOrdinal()} : -1,
                                tensor.storedOffset, tensor.isBatched);
   }
@@ -138,7 +101,8 @@ private:
     return step.kind == StepKind::Wait ? Wait : Launch;
   }
 
-  Constant *describe(const ProgramStep &step) {
+  Constant *describe(const ProgramStep &step, const ProgramVariant &variant,
+                     const Program &program) {
     Constant *kernel = null(), *onGpu = null();
     Constant *call = step.call ? numbers<abi::LibraryCall>(*step.call) : null();
     if (step.gpu)
@@ -148,15 +112,23 @@ private:
                                              step.launch.threads));
     else if (step.kind == StepKind::Launch && !step.call)
       kernel = module.getFunction(step.kernel);
-    return record<abi::Step>(kernel, call, step.workload.units.max(), step.workload.grain.max(),
-                             numbers<abi::Operand>(step.operands), step.operands.size(), onGpu);
+    std::vector<abi::Operand> operands = step.operands;
+    if (variant.hasRanges() && step.kind == StepKind::Launch)
+      operands.push_back({abi::Arena, program.sizesOffset()});
+    return record<abi::Step>(kernel, call, step.workload.units.max(), step.workload.grain.min(),
+                             numbers<abi::Operand>(operands), operands.size(), onGpu);
   }
-
-  llvm::Module &module;
-  llvm::IRBuilder<> b;
 };
 
 } // namespace
+
+int64_t leastVersionFor(const Program &program) {
+  if (program.hasRanges())
+    return 5;
+  if (program.isOneOfSeveral || program.embedsWeights)
+    return 4;
+  return program.callsPerUpdate > 0 ? 3 : (program.hasCheck ? 2 : 1);
+}
 
 std::string symbolOf(const Program &program) {
   return program.name + ".program." + std::to_string(program.kernels.target.features);

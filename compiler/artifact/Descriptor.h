@@ -9,6 +9,9 @@ class Module;
 
 namespace ingot {
 
+/// The version of its tables: the least that will do, so that older runtimes can read them.
+int64_t leastVersionFor(const Program &program);
+
 /// The name of its `ingot_program`, which no other in a library or a program has.
 std::string symbolOf(const Program &program);
 

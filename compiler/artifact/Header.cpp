@@ -26,19 +26,48 @@ std::string toStringLiteral(StringRef text) {
   return literal + "\"";
 }
 
+/// With no names, which might end a comment.
+std::string formatRanges(const ProgramTensor &tensor) {
+  SmallVector<std::string> axes;
+  for (auto [size, least] : llvm::zip(tensor.sizes, tensor.leastShape()))
+    axes.push_back((size.isFixed() ? "" : std::to_string(least) + "..") +
+                   std::to_string(size.max()));
+  return "(" + llvm::join(axes, ", ") + ")";
+}
+
+/// Of one tensor in all the variants. The shapes are empty if its rank differs between them.
+struct Bounds {
+  Shape least, most;
+  int64_t mostElements = 0;
+};
+
+Bounds findBounds(const Program &program, size_t tensor) {
+  Bounds bounds;
+  for (const ProgramVariant &variant : program.variants) {
+    const ProgramTensor &own = *std::next(variant.tensors().begin(), tensor);
+    Shape least = own.leastShape(), most = own.sizes.max();
+    bounds.mostElements = std::max(bounds.mostElements, product(most));
+    if (&variant == &program.variants.front())
+      std::tie(bounds.least, bounds.most) = std::pair(least, most);
+    if (least.size() != bounds.least.size())
+      bounds.least = bounds.most = {};
+    for (size_t axis = 0; axis < bounds.least.size(); ++axis) {
+      bounds.least[axis] = std::min(bounds.least[axis], least[axis]);
+      bounds.most[axis] = std::max(bounds.most[axis], most[axis]);
+    }
+  }
+  return bounds;
+}
+
 class HeaderWriter {
 public:
   HeaderWriter(llvm::raw_ostream &out, ArrayRef<Program> programs)
       : out(out), program(programs[0]), prefix(StringRef(program.name).upper()) {
     for (const Program &each : programs)
       arenaBytes = std::max(arenaBytes, each.hostArenaBytes());
-    llvm::StringSet<> taken;
     auto add = [&](const ProgramTensor &tensor, bool isInput) {
-      // The prefix also keeps names apart from keywords and macros.
-      std::string stem = (isInput ? "in_" : "out_") + toIdentifier(tensor.name), identifier = stem;
-      for (int i = 2; !taken.insert(StringRef(identifier).upper()).second; ++i)
-        identifier = stem + "_" + std::to_string(i);
-      parameters.push_back({&tensor, identifier, isInput});
+      parameters.push_back({&tensor, makeIdentifier(isInput ? "in_" : "out_", tensor.name), isInput,
+                            parameters.size()});
     };
     for (const ProgramTensor &input : program.variants[0].inputs)
       add(input, true);
@@ -65,6 +94,7 @@ extern "C" {{
     for (const Parameter &parameter : parameters)
       if (!trains() || parameter.isForTrainStep())
         writeConstants(parameter);
+    writeDimensions();
     out << llvm::formatv(R"(
 INGOT_API const ingot_program *{0}_program(void);
 
@@ -73,8 +103,12 @@ static inline ingot_status {0}_load(const ingot_load_options *options, ingot_mod
 }
 )",
                          program.name);
-    writeFunctions(/*takeShapes=*/false);
-    if (program.variants.size() > 1 || program.variants[0].batchSize > 0) {
+    // A function without shapes would have to guess a size in a range.
+    if (!program.variants[0].hasRanges())
+      writeFunctions(/*takeShapes=*/false);
+    if (program.hasBackward && !trains())
+      writeRunFunction("backward", INGOT_PASS_BACKWARD, /*takesShapes=*/false);
+    if (program.variants.size() > 1 || program.variants[0].batchSize > 0 || program.hasRanges()) {
       writeVariants();
       writeFunctions(/*takeShapes=*/true);
     }
@@ -86,6 +120,8 @@ private:
     const ProgramTensor *tensor;
     std::string identifier;
     bool isInput;
+    /// Among the inputs and outputs.
+    size_t number;
 
     bool belongsTo(ingot_pass pass) const {
       if (tensor->flags & INGOT_TENSOR_BACKWARD)
@@ -99,6 +135,18 @@ private:
     }
   };
 
+  /// The kind also keeps names apart from keywords and macros.
+  std::string makeIdentifier(const char *kind, StringRef name) {
+    std::string stem = kind + toIdentifier(name), identifier = stem;
+    for (int i = 2; !taken.insert(StringRef(identifier).upper()).second; ++i)
+      identifier = stem + "_" + std::to_string(i);
+    return identifier;
+  }
+
+  std::string defineMacro(StringRef identifier) const {
+    return "#define " + prefix + "_" + identifier.upper();
+  }
+
   bool trains() const { return program.callsPerUpdate > 0; }
 
   void writeFunctions(bool takeShapes) {
@@ -108,14 +156,12 @@ private:
     writeRunFunction("run" + ending, INGOT_PASS_ALL, takeShapes);
     if (program.hasBackward)
       writeRunFunction("forward" + ending, INGOT_PASS_FORWARD, takeShapes);
-    if (program.hasBackward && !takeShapes)
-      writeRunFunction("backward", INGOT_PASS_BACKWARD, takeShapes);
   }
 
   void writeConstants(const Parameter &parameter) {
     const ProgramTensor &tensor = *parameter.tensor;
-    std::string macro = "#define " + prefix + "_" + StringRef(parameter.identifier).upper();
-    out << "\n/* " << nameOf(tensor.dtype) << " " << formatShape(tensor.shape);
+    std::string macro = defineMacro(parameter.identifier);
+    out << "\n/* " << nameOf(tensor.dtype) << " " << formatRanges(tensor);
     if (tensor.device.isGpu())
       out << "; on " << tensor.device.str();
     if (tensor.flags & INGOT_TENSOR_STATE)
@@ -124,20 +170,52 @@ private:
       out << (parameter.isInput ? "; null takes the stored value"
                                 : "; starts as ingot_stored_value");
     out << " */\n" << macro << "_NAME " << toStringLiteral(tensor.name) << "\n";
-    out << macro << "_RANK " << tensor.shape.size() << "\n";
-    if (!tensor.shape.empty())
-      out << macro << "_SHAPE {" << StringRef(formatShape(tensor.shape)).trim("()") << "}\n";
-    out << macro << "_COUNT " << product(tensor.shape) << "\n";
+    out << macro << "_RANK " << tensor.sizes.size() << "\n";
+    if (tensor.sizes.isFixed()) {
+      writeShape(macro + "_SHAPE", tensor.sizes.shape());
+      out << macro << "_COUNT " << product(tensor.sizes.shape()) << "\n";
+    }
+    if (!program.hasRanges())
+      return;
+    Bounds bounds = findBounds(program, parameter.number);
+    writeShape(macro + "_SHAPE_MIN", bounds.least);
+    writeShape(macro + "_SHAPE_MAX", bounds.most);
+    out << macro << "_COUNT_MAX " << bounds.mostElements << "\n";
+  }
+
+  void writeShape(StringRef macro, ArrayRef<int64_t> shape) {
+    if (!shape.empty())
+      out << macro << " {" << StringRef(formatShape(shape)).trim("()") << "}\n";
+  }
+
+  /// Each has the bounds of the first axis that has it, so that `1|2..512` begins at 1.
+  void writeDimensions() {
+    llvm::StringSet<> written;
+    for (const ProgramVariant &variant : program.variants)
+      for (auto [number, input] : llvm::enumerate(variant.inputs))
+        for (auto [axis, size] : llvm::enumerate(input.sizes)) {
+          const Dimension *dimension = size.asDimension();
+          if (!dimension || !written.insert(dimension->name).second)
+            continue;
+          Bounds bounds = findBounds(program, number);
+          bool isKnown = !bounds.least.empty();
+          std::string macro = defineMacro(makeIdentifier("dim_", dimension->name));
+          out << llvm::formatv("\n{0}_NAME {1}\n{0}_MIN {2}\n{0}_MAX {3}\n", macro,
+                               toStringLiteral(dimension->name),
+                               isKnown ? bounds.least[axis] : dimension->min,
+                               isKnown ? bounds.most[axis] : dimension->max);
+        }
   }
 
   void writeVariants() {
-    out << "\n/* All above is for the first of these sets of shapes. `shapes` has one for each "
-           "input.\n";
+    out << (program.hasRanges() ? "\n/* The bounds above hold for all"
+                                : "\n/* All above is for the first")
+        << " of these sets of shapes. `shapes` has one for each input.\n";
     for (const ProgramVariant &variant : program.variants) {
       out << " *";
       for (auto [parameter, tensor] : llvm::zip(parameters, variant.tensors()))
         if (!trains() || parameter.isForTrainStep())
-          out << " " << parameter.identifier << " " << formatShape(tensor.shape);
+          out << " " << parameter.identifier << " " << formatRanges(tensor);
       out << (variant.batchSize > 0 ? ", or any other batch size\n" : "\n");
     }
     out << " */";
@@ -217,6 +295,7 @@ private:
   std::string prefix;
   int64_t arenaBytes = 0;
   std::vector<Parameter> parameters;
+  llvm::StringSet<> taken;
 };
 
 } // namespace

@@ -3,6 +3,9 @@
 #include "Version.h"
 #include "compiler/artifact/Dataflow.h"
 #include "compiler/io/Files.h"
+#include "ops/base/SizeBounds.h"
+
+#include "llvm/Support/ScopedPrinter.h"
 
 namespace ingot {
 namespace {
@@ -10,13 +13,27 @@ namespace {
 constexpr const char *formatName = "ingot-artifact";
 constexpr int64_t formatVersion = 1;
 
-Json describe(const ProgramTensor &tensor) {
-  return {{"name", tensor.name},
-          {"dtype", nameOf(tensor.dtype)},
-          {"shape", std::vector(tensor.shape.begin(), tensor.shape.end())},
-          {"role", stringifyEnum(tensor.role)},
-          {"device", tensor.device.str()}};
+/// `shape` has the greatest. If any varies, `sizes` has a number or a formula for each.
+void addSizesTo(Json &json, const Sizes &sizes) {
+  json["shape"] = ArrayRef<int64_t>(sizes.max()).vec();
+  for (const Size &size : sizes.isFixed() ? Sizes() : sizes)
+    json["sizes"].push_back(size.isFixed() ? Json(size.constant()) : Json(size.str()));
 }
+
+Json describe(const ProgramTensor &tensor) {
+  Json json{{"name", tensor.name}, {"dtype", nameOf(tensor.dtype)}};
+  addSizesTo(json, tensor.sizes);
+  if (!tensor.sizes.isFixed())
+    json["least_shape"] = ArrayRef<int64_t>(tensor.leastShape()).vec();
+  json.update(Json{{"role", stringifyEnum(tensor.role)}, {"device", tensor.device.str()}});
+  return json;
+}
+
+Json describe(const Dimension &dimension) {
+  return {{"name", dimension.name}, {"least", dimension.min}, {"most", dimension.max}};
+}
+
+Json describe(RequirementAttr requirement) { return requirement.getMessage().str(); }
 
 Json describe(const ProgramArena &arena) {
   return {{"device", arena.device.str()},
@@ -35,8 +52,10 @@ Json describe(const ProgramStep &step, const Kernels &kernels) {
             {"implementation", implementation},
             {"device", step.device.str()},
             {"nodes", std::vector<std::string>(step.nodes.begin(), step.nodes.end())},
-            {"bytes", step.bytes},
-            {"flops", step.flops}};
+            {"bytes", step.bytes.max()},
+            {"flops", static_cast<double>(step.flops.max())}};
+  if (Sizes work{step.bytes, step.flops}; !work.isFixed())
+    json["work"] = llvm::to_string(Attribute(SizesAttr::get(step.device.getContext(), work)));
   if (step.kind == StepKind::Copy)
     json["from"] = step.sourceDevice.str();
   if (step.launch.blocks > 0) {
@@ -50,14 +69,12 @@ Json describe(const ProgramStep &step, const Kernels &kernels) {
 }
 
 Json describe(const Dataflow::Buffer &buffer) {
-  ArrayRef<int64_t> shape = cast<ShapedType>(buffer.type).getShape();
-  Json json{{"device", buffer.device.str()},
-            {"dtype", nameOf(dtypeOf(buffer.type))},
-            {"shape", shape.vec()},
-            {"offset", buffer.offset},
-            {"bytes", byteSizeOf(buffer.type)},
-            {"first_step", buffer.firstStep},
-            {"last_step", buffer.lastStep}};
+  Json json{{"device", buffer.device.str()}, {"dtype", nameOf(dtypeOf(buffer.type))}};
+  addSizesTo(json, sizesOf(buffer.type));
+  json.update(Json{{"offset", buffer.offset},
+                   {"bytes", mostBytesOf(buffer.type)},
+                   {"first_step", buffer.firstStep},
+                   {"last_step", buffer.lastStep}});
   if (buffer.takesOver)
     json["takes_over"] = *buffer.takesOver;
   return json;
@@ -83,7 +100,7 @@ Json describeVariant(const ProgramVariant &variant, const Program &program) {
     kernels += step.kind == StepKind::Launch;
     copies += step.kind == StepKind::Copy;
     copiedBytes += step.kind == StepKind::Copy ? step.workload.units.max() : 0;
-    movedBytes += step.bytes;
+    movedBytes = saturatingAdd(movedBytes, step.bytes.max());
   }
   Dataflow flow(steps, variant);
   Json described = describeAll(steps, program.kernels);
@@ -91,6 +108,8 @@ Json describeVariant(const ProgramVariant &variant, const Program &program) {
     json.update(Json{{"after", step.after}, {"reads", step.reads}, {"writes", step.writes}});
   return {{"inputs", describeAll(variant.inputs)},
           {"outputs", describeAll(variant.outputs)},
+          {"dimensions", describeAll(variant.sizes.dimensions())},
+          {"requirements", describeAll(variant.requirements)},
           {"any_batch", variant.batchSize > 0},
           {"kernels", kernels},
           {"copies", copies},
@@ -166,6 +185,8 @@ std::vector<Json> listVariants(const Json &manifest) {
   return variants;
 }
 
+bool hasRanges(const Json &variant) { return !member(variant, "dimensions").empty(); }
+
 Expected<Json> readManifest(StringRef directory) {
   std::string path = joinPath(directory, manifestFileName);
   Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(path);
@@ -189,7 +210,13 @@ Expected<Json> readManifest(StringRef directory) {
     "outputs": [{"name": "", "dtype": "", "shape": [0], "device": ""}],
     "steps": [{"name": "", "implementation": "", "device": "", "nodes": [""], "bytes": 0, "flops": 0}]
   })");
-  auto isVariant = [](const Json &variant) { return resembles(variant, exampleVariant); };
+  static const Json exampleRanges = Json::parse(R"({
+    "dimensions": [{"name": "", "least": 0, "most": 0}], "requirements": [""]
+  })");
+  auto isVariant = [](const Json &variant) {
+    return resembles(variant, exampleVariant) &&
+           (!variant.contains("dimensions") || resembles(variant, exampleRanges));
+  };
   auto isProgram = [&](const Json &cpu) {
     return resembles(cpu, example) && llvm::all_of(listVariants(cpu), isVariant);
   };

@@ -17,6 +17,7 @@ Expected<Json> readManifest(StringRef directory);
 /// The manifest itself describes the first CPU, and a CPU's manifest its first variant.
 std::vector<Json> listCpus(const Json &manifest);
 std::vector<Json> listVariants(const Json &manifest);
+bool hasRanges(const Json &variant);
 
 } // namespace ingot
 

@@ -1,36 +1,13 @@
 #include "compiler/artifact/Program.h"
 
 #include "compiler/codegen/body/LibraryCall.h"
+#include "ops/dialect/Requirements.h"
 #include "ops/plan/Plan.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace ingot {
 namespace {
-
-double countFlops(func::FuncOp kernel) {
-  auto convolution = [](auto op) {
-    ConvGeometry g = op.getGeometry();
-    return static_cast<double>(product(g.features.max())) *
-           static_cast<double>(product(ArrayRef(g.filter).drop_back()));
-  };
-  double products = 0;
-  for (Operation &op : kernel.front())
-    products += llvm::TypeSwitch<Operation *, double>(&op)
-                    .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
-                    .Case([](MatmulOp matmul) {
-                      return static_cast<double>(matmul.getType().getNumElements()) *
-                             static_cast<double>(matmul.getDepth().max());
-                    })
-                    // Counted as the direct algorithm would do them.
-                    .Case([](WinogradOp winograd) {
-                      uint64_t taps = winograd.getSide() - winograd.getTile() + 1;
-                      return static_cast<double>(winograd.getType().getNumElements()) *
-                             static_cast<double>(taps * taps * shapeOf(winograd.getImage()).back());
-                    })
-                    .Default(0.0);
-  return 2 * products;
-}
 
 void addDevices(Program &program, ArrayRef<ModuleOp> plans, const WeightsFile &weights) {
   llvm::MapVector<DeviceAttr, ProgramArena> arenas;
@@ -69,18 +46,20 @@ public:
       variant.batchSize = batchSize.getInt();
     if (auto calls = attr::callsPerUpdate.get(main))
       program.callsPerUpdate = calls.getInt();
+    variant.sizes = SizeTable(listDimensions(main));
   }
 
   void addTensors() {
     for (unsigned i = 0; i < main.getNumArguments(); ++i) {
-      Role role = Port::ofArgument(main, i).role();
+      Port port = Port::ofArgument(main, i);
+      Role role = port.role();
       arguments.push_back({abi::FirstTensor + std::ssize(variant.inputs), 0});
       if (role == Role::Weight)
         arguments.back() = {abi::Weights, weights.offsetOf(main, i)};
       else if (role == Role::Seed)
         arguments.back() = {abi::Seed, 0};
       else if (role != Role::State)
-        variant.inputs.push_back(describe(Port::ofArgument(main, i), i));
+        variant.inputs.push_back(describe(port, getDeclaredSizes(port), i));
       program.isRandom |= role == Role::Seed;
     }
     for (auto [i, updated] : llvm::enumerate(getUpdatedArguments(main))) {
@@ -90,7 +69,7 @@ public:
         program.hasCheck = true;
         continue;
       }
-      variant.outputs.push_back(describe(port, updated));
+      variant.outputs.push_back(describe(port, sizesOf(port.type), updated));
       variant.outputs.back().flags |= updated ? INGOT_TENSOR_STATE : 0;
     }
   }
@@ -115,11 +94,25 @@ public:
     program.hasBackward |= isBackward;
   }
 
+  /// What choosing a variant needs comes first.
+  void addSizes() {
+    if (!variant.hasRanges())
+      return;
+    for (const ProgramTensor &tensor : variant.tensors()) {
+      for (const Size &size : tensor.sizes)
+        variant.sizes.add(size);
+      variant.sizes.add(tensor.bytes());
+    }
+    variant.requirements = getRequirements(main);
+    for (RequirementAttr requirement : variant.requirements)
+      variant.sizes.add(requirement.getSize());
+    variant.firstSlotOfSteps = variant.sizes.slotCount();
+  }
+
 private:
   /// `argument` is the one whose stored value, if any, the tensor starts from.
-  ProgramTensor describe(const Port &port, std::optional<unsigned> argument) {
-    ProgramTensor tensor{port.name().str(), dtypeOf(port.type),
-                         Shape(cast<ShapedType>(port.type).getShape()), port.role(), port.device()};
+  ProgramTensor describe(const Port &port, const Sizes &sizes, std::optional<unsigned> argument) {
+    ProgramTensor tensor{port.name().str(), dtypeOf(port.type), sizes, port.role(), port.device()};
     tensor.flags = port.isBackward() ? INGOT_TENSOR_BACKWARD : 0;
     tensor.isBatched = port.has(attr::batched);
     if (argument && Port::ofArgument(main, *argument).isStored()) {
@@ -160,9 +153,18 @@ private:
     step.device = plan::getExtent(buffers.back()).root.getDevice();
     for (Value buffer : buffers) {
       step.operands.push_back(locate(buffer));
-      step.bytes += byteSizeOf(buffer.getType());
+      step.bytes += bytesOf(buffer.getType());
     }
     return step;
+  }
+
+  void setWorkload(ProgramStep &step, const cpu::Workload &workload) {
+    auto place = [&](const Size &size) {
+      return size.isFixed() ? abi::noSlot : variant.sizes.add(size);
+    };
+    step.workload = workload;
+    step.unitsSlot = place(workload.units);
+    step.grainSlot = place(workload.grain);
   }
 
   void addLaunch(plan::LaunchOp launch) {
@@ -178,23 +180,30 @@ private:
     }
     ProgramStep &step = addStep(StepKind::Launch, launch, buffers);
     step.kernel = launch.getKernel();
-    step.call = libraryOp ? std::optional(describeForLibrary(libraryOp)) : std::nullopt;
+    if (libraryOp)
+      step.call = describeForLibrary(libraryOp, std::mem_fn(&Size::max));
+    if (libraryOp && usesVaryingSizes(libraryOp))
+      step.varyingCall =
+          describeForLibrary(libraryOp, [&](const Size &size) { return variant.sizes.add(size); });
     if (step.gpu)
       step.launch = program.kernels.cudaSource.launches.lookup(step.kernel);
     else
-      step.workload = program.kernels.workloads.lookup(step.kernel);
-    step.flops = countFlops(kernel);
+      setWorkload(step, program.kernels.workloads.lookup(step.kernel));
+    for (Operation &op : kernel.front())
+      step.flops += countMultiplyAdds(&op) * 2;
   }
 
   void addCopy(plan::CopyOp copy) {
     ProgramStep &step = addStep(StepKind::Copy, copy, copy.getOperands());
     step.sourceDevice = plan::getExtent(copy.getSource()).root.getDevice();
-    step.workload.units = step.workload.grain = byteSizeOf(copy.getSource().getType());
+    Size bytes = bytesOf(copy.getSource().getType());
+    setWorkload(step, {bytes, bytes.max()});
   }
 
   void addAllReduce(plan::AllReduceOp sum) {
     ProgramStep &step = addStep(StepKind::AllReduce, sum, sum.getOperands());
-    step.workload.units = step.workload.grain = byteSizeOf(sum.getSource().getType());
+    Size bytes = bytesOf(sum.getSource().getType());
+    setWorkload(step, {bytes, bytes.max()});
     step.exchange = dtypeOf(sum.getSource()) == DType::F32 ? abi::Exchange::SumFloats
                                                            : abi::Exchange::SumDoubles;
   }
@@ -218,6 +227,26 @@ private:
 
 } // namespace
 
+Size countMultiplyAdds(Operation *op) {
+  auto convolution = [](auto conv) {
+    ConvGeometry g = conv.getGeometry();
+    return g.features.product() * product(ArrayRef(g.filter).drop_back());
+  };
+  return llvm::TypeSwitch<Operation *, Size>(op)
+      .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
+      .Case([](MatmulOp matmul) { return countOf(matmul) * matmul.getDepth(); })
+      .Case([](WinogradOp winograd) {
+        uint64_t taps = winograd.getSide() - winograd.getTile() + 1;
+        return countOf(winograd) * (taps * taps) * sizesOf(winograd.getImage()).back();
+      })
+      .Default(Size(0));
+}
+
+Shape ProgramTensor::leastShape() const {
+  return llvm::map_to_vector<4>(sizes,
+                                [](const Size &size) { return std::max<int64_t>(size.min(), 0); });
+}
+
 Program Program::build(ArrayRef<ModuleOp> plans, StringRef name, Kernels kernels,
                        const WeightsFile &weights) {
   Program program{.name = name.str(),
@@ -228,12 +257,20 @@ Program Program::build(ArrayRef<ModuleOp> plans, StringRef name, Kernels kernels
   for (ModuleOp planned : plans) {
     VariantBuilder builder(program, planned, weights);
     builder.addTensors();
+    builder.addSizes();
     builder.addSteps();
   }
   return program;
 }
 
 int64_t Program::hostArenaBytes() const {
+  int64_t slots = 0;
+  for (const ProgramVariant &variant : variants)
+    slots = std::max(slots, variant.sizes.slotCount());
+  return sizesOffset() + abi::padded(slots * byteSizeOf(DType::I64));
+}
+
+int64_t Program::sizesOffset() const {
   return checkOffset() + (hasCheck ? INGOT_ARENA_ALIGNMENT : 0);
 }
 
@@ -254,19 +291,19 @@ int64_t Program::scratchBytes() const {
 int64_t Program::paddingBytes() const {
   auto holdsSameSamples = [](const ProgramTensor &a, const ProgramTensor &b) {
     return a.isBatched == b.isBatched &&
-           ArrayRef(a.shape).drop_front(a.isBatched) == ArrayRef(b.shape).drop_front(b.isBatched);
+           a.sizes.dropFront(a.isBatched) == b.sizes.dropFront(b.isBatched);
   };
   int64_t most = 0;
   for (const ProgramVariant &variant : variants) {
     auto isSmaller = [&](const ProgramVariant &other) {
-      return other.batchSize < variant.batchSize &&
+      return other.batchSize < variant.batchSize && other.requirements == variant.requirements &&
              std::ranges::equal(variant.inputs, other.inputs, holdsSameSamples);
     };
     if (variant.batchSize <= 1 || llvm::any_of(variants, isSmaller))
       continue;
     int64_t bytes = 0;
     for (const ProgramTensor &tensor : variant.tensors())
-      bytes += tensor.isBatched ? abi::padded(tensor.bytes()) : 0;
+      bytes += tensor.isBatched ? abi::padded(tensor.mostBytes()) : 0;
     most = std::max(most, bytes);
   }
   return gpus.empty() ? most : 0;
@@ -274,6 +311,10 @@ int64_t Program::paddingBytes() const {
 
 bool Program::usesOneDnn() const {
   return llvm::any_of(steps, [](const ProgramStep &step) { return step.call && !step.gpu; });
+}
+
+bool Program::hasRanges() const {
+  return llvm::any_of(variants, std::mem_fn(&ProgramVariant::hasRanges));
 }
 
 } // namespace ingot

@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_ARTIFACT_PROGRAM_H
 #define INGOT_COMPILER_ARTIFACT_PROGRAM_H
 
+#include "compiler/artifact/SizeTable.h"
 #include "compiler/artifact/Weights.h"
 #include "compiler/codegen/cpu/Schedule.h"
 #include "compiler/codegen/cpu/Target.h"
@@ -13,11 +14,14 @@
 
 namespace ingot {
 
+/// Those of a product or a convolution, as the direct algorithm does them; 0 for other ops.
+Size countMultiplyAdds(Operation *op);
+
 /// An input or output, as the caller sees it.
 struct ProgramTensor {
   std::string name;
   DType dtype;
-  Shape shape;
+  Sizes sizes;
   Role role;
   DeviceAttr device;
   /// INGOT_TENSOR_*.
@@ -25,7 +29,9 @@ struct ProgramTensor {
   int64_t storedOffset = 0;
   bool isBatched = false;
 
-  int64_t bytes() const { return product(shape) * byteSizeOf(dtype); }
+  Size bytes() const { return sizes.product() * byteSizeOf(dtype); }
+  Shape leastShape() const;
+  int64_t mostBytes() const { return product(sizes.max()) * byteSizeOf(dtype); }
 };
 
 enum class StepKind : uint8_t { Launch, Copy, Wait, AllReduce };
@@ -36,6 +42,9 @@ struct ProgramStep {
   /// Set if a library does the kernel's work.
   std::optional<abi::LibraryCall> call;
   cpu::Workload workload;
+  /// As in `abi::StepExtension`.
+  abi::Slot unitsSlot = abi::noSlot, grainSlot = abi::noSlot;
+  std::optional<abi::LibraryCall> varyingCall;
   /// The GPU that does it, as a place in `Program::gpus`; none if the host does.
   std::optional<int64_t> gpu;
   cuda::Launch launch;
@@ -50,8 +59,7 @@ struct ProgramStep {
   /// In the plan.
   Operation *op = nullptr;
   /// All that the step reads and writes, and its multiply-adds times two.
-  int64_t bytes = 0;
-  double flops = 0;
+  Size bytes, flops;
 };
 
 /// As `abi::Variant`.
@@ -61,7 +69,12 @@ struct ProgramVariant {
   int64_t batchSize = 0;
   /// As in `abi::Check`.
   SmallVector<StringRef> failures;
+  /// As in `abi::Ranges`; empty if its sizes are fixed.
+  SizeTable sizes;
+  abi::Slot firstSlotOfSteps = 0;
+  SmallVector<RequirementAttr> requirements;
 
+  bool hasRanges() const { return !sizes.dimensions().empty(); }
   auto tensors() const { return llvm::concat<const ProgramTensor>(inputs, outputs); }
 };
 
@@ -87,12 +100,14 @@ struct Program {
                        const WeightsFile &weights);
 
   std::string weightsFileName() const { return name + ".weights"; }
-  /// The check follows the CPUs' arenas.
+  /// The check follows the CPUs' arenas, and the table of sizes follows the check.
   int64_t checkOffset() const;
+  int64_t sizesOffset() const;
   int64_t hostArenaBytes() const;
   int64_t scratchBytes() const;
   int64_t paddingBytes() const;
   bool usesOneDnn() const;
+  bool hasRanges() const;
 
   std::string name;
   Kernels kernels;

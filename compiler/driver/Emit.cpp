@@ -20,6 +20,17 @@ namespace ingot {
 /// data.
 constexpr int64_t mostEmbeddedMiB = 1536;
 
+/// It outlives a run, and the next may have other sizes.
+static LogicalResult checkStateIsFixed(func::FuncOp main) {
+  for (auto [result, updated] : llvm::enumerate(getUpdatedArguments(main)))
+    if (Port port = Port::ofResult(main, result); updated && hasVaryingSize(port.type))
+      return mlir::emitError(main.getLoc())
+             << "'" << port.name()
+             << "' is kept from one run to the next, so its sizes cannot vary, "
+             << "but they are " << sizesOf(port.type).str();
+  return success();
+}
+
 Error Compiler::emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels) {
   begin(nameOf(Step::Cuda));
   FailureOr<cuda::Source> generated = cuda::generateSource(plans);
@@ -37,6 +48,9 @@ Error Compiler::emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels) {
 
 Error Compiler::emitKernels(Lowered &lowered, Kernels &kernels) {
   SmallVector<ModuleOp> plans = listModules(lowered.plans);
+  for (ModuleOp planned : plans)
+    if (failed(checkStateIsFixed(mainOf(planned))))
+      return takeError();
   kernels.target = llvm::cantFail(cpu::Target::lookUp(lowered.cpu));
   kernels.allowsTf32 = options.tf32;
   if (Error error = emitCuda(plans, kernels); error || stopped)

@@ -1,7 +1,7 @@
 #include "compiler/host/Check.h"
 
-#include "compiler/artifact/Artifact.h"
 #include "compiler/host/Reference.h"
+#include "compiler/host/SizeTrials.h"
 #include "ops/dialect/SignatureEditor.h"
 
 namespace ingot {
@@ -54,16 +54,14 @@ public:
     if (Error error = readGraph())
       return error;
     tolerance = options.tolerance > 0 ? options.tolerance : defaultTolerance(*job.graphs.front());
-    bool hasChecked = false;
-    for (auto [variant, graph] : llvm::enumerate(job.graphs)) {
-      if (!request.inputs.empty() && !takesInputs(*graph))
-        continue;
-      if (Error error = check(*graph, variant))
+    if (Error error = loadModel(job, running).moveInto(model))
+      return error;
+    if (!running.dimensions.empty())
+      if (Error error = makeUpInputs(job, *model, running))
         return error;
-      hasChecked = true;
-    }
-    if (!hasChecked)
-      return makeError("{0}: a check needs inputs of shapes that were compiled", request.inputs);
+    bool hasInputs = !request.inputs.empty() || !running.dimensions.empty();
+    if (Error error = hasInputs ? checkOnInputs() : checkVariants())
+      return error;
     report << llvm::formatv("ok: within {0:e0} of the reference interpreter\n", tolerance);
     return Error::success();
   }
@@ -71,34 +69,61 @@ public:
 private:
   using Differences = std::vector<std::pair<std::string, Difference>>;
 
-  Error check(ModuleOp graph, size_t variant) {
-    Expected<Differences> differences = compare(graph, variant);
+  Error checkOnInputs() {
+    for (const auto &graph : job.graphs)
+      if (func::FuncOp main = mainOf(*graph); takesInputs(main, job.inputs))
+        return check(*graph, readDimensions(main, job.inputs));
+    if (model->hasRanges())
+      if (Error error = model->bind(job.inputs, inputsName()))
+        return error;
+    return makeError("{0}: a check needs inputs of shapes that were compiled", inputsName());
+  }
+
+  Error checkVariants() {
+    for (auto [variant, graph] : llvm::enumerate(job.graphs)) {
+      SizeTrials trials = listSizeTrials(mainOf(*graph));
+      if (trials.chosen.empty())
+        return makeError("{0}: found no sizes that meet the graph's requirements; add --inputs",
+                         request.source);
+      for (const DimensionValues &dimensions : trials.chosen) {
+        if (Error error = makeUpInputs(job, *model, running.seed, variant, dimensions))
+          return error;
+        if (Error error = check(*graph, dimensions))
+          return error;
+      }
+      if (trials.skipped)
+        report << formatDimensions(*trials.skipped)
+               << ": left out, since the interpreter would take too long; --at checks any sizes\n";
+    }
+    return Error::success();
+  }
+
+  Error check(ModuleOp graph, const DimensionValues &dimensions) {
+    std::string where = dimensions.empty() ? "" : formatDimensions(dimensions);
+    auto explain = [&](Error error) {
+      return where.empty()
+                 ? std::move(error)
+                 : makeError("{0}\n  note: with {1}", llvm::toString(std::move(error)), where);
+    };
+    Expected<Differences> differences = compare(graph, dimensions);
     if (!differences)
-      return differences.takeError();
+      return explain(differences.takeError());
     bool agrees = true;
     for (const auto &[name, difference] : *differences) {
       agrees &= difference.error <= tolerance;
-      report << llvm::formatv("{0}: error {1:e1} of the largest value{2}\n", name, difference.error,
+      report << where << (where.empty() ? "" : ": ")
+             << llvm::formatv("{0}: error {1:e1} of the largest value{2}\n", name, difference.error,
                               difference.error <= tolerance ? "" : "; " + difference.worst);
     }
-    return agrees ? Error::success() : findFirstNode(graph);
+    return agrees ? Error::success() : explain(findFirstNode(graph, dimensions));
   }
 
-  bool takesInputs(ModuleOp graph) {
-    return llvm::all_of(graph.lookupSymbol<func::FuncOp>(mainName).getArguments(),
-                        [&](BlockArgument argument) {
-                          Port port = Port::ofArgument(argument);
-                          auto *found = job.inputs.find(port.name().str());
-                          return port.role() != Role::Input || found == job.inputs.end() ||
-                                 found->second.shape() == shapeOf(argument);
-                        });
-  }
+  StringRef inputsName() const { return request.inputs.empty() ? request.source : request.inputs; }
 
   Error readGraph() {
     if (!job.graphs.empty())
       return Error::success();
-    if (Error error =
-            job.compiler.readGraphs(joinPath(job.directory, graphFileName)).moveInto(job.graphs))
+    if (Error error = readGraphs(job))
       return error;
     auto main = job.graphs.front()->lookupSymbol<func::FuncOp>(mainName);
     auto isStored = [](BlockArgument argument) { return Port::ofArgument(argument).isStored(); };
@@ -108,13 +133,13 @@ private:
     return job.checkFiles(job.graphs);
   }
 
-  Expected<Differences> compare(ModuleOp graph, size_t variant) {
-    Expected<std::unique_ptr<LoadedModel>> model = loadWithInputs(job, running, variant);
-    if (!model)
-      return model.takeError();
-    if (Error error = runTwice(**model))
+  Expected<Differences> compare(ModuleOp graph, const DimensionValues &dimensions) {
+    if (Error error = runTwice())
       return error;
-    FailureOr<NamedTensors> expected = runReference(graph, job.inputs, job.weights, running.seed);
+    mlir::OwningOpRef<ModuleOp> fixed = graph.clone();
+    if (!dimensions.empty())
+      specialize(mainOf(*fixed), dimensions);
+    FailureOr<NamedTensors> expected = runReference(*fixed, job.inputs, job.weights, running.seed);
     if (failed(expected))
       return job.compiler.takeError();
 
@@ -125,7 +150,7 @@ private:
       if (isGradient(name))
         gradientScale = std::max(gradientScale, largestMagnitude(tensor) / 100);
     Differences differences;
-    for (const auto &[name, actual] : (*model)->results())
+    for (const auto &[name, actual] : model->results())
       differences.emplace_back(
           name, measureDifference(actual, expected->lookup(name),
                                   isGradient(name) ? gradientScale : options.leastScale));
@@ -133,21 +158,23 @@ private:
   }
 
   /// Runs as one call and as two, on memory filled with different bytes, and expects equal bits.
-  Error runTwice(LoadedModel &model) {
-    model.poison(0xFF);
-    if (Error error = model.run({.seed = running.seed}))
+  Error runTwice() {
+    if (Error error = model->bind(job.inputs, inputsName()))
+      return error;
+    model->poison(0xFF);
+    if (Error error = model->run({.seed = running.seed}))
       return error;
     std::map<std::string, std::string> first;
-    for (const auto &[name, tensor] : model.results())
+    for (const auto &[name, tensor] : model->results())
       first[name].assign(tensor.data(), tensor.byteSize());
 
-    model.poison(0x7B);
-    if (Error error = model.bind(job.inputs, request.inputs))
+    model->poison(0x7B);
+    if (Error error = model->bind(job.inputs, inputsName()))
       return error;
     for (ingot_pass pass : {INGOT_PASS_FORWARD, INGOT_PASS_BACKWARD})
-      if (Error error = model.run({.pass = pass, .seed = running.seed}))
+      if (Error error = model->run({.pass = pass, .seed = running.seed}))
         return error;
-    for (const auto &[name, tensor] : model.results())
+    for (const auto &[name, tensor] : model->results())
       if (first[name] != StringRef(tensor.data(), tensor.byteSize()))
         return makeError("{0}: '{1}' differs between two runs on the same inputs", request.source,
                          name);
@@ -155,7 +182,7 @@ private:
   }
 
   /// Compiles the graph again with every node's value as an output.
-  Error findFirstNode(ModuleOp graph) {
+  Error findFirstNode(ModuleOp graph, const DimensionValues &dimensions) {
     std::vector<std::string> nodes = exposeNodes(graph.lookupSymbol<func::FuncOp>(mainName));
     Expected<TemporaryDirectory> scratch = TemporaryDirectory::create();
     if (!scratch)
@@ -163,7 +190,9 @@ private:
     job.directory = scratch->path();
     if (Error error = job.compiler.compile(graph, job.weights, job.directory))
       return error;
-    Expected<Differences> differences = compare(graph, 0);
+    if (Error error = loadModel(job, running).moveInto(model))
+      return error;
+    Expected<Differences> differences = compare(graph, dimensions);
     if (!differences)
       return differences.takeError();
     for (const auto &[name, difference] : *differences) {
@@ -187,6 +216,7 @@ private:
   const CheckOptions &options;
   llvm::raw_ostream &report;
   double tolerance = 0;
+  std::unique_ptr<LoadedModel> model;
 };
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "compiler/host/LoadedModel.h"
 
+#include "compiler/artifact/Manifest.h"
+
 namespace ingot {
 
 Expected<std::unique_ptr<LoadedModel>> LoadedModel::load(StringRef directory, int threads) {
@@ -11,8 +13,12 @@ Expected<std::unique_ptr<LoadedModel>> LoadedModel::load(StringRef directory, in
   for (const ingot_tensor_info *info : loaded->api.outputs)
     loaded->slots.push_back({info, false});
   loaded->inputCount = loaded->api.inputs.size();
-  loaded->shapes.resize(loaded->slots.size());
   return loaded;
+}
+
+bool LoadedModel::hasRanges() const {
+  return ingot::hasRanges(manifest()) ||
+         llvm::any_of(manifest()["other_variants"], ingot::hasRanges);
 }
 
 bool LoadedModel::reads(StringRef name) const {
@@ -22,11 +28,7 @@ bool LoadedModel::reads(StringRef name) const {
   });
 }
 
-Expected<NamedTensors> LoadedModel::requiredInputs(size_t variant) const {
-  std::vector<ingot_shape> all(slots.size());
-  if (Error error = api.check(
-          api.ingot_variant_shapes(api.program, variant, all.data(), all.data() + inputCount)))
-    return error;
+NamedTensors LoadedModel::makeRequired(ArrayRef<ingot_shape> all) const {
   NamedTensors required;
   for (auto [slot, shape] : llvm::zip(slots, all))
     if (slot.isRead() && !(slot.info->flags & (INGOT_TENSOR_STORED | INGOT_TENSOR_OPTIMIZER)))
@@ -34,14 +36,39 @@ Expected<NamedTensors> LoadedModel::requiredInputs(size_t variant) const {
   return required;
 }
 
-Error LoadedModel::allocateFor(const NamedTensors &given) {
-  for (size_t i = 0; i < inputCount; ++i) {
-    shapes[i].rank = -1;
-    if (const auto *found = given.find(slots[i].info->name); found != given.end())
-      shapes[i].rank = llvm::copy(found->second.shape(), shapes[i].sizes) - shapes[i].sizes;
-  }
+Expected<NamedTensors> LoadedModel::requiredInputs(size_t variant) const {
+  std::vector<ingot_shape> all(slots.size());
   if (Error error = api.check(
-          api.ingot_resolve_shapes(api.program, shapes.data(), shapes.data() + inputCount)))
+          api.ingot_variant_shapes(api.program, variant, all.data(), all.data() + inputCount)))
+    return error;
+  return makeRequired(all);
+}
+
+Expected<NamedTensors>
+LoadedModel::requiredInputs(const std::map<std::string, Shape> &given) const {
+  Expected<std::vector<ingot_shape>> all = resolve(given);
+  if (!all)
+    return all.takeError();
+  return makeRequired(*all);
+}
+
+Expected<std::vector<ingot_shape>>
+LoadedModel::resolve(const std::map<std::string, Shape> &given) const {
+  std::vector<ingot_shape> all(slots.size(), {.rank = -1});
+  for (size_t i = 0; i < inputCount; ++i)
+    if (auto found = given.find(slots[i].info->name); found != given.end())
+      all[i].rank = llvm::copy(found->second, all[i].sizes) - all[i].sizes;
+  if (Error error =
+          api.check(api.ingot_resolve_shapes(api.program, all.data(), all.data() + inputCount)))
+    return error;
+  return all;
+}
+
+Error LoadedModel::allocateFor(const NamedTensors &given) {
+  std::map<std::string, Shape> givenShapes;
+  for (const auto &[name, tensor] : given)
+    givenShapes[name] = Shape(tensor.shape());
+  if (Error error = resolve(givenShapes).moveInto(shapes))
     return error;
   pointers.clear();
   for (auto [slot, shape] : llvm::zip(slots, shapes)) {
@@ -89,7 +116,10 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
 }
 
 void LoadedModel::poison(uint8_t byte) {
-  std::memset(api.arena.data(), byte, api.arena.byteSize());
+  // An arena for the bounds of ranges may be far larger than any run that is checked.
+  constexpr size_t mostForRanges = size_t{256} << 20;
+  size_t bytes = api.arena.byteSize();
+  std::memset(api.arena.data(), byte, hasRanges() ? std::min(bytes, mostForRanges) : bytes);
   for (const Slot &slot : slots)
     if (!slot.isRead())
       std::memset(slot.tensor.data(), byte, slot.tensor.byteSize());

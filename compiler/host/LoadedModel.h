@@ -20,10 +20,13 @@ public:
   void poison(uint8_t byte);
   Error run(ingot_run_options options = {});
 
+  bool hasRanges() const;
   /// Whether `bind` would take an array of this name.
   bool reads(StringRef name) const;
   /// What `bind` must be given for a variant; the tensors are zeros of the right type.
   Expected<NamedTensors> requiredInputs(size_t variant) const;
+  /// Likewise for the run whose inputs have these shapes. Others' shapes follow.
+  Expected<NamedTensors> requiredInputs(const std::map<std::string, Shape> &given) const;
   /// Heads, then gradients, then other state. They share memory with the next run's.
   NamedTensors results() const;
   const Json &manifest() const { return api.manifest; }
@@ -31,6 +34,9 @@ public:
 
 private:
   LoadedModel() = default;
+  /// The shapes of all the inputs and outputs.
+  Expected<std::vector<ingot_shape>> resolve(const std::map<std::string, Shape> &given) const;
+  NamedTensors makeRequired(ArrayRef<ingot_shape> all) const;
   Error allocateFor(const NamedTensors &given);
 
   struct Slot {

@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-static IntegerRange guessRange(BlockArgument input) {
+static IntegerRange guessRange(BlockArgument input, const DimensionValues &dimensions) {
   DType type = dtypeOf(input);
   int64_t bits = std::min<int64_t>(8 * byteSizeOf(type), 16), rows = INT64_MAX;
   bool mayBeMask = false;
@@ -20,7 +20,9 @@ static IntegerRange guessRange(BlockArgument input) {
         continue;
       Value result = user->getResult(0);
       if (isa<GatherOp, ScatterOp>(user) && use.getOperandNumber() == 1)
-        rows = std::min(rows, shapeOf(isa<GatherOp>(user) ? user->getOperand(0) : result)[1]);
+        rows = std::min(
+            rows,
+            sizesOf(isa<GatherOp>(user) ? user->getOperand(0) : result)[1].evaluate(dimensions));
       else if (isFloat(dtypeOf(result)) || dtypeOf(result) == DType::Bool)
         mayBeMask |= isa<CastOp>(user);
       else
@@ -35,12 +37,12 @@ static IntegerRange guessRange(BlockArgument input) {
   return mayBeMask && byteSizeOf(type) > 2 ? IntegerRange() : all;
 }
 
-IntegerRanges guessIntegerRanges(func::FuncOp main) {
+IntegerRanges guessIntegerRanges(func::FuncOp main, const DimensionValues &dimensions) {
   IntegerRanges ranges;
   for (BlockArgument argument : main.getArguments())
     if (DType type = dtypeOf(argument);
         !isFloat(type) && type != DType::Bool && Port::ofArgument(argument).role() == Role::Input)
-      ranges[Port::ofArgument(argument).name().str()] = guessRange(argument);
+      ranges[Port::ofArgument(argument).name().str()] = guessRange(argument, dimensions);
   return ranges;
 }
 

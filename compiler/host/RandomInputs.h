@@ -4,7 +4,7 @@
 #define INGOT_COMPILER_HOST_RANDOMINPUTS_H
 
 #include "ops/base/Tensor.h"
-#include "ops/dialect/Dialect.h"
+#include "ops/dialect/Sizes.h"
 
 namespace ingot {
 
@@ -16,7 +16,7 @@ using IntegerRanges = std::map<std::string, IntegerRange>;
 
 /// What each integer argument of `main` may plausibly hold: any row of the tables that it indexes,
 /// 0 or 1 if it may be a mask, and otherwise large numbers of both signs.
-IntegerRanges guessIntegerRanges(func::FuncOp main);
+IntegerRanges guessIntegerRanges(func::FuncOp main, const DimensionValues &dimensions = {});
 /// Brings them closer to 0 and 1, for a graph that refuses them. False if they are there already.
 bool narrowRanges(IntegerRanges &ranges);
 

@@ -1,6 +1,9 @@
 #include "compiler/host/Timing.h"
 
 #include "compiler/artifact/Manifest.h"
+#include "compiler/host/SizeTrials.h"
+
+#include "mlir/AsmParser/AsmParser.h"
 
 #include <chrono>
 
@@ -35,7 +38,26 @@ Expected<std::vector<double>> timeRuns(LoadedModel &model, double seconds, uint6
   return samples;
 }
 
-Expected<Json> timeSteps(LoadedModel &model, double seconds, uint64_t seed) {
+/// The manifest counts a step's work at the bounds, and has a formula for other sizes.
+static Error countWork(Job &job, Json &step) {
+  const Json &formula = member(step, "work");
+  if (!formula.is_string())
+    return Error::success();
+  if (Error error = readGraphs(job))
+    return error;
+  auto variant = step["variant"].get<size_t>();
+  auto work = llvm::dyn_cast_if_present<SizesAttr>(
+      mlir::parseAttribute(formula.get<std::string>(), job.graphs[0]->getContext()));
+  if (!work || work.getSizes().size() != 2 || variant >= job.graphs.size())
+    return makeError("{0} is damaged", joinPath(job.directory, manifestFileName));
+  DimensionValues values = readDimensions(mainOf(*job.graphs[variant]), job.inputs);
+  auto valueOf = [&](const Dimension &dimension) { return values[dimension.name]; };
+  step["bytes"] = work.getSizes()[0].evaluate(valueOf);
+  step["flops"] = static_cast<double>(work.getSizes()[1].evaluate(valueOf));
+  return Error::success();
+}
+
+Expected<Json> timeSteps(Job &job, LoadedModel &model, double seconds, uint64_t seed) {
   Json steps = Json::array();
   std::vector<Json> variants = listVariants(model.manifest());
   for (auto [variant, described] : llvm::enumerate(variants))
@@ -53,6 +75,9 @@ Expected<Json> timeSteps(LoadedModel &model, double seconds, uint64_t seed) {
   } while (secondsSince(start) < seconds);
   llvm::erase_if(steps.get_ref<Json::array_t &>(),
                  [](const Json &step) { return step.value("ms", HUGE_VAL) == HUGE_VAL; });
+  for (Json &step : steps)
+    if (Error error = countWork(job, step))
+      return error;
   return steps;
 }
 

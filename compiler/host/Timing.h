@@ -3,14 +3,15 @@
 #ifndef INGOT_COMPILER_HOST_TIMING_H
 #define INGOT_COMPILER_HOST_TIMING_H
 
-#include "compiler/host/LoadedModel.h"
+#include "compiler/host/Load.h"
 
 namespace ingot {
 
 /// The seconds that each sample took for one run, in ascending order.
 Expected<std::vector<double>> timeRuns(LoadedModel &model, double seconds, uint64_t seed);
-/// The manifest's steps that ran, each with the least time that it took in `ms`.
-Expected<Json> timeSteps(LoadedModel &model, double seconds, uint64_t seed);
+/// The manifest's steps that ran, each with the least time that it took in `ms`. Their `bytes`
+/// and `flops` are for the sizes of the job's inputs.
+Expected<Json> timeSteps(Job &job, LoadedModel &model, double seconds, uint64_t seed);
 
 } // namespace ingot
 

@@ -69,7 +69,8 @@ ingot_status checkCpuFeatures(const ingot_program &program) {
 
 } // namespace ingot::runtime
 
-const ingot_program *ingotChooseProgramV1(const ingot_program *const *programs, int64_t count) {
+INGOT_SHARED const ingot_program *ingotChooseProgramV1(const ingot_program *const *programs,
+                                                       int64_t count) {
   return *std::ranges::max_element(programs, programs + count, {}, [](const ingot_program *each) {
     int asked = std::popcount(each->cpuFeatures);
     return each->cpuFeatures & ~ingot::runtime::availableFeatures() ? -asked : asked;

@@ -156,8 +156,8 @@ ingot_status resolveThreads(int &threads) {
 
 using namespace ingot::runtime;
 
-ingot_status ingot_pool_create(int threads, ingot_pool **pool) {
+INGOT_SHARED ingot_status ingot_pool_create(int threads, ingot_pool **pool) {
   return create<Pool>(pool, threads);
 }
 
-void ingot_pool_destroy(ingot_pool *pool) { destroy(static_cast<Pool *>(pool)); }
+INGOT_SHARED void ingot_pool_destroy(ingot_pool *pool) { destroy(static_cast<Pool *>(pool)); }

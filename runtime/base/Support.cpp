@@ -13,6 +13,9 @@ ingot_status fail(ingot_status status, const char *format, ...) {
   va_start(arguments, format);
   std::vsnprintf(lastError, sizeof(lastError), format, arguments);
   va_end(arguments);
+  // The program may ask another artifact's runtime, whose buffer is as long.
+  if (const char *asked = ingot_last_error(); asked != lastError)
+    std::memcpy(const_cast<char *>(asked), lastError, std::strlen(lastError) + 1);
   return status;
 }
 
@@ -29,4 +32,4 @@ void *allocate(size_t bytes) {
 
 } // namespace ingot::runtime
 
-const char *ingot_last_error() { return ingot::runtime::lastError; }
+INGOT_SHARED const char *ingot_last_error() { return ingot::runtime::lastError; }

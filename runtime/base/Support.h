@@ -3,7 +3,7 @@
 #ifndef INGOT_RUNTIME_BASE_SUPPORT_H
 #define INGOT_RUNTIME_BASE_SUPPORT_H
 
-#include "runtime/include/ingot.h"
+#include "runtime/base/Exports.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -6,11 +6,10 @@
 using namespace ingot;
 using namespace ingot::runtime;
 
-void ingot_context::pointAt(const abi::Variant &variant, int64_t firstSample) {
+void ingot_context::pointAt(const Selection &part, int64_t firstSample) {
   for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
-    const abi::Tensor &tensor = variant.tensors[i];
-    int64_t offset = firstSample > 0 && tensor.isBatched
-                         ? tensor.info.bytes / variant.batchSize * firstSample
+    int64_t offset = firstSample > 0 && part.variant->tensors[i].isBatched
+                         ? part.partBytesOf(i) / part.variant->batchSize * firstSample
                          : 0;
     bases[abi::FirstTensor + i] = static_cast<char *>(given[i]) + offset;
   }
@@ -21,25 +20,29 @@ ingot_status ingot_context::runInParts(const Selection &batch, const ingot_run_o
   for (int64_t i = 0; i < program().inputCount; ++i)
     shapes[i] = shapeOf(batch, i);
   for (int64_t done = 0; done < batch.batchSize;) {
-    const abi::Variant *part = findLargest(program(), shapes.begin(), batch.batchSize - done);
     // A remainder that no variant fits goes with some samples that are done already.
-    part = part ? part : batch.variant;
-    done = std::min(done + part->batchSize, batch.batchSize);
-    pointAt(*part, done - part->batchSize);
-    if (ingot_status status = runSteps(*part, options))
+    Selection part{.sizes = sizeTable()};
+    selectPart(program(), shapes.begin(), batch.batchSize - done, *batch.variant, part);
+    done = std::min(done + part.variant->batchSize, batch.batchSize);
+    pointAt(part, done - part.variant->batchSize);
+    fillSizeTable(part);
+    if (ingot_status status = runSteps(*part.variant, options))
       return status;
   }
+  // For a backward call.
+  fillSizeTable(batch);
   return INGOT_OK;
 }
 
 ingot_status ingot_context::runPadded(const Selection &batch, const ingot_run_options &options) {
   const abi::Tensor *all = batch.variant->tensors;
-  pointAt(*batch.variant, 0);
+  pointAt(batch, 0);
+  fillSizeTable(batch);
   char *next = padding.begin();
   for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
     if (!all[i].isBatched || !given[i])
       continue;
-    int64_t bytes = all[i].info.bytes, used = batch.scale(i, bytes);
+    int64_t bytes = batch.partBytesOf(i), used = batch.bytesOf(i);
     if (i < program().inputCount) {
       // The samples repeat, since zeros might fail a check.
       for (int64_t at = 0; at < bytes; at += used)
@@ -52,6 +55,6 @@ ingot_status ingot_context::runPadded(const Selection &batch, const ingot_run_op
     return status;
   for (int64_t i = program().inputCount; i < tensorCountOf(program()); ++i)
     if (all[i].isBatched && given[i])
-      std::memcpy(given[i], bases[abi::FirstTensor + i], batch.scale(i, all[i].info.bytes));
+      std::memcpy(given[i], bases[abi::FirstTensor + i], batch.bytesOf(i));
   return INGOT_OK;
 }

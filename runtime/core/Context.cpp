@@ -61,13 +61,17 @@ ingot_status ingot_context_create(const ingot_model *model, const ingot_context_
                                   ingot_context **context) {
   return create<ingot_context>(context, model, options);
 }
+INGOT_SHARE_PLAIN_NAME(ingot_context_create);
 
-void ingot_context_destroy(ingot_context *context) { destroy(context); }
+INGOT_SHARED void ingot_context_destroy(ingot_context *context) { destroy(context); }
 
-ingot_status ingot_check_context(const ingot_context *context, const ingot_program *program) {
+INGOT_SHARED ingot_status ingot_check_context(const ingot_context *context,
+                                              const ingot_program *program) {
   if (context && &context->program() == program)
     return INGOT_OK;
   return fail(INGOT_ERROR_ARGUMENT, "the context is null or belongs to another model");
 }
 
-int ingot_rank_count(const ingot_context *context) { return context ? context->rankCount() : 1; }
+INGOT_SHARED int ingot_rank_count(const ingot_context *context) {
+  return context ? context->rankCount() : 1;
+}

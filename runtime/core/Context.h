@@ -19,7 +19,7 @@ struct ingot_context {
   void **tensors() const { return given.begin(); }
   /// Room for the shapes of the inputs, for callers that have them in another form.
   ingot_shape *inputShapes() const { return shapes.begin(); }
-  /// The code that `run` will take.
+  /// The code that `run` will take, and its sizes.
   ingot_status select(const ingot_run_options &options, ingot::runtime::Selection &selection) const;
   ingot_status run(const ingot_run_options &options, const ingot::runtime::Selection &selection,
                    const ingot_state *state = nullptr);
@@ -37,13 +37,16 @@ private:
   ingot_status runInParts(const ingot::runtime::Selection &batch, const ingot_run_options &options);
   ingot_status runPadded(const ingot::runtime::Selection &batch, const ingot_run_options &options);
   /// On the tensors from `firstSample` of the batch on.
-  void pointAt(const ingot::abi::Variant &variant, int64_t firstSample);
+  void pointAt(const ingot::runtime::Selection &part, int64_t firstSample);
+  /// In the arena, where kernels read it. Null before version 5.
+  int64_t *sizeTable() const;
+  void fillSizeTable(const ingot::runtime::Selection &selection);
   ingot_status runSteps(const ingot::abi::Variant &variant, const ingot_run_options &options);
   ingot_status readCheck(const ingot::abi::Variant &variant) const;
-  ingot_status runStep(int64_t number);
-  ingot_status exchange(ingot::abi::Exchange kind, const ingot::abi::Step &step);
+  ingot_status runStep(int64_t number, const ingot::abi::StepExtension &extension);
+  ingot_status exchange(ingot::abi::Exchange kind, int64_t bytes);
   ingot_status finishSum();
-  void launch(const ingot::abi::Step &step);
+  void launch(ingot::abi::Kernel kernel, int64_t units, int64_t grain);
 
   const ingot_model *model = nullptr;
   ingot_pool *pool = nullptr;
@@ -59,7 +62,7 @@ private:
   ingot::runtime::Array<Share> shares;
   uint64_t seed = 0;
   /// What the latest call ran, if that was a forward pass.
-  ingot::runtime::Selection forwarded;
+  ingot::runtime::Choice forwarded;
 };
 
 #endif

@@ -1,7 +1,6 @@
-#include "runtime/include/ingot_dlpack.h"
-
 #include "runtime/core/Context.h"
 #include "runtime/core/Program.h"
+#include "runtime/include/ingot_dlpack.h"
 
 #include <cinttypes>
 
@@ -35,13 +34,13 @@ ingot_status checkTensor(const ingot_tensor_info &info, const ingot_shape &shape
   if (tensor->ndim != shape.rank)
     return fail(INGOT_ERROR_SHAPE, "'%s' must have %" PRId64 " axes, not %d", info.name, shape.rank,
                 tensor->ndim);
+  bool isEmpty = std::count(shape.sizes, shape.sizes + shape.rank, 0) > 0;
   int64_t stride = 1;
   for (int axis = tensor->ndim - 1; axis >= 0; stride *= shape.sizes[axis--]) {
     if (tensor->shape[axis] != shape.sizes[axis])
       return fail(INGOT_ERROR_SHAPE, "axis %d of '%s' must have size %" PRId64 ", not %" PRId64,
                   axis, info.name, shape.sizes[axis], tensor->shape[axis]);
-    if (tensor->strides && info.bytes > 0 && shape.sizes[axis] > 1 &&
-        tensor->strides[axis] != stride)
+    if (tensor->strides && !isEmpty && shape.sizes[axis] > 1 && tensor->strides[axis] != stride)
       return fail(INGOT_ERROR_ARGUMENT, "'%s' must be dense and row-major", info.name);
   }
   return INGOT_OK;
@@ -94,9 +93,12 @@ ingot_status ingot_run_dlpack(ingot_context *context, const ingot_named_tensor *
   readShapes(context->program(), {inputs, inputCount}, context->inputShapes());
   known.shapes = context->inputShapes();
   std::fill_n(context->tensors(), tensorCountOf(context->program()), nullptr);
-  Selection selection;
-  ingot_status status = context->select(known, selection);
-  status = status ? status : bind(*context, selection, {inputs, inputCount}, /*areInputs=*/true);
-  status = status ? status : bind(*context, selection, {outputs, outputCount}, /*areInputs=*/false);
-  return status ? status : context->run(known, selection);
+  return withSelection(context->program(), [&](Selection &selection) {
+    ingot_status status = context->select(known, selection);
+    status = status ? status : bind(*context, selection, {inputs, inputCount}, /*areInputs=*/true);
+    status =
+        status ? status : bind(*context, selection, {outputs, outputCount}, /*areInputs=*/false);
+    return status ? status : context->run(known, selection);
+  });
 }
+INGOT_SHARE_PLAIN_NAME(ingot_run_dlpack);

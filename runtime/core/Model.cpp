@@ -48,6 +48,24 @@ static ingot_status checkWeights(const ingot_program &program, int file, const c
   return INGOT_OK;
 }
 
+static ingot_status checkVersion(const ingot_program &program) {
+  if (program.abiVersion > abi::version)
+    return fail(INGOT_ERROR_VERSION,
+                "%s is from a newer Ingot than another model in this program; link it first",
+                program.name);
+  const abi::Extension *extension = extensionOf(program);
+  for (int64_t i = 0; extension && i < extension->needs.count; ++i) {
+    const char *need = extension->needs[i];
+    if (std::ranges::none_of(abi::features,
+                             [&](const char *known) { return std::strcmp(known, need) == 0; }))
+      return fail(INGOT_ERROR_VERSION,
+                  "%s uses %s, which the runtime of another model in this program lacks; link it "
+                  "first",
+                  program.name, need);
+  }
+  return INGOT_OK;
+}
+
 ingot_status ingot_model::mapWeights(const char *directory) {
   if (program->abiVersion >= 4 && program->embeddedWeights) {
     weights = const_cast<char *>(program->embeddedWeights);
@@ -77,10 +95,8 @@ ingot_status ingot_model::initialize(const ingot_program *compiled,
                                      const ingot_load_options *given) {
   if (!compiled)
     return fail(INGOT_ERROR_ARGUMENT, "the program is null");
-  if (compiled->abiVersion > abi::version)
-    return fail(INGOT_ERROR_VERSION,
-                "%s is from a newer Ingot than another model in this program; link it first",
-                compiled->name);
+  if (ingot_status status = checkVersion(*compiled))
+    return status;
   program = compiled;
   ingot_load_options options;
   if (ingot_status status = readOptions(given, options))
@@ -120,10 +136,12 @@ ingot_status ingot_load(const ingot_program *program, const ingot_load_options *
                         ingot_model **model) {
   return create<ingot_model>(model, program, options);
 }
+INGOT_SHARE_PLAIN_NAME(ingot_load);
 
-void ingot_unload(ingot_model *model) { destroy(model); }
+INGOT_SHARED void ingot_unload(ingot_model *model) { destroy(model); }
 
-const void *ingot_stored_value(const ingot_model *model, const ingot_tensor_info *tensor) {
+INGOT_SHARED const void *ingot_stored_value(const ingot_model *model,
+                                            const ingot_tensor_info *tensor) {
   if (!model || !tensor || !(tensor->flags & INGOT_TENSOR_STORED))
     return nullptr;
   return model->weights + reinterpret_cast<const abi::Tensor *>(tensor)->storedOffset;

@@ -14,8 +14,31 @@ inline std::span<const abi::Step> stepsOf(const ingot_program &program) {
   return {program.steps, static_cast<size_t>(program.stepCount)};
 }
 
+/// Null before version 5.
+inline const abi::Extension *extensionOf(const ingot_program &program) {
+  return program.abiVersion >= 5 ? program.extension : nullptr;
+}
+
 inline std::span<const abi::Variant> variantsOf(const ingot_program &program) {
-  return {program.variants, static_cast<size_t>(program.variantCount)};
+  const abi::Extension *extension = extensionOf(program);
+  return {program.variants,
+          static_cast<size_t>(extension ? extension->variants.count : program.variantCount)};
+}
+
+/// Null if the variant's sizes are fixed.
+inline const abi::Ranges *rangesOf(const ingot_program &program, const abi::Variant &variant) {
+  const abi::Extension *extension = extensionOf(program);
+  return extension ? extension->variants[&variant - program.variants].ranges : nullptr;
+}
+
+/// Before version 5, a step's fields tell its kind.
+inline abi::StepExtension extensionOfStep(const ingot_program &program, int64_t number) {
+  if (const abi::Extension *extension = extensionOf(program))
+    return extension->steps[number];
+  using enum abi::StepKind;
+  const abi::Step &step = program.steps[number];
+  abi::StepKind kind = step.kernel ? Kernel : (step.call ? LibraryCall : Copy);
+  return {step.onGpu ? Gpu : kind, abi::noSlot, abi::noSlot, nullptr};
 }
 
 inline int64_t tensorCountOf(const ingot_program &program) {

@@ -1,7 +1,7 @@
 // Checks a run's arguments, and finds the code for them.
 
 #include "runtime/core/Context.h"
-#include "runtime/core/Program.h"
+#include "runtime/core/Ranges.h"
 #include "runtime/core/State.h"
 
 using namespace ingot;
@@ -16,7 +16,6 @@ ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selec
                                          const ingot_state *state) {
   static constexpr uint8_t alignments[] = {2, 2, 4, 8, 1, 1, 1, 2, 2, 4, 4, 8}; // By ingot_dtype.
   const abi::Tensor *all = selection.variant->tensors;
-  auto bytesOf = [&](int64_t i) { return selection.scale(i, all[i].info.bytes); };
   for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
     const ingot_tensor_info &info = all[i].info;
     bool isInput = i < program().inputCount;
@@ -24,7 +23,7 @@ ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selec
     bool isIdle = info.flags & INGOT_TENSOR_BACKWARD ? pass == INGOT_PASS_FORWARD
                                                      : pass == INGOT_PASS_BACKWARD && !isInput &&
                                                            !(info.flags & INGOT_TENSOR_STATE);
-    if (isIdle || info.bytes == 0) {
+    if (isIdle || selection.bytesOf(i) == 0) {
       data = nullptr;
       continue;
     }
@@ -40,7 +39,7 @@ ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selec
     if (reinterpret_cast<uintptr_t>(data) & (alignments[info.dtype] - 1))
       return fail(INGOT_ERROR_ARGUMENT, "%s '%s' is not aligned for its type", kind, info.name);
     for (int64_t j = 0; !isInput && j < i; ++j)
-      if (overlap(data, bytesOf(i), tensors()[j], bytesOf(j)))
+      if (overlap(data, selection.bytesOf(i), tensors()[j], selection.bytesOf(j)))
         return fail(INGOT_ERROR_ARGUMENT, "output '%s' overlaps '%s'", info.name, all[j].info.name);
   }
   return INGOT_OK;
@@ -55,8 +54,22 @@ ingot_status ingot_context::select(const ingot_run_options &options, Selection &
   // The backward pass reuses the memory of the saved values as it goes.
   if (!forwarded.variant)
     return fail(INGOT_ERROR_ORDER, "each backward call needs a forward call on its context first");
-  selection = forwarded;
+  selection = {forwarded, rangesOf(program(), *forwarded.variant), sizeTable()};
   return INGOT_OK;
+}
+
+int64_t *ingot_context::sizeTable() const {
+  const abi::Extension *extension = extensionOf(program());
+  return extension ? reinterpret_cast<int64_t *>(static_cast<char *>(bases[abi::Arena]) +
+                                                 extension->sizesOffset)
+                   : nullptr;
+}
+
+void ingot_context::fillSizeTable(const Selection &selection) {
+  if (!selection.ranges)
+    return;
+  std::memmove(sizeTable(), selection.sizes, selection.ranges->firstSlotOfSteps * sizeof(int64_t));
+  deriveSizesOfSteps(*selection.ranges, sizeTable());
 }
 
 ingot_status ingot_context::run(const ingot_run_options &options, const Selection &selection,
@@ -70,7 +83,8 @@ ingot_status ingot_context::run(const ingot_run_options &options, const Selectio
   if (options.pass != INGOT_PASS_BACKWARD)
     seed = options.seed;
   if (selection.batchSize == 0) {
-    pointAt(*selection.variant, 0);
+    pointAt(selection, 0);
+    fillSizeTable(selection);
     status = runSteps(*selection.variant, options);
   } else if (options.pass != INGOT_PASS_BACKWARD) {
     status = selection.batchSize < selection.variant->batchSize ? runPadded(selection, options)
@@ -85,6 +99,7 @@ ingot_status ingot_run(ingot_context *context, const void *const *inputs, void *
                        const ingot_run_options *options) {
   return ingot_run_with_state(context, nullptr, inputs, outputs, options);
 }
+INGOT_SHARE_PLAIN_NAME(ingot_run);
 
 ingot_status ingot_run_with_state(ingot_context *context, ingot_state *state,
                                   const void *const *inputs, void *const *outputs,
@@ -97,8 +112,11 @@ ingot_status ingot_run_with_state(ingot_context *context, ingot_state *state,
   for (int64_t i = 0; i < program.outputCount; ++i)
     context->tensors()[program.inputCount + i] = outputs ? outputs[i] : nullptr;
   ingot_run_options known;
-  Selection selection;
-  ingot_status status = readOptions(options, known);
-  status = status ? status : context->select(known, selection);
-  return status ? status : context->run(known, selection, state);
+  if (ingot_status status = readOptions(options, known))
+    return status;
+  return withSelection(program, [&](Selection &selection) {
+    ingot_status status = context->select(known, selection);
+    return status ? status : context->run(known, selection, state);
+  });
 }
+INGOT_SHARE_PLAIN_NAME(ingot_run_with_state);

@@ -72,15 +72,16 @@ ingot_status ingot_state::copy(size_t output, void *to, const void *from) const 
 ingot_status ingot_state_create(const ingot_model *model, ingot_state **state) {
   return create<ingot_state>(state, model);
 }
+INGOT_SHARE_PLAIN_NAME(ingot_state_create);
 
-void ingot_state_destroy(ingot_state *state) { destroy(state); }
+INGOT_SHARED void ingot_state_destroy(ingot_state *state) { destroy(state); }
 
-ingot_status ingot_state_read(const ingot_state *state, size_t output, void *data) {
+INGOT_SHARED ingot_status ingot_state_read(const ingot_state *state, size_t output, void *data) {
   return state ? state->copy(output, data, state->find(output))
                : fail(INGOT_ERROR_ARGUMENT, "the state is null");
 }
 
-ingot_status ingot_state_write(ingot_state *state, size_t output, const void *data) {
+INGOT_SHARED ingot_status ingot_state_write(ingot_state *state, size_t output, const void *data) {
   return state ? state->copy(output, state->find(output), data)
                : fail(INGOT_ERROR_ARGUMENT, "the state is null");
 }

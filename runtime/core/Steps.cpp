@@ -10,25 +10,25 @@ using namespace ingot::runtime;
 
 /// Each thread starts on the same part of every kernel, which keeps its data in its cache, and
 /// then helps the others. Which thread does a unit never changes the result.
-void ingot_context::launch(const abi::Step &step) {
+void ingot_context::launch(abi::Kernel kernel, int64_t units, int64_t grain) {
   constexpr int64_t chunksPerThread = 16;
-  int threads = static_cast<int>(std::min<int64_t>(model->threads, step.units / step.grain));
+  int threads = static_cast<int>(std::min<int64_t>(model->threads, units / grain));
   if (!pool || threads < 2)
-    return step.kernel(operands.begin(), 0, step.units, scratch.begin());
+    return kernel(operands.begin(), 0, units, scratch.begin());
 
   for (int i = 0; i < threads; ++i) {
-    shares[i].next.store(step.units * i / threads, std::memory_order_relaxed);
-    shares[i].end = step.units * (i + 1) / threads;
+    shares[i].next.store(units * i / threads, std::memory_order_relaxed);
+    shares[i].end = units * (i + 1) / threads;
   }
   // A few large units go to a thread at once, since neighbours may share their set-up.
-  int64_t share = (step.units + threads - 1) / threads;
-  int64_t chunk = share < chunksPerThread ? share : std::max(step.grain, share / chunksPerThread);
+  int64_t share = (units + threads - 1) / threads;
+  int64_t chunk = share < chunksPerThread ? share : std::max(grain, share / chunksPerThread);
   runOn(pool, threads, [&](int thread) {
     void *own = scratch.begin() + thread * program().scratchBytes;
     for (int i = 0; i < threads; ++i) {
       auto &[next, end] = shares[(thread + i) % threads];
       for (int64_t at; (at = next.fetch_add(chunk, std::memory_order_relaxed)) < end;)
-        step.kernel(operands.begin(), at, std::min(at + chunk, end), own);
+        kernel(operands.begin(), at, std::min(at + chunk, end), own);
     }
   });
 }
@@ -42,29 +42,31 @@ ingot_status ingot_context::finishSum() {
   return std::exchange(isSumming, false) ? checkRanks(ranks->wait(ranks)) : INGOT_OK;
 }
 
-ingot_status ingot_context::exchange(abi::Exchange kind, const abi::Step &step) {
+ingot_status ingot_context::exchange(abi::Exchange kind, int64_t bytes) {
   if (kind == abi::Exchange::None)
     return isSumming && ranks->progress ? checkRanks(ranks->progress(ranks)) : INGOT_OK;
   if (ingot_status status = finishSum(); status || kind == abi::Exchange::Wait)
     return status;
   bool isFloat = kind == abi::Exchange::SumFloats;
-  size_t count = step.units / (isFloat ? sizeof(float) : sizeof(double));
+  size_t count = bytes / (isFloat ? sizeof(float) : sizeof(double));
   int result = ranks->begin_sum(ranks, operands[1], count, isFloat ? INGOT_F32 : INGOT_F64);
   isSumming = result == 0;
   return checkRanks(result);
 }
 
-ingot_status ingot_context::runStep(int64_t number) {
+ingot_status ingot_context::runStep(int64_t number, const abi::StepExtension &extension) {
   const abi::Step &step = program().steps[number];
   for (int64_t i = 0; i < step.operandCount; ++i)
     operands[i] = static_cast<char *>(bases[step.operands[i].base]) + step.operands[i].offset;
-  if (step.call)
+  if (extension.kind == abi::StepKind::LibraryCall)
     return program().bridge->run(*library, number, operands.begin());
-  if (step.kernel)
-    launch(step);
-  else if (step.units > 0 && operands[1] != operands[0])
-    std::memcpy(operands[1], operands[0], step.units);
-  return rankCount() > 1 ? exchange(program().exchanges[number], step) : INGOT_OK;
+  int64_t units = extension.units == abi::noSlot ? step.units : sizeTable()[extension.units];
+  int64_t grain = extension.grain == abi::noSlot ? step.grain : sizeTable()[extension.grain];
+  if (units > 0 && extension.kind == abi::StepKind::Kernel)
+    launch(step.kernel, units, std::max<int64_t>(grain, 1));
+  else if (units > 0 && operands[1] != operands[0])
+    std::memcpy(operands[1], operands[0], units);
+  return rankCount() > 1 ? exchange(program().exchanges[number], units) : INGOT_OK;
 }
 
 static double now() {
@@ -84,9 +86,10 @@ ingot_status ingot_context::runSteps(const abi::Variant &variant,
   for (int64_t next = begin; status == INGOT_OK && next < end;) {
     int64_t number = next;
     double start = seconds ? now() : 0;
-    status = program().steps[number].onGpu
+    abi::StepExtension extension = extensionOfStep(program(), number);
+    status = extension.kind == abi::StepKind::Gpu
                  ? program().gpu->bridge->run(*gpus, next, /*alone=*/seconds != nullptr)
-                 : runStep(next++);
+                 : runStep(next++, extension);
     if (seconds)
       seconds[number] = now() - start;
   }

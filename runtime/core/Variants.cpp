@@ -1,37 +1,22 @@
 #include "runtime/core/Variants.h"
 
 #include "runtime/base/Support.h"
-#include "runtime/core/Program.h"
+#include "runtime/core/Refusal.h"
 
 #include <cinttypes>
-#include <cstdio>
 
 namespace ingot::runtime {
 namespace {
 
-/// From axis `first` on.
-bool fits(const ingot_tensor_info &info, const ingot_shape &shape, int64_t first = 0) {
-  return shape.rank < 0 ||
-         (shape.rank == info.rank &&
-          std::equal(info.shape + first, info.shape + info.rank, shape.sizes + first));
-}
-
-bool fitsExactly(const ingot_program &program, const abi::Variant &variant,
-                 const ingot_shape *shapes) {
-  for (int64_t i = 0; i < program.inputCount; ++i)
-    if (!fits(variant.tensors[i].info, shapes[i]))
-      return false;
-  return true;
-}
-
 /// The size of the batch that `shapes` hold, or 0 if `variant` cannot run a part of it.
 int64_t countSamples(const ingot_program &program, const abi::Variant &variant,
-                     const ingot_shape *shapes) {
+                     const ingot_shape *shapes, int64_t *sizes) {
+  if (variant.batchSize == 0 || !shapes ||
+      match(program, variant, shapes, /*anyBatch=*/true, sizes))
+    return 0;
   int64_t batchSize = 0;
-  for (int64_t i = 0; variant.batchSize > 0 && i < program.inputCount; ++i) {
+  for (int64_t i = 0; i < program.inputCount; ++i) {
     const abi::Tensor &tensor = variant.tensors[i];
-    if (!fits(tensor.info, shapes[i], tensor.isBatched))
-      return 0;
     if (!tensor.isBatched || shapes[i].rank < 0)
       continue;
     int64_t size = shapes[i].sizes[0], perSample = tensor.info.shape[0] / variant.batchSize;
@@ -42,49 +27,12 @@ int64_t countSamples(const ingot_program &program, const abi::Variant &variant,
   return batchSize <= abi::mostSamples ? batchSize : 0;
 }
 
-/// Text that is cut short where it does not fit.
-class Message {
-public:
-  template <typename... Args>
-  void add(const char *format, Args... args) {
-    if (length < sizeof(text))
-      length += std::snprintf(text + length, sizeof(text) - length, format, args...);
-  }
-
-  void addShape(const char *name, const int64_t *sizes, int64_t rank, bool isBatched) {
-    add(" '%s' (", name);
-    for (int64_t axis = 0; axis < std::min<int64_t>(rank, INGOT_MAX_RANK); ++axis)
-      add("%s%" PRId64 "%s", axis > 0 ? ", " : "", sizes[axis],
-          axis == 0 && isBatched ? " or another batch size" : "");
-    add("%s", ")");
-  }
-
-  char text[longestError] = "";
-
-private:
-  size_t length = 0;
-};
-
-ingot_status refuse(const ingot_program &program, const ingot_shape *shapes) {
-  // The other inputs are as every variant has them, or not given.
-  auto matters = [&](int64_t i) {
-    return !std::ranges::all_of(variantsOf(program), [&](const abi::Variant &variant) {
-      return !variant.tensors[i].isBatched && fits(variant.tensors[i].info, shapes[i]);
-    }) && shapes[i].rank >= 0;
-  };
-  Message message;
-  message.add("%s has no code for", program.name);
-  for (int64_t i = 0; i < program.inputCount; ++i)
-    if (matters(i))
-      message.addShape(program.variants->tensors[i].info.name, shapes[i].sizes, shapes[i].rank,
-                       /*isBatched=*/false);
-  for (const abi::Variant &variant : variantsOf(program)) {
-    message.add("%s", &variant == program.variants ? "; it was compiled for" : "; and for");
-    for (int64_t i = 0; i < program.inputCount; ++i)
-      if (const ingot_tensor_info &info = variant.tensors[i].info; matters(i))
-        message.addShape(info.name, info.shape, info.rank, variant.tensors[i].isBatched);
-  }
-  return fail(INGOT_ERROR_SHAPE, "%s", message.text);
+/// Other variants may have used the room for the sizes since this one was chosen.
+void settle(const ingot_program &program, const ingot_shape *shapes, Choice choice,
+            Selection &selection) {
+  selection = {choice, rangesOf(program, *choice.variant), selection.sizes};
+  if (selection.ranges)
+    match(program, *choice.variant, shapes, /*anyBatch=*/true, selection.sizes);
 }
 
 void describeAll(const ingot_program &program, const Selection &selection, ingot_shape *inputs,
@@ -98,39 +46,52 @@ void describeAll(const ingot_program &program, const Selection &selection, ingot
 } // namespace
 
 ingot_status select(const ingot_program &program, const ingot_shape *shapes, Selection &selection) {
-  selection = {};
+  Choice whole, inParts;
   for (const abi::Variant &variant : variantsOf(program)) {
-    if (!shapes || fitsExactly(program, variant, shapes)) {
-      selection = {&variant};
-      return INGOT_OK;
+    bool isFixed = !rangesOf(program, variant);
+    if (whole.variant && !isFixed)
+      continue;
+    Misfit misfit = match(program, variant, shapes, /*anyBatch=*/false, selection.sizes);
+    // A later variant's size would be a guess.
+    if (misfit.kind == Misfit::Kind::Open)
+      return refuse(program, variant, shapes, selection.sizes);
+    if (!misfit) {
+      whole = {&variant};
+      if (isFixed)
+        break;
+    } else if (int64_t batchSize = countSamples(program, variant, shapes, selection.sizes);
+               batchSize > 0 &&
+               (!inParts.variant || variant.batchSize < inParts.variant->batchSize)) {
+      inParts = {&variant, batchSize};
     }
-    if (int64_t batchSize = countSamples(program, variant, shapes);
-        batchSize > 0 && (!selection.variant || variant.batchSize < selection.variant->batchSize))
-      selection = {&variant, batchSize};
   }
-  if (!selection.variant)
-    return refuse(program, shapes);
+  if (!whole.variant && !inParts.variant)
+    return refuse(program, shapes, selection.sizes);
   // Padding is done on the host, which cannot reach a GPU's memory.
-  if (selection.batchSize < selection.variant->batchSize && program.gpu)
+  if (!whole.variant && inParts.batchSize < inParts.variant->batchSize && program.gpu)
     return fail(INGOT_ERROR_SHAPE, "on a GPU, %s needs a batch of at least %" PRId64, program.name,
-                selection.variant->batchSize);
+                inParts.variant->batchSize);
+  settle(program, shapes, whole.variant ? whole : inParts, selection);
   return INGOT_OK;
 }
 
-const abi::Variant *findLargest(const ingot_program &program, const ingot_shape *shapes,
-                                int64_t batchSize) {
+void selectPart(const ingot_program &program, const ingot_shape *shapes, int64_t batchSize,
+                const abi::Variant &fallback, Selection &part) {
   const abi::Variant *largest = nullptr;
   for (const abi::Variant &variant : variantsOf(program))
     if (variant.batchSize <= batchSize && (!largest || variant.batchSize > largest->batchSize) &&
-        countSamples(program, variant, shapes) > 0)
+        countSamples(program, variant, shapes, part.sizes) > 0)
       largest = &variant;
-  return largest;
+  settle(program, shapes, {largest ? largest : &fallback}, part);
 }
 
 ingot_shape shapeOf(const Selection &selection, int64_t tensor) {
   const ingot_tensor_info &info = selection.variant->tensors[tensor].info;
   ingot_shape shape{info.rank, {}};
-  std::copy_n(info.shape, info.rank, shape.sizes);
+  for (int64_t axis = 0; axis < info.rank; ++axis)
+    shape.sizes[axis] = selection.ranges
+                            ? selection.sizes[selection.ranges->tensors[tensor].axes[axis].size]
+                            : info.shape[axis];
   shape.sizes[0] = selection.scale(tensor, shape.sizes[0]);
   return shape;
 }
@@ -139,23 +100,27 @@ ingot_shape shapeOf(const Selection &selection, int64_t tensor) {
 
 using namespace ingot::runtime;
 
-size_t ingot_variant_count(const ingot_program *program) { return program->variantCount; }
+size_t ingot_variant_count(const ingot_program *program) { return variantsOf(*program).size(); }
+INGOT_SHARE_PLAIN_NAME(ingot_variant_count);
 
 ingot_status ingot_variant_shapes(const ingot_program *program, size_t variant, ingot_shape *inputs,
                                   ingot_shape *outputs) {
   if (!program || variant >= ingot_variant_count(program))
     return fail(INGOT_ERROR_ARGUMENT, "the program is null, or has no variant %zu", variant);
-  describeAll(*program, {&program->variants[variant]}, inputs, outputs);
+  describeAll(*program, {{&program->variants[variant]}}, inputs, outputs);
   return INGOT_OK;
 }
+INGOT_SHARE_PLAIN_NAME(ingot_variant_shapes);
 
 ingot_status ingot_resolve_shapes(const ingot_program *program, ingot_shape *inputs,
                                   ingot_shape *outputs) {
   if (!program)
     return fail(INGOT_ERROR_ARGUMENT, "the program is null");
-  Selection selection;
-  if (ingot_status status = select(*program, inputs, selection))
+  return withSelection(*program, [&](Selection &selection) {
+    ingot_status status = select(*program, inputs, selection);
+    if (status == INGOT_OK)
+      describeAll(*program, selection, inputs, outputs);
     return status;
-  describeAll(*program, selection, inputs, outputs);
-  return INGOT_OK;
+  });
 }
+INGOT_SHARE_PLAIN_NAME(ingot_resolve_shapes);

@@ -258,7 +258,7 @@ ingot_status GpuContext::finish(ingot_status status) {
 
 using namespace ingot::runtime;
 
-extern "C" const ingot::abi::GpuBridge ingotCudaBridgeV1 = {
+extern "C" INGOT_SHARED const ingot::abi::GpuBridge ingotCudaBridgeV1 = {
     .load = [](const ingot_model &model,
                GpuModel **loaded) { return create<GpuModel>(loaded, &model); },
     .unload = destroy<GpuModel>,

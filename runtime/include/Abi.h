@@ -3,6 +3,9 @@
 //
 // Two artifacts in one program share the runtime that the linker finds first. So a runtime must
 // read every earlier version: only ever append to `ingot_program`, and raise `abi::version`.
+//
+// Version 5 grows without another: append a field to the rows of a `Table`, or a `Table` to
+// `abi::Extension`, and give what an older runtime must not ignore a name in `abi::features`.
 
 #ifndef INGOT_RUNTIME_INCLUDE_ABI_H
 #define INGOT_RUNTIME_INCLUDE_ABI_H
@@ -14,7 +17,7 @@
 
 namespace ingot::abi {
 
-constexpr int64_t version = 4;
+constexpr int64_t version = 5;
 
 struct Tensor {
   ingot_tensor_info info;
@@ -134,6 +137,98 @@ struct GpuProgram {
   int64_t allowsTf32;
 };
 
+/// Rows that may be longer than this runtime knows. Before reading a field that was appended, see
+/// that the stride holds it.
+template <typename Row>
+struct Table {
+  const Row &operator[](int64_t i) const {
+    return *reinterpret_cast<const Row *>(rows + i * stride);
+  }
+
+  const char *rows;
+  int64_t count, stride;
+};
+
+/// A place in a run's table of sizes. The dimensions come first, and then the value of each rule.
+using Slot = int64_t;
+/// In place of a slot, where the number in the older tables holds for every run.
+constexpr Slot noSlot = -1;
+
+enum class SizeOp : int64_t { Number, Add, Multiply, Quotient, Min, Max };
+
+/// A `Number` is `lhs` itself. The others take two earlier slots, and saturate. A quotient is
+/// rounded down, and a divisor below 1 counts as 1.
+struct SizeRule {
+  SizeOp op;
+  int64_t lhs, rhs;
+};
+
+/// A relation between sizes that the ranges do not prove.
+struct Requirement {
+  /// It must not be negative, and for an equality it must be 0.
+  Slot slack;
+  int64_t isEquality;
+  const char *message;
+  /// The dimensions that it depends on.
+  Table<Slot> dimensions;
+};
+
+struct Axis {
+  Slot size;
+  /// Its name is null if the size is fixed.
+  const ingot_range *range;
+};
+
+/// Beside a `Tensor`, which then has the greatest sizes.
+struct TensorSizes {
+  Table<Axis> axes;
+  Slot bytes;
+};
+
+/// How the sizes of a variant follow from those that a run chooses.
+struct Ranges {
+  Table<ingot_range> dimensions;
+  Table<SizeRule> rules;
+  /// The slots below this are all that the tensors and the requirements need.
+  Slot firstSlotOfSteps;
+  /// In the order in which to check them.
+  Table<Requirement> requirements;
+  /// The inputs, then the outputs.
+  Table<TensorSizes> tensors;
+};
+
+struct VariantExtension {
+  /// Null if all its sizes are fixed.
+  const Ranges *ranges;
+};
+
+enum class StepKind : int64_t { Kernel, Copy, LibraryCall, Gpu };
+
+/// Beside a `Step`, which then has the most units and the least grain. In a variant with ranges,
+/// the last operand of a kernel or a call is the table of sizes.
+struct StepExtension {
+  StepKind kind;
+  Slot units, grain;
+  /// The step's call with a slot for each size and stride of its tensors; null if none varies.
+  const LibraryCall *call;
+};
+
+/// All that a program may need of a runtime: each `StepKind` in order, and then the rest.
+constexpr const char *features[] = {"kernels", "copies", "library calls", "GPUs", "ranges"};
+constexpr const char *rangesFeature = features[4];
+
+/// What version 5 adds to a program.
+struct Extension {
+  /// Its own size.
+  int64_t bytes;
+  /// The `features` that it uses.
+  Table<const char *> needs;
+  /// Where in the arena a run keeps its table of sizes, and the most slots that choosing needs.
+  int64_t sizesOffset, slotsToChoose;
+  Table<VariantExtension> variants;
+  Table<StepExtension> steps;
+};
+
 constexpr std::array<char, 8> weightsMagic{'I', 'N', 'G', 'O', 'T', 'W', 'T', 'S'};
 constexpr int64_t weightsVersion = 1;
 
@@ -147,6 +242,8 @@ struct WeightsHeader {
 
 constexpr const char *oneDnnFile = "libingot_dnnl.so.3";
 constexpr const char *oneDnnBridgeSymbol = "ingotOneDnnBridgeV1";
+/// The same, under a name that no runtime of an earlier version has.
+constexpr const char *rangedOneDnnBridgeSymbol = "ingotOneDnnBridgeV5";
 constexpr const char *cudaBridgeSymbol = "ingotCudaBridgeV1";
 constexpr const char *chooseProgramSymbol = "ingotChooseProgramV1";
 
@@ -189,6 +286,7 @@ struct ingot_program {
   int64_t weightsBytes;
   uint64_t fingerprint;
   const ingot::abi::Variant *variants;
+  /// 0 since version 5, so that an older runtime finds nothing to run.
   int64_t variantCount;
   int64_t inputCount, outputCount;
   /// The arenas of all CPU devices, end to end.
@@ -217,6 +315,9 @@ struct ingot_program {
   const char *cpu;
   /// The weights file's bytes, if the library holds them.
   const char *embeddedWeights;
+
+  // Since version 5.
+  const ingot::abi::Extension *extension;
 };
 
 #endif

@@ -18,6 +18,7 @@
   X(dnnl_engine_destroy)                                                                           \
   X(dnnl_matmul_primitive_desc_create)                                                             \
   X(dnnl_memory_create)                                                                            \
+  X(dnnl_memory_desc_clone)                                                                        \
   X(dnnl_memory_desc_create_with_strides)                                                          \
   X(dnnl_memory_desc_create_with_tag)                                                              \
   X(dnnl_memory_desc_destroy)                                                                      \

@@ -6,18 +6,18 @@ using abi::LibraryOp;
 
 dnnl_status_t Primitive::describeConvolution() {
   dnnl_dims_t strides, gaps, before, after;
-  std::ranges::copy(call->strides, strides);
-  std::ranges::transform(call->dilations, gaps, [](int64_t dilation) { return dilation - 1; });
-  std::ranges::copy(call->padBefore, before);
-  std::ranges::copy(call->padAfter, after);
+  std::ranges::copy(call.strides, strides);
+  std::ranges::transform(call.dilations, gaps, [](int64_t dilation) { return dilation - 1; });
+  std::ranges::copy(call.padBefore, before);
+  std::ranges::copy(call.padAfter, after);
 
   dnnl_primitive_desc_t forward = nullptr;
   dnnl_status_t status = api->dnnl_convolution_forward_primitive_desc_create(
       &forward, api->engine,
-      call->op == LibraryOp::Conv ? dnnl_forward_inference : dnnl_forward_training,
+      call.op == LibraryOp::Conv ? dnnl_forward_inference : dnnl_forward_training,
       dnnl_convolution_direct, source, anyWeights, nullptr, destination, strides, gaps, before,
       after, api->attributes);
-  if (status != dnnl_success || call->op == LibraryOp::Conv) {
+  if (status != dnnl_success || call.op == LibraryOp::Conv) {
     compute.description = forward;
     return status;
   }
@@ -34,15 +34,15 @@ dnnl_status_t Primitive::describeConvolution() {
 }
 
 dnnl_status_t Primitive::describe() {
-  for (auto [layout, tensor] : {std::pair{&source, &call->source},
-                                {&plainWeights, &call->weights},
-                                {&destination, &call->destination}})
+  for (auto [layout, tensor] : {std::pair{&source, &call.source},
+                                {&plainWeights, &call.weights},
+                                {&destination, &call.destination}})
     if (dnnl_status_t status = api->dnnl_memory_desc_create_with_strides(
             layout, static_cast<int>(tensor->rank), tensor->sizes.data(), dnnl_f32,
             tensor->strides.data()))
       return status;
-  return api->dnnl_memory_desc_create_with_tag(&anyWeights, static_cast<int>(call->weights.rank),
-                                               call->weights.sizes.data(), dnnl_f32,
+  return api->dnnl_memory_desc_create_with_tag(&anyWeights, static_cast<int>(call.weights.rank),
+                                               call.weights.sizes.data(), dnnl_f32,
                                                dnnl_format_tag_any);
 }
 
@@ -56,9 +56,9 @@ dnnl_status_t Primitive::build(Stage &stage) {
 ingot_status Primitive::initialize(const DnnlApi &library, const abi::LibraryCall &described,
                                    bool hasConstantWeights) {
   api = &library;
-  call = &described;
+  call = described;
   dnnl_status_t status = describe();
-  if (status == dnnl_success && call->op == LibraryOp::Matmul)
+  if (status == dnnl_success && call.op == LibraryOp::Matmul)
     status = api->dnnl_matmul_primitive_desc_create(&compute.description, api->engine, source,
                                                     hasConstantWeights ? anyWeights : plainWeights,
                                                     nullptr, destination, api->attributes);
@@ -73,11 +73,8 @@ ingot_status Primitive::initialize(const DnnlApi &library, const abi::LibraryCal
       compute.description, writesWeights() ? dnnl_query_diff_weights_md : dnnl_query_weights_md, 0);
   if (api->dnnl_memory_desc_equal(chosenWeights, plainWeights))
     return INGOT_OK;
-  size_t bytes = api->dnnl_memory_desc_get_size(chosenWeights);
   if (!hasConstantWeights)
-    stagingBytes = bytes;
-  else if (!packedWeights.allocate(bytes))
-    return outOfMemory();
+    stagingBytes = api->dnnl_memory_desc_get_size(chosenWeights);
   status = api->dnnl_reorder_primitive_desc_create(
       &reorder.description, writesWeights() ? chosenWeights : plainWeights, api->engine,
       writesWeights() ? plainWeights : chosenWeights, api->engine, api->attributes);
@@ -126,18 +123,30 @@ dnnl_status_t Primitive::reorderWeights(dnnl_stream_t stream, void *plain, void 
                   {writesWeights() ? DNNL_ARG_FROM : DNNL_ARG_TO, chosenWeights, packed}});
 }
 
-ingot_status Primitive::packWeights(dnnl_stream_t stream, void *weights, char *workspace) {
-  if (!packedWeights.begin())
+ingot_status Primitive::useWeights(PackedWeights &shared, dnnl_stream_t stream, void *plain,
+                                   char *workspace) {
+  if (!reorder.primitive)
     return INGOT_OK;
-  return check(reorderWeights(stream, weights, packedWeights.begin(), workspace),
-               "reorder weights");
+  packedWeights = shared.find(chosenWeights);
+  if (packedWeights)
+    return INGOT_OK;
+  Packing *made = nullptr;
+  ingot_status status = create<Packing>(&made, api, chosenWeights);
+  if (status == INGOT_OK)
+    status =
+        check(reorderWeights(stream, plain, made->bytes.begin(), workspace), "reorder weights");
+  if (status == INGOT_OK)
+    packedWeights = shared.adopt(made);
+  else
+    destroy(made);
+  return status;
 }
 
 ingot_status Primitive::run(dnnl_stream_t stream, void *const *operands, char *workspace) const {
   void *plain = operands[writesWeights() ? 2 : 1], *weights = plain;
-  bool isStaged = reorder.primitive && !packedWeights.begin();
+  bool isStaged = reorder.primitive && !packedWeights;
   if (reorder.primitive)
-    weights = isStaged ? workspace + scratchBytes : packedWeights.begin();
+    weights = isStaged ? workspace + scratchBytes : packedWeights;
 
   dnnl_status_t status = dnnl_success;
   if (isStaged && !writesWeights())
@@ -150,7 +159,7 @@ ingot_status Primitive::run(dnnl_stream_t stream, void *const *operands, char *w
                      {{DNNL_ARG_SRC, source, operands[0]},
                       {DNNL_ARG_DIFF_DST, destination, operands[1]},
                       {DNNL_ARG_DIFF_WEIGHTS, chosenWeights, weights}});
-  else if (call->op == LibraryOp::ConvTranspose)
+  else if (call.op == LibraryOp::ConvTranspose)
     status = execute(compute, stream, workspace,
                      {{DNNL_ARG_DIFF_DST, destination, operands[0]},
                       {DNNL_ARG_WEIGHTS, chosenWeights, weights},

@@ -51,16 +51,23 @@ Error benchCommand(const Arguments &arguments) {
     return samples.takeError();
   double least = samples->front() * 1e3, median = (*samples)[samples->size() / 2] * 1e3;
   Json report{{"min_ms", least}, {"median_ms", median}, {"samples", samples->size()}};
+  std::string sizes;
+  for (const auto &[name, input] : job.inputs) {
+    if (!(*model)->hasRanges() || !(*model)->reads(name))
+      continue;
+    report["shapes"][name] = input.shape().vec();
+    sizes += (sizes.empty() ? ", for " : ", ") + name + " " + formatShape(input.shape());
+  }
 
   if (arguments.profile || !arguments.trace.empty())
-    if (Error error =
-            timeSteps(**model, arguments.seconds, arguments.run.seed).moveInto(report["steps"]))
+    if (Error error = timeSteps(job, **model, arguments.seconds, arguments.run.seed)
+                          .moveInto(report["steps"]))
       return error;
   if (arguments.json) {
     llvm::outs() << report.dump(1) << "\n";
   } else {
-    llvm::outs() << llvm::formatv("min {0:f4} ms, median {1:f4} ms, over {2} samples\n", least,
-                                  median, samples->size());
+    llvm::outs() << llvm::formatv("min {0:f4} ms, median {1:f4} ms, over {2} samples{3}\n", least,
+                                  median, samples->size(), sizes);
     if (arguments.profile)
       printProfile(llvm::outs(), report["steps"].get<std::vector<Json>>());
   }

@@ -54,9 +54,10 @@ std::vector<CLI::Option *> addImportOptions(CLI::App &command, Arguments &argume
         ->allow_extra_args(false);
   };
   return {
-      repeatable("--shape", "NAME=1|4,3,224,224", "An input's shape, or several", addShape),
-      repeatable("--dim", "NAME=1|4", "The size of a dimension that shapes name, or several",
-                 addDimension),
+      repeatable("--shape", "NAME=1|4,3,224,224",
+                 "An input's shape, or several. A size may be a range, as 32..1024", addShape),
+      repeatable("--dim", "NAME=1|2..512",
+                 "The size of a dimension that shapes name, a range, or several", addDimension),
       repeatable("--dtype", "NAME=f16", "An input's element type", addDType),
       repeatable("--output", "NODE", "Give this node's value in place of the graph's outputs",
                  addOutput),
@@ -64,6 +65,22 @@ std::vector<CLI::Option *> addImportOptions(CLI::App &command, Arguments &argume
                          "The prefix of symbols and the stem of files"),
       command.add_flag("--training", arguments.import.training, "Use batch statistics and dropout"),
   };
+}
+
+CLI::Option *addSizeOption(CLI::App &command, Arguments &arguments) {
+  auto addAll = [&arguments](const std::vector<std::string> &texts) {
+    for (const std::string &text : texts) {
+      auto [name, value] = splitAssignment("--at", text);
+      int64_t &size = arguments.run.dimensions[name];
+      if (value.getAsInteger(10, size) || size < 0 || size > maxElements)
+        throw CLI::ValidationError("--at", "'" + value.str() + "' is not a size");
+    }
+  };
+  return command
+      .add_option_function<std::vector<std::string>>(
+          "--at", addAll, "The size of a dimension with a range, for inputs that are made up")
+      ->type_name("NAME=128")
+      ->allow_extra_args(false);
 }
 
 std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &arguments) {

@@ -11,6 +11,8 @@ namespace ingot {
 
 std::vector<CLI::Option *> addImportOptions(CLI::App &command, Arguments &arguments);
 std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &arguments);
+/// `--at`.
+CLI::Option *addSizeOption(CLI::App &command, Arguments &arguments);
 
 } // namespace ingot
 

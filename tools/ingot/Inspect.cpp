@@ -17,14 +17,30 @@ std::string text(const Json &value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
+std::string formatSizesOf(const Json &tensor) {
+  const Json &sizes = tensor[tensor.contains("sizes") ? "sizes" : "shape"];
+  return "(" + llvm::join(llvm::map_to_vector(sizes, text), ", ") + ")";
+}
+
+void printRanges(llvm::raw_ostream &out, const Json &variant) {
+  out << "\ndimensions (the bytes below are for the greatest)\n";
+  for (const Json &dimension : variant["dimensions"])
+    out << llvm::formatv("  {0,-32} {1}..{2}\n", text(dimension["name"]), text(dimension["least"]),
+                         text(dimension["most"]));
+  out << (variant["requirements"].empty() ? "" : "\nrequirements\n");
+  for (const Json &requirement : variant["requirements"])
+    out << "  " << text(requirement) << "\n";
+}
+
 void printVariant(llvm::raw_ostream &out, const Json &variant) {
   for (const char *kind : {"inputs", "outputs"}) {
     out << "\n" << kind << "\n";
     for (const Json &tensor : variant[kind])
-      out << llvm::formatv(
-          "  {0,-32} {1,-5} {2,-24} {3}\n", text(tensor["name"]), text(tensor["dtype"]),
-          formatShape(tensor["shape"].get<std::vector<int64_t>>()), text(tensor["device"]));
+      out << llvm::formatv("  {0,-32} {1,-5} {2,-24} {3}\n", text(tensor["name"]),
+                           text(tensor["dtype"]), formatSizesOf(tensor), text(tensor["device"]));
   }
+  if (hasRanges(variant))
+    printRanges(out, variant);
   out << llvm::formatv("\nany batch    {0}\n", variant["any_batch"] ? "yes" : "no")
       << llvm::formatv("kernels      {0}\n", text(variant["kernels"]))
       << llvm::formatv("copies       {0} ({1})\n", text(variant["copies"]),

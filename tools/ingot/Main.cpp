@@ -23,12 +23,14 @@ constexpr llvm::StringLiteral examples[] = {
     "compile net.onnx --dim batch=1 -o net",
     "compile net-symbol.json --params net-0000.params --shape data=1,3,224,224 -o net",
     "compile net.onnx --dim 'batch=1|8' --cpu x86-64-v3,x86-64-v4 --embed-weights -o net",
+    "compile minilm.onnx --dim batch_size=1..32 --dim sequence_length=1..512 -o minilm",
     "compile net.onnx --dim batch=1 --target aarch64-linux-gnu -o net-arm",
     "run net --inputs in.npz --outputs out.npz",
     "check net.onnx --dim batch=1",
     "check net --params net.onnx --inputs in.npz",
     "bench net --threads 1 --profile",
     "bench net --trace trace.json",
+    "bench minilm --at batch_size=1 --at sequence_length=128",
     "inspect net",
     "inspect net --html plan.html --profile trace.json",
     "repack net --params retrained.safetensors",
@@ -86,7 +88,7 @@ public:
 
     CLI::App *check = addCommand("check", "Compare a compiled model with the reference interpreter",
                                  checkCommand);
-    addRunOptions(check);
+    addSizeOption(*check, arguments)->excludes(addRunOptions(check));
     check
         ->add_option("--tolerance", arguments.check.tolerance,
                      "As a share of the largest value; 1e-4 for f32")
@@ -112,7 +114,7 @@ public:
         ->needs(html);
 
     CLI::App *bench = addCommand("bench", "Time a graph or an artifact", benchCommand);
-    addRunOptions(bench);
+    addSizeOption(*bench, arguments)->excludes(addRunOptions(bench));
     bench->add_option("--seconds", arguments.seconds, "How long to measure")->capture_default_str();
     bench->add_flag("--profile", arguments.profile, "List the kernels by time");
     bench->add_option("--trace", arguments.trace, "Write the kernels' times as a Chrome trace")

@@ -16,7 +16,9 @@ static Json *findStep(Json &plans, const Json &timed) {
       continue;
     Json &step = plan["steps"][*number];
     auto agrees = [&](const char *key) { return step[key] == member(timed, key); };
-    return agrees("name") && agrees("nodes") && agrees("bytes") ? &step : nullptr;
+    return agrees("name") && agrees("nodes") && agrees(step.contains("work") ? "work" : "bytes")
+               ? &step
+               : nullptr;
   }
   return nullptr;
 }
@@ -37,7 +39,10 @@ static Error addTimes(Json &plans, StringRef path) {
     Json *step = findStep(plans, timed);
     if (!step || !member(timed, "ms").is_number())
       return makeError("{0} is not a profile of this artifact", path);
-    (*step)["ms"] = timed["ms"];
+    // Where sizes vary, the work is that of the run that was timed.
+    for (const char *key : {"ms", "bytes", "flops"})
+      if (member(timed, key).is_number())
+        (*step)[key] = timed[key];
   }
   return Error::success();
 }

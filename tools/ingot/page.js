@@ -25,7 +25,9 @@ function formatBytes(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB"][power]}`;
 }
 const formatTime = (ms) => (ms < 1 ? `${(ms * 1e3).toFixed(1)} µs` : `${ms.toFixed(2)} ms`);
-const formatTensor = (tensor) => `${tensor.dtype} (${tensor.shape.join(", ")})`;
+const formatShape = (tensor) => `(${(tensor.sizes ?? tensor.shape).join(", ")})`;
+const formatTensor = (tensor) => `${tensor.dtype} ${formatShape(tensor)}`;
+const listRanges = (each) => (each.dimensions ?? []).map(({ name, least, most }) => `${name} ${least}..${most}`);
 const formatPlace = (step) => (step.from ? `${step.from} → ${step.device}` : step.device);
 const isTimed = (each) => each.steps.some((step) => "ms" in step);
 const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
@@ -94,7 +96,7 @@ function drawSteps() {
 
 function describeBuffer(buffer) {
   const tie = "takes_over" in buffer ? `, in place of step ${plan.buffers[buffer.takes_over].first_step}'s result` : "";
-  return `${formatTensor(buffer)}, ${formatBytes(buffer.bytes)} at offset ${buffer.offset}, ` +
+  return `${formatTensor(buffer)}, ${buffer.sizes ? "up to " : ""}${formatBytes(buffer.bytes)} at offset ${buffer.offset}, ` +
     `steps ${buffer.first_step} to ${buffer.last_step}${tie}`;
 }
 
@@ -156,7 +158,7 @@ function drawDetails() {
   const tensor = (name) =>
     `${name}: ${formatTensor([...plan.inputs, ...plan.outputs].find((each) => each.name === name))}`;
   const facts = [`${step.implementation}, ${formatPlace(step)}`,
-    `${formatBytes(step.bytes)} read and written`];
+    `${"work" in step && !("ms" in step) ? "up to " : ""}${formatBytes(step.bytes)} read and written`];
   if (step.ms > 0)
     facts.push(`${formatTime(step.ms)}, ${(step.flops / step.ms / 1e6).toFixed(1)} GFLOP/s, ` +
       `${(step.bytes / step.ms / 1e6).toFixed(1)} GB/s`);
@@ -196,7 +198,7 @@ function openPlan() {
   plan = plans[byId("plan").selectedIndex];
   lanes = assignLanes(plan.steps);
   const totals = [`${plan.kernels} kernels`, `${plan.copies} copies`,
-    `${formatBytes(plan.weights_bytes)} of weights`];
+    `${formatBytes(plan.weights_bytes)} of weights`, ...listRanges(plan)];
   if (isTimed(plan)) totals.push(formatTime(plan.steps.reduce((sum, step) => sum + (step.ms ?? 0), 0)));
   byId("totals").textContent = totals.join(" · ");
   byId("steps").style.cssText = `height: ${plan.steps.length * rowHeight}px; --graph: ${lanes.width}px`;
@@ -207,7 +209,7 @@ function openPlan() {
 
 document.title = byId("name").textContent = plans[0].name;
 show("plan", plans.map((each) => html("option", {},
-  [[each.cpu, ...each.inputs.map((input) => `${input.name} (${input.shape.join(", ")})`)].join(" · ")])));
+  [[each.cpu, ...each.inputs.map((input) => `${input.name} ${formatShape(input)}`), ...listRanges(each)].join(" · ")])));
 byId("plan").selectedIndex = Math.max(0, plans.findIndex(isTimed));
 byId("plan").onchange = openPlan;
 byId("device").onchange = drawArena;

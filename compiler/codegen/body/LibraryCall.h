@@ -3,13 +3,13 @@
 #ifndef INGOT_COMPILER_CODEGEN_BODY_LIBRARYCALL_H
 #define INGOT_COMPILER_CODEGEN_BODY_LIBRARYCALL_H
 
-#include "ops/dialect/Dialect.h"
+#include "ops/dialect/Sizes.h"
 #include "runtime/include/Abi.h"
 
 namespace ingot {
 
-/// For an op whose schedule is a library.
-abi::LibraryCall describeForLibrary(Operation *op);
+/// For an op whose schedule is a library. `encode` gives what stands for each size and stride.
+abi::LibraryCall describeForLibrary(Operation *op, function_ref<int64_t(const Size &)> encode);
 /// The op that a library computes for `kernel`; null if the kernel is generated.
 Operation *findLibraryOp(func::FuncOp kernel);
 

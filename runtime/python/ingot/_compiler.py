@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ingot._errors import CompileError
 
@@ -30,12 +31,22 @@ def spell_shape(shape: str | Sizes | Sequence[Sizes]) -> str:
     return f"({','.join(map(str, shape))})"
 
 
+def spell_dimension(sizes: int | str | Sizes) -> str:
+    if isinstance(sizes, Sequence) and not isinstance(sizes, str):
+        return "|".join(map(str, sizes))
+    return str(sizes)
+
+
+SPELLERS: dict[str, Callable[[Any], str]] = {"shape": spell_shape, "dim": spell_dimension}
+
+
 def spell_option(name: str, value: object) -> list[str]:
     flag = f"--{name.replace('_', '-')}"
     if value is None or isinstance(value, bool):
         return [flag] if value else []
     if isinstance(value, Mapping):
-        return [f"{flag}={key}={each}" for key, each in value.items()]
+        spell = SPELLERS.get(name, str)
+        return [f"{flag}={key}={spell(each)}" for key, each in value.items()]
     return [f"{flag}={each}" for each in (value if isinstance(value, (list, tuple)) else [value])]
 
 
@@ -45,20 +56,17 @@ def compile(
     *,
     params: PathLike | None = None,
     shapes: Mapping[str, str | Sizes | Sequence[Sizes]] | None = None,
-    dims: Mapping[str, int | Sequence[int]] | None = None,
+    dims: Mapping[str, int | str | Sizes] | None = None,
     **options: object,
 ) -> Path:
     """Runs `ingot compile`, and returns the artifact's folder for `load`.
 
-    A shape or a dimension may be a list of choices. Any other option is a flag of the command:
-    `cpu=["x86-64-v3", "x86-64-v4"]`, `embed_weights=True`, `dtype={"data": "f16"}`.
+    A size may be a range, as "1..512", and a shape or a dimension may be a list of choices. Any
+    other option is a flag of the command: `cpu=["x86-64-v3", "x86-64-v4"]`, `embed_weights=True`,
+    `dtype={"data": "f16"}`.
     """
     flags = spell_option("params", params)
-    flags += [f"--shape={name}={spell_shape(shape)}" for name, shape in (shapes or {}).items()]
-    for name, sizes in (dims or {}).items():
-        choices = sizes if isinstance(sizes, Sequence) and not isinstance(sizes, str) else [sizes]
-        flags.append(f"--dim={name}={'|'.join(map(str, choices))}")
-    for name, value in options.items():
+    for name, value in [("shape", shapes), ("dim", dims), *options.items()]:
         flags += spell_option(name, value)
 
     folder = Path(output).absolute()

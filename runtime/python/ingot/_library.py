@@ -2,11 +2,12 @@
 
 import ctypes
 import functools
+import itertools
 import json
 import os
 import platform
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,10 @@ class CShape(ctypes.Structure):
     _fields_ = (("rank", c_int64), ("sizes", c_int64 * MAX_RANK))
 
 
+class CRange(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("least", c_int64), ("most", c_int64))
+
+
 class LoadOptions(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("directory", c_char_p), ("threads", c_int))
 
@@ -57,11 +62,15 @@ class TensorInfo:
     name: str
     #: As NumPy names it.
     dtype: str
-    #: In the first variant.
+    #: In the first variant, at its greatest.
     shape: Shape
     #: The artifact has a value for it, so a run may leave it out.
     is_stored: bool = False
     is_state: bool = False
+    #: For each axis, from its least size in any variant to its greatest.
+    ranges: tuple[range, ...] = field(default=(), compare=False)
+    #: For each axis, the dimension or the formula that is its size; None if no variant has one.
+    axis_names: tuple[str | None, ...] = field(default=(), compare=False)
 
 
 def read_name(directory: Path) -> str:
@@ -112,6 +121,7 @@ class Library:
         except (OSError, AttributeError) as error:
             raise Error(f"cannot load {path}: {error}") from None
         self.inputs, self.outputs = self.describe("ingot_input"), self.describe("ingot_output")
+        self.dimensions = self.list_dimensions()
         # Resolving takes longer than a small model's run.
         self.resolve = functools.lru_cache(self._resolve)
 
@@ -126,8 +136,43 @@ class Library:
             info = pointer.contents
             flags = bool(info.flags & TENSOR_STORED), bool(info.flags & TENSOR_STATE)
             shape = tuple(info.shape[: info.rank])
-            tensors.append(TensorInfo(info.name.decode(), DTYPES[info.dtype], shape, *flags))
+            axes = [self.measure(f"{name}_range", len(tensors), axis) for axis in range(info.rank)]
+            ranges, names = tuple(each for each, _ in axes), tuple(each for _, each in axes)
+            dtype = DTYPES[info.dtype]
+            tensors.append(TensorInfo(info.name.decode(), dtype, shape, *flags, ranges, names))
         return tuple(tensors)
+
+    def count_variants(self) -> int:
+        return int(self.function("ingot_variant_count", c_size_t)(self.program))
+
+    def measure(self, function: str, tensor: int, axis: int) -> tuple[range, str | None]:
+        """An axis in all the variants that have it. An earlier release's library cannot tell."""
+        found = []
+        for variant in range(self.count_variants() if hasattr(self.api, function) else 0):
+            place, sizes = map(c_size_t, [variant, tensor, axis]), CRange()
+            if getattr(self.api, function)(self.program, *place, ctypes.byref(sizes)) == 0:
+                found.append(sizes)
+        least = min((sizes.least for sizes in found), default=0)
+        most = max((sizes.most for sizes in found), default=-1)
+        names = (sizes.name.decode(errors="replace") for sizes in found if sizes.name)
+        return range(least, most + 1), next(names, None)
+
+    def list_dimensions(self) -> dict[str, range]:
+        """Each has the range of the first axis that has it, so that `1|2..512` begins at 1."""
+        dimensions: dict[str, range] = {}
+        if not hasattr(self.api, "ingot_dimension"):
+            return dimensions
+        find = self.function("ingot_dimension", POINTER(CRange))
+        axes = [pair for t in self.inputs for pair in zip(t.axis_names, t.ranges, strict=True)]
+        for variant in range(self.count_variants()):
+            for index in itertools.count():
+                if not (pointer := find(self.program, c_size_t(variant), c_size_t(index))):
+                    break
+                own = pointer.contents
+                name = own.name.decode(errors="replace")
+                held = (sizes for axis_name, sizes in axes if axis_name == name)
+                dimensions.setdefault(name, next(held, range(own.least, own.most + 1)))
+        return dimensions
 
     def check(self, status: int) -> None:
         if status != 0:

@@ -49,6 +49,11 @@ def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None
             raise TensorNameError(f"there is no {kind} {name!r}; the model has {list(known)}")
 
 
+def spell_sizes(info: TensorInfo) -> str:
+    axes = zip(info.axis_names, info.shape, strict=True)
+    return ", ".join(name or str(size) for name, size in axes)
+
+
 def list_addresses(arrays: Sequence[NDArray[Any] | None]) -> "ctypes.Array[c_void_p]":
     return (c_void_p * len(arrays))(*[None if a is None else a.ctypes.data for a in arrays])
 
@@ -62,6 +67,7 @@ class Model:
         self.name = self._library.name
         self.inputs = {info.name: info for info in self._library.inputs}
         self.outputs = {info.name: info for info in self._library.outputs if not info.is_state}
+        self.dimensions = self._library.dimensions
         self._state = {
             info.name: (c_size_t(i), info)
             for i, info in enumerate(self._library.outputs)
@@ -73,7 +79,7 @@ class Model:
 
     def __repr__(self) -> str:
         def describe(tensors: dict[str, TensorInfo]) -> str:
-            return ", ".join(f"{t.name}: {t.dtype}{list(t.shape)}" for t in tensors.values())
+            return ", ".join(f"{t.name}: {t.dtype}[{spell_sizes(t)}]" for t in tensors.values())
 
         return f"<ingot.Model {self.name}({describe(self.inputs)}) -> {describe(self.outputs)}>"
 
@@ -153,7 +159,8 @@ class Model:
             return _tensors.as_input(info, inputs[info.name])
         if info.is_stored or 0 in info.shape:
             return None
-        raise TensorNameError(f"the input '{info.name}' is missing: {info.dtype} {info.shape}")
+        shape = f"({spell_sizes(info)})" if any(info.axis_names) else info.shape
+        raise TensorNameError(f"the input '{info.name}' is missing: {info.dtype} {shape}")
 
     @staticmethod
     def _take_output(info: TensorInfo, shape: Shape, out: Mapping[str, Any]) -> NDArray[Any] | None:

@@ -1,0 +1,85 @@
+#include "compiler/artifact/Extension.h"
+
+#include "compiler/artifact/TableWriter.h"
+
+#include <set>
+
+namespace ingot {
+namespace {
+
+abi::StepKind kindInTables(const ProgramStep &step) {
+  using enum abi::StepKind;
+  if (step.gpu || step.call)
+    return step.gpu ? Gpu : LibraryCall;
+  return step.kind == StepKind::Launch ? Kernel : Copy;
+}
+
+class ExtensionWriter : TableWriter {
+public:
+  using TableWriter::TableWriter;
+
+  Constant *write(const Program &program) {
+    std::set<StringRef> needs{abi::rangesFeature};
+    for (const ProgramStep &step : program.steps)
+      needs.insert(abi::features[llvm::to_underlying(kindInTables(step))]);
+    abi::Slot slotsToChoose = 0;
+    for (const ProgramVariant &variant : program.variants)
+      slotsToChoose = std::max(slotsToChoose, variant.firstSlotOfSteps);
+
+    Rows names = table<const char *>(needs, [&](StringRef name) { return text(name); });
+    Rows variants = table<abi::VariantExtension>(program.variants, [&](auto &variant) {
+      return record<abi::VariantExtension>(variant.hasRanges() ? describeRanges(variant) : null());
+    });
+    Rows steps = table<abi::StepExtension>(program.steps, [&](const ProgramStep &step) {
+      return record<abi::StepExtension>(
+          llvm::to_underlying(kindInTables(step)), step.unitsSlot, step.grainSlot,
+          step.varyingCall ? numbers<abi::LibraryCall>(*step.varyingCall) : null());
+    });
+    return pointerTo(record<abi::Extension>(sizeof(abi::Extension), names, program.sizesOffset(),
+                                            slotsToChoose, variants, steps));
+  }
+
+private:
+  Constant *describeRanges(const ProgramVariant &variant) {
+    const SizeTable &sizes = variant.sizes;
+    Rows dimensions = table<ingot_range>(sizes.dimensions(), [&](const Dimension &dimension) {
+      return record<ingot_range>(text(dimension.name), dimension.min, dimension.max);
+    });
+    Rows rules = table<abi::SizeRule>(sizes.rules(), [&](const abi::SizeRule &rule) {
+      return record<abi::SizeRule>(llvm::to_underlying(rule.op), rule.lhs, rule.rhs);
+    });
+    Rows requirements = table<abi::Requirement>(
+        variant.requirements, [&](RequirementAttr each) { return describe(each, sizes); });
+    Rows tensors = table<abi::TensorSizes>(
+        variant.tensors(), [&](const ProgramTensor &tensor) { return describe(tensor, sizes); });
+    return pointerTo(
+        record<abi::Ranges>(dimensions, rules, variant.firstSlotOfSteps, requirements, tensors));
+  }
+
+  Constant *describe(RequirementAttr requirement, const SizeTable &sizes) {
+    Rows dimensions = table<abi::Slot>(requirement.getSize().dimensions(),
+                                       [&](const Dimension &each) { return sizes.slotOf(each); });
+    return record<abi::Requirement>(sizes.slotOf(requirement.getSize()),
+                                    requirement.getIsEquality(),
+                                    text(requirement.getMessage().getValue()), dimensions);
+  }
+
+  Constant *describe(const ProgramTensor &tensor, const SizeTable &sizes) {
+    Shape least = tensor.leastShape();
+    Rows axes = table<abi::Axis>(llvm::seq(least.size()), [&](size_t axis) {
+      const Size &size = tensor.sizes[axis];
+      Constant *name = size.isFixed() ? null() : text(size.str());
+      return record<abi::Axis>(sizes.slotOf(size),
+                               pointerTo(record<ingot_range>(name, least[axis], size.max())));
+    });
+    return record<abi::TensorSizes>(axes, sizes.slotOf(tensor.bytes()));
+  }
+};
+
+} // namespace
+
+llvm::Constant *addExtension(llvm::Module &module, const Program &program) {
+  return ExtensionWriter(module).write(program);
+}
+
+} // namespace ingot

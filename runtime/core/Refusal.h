@@ -1,0 +1,18 @@
+// Says why no variant takes the shapes of a run.
+
+#ifndef INGOT_RUNTIME_CORE_REFUSAL_H
+#define INGOT_RUNTIME_CORE_REFUSAL_H
+
+#include "runtime/core/Ranges.h"
+
+namespace ingot::runtime {
+
+/// Fails with `INGOT_ERROR_SHAPE`. `sizes` is room for `match`.
+ingot_status refuse(const ingot_program &program, const ingot_shape *shapes, int64_t *sizes);
+/// Likewise, with what one variant's ranges have against them.
+ingot_status refuse(const ingot_program &program, const abi::Variant &variant,
+                    const ingot_shape *shapes, int64_t *sizes);
+
+} // namespace ingot::runtime
+
+#endif
