@@ -25,11 +25,11 @@ def speed_up(row: Row, runtime: str) -> float:
 
 
 def format_compile(name: str, facts: Row) -> str:
-    return (
-        f"{name:20} compiles in {facts['compile_seconds']:.2f} s to "
-        f"{facts['library_bytes'] / 1024:.0f} KiB; for one size, "
-        f"{facts['static_compile_seconds']:.2f} s and {facts['static_library_bytes'] / 1024:.0f} KiB"
-    )
+    def describe(prefix: str) -> str:
+        seconds, size = facts[f"{prefix}compile_seconds"], facts[f"{prefix}library_bytes"]
+        return f"{seconds:.2f} s to {size / 1024:.0f} KiB"
+
+    return f"{name:20} compiles in {describe('')}; for one size, in {describe('static_')}"
 
 
 def format_row(row: Row, peak_gflops: float) -> str:

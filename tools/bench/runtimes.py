@@ -251,7 +251,7 @@ def load_iree(workload: Workload, threads: int) -> Run:
     device = module._context.config.device
     inputs = [iree.runtime.asdevicearray(device, array) for array in workload.inputs().values()]
 
-    def run() -> Sequence[Any]:
+    def run() -> Iterable[Any]:
         results = function(*inputs)
         return results if isinstance(results, tuple | list) else [results]
 
