@@ -4,21 +4,22 @@
 
 namespace ingot {
 
-bool followsBatch(ExprBuilder &b, int64_t number) {
+bool followsBatch(ExprBuilder &b, const Size &number) {
   mlir::IntegerAttr batch = attr::probedBatch.get(b.ops().getInsertionBlock()->getParentOp());
-  return batch && number != 0 && number % batch.getInt() == 0;
+  return batch && number != 0 && number.isMultipleOf(batch.getInt());
 }
 
-void dependOnNumber(ExprBuilder &b, int64_t number) {
+void dependOnNumber(ExprBuilder &b, const Size &number) {
   if (followsBatch(b, number))
     b.fail("what it does depends on the size of the batch");
 }
 
-void dependOnBounds(ExprBuilder &b, int64_t size, int64_t start, int64_t end) {
-  for (int64_t bound : {start, end}) {
+void dependOnBounds(ExprBuilder &b, const Size &size, const Size &start, const Size &end) {
+  for (const Size &bound : {start, end}) {
     if (!followsBatch(b, size))
       dependOnNumber(b, bound);
-    else if (bound != 0 && bound > -size && bound < size && !followsBatch(b, bound))
+    else if (bound != 0 && !isAtMost(bound, -size) && !isAtMost(size, bound) &&
+             !followsBatch(b, bound))
       dependOnNumber(b, size);
   }
 }

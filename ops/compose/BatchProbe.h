@@ -1,6 +1,6 @@
 // To prove that a graph takes any batch, it is imported with a batch whose size is a large prime,
 // and larger than any that the runtime takes. A size that follows the batch then shows itself as a
-// multiple of that prime.
+// multiple of that prime, whatever else in it varies.
 
 #ifndef INGOT_OPS_COMPOSE_BATCHPROBE_H
 #define INGOT_OPS_COMPOSE_BATCHPROBE_H
@@ -10,11 +10,11 @@
 namespace ingot {
 
 /// Whether `b` builds such a probe, in which `number` grows with the batch.
-bool followsBatch(ExprBuilder &b, int64_t number);
+bool followsBatch(ExprBuilder &b, const Size &number);
 /// For a node that would act otherwise if `number` were another. Fails a probe if it could be.
-void dependOnNumber(ExprBuilder &b, int64_t number);
+void dependOnNumber(ExprBuilder &b, const Size &number);
 /// The same for a slice of an axis of `size`, since its bounds are clamped to that.
-void dependOnBounds(ExprBuilder &b, int64_t size, int64_t start, int64_t end);
+void dependOnBounds(ExprBuilder &b, const Size &size, const Size &start, const Size &end);
 
 } // namespace ingot
 

@@ -14,7 +14,7 @@ struct Labelled {
     return llvm::map_to_vector<4>(
         wanted, [&](char label) { return static_cast<int64_t>(labels.find(label)); });
   }
-  Shape sizesOf(StringRef wanted) const { return permute(tensor.shape(), axesOf(wanted)); }
+  Sizes sizesOf(StringRef wanted) const { return permute(tensor.sizes(), axesOf(wanted)); }
 
   std::string labelsWhere(function_ref<bool(char)> holds) const {
     std::string found;
@@ -51,9 +51,8 @@ Labelled contract(const Labelled &first, const Labelled &second, const std::stri
   std::string columns = rhs.labelsWhere([&](char c) { return !in(lhs.labels, c); });
   for (char label : batch + summed) {
     size_t left = lhs.labels.find(label), right = rhs.labels.find(label);
-    Shape leftShape(lhs.tensor.shape()), rightShape(rhs.tensor.shape());
-    leftShape[left] = rightShape[right] =
-        leftShape[left] == 1 ? rightShape[right] : leftShape[left];
+    Sizes leftShape = lhs.tensor.sizes(), rightShape = rhs.tensor.sizes();
+    leftShape[left] = rightShape[right] = findCommonSizes(leftShape[left], rightShape[right])[0];
     lhs.tensor = lhs.tensor.broadcast(leftShape);
     rhs.tensor = rhs.tensor.broadcast(rightShape);
     if (b.failed())
@@ -64,24 +63,31 @@ Labelled contract(const Labelled &first, const Labelled &second, const std::stri
                      std::ssize(batch + down));
   };
   Expr left = asMatrices(lhs, rows, summed), y = multiply(left, asMatrices(rhs, summed, columns));
-  return {y.reshape(join({lhs.sizesOf(batch + rows), rhs.sizesOf(columns)})),
+  return {y.reshape(Sizes::join({lhs.sizesOf(batch + rows), rhs.sizesOf(columns)})),
           batch + rows + columns};
+}
+
+/// Axis 1 of `squares` holds matrices of `size` by `size`. The step of a slice cannot vary.
+Expr takeDiagonal(Expr squares, const Size &size) {
+  if (size.isFixed())
+    return squares.sliceAxis(1, 0, size, size.constant() + 1);
+  Expr row = squares.builder().iota(size);
+  return take(squares, row * row.filled(size + 1), 1);
 }
 
 /// A label that repeats takes the diagonal.
 Labelled label(Expr x, std::string labels) {
   for (auto axis = x.rank(); axis-- > 0 && !x.builder().failed();) {
     auto first = static_cast<int64_t>(labels.find(labels[axis]));
-    int64_t size = x.shape()[axis];
     if (first == axis)
       continue;
-    if (x.shape()[first] != size)
+    Sizes shape = x.sizes();
+    if (!mayEqual(shape[first], shape[axis]))
       return {x.builder().fail("axes that share a subscript differ in size")};
-    Shape shape(x.shape());
+    Size size = shape[axis] = shape[first];
+    Expr squares = groupAxes(x.conform(shape).moveAxis(axis, first + 1), first, first + 2);
     shape.erase(shape.begin() + axis);
-    x = groupAxes(x.moveAxis(axis, first + 1), first, first + 2)
-            .sliceAxis(1, 0, size, size + 1)
-            .reshape(shape);
+    x = takeDiagonal(squares, size).reshape(shape);
     labels.erase(axis, 1);
   }
   return {x, labels};
@@ -140,16 +146,17 @@ Expr einsum(ArrayRef<Expr> tensors, StringRef equation) {
 Expr broadcastMatmul(Expr lhs, Expr rhs) {
   if (lhs.rank() == 0 || rhs.rank() == 0)
     return lhs.builder().fail("both factors need an axis");
-  int64_t depth = rhs.shape().take_back(2).front();
-  if (lhs.shape().back() != depth)
-    return lhs.builder().fail("cannot multiply " + formatShape(lhs.shape()) + " by " +
-                              formatShape(rhs.shape()));
+  Sizes left = lhs.sizes(), right = rhs.sizes(), rows = left.dropBack();
+  Size depth = right[std::max<int64_t>(rhs.rank() - 2, 0)];
+  if (!mayEqual(left.back(), depth))
+    return lhs.builder().fail("cannot multiply " + left.str() + " by " + right.str());
+  lhs = lhs.conform(Sizes::join({rows, depth}));
   // The usual cases keep their shapes, so that transposes and epilogues find the product.
   if (isFloat(lhs.dtype()) && lhs.rank() == rhs.rank() && lhs.rank() >= 2 &&
-      lhs.shape().drop_back(2) == rhs.shape().drop_back(2))
+      left.dropBack(2) == right.dropBack(2))
     return matmul(lhs, rhs);
-  if (ArrayRef<int64_t> rows = lhs.shape().drop_back(); isFloat(lhs.dtype()) && rhs.rank() == 2)
-    return matmul(lhs.reshape({product(rows), depth}), rhs).reshape(join({rows, rhs.shape()[1]}));
+  if (isFloat(lhs.dtype()) && rhs.rank() == 2)
+    return matmul(lhs.reshape({rows.product(), depth}), rhs).reshape(Sizes::join({rows, right[1]}));
   auto batchOf = [](Expr x) { return spareLabels(x.rank() - 2); };
   std::string row = lhs.rank() > 1 ? "m" : "", column = rhs.rank() > 1 ? "n" : "";
   return einsum({lhs, rhs}, {batchOf(lhs) + row + "k", batchOf(rhs) + "k" + column},

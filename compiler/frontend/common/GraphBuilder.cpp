@@ -99,13 +99,13 @@ FailureOr<Value> GraphBuilder::addVariable(const Variable &variable) {
   return function.front().addArgument(makeType(shape, dtype), locationOf(name));
 }
 
-BlockArgument GraphBuilder::addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape,
+BlockArgument GraphBuilder::addArgument(StringRef name, DType dtype, const Sizes &shape,
                                         Role role) {
   mlir::NamedAttrList port = makePortAttributes(b.getContext(), name, role);
   if (role == Role::Weight)
     attr::stored.set(port, b.getUnitAttr());
   arguments.push_back(port.getDictionary(b.getContext()));
-  return function.front().addArgument(makeType(Shape(shape), dtype), locationOf(name));
+  return function.front().addArgument(makeType(shape, dtype), locationOf(name));
 }
 
 void GraphBuilder::markAsStatistic(BlockArgument argument) {

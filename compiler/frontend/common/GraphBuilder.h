@@ -40,7 +40,7 @@ public:
   LogicalResult checkGivenNames(const llvm::StringSet<> &variables, ArrayRef<StringRef> inputs);
   FailureOr<Value> addVariable(const Variable &variable);
   /// For formats that state every type. A weight's value must be in the options.
-  BlockArgument addArgument(StringRef name, DType dtype, ArrayRef<int64_t> shape, Role role);
+  BlockArgument addArgument(StringRef name, DType dtype, const Sizes &shape, Role role);
   /// Keeps `argument` out of `--grad params`, if it is a weight.
   void markAsStatistic(BlockArgument argument);
   /// Builds at the end of the function.

@@ -3,6 +3,7 @@
 
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/dialect/Frontend.h"
+#include "ops/dialect/Requirements.h"
 
 namespace ingot::onnx {
 namespace {
@@ -13,8 +14,7 @@ bool haveOneType(const Datum &a, const Datum &b) {
 
 /// A boolean without axes.
 Expr asCondition(Node &n, const Datum &datum) {
-  if (!n.require(datum.tensor && dtypeOf(datum.tensor) == DType::Bool &&
-                     n.b(datum.tensor).size() == 1,
+  if (!n.require(datum.tensor && dtypeOf(datum.tensor) == DType::Bool && countOf(datum.tensor) == 1,
                  "its condition must be one boolean"))
     return n.b.constant(DType::Bool, {}, 0);
   return n.b(datum.tensor).reshape({});
@@ -35,11 +35,38 @@ Results insistOn(Node &n, Results results, Expr isTaken, const std::string &prob
   return results;
 }
 
+/// For a condition that sizes decide, one way in some runs and the other way in others. Every run
+/// computes both sides, so neither may rule out sizes with which the other is taken.
+Results branchOnSizes(Node &n, Expr condition) {
+  auto function = cast<func::FuncOp>(n.b.ops().getInsertionBlock()->getParentOp());
+  size_t required = getRequirements(function).size();
+  StringRef undecided = "the ranges do not decide its condition, so both sides must suit every run";
+  Results chosen, others;
+  std::string problem = llvm::toString(n.tryCall("then_branch", condition).moveInto(chosen));
+  if (problem.empty())
+    problem = llvm::toString(n.tryCall("else_branch", ~condition).moveInto(others));
+  if (auto all = getRequirements(function); problem.empty() && all.size() > required)
+    problem = all[required].getMessage().str();
+  if (!n.require(problem.empty(), undecided + ": " + problem) ||
+      !n.require(chosen.size() == others.size(), "its sides differ in their numbers of outputs"))
+    return {};
+  auto describe = [](const Datum &it) {
+    return it.tensor ? formatType(it.tensor.getType()) : "no tensor";
+  };
+  for (auto [result, other] : llvm::zip(chosen, others))
+    if (n.require(haveOneType(result, other),
+                  undecided + ", but they give " + describe(result) + " and " + describe(other)))
+      result = select(condition, n.b(result.tensor), n.b(other.tensor));
+  return chosen;
+}
+
 Results expandIf(Node &n) {
   Expr condition = asCondition(n, n.data[0]);
   std::optional<Tensor> known = n.known(condition);
   if (known || !n.ok())
     return n.call(known && known->integer(0) != 0 ? "then_branch" : "else_branch", {});
+  if (n.followsVaryingSizes(condition))
+    return branchOnSizes(n, condition);
   Results chosen, others;
   std::string first = llvm::toString(n.tryCall("then_branch", condition).moveInto(chosen));
   std::string second = llvm::toString(n.tryCall("else_branch", ~condition).moveInto(others));
@@ -103,7 +130,7 @@ public:
   }
 
   Results run() {
-    int64_t bound = n.constantInteger(0, INT64_MAX), step = 0;
+    int64_t bound = n.fixed(n.inputSize(0, INT64_MAX), "its number of steps"), step = 0;
     Expr always = n.b.constant(DType::Bool, {}, 1);
     Expr goesOn = n.data[1] ? asCondition(n, n.data[1]) : always;
     // Unless every step up to the bound can be written out and masked, the condition must be known.
@@ -159,7 +186,7 @@ Results scan(Node &n, ArrayRef<Expr> inputs, StringRef directionsName) {
   directions.resize(count, 0);
   for (auto [input, axis] : llvm::zip(inputs.take_back(count), axes))
     if (axis = n.resolve(axis, input.rank()); n.ok())
-      lengths.push_back(input.shape()[axis]);
+      lengths.push_back(n.fixed(input.sizes()[axis], "its number of steps"));
   if (!n.ok() ||
       !n.require(llvm::all_equal(lengths) && lengths[0] > 0,
                  "its inputs are empty or differ in length") ||
@@ -188,10 +215,10 @@ Results scanBatch(Node &n) {
   n.require(!n[0], "sequence_lens is not supported");
   for (size_t i = 1; i < n.data.size(); ++i)
     n.require(n[i] && n[1] && n[i].rank() > 0 &&
-                  n[i].shape().take_front() == n[1].shape().take_front() && n[i].size() > 0,
+                  n[i].sizes().takeFront() == n[1].sizes().takeFront() && n[i].count() != 0,
               "its inputs need one batch");
   Collector rows(n, 0);
-  for (int64_t row = 0; n.ok() && row < n[1].shape()[0]; ++row) {
+  for (int64_t row = 0; n.ok() && row < n.fixed(n[1].sizes()[0], "its batch"); ++row) {
     SmallVector<Expr> inputs;
     for (size_t i = 1; i < n.data.size(); ++i)
       inputs.push_back(unstack(n[i], 0, row));

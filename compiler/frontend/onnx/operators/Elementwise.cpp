@@ -19,7 +19,7 @@ Expr sign(Expr x) {
 
 /// Whether `x` is known, and is one number that `type` holds exactly.
 bool fitsExactly(Node &n, Expr x, DType type) {
-  std::optional<Tensor> known = x.size() == 1 ? n.known(x) : std::nullopt;
+  std::optional<Tensor> known = x.count() == 1 ? n.known(x) : std::nullopt;
   return known && llvm::isInt<53>(known->integer(0)) &&
          known->converted(type).real(0) == known->real(0);
 }

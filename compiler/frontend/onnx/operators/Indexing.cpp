@@ -5,77 +5,114 @@
 namespace ingot::onnx {
 namespace {
 
+/// The slice of the first input that `indices` pick on `axis`, if they follow from sizes and are
+/// evenly spaced. What it needs of the sizes is checked before a run, which then checks no index.
+Expr findPickedSlice(Node &n, Expr indices, int64_t axis) {
+  Size size = n[0].sizes()[axis], count = indices.count();
+  std::optional<Progression> picked = n.knownProgression(indices);
+  if (auto only = count == 1 && !size.isFixed() ? n.knownSizes(indices) : std::nullopt)
+    picked = {only->front(), 1};
+  if (!picked || n.isConditional())
+    return {};
+  Size last = picked->first + maxOf(count - 1, 0) * picked->step;
+  if (count != 1 && minOf(picked->first, last).min() < 0)
+    return {};
+  Size first = wrapPosition(picked->first, size);
+  last += first - picked->first;
+  std::string misfit = "an index is outside an axis of size " + size.str();
+  if (count.min() > 0 && (!n.requireAtMost(0, first, misfit) ||
+                          !n.requireAtMost(maxOf(first, last) + 1, size, misfit)))
+    return n[0];
+  return n[0].sliceAxis(axis, first, count, picked->step);
+}
+
 Results expandGather(Node &n) {
   int64_t axis = n.axis(0);
+  Expr indices = n.indices(1);
   if (!n.ok())
     return {};
-  ArrayRef<int64_t> shape = n[0].shape();
-  Expr indices = n.checkedIndices(n.indices(1), shape[axis]);
+  Sizes shape = n[0].sizes();
+  Sizes result = Sizes::join({shape.takeFront(axis), indices.sizes(), shape.dropFront(axis + 1)});
+  if (Expr slice = findPickedSlice(n, indices, axis))
+    return slice.reshape(result);
+  indices = n.checkedIndices(indices, shape[axis]);
   // One known position is a view.
-  if (std::optional<Tensor> only = indices.size() == 1 ? n.known(indices) : std::nullopt)
-    return n[0]
-        .sliceAxis(axis, only->integer(0), 1)
-        .reshape(join({shape.take_front(axis), indices.shape(), shape.drop_front(axis + 1)}));
+  if (std::optional<Tensor> only = indices.count() == 1 ? n.known(indices) : std::nullopt)
+    return n[0].sliceAxis(axis, only->integer(0), 1).reshape(result);
   return take(n[0], indices, axis);
 }
 
 Results expandGatherElements(Node &n) {
-  Expr at = locateElements(n, n[0].shape(), n.indices(1), n.axis(0));
-  return take(n[0].reshape(n[0].size()), at, 0);
+  Expr at = locateElements(n, n[0].sizes(), n.indices(1), n.axis(0));
+  return take(n[0].reshape(n[0].count()), at, 0);
 }
 
 Results expandGatherND(Node &n) {
   int64_t batchAxes = n.integer("batch_dims");
-  Expr at = locateTuples(n, n[0].shape(), n.indices(1), batchAxes);
+  Expr at = locateTuples(n, n[0].sizes(), n.indices(1), batchAxes);
   if (!n.ok())
     return {};
-  size_t picked = batchAxes + n[1].shape().back();
-  return take(n[0].reshape(join(
-                  {product(n[0].shape().take_front(picked)), n[0].shape().drop_front(picked)})),
-              at, 0);
+  Sizes shape = n[0].sizes();
+  size_t picked = batchAxes + n[1].sizes().back().constant();
+  return take(
+      n[0].reshape(Sizes::join({shape.takeFront(picked).product(), shape.dropFront(picked)})), at,
+      0);
 }
 
 Results expandTopK(Node &n) {
-  int64_t axis = n.axis(-1), count = n.constantInteger(1, n.integer("k"));
-  if (!n.ok() || !n.require(count >= 0 && count <= n[0].shape()[axis],
-                            "cannot take " + Twine(count) + " from an axis of size " +
-                                Twine(n[0].shape()[axis])))
+  int64_t axis = n.axis(-1);
+  Size count = n.inputSize(1, n.integer("k"));
+  if (!n.ok())
+    return {};
+  Size size = n[0].sizes()[axis];
+  std::string misfit = "cannot take " + count.str() + " from an axis of size " + size.str();
+  if (!n.requireAtMost(0, count, misfit) || !n.requireAtMost(count, size, misfit))
     return {};
   Expr order = argsort(n[0], axis, n.flag("largest", true), count);
-  return {n[0].size() == 0 ? n[0].sliceAxis(axis, 0, count) : takeAlong(n[0], order, axis), order};
+  return {n[0].count() == 0 ? n[0].sliceAxis(axis, 0, count) : takeAlong(n[0], order, axis), order};
 }
 
 } // namespace
 
-Expr locateElements(Node &n, ArrayRef<int64_t> shape, Expr indices, int64_t axis) {
-  bool fits = indices.shape().size() == shape.size();
-  for (int64_t i = 0; fits && i < indices.rank(); ++i)
-    fits = i == axis || indices.shape()[i] <= shape[i];
-  if (!n.require(fits, "indices of shape " + formatShape(indices.shape()) + " do not suit " +
-                           formatShape(shape)))
+static std::string describeMisfit(Expr indices, const Sizes &shape) {
+  return "indices of shape " + indices.sizes().str() + " do not suit " + shape.str();
+}
+
+Expr locateElements(Node &n, const Sizes &shape, Expr indices, int64_t axis) {
+  Sizes given = indices.sizes();
+  n.require(given.size() == shape.size(), describeMisfit(indices, shape));
+  for (int64_t i = 0; n.ok() && i < indices.rank(); ++i)
+    if (i != axis)
+      n.requireAtMost(given[i], shape[i], describeMisfit(indices, shape));
+  if (!n.ok())
     return indices;
-  Integers strides = rowMajorStrides(shape);
-  Expr at = n.checkedIndices(indices, shape[axis]) * static_cast<double>(strides[axis]);
-  for (auto [i, size, stride] : llvm::enumerate(indices.shape(), strides))
-    if (auto other = static_cast<int64_t>(i); other != axis)
-      at = at + positions(n.b, size, other, indices.rank()) * static_cast<double>(stride);
+  auto stretch = [&](Expr x, int64_t along) {
+    return x * x.filled(shape.dropFront(along + 1).product());
+  };
+  Expr at = stretch(n.checkedIndices(indices, shape[axis]), axis);
+  for (int64_t other = 0; other < indices.rank(); ++other)
+    if (other != axis)
+      at = at + stretch(positions(n.b, given[other], other, indices.rank()), other);
   return at;
 }
 
-Expr locateTuples(Node &n, ArrayRef<int64_t> shape, Expr tuples, int64_t batchAxes) {
-  ArrayRef<int64_t> given = tuples.shape();
-  if (!n.require(batchAxes >= 0 && batchAxes < tuples.rank() &&
-                     batchAxes + given.back() <= std::ssize(shape) &&
-                     given.take_front(batchAxes) == shape.take_front(batchAxes),
-                 "indices of shape " + formatShape(given) + " do not suit " + formatShape(shape)))
+Expr locateTuples(Node &n, const Sizes &shape, Expr tuples, int64_t batchAxes) {
+  Sizes given = tuples.sizes();
+  int64_t length = given.empty() ? 0 : n.fixed(given.back(), "the length of a tuple of indices");
+  if (!n.require(
+          batchAxes >= 0 && batchAxes < tuples.rank() && batchAxes + length <= std::ssize(shape) &&
+              std::ranges::equal(given.takeFront(batchAxes), shape.takeFront(batchAxes), mayEqual),
+          describeMisfit(tuples, shape)))
     return tuples;
-  Shape batch(given.take_front(batchAxes));
+  Sizes batch = shape.takeFront(batchAxes);
+  given = Sizes::join({batch, given.dropFront(batchAxes)});
+  tuples = tuples.conform(given);
   batch.resize(given.size() - 1, 1);
-  Expr at = n.b.iota(batch).broadcast(given.drop_back());
-  for (int64_t i = 0; i < given.back(); ++i) {
-    int64_t size = shape[batchAxes + i];
+  Expr at = n.b.iota(batch).broadcast(given.dropBack());
+  for (int64_t i = 0; i < length; ++i) {
+    const Size &size = shape[batchAxes + i];
     Expr index = n.checkedIndices(unstack(tuples, tuples.rank() - 1, i), size);
-    at = at * static_cast<double>(size) + index;
+    at = at * at.filled(size) + index;
   }
   return at;
 }

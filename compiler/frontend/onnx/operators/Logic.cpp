@@ -8,7 +8,7 @@ namespace ingot::onnx {
 namespace {
 
 Expr expandIsInf(Node &n) {
-  Expr found = n.b.constant(DType::Bool, n[0].shape(), 0);
+  Expr found = n.b.constant(DType::Bool, n[0].sizes(), 0);
   if (n.flag("detect_positive", true))
     found = equal(n[0], HUGE_VAL);
   return n.flag("detect_negative", true) ? found | equal(n[0], -HUGE_VAL) : found;

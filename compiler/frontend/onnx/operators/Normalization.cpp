@@ -9,11 +9,11 @@ namespace {
 /// Before opset 13 all axes from `axis` on count as one.
 Results onRows(Node &n, function_ref<Expr(Expr, int64_t)> function) {
   int64_t axis = n.axis(n.opset < 13 ? 1 : -1);
-  if (!n.ok() || n[0].size() == 0)
+  if (!n.ok() || n[0].count() == 0)
     return n[0];
   if (n.opset >= 13 || axis == n[0].rank() - 1)
     return function(n[0], axis);
-  return function(groupAxes(n[0], axis, n[0].rank()), 1).reshape(n[0].shape());
+  return function(groupAxes(n[0], axis, n[0].rank()), 1).reshape(n[0].sizes());
 }
 
 template <bool logarithm>
@@ -24,7 +24,7 @@ Results expandSoftmax(Node &n) {
 Results expandHardmax(Node &n) {
   return onRows(n, [&](Expr x, int64_t axis) {
     Expr first = argExtreme(x, axis, ReduceKind::Max);
-    return equal(first, positions(n.b, x.shape()[axis], axis, x.rank())).cast(x.dtype());
+    return equal(first, positions(n.b, x.sizes()[axis], axis, x.rank())).cast(x.dtype());
   });
 }
 
@@ -32,7 +32,7 @@ double epsilonOf(Node &n) { return n.real("epsilon", 1e-5F); }
 
 /// By inputs 1 and 2, which have a number for each position of axis 1.
 Expr scaleChannels(Node &n, Expr x) {
-  if (!n.ok() || !n.hasShape(1, x.shape()[1]) || !n.hasShape(2, x.shape()[1]))
+  if (!n.ok() || !n.hasShape(1, x.sizes()[1]) || !n.hasShape(2, x.sizes()[1]))
     return x;
   return scaleAndShift(x, n[1], n[2], 1);
 }
@@ -43,12 +43,15 @@ Results expandBatchNorm(Node &n) {
                ? groupAxes(n[0], std::min<int64_t>(n[0].rank(), 1), n[0].rank())
                : n[0];
   x = x.widened();
-  auto parameter = [&](size_t input) { return n[input].reshape(n[input].size()).cast(x.dtype()); };
+  auto parameter = [&](size_t input) {
+    Expr flat = n[input].reshape(n[input].count());
+    return (n.ok() ? flat.conform(x.sizes()[1]) : flat).cast(x.dtype());
+  };
   auto statistic = [&](size_t input) {
     n.markAsStatistic(input);
     return apply<StopGradientOp>(parameter(input));
   };
-  auto finish = [&](Expr y) { return y.cast(n[0].dtype()).reshape(n[0].shape()); };
+  auto finish = [&](Expr y) { return y.cast(n[0].dtype()).reshape(n[0].sizes()); };
   Expr mean = statistic(3), variance = statistic(4);
   if (n.opset >= 14 ? !n.flag("training_mode") : !n.hasOutput(1)) {
     Expr deviation = apply<SqrtOp>(variance + epsilonOf(n)), scale = parameter(1) / deviation;
@@ -58,7 +61,7 @@ Results expandBatchNorm(Node &n) {
   double momentum = n.real("momentum", 0.9F);
   auto update = [&](Expr old, Expr batch) {
     Expr kept = old * momentum;
-    return (kept + batch.reshape(old.shape()) * (1 - momentum)).cast(n[3].dtype());
+    return (kept + batch.reshape(old.sizes()) * (1 - momentum)).cast(n[3].dtype());
   };
   return {finish(scaleChannels(n, standardize(x, others, epsilonOf(n)))),
           update(mean, x.mean(others)), update(variance, x.variance(others))};
@@ -68,9 +71,9 @@ template <bool uncentred>
 Results expandLayerNorm(Node &n) {
   Axes axes = sequence(n.axis(-1), n[0].rank());
   Expr x = n[0].widened(), y = standardize(x, axes, epsilonOf(n), uncentred);
-  y = y * n[1].cast(x.dtype()).broadcast(x.shape());
+  y = y * n[1].cast(x.dtype()).broadcast(x.sizes());
   if (n[2])
-    y = y + n[2].cast(x.dtype()).broadcast(x.shape());
+    y = y + n[2].cast(x.dtype()).broadcast(x.sizes());
   if (uncentred)
     return y.cast(n[1].dtype());
   DType stashed = n.dtype("stash_type");
@@ -89,14 +92,15 @@ Results expandInstanceNorm(Node &n) {
 Results expandGroupNorm(Node &n) {
   int64_t groups = n.positive("num_groups");
   if (!n.hasRank(0, 2, maxRank) ||
-      !n.require(n[0].shape()[1] % groups == 0, "num_groups must divide the channels"))
+      !n.requireEqual(n[0].sizes()[1] % groups, 0, "num_groups must divide the channels"))
     return {};
-  Expr y = standardize(n[0].widened().reshape(
-                           {n[0].shape()[0], groups, product(n[0].shape().drop_front()) / groups}),
-                       2, epsilonOf(n));
-  return scaleChannels(n, n.opset < 21 ? y : y.reshape(n[0].shape()))
+  Expr y = standardize(
+      n[0].widened().reshape({n[0].sizes()[0], groups,
+                              n[0].sizes()[1] / groups * n[0].sizes().dropFront(2).product()}),
+      2, epsilonOf(n));
+  return scaleChannels(n, n.opset < 21 ? y : y.reshape(n[0].sizes()))
       .cast(n[0].dtype())
-      .reshape(n[0].shape());
+      .reshape(n[0].sizes());
 }
 
 Results expandMeanVarianceNorm(Node &n) {

@@ -9,23 +9,21 @@ namespace ingot::onnx {
 namespace {
 
 Pooling readPooling(Node &n) {
-  ArrayRef<int64_t> size = n[0].shape().drop_front(2);
-  Window window(n, n.kind().starts_with("Global") ? Shape(size)
+  Sizes size = n[0].sizes().dropFront(2);
+  Window window(n, n.kind().starts_with("Global") ? size.shape()
                                                   : n.sizes("kernel_shape", size.size(), 1));
-  window.fit(size);
   Pooling pooling(size.size());
   pooling.taps = window.taps;
   pooling.strides = window.strides;
   pooling.dilations = window.dilations;
-  pooling.padBefore = window.padBefore;
-  pooling.padAfter = window.padAfter;
-  for (size_t axis = 0; axis < size.size(); ++axis) {
-    int64_t stride = window.strides[axis], end = window.padBefore[axis] + size[axis];
-    int64_t room = end + window.padAfter[axis] - window.span(axis),
-            lastStart = roundUp(room, stride);
+  std::tie(pooling.padBefore, pooling.padAfter) = window.findPadding(size);
+  for (size_t axis = 0; n.flag("ceil_mode") && window.autoPad == "NOTSET" && axis < size.size();
+       ++axis) {
+    int64_t stride = window.strides[axis];
+    Size end = pooling.padBefore[axis] + size[axis];
+    Size room = end + pooling.padAfter[axis] - window.span(axis), lastStart = roundUp(room, stride);
     // A last window that would begin in the padding is left out.
-    if (n.flag("ceil_mode") && window.autoPad == "NOTSET")
-      pooling.overhang[axis] = lastStart - (lastStart >= end ? stride : 0) - room;
+    pooling.overhang[axis] = lastStart - (1 - whetherLess(lastStart, end)) * stride - room;
   }
   return pooling;
 }
@@ -39,14 +37,14 @@ Results expandMaxPool(Node &n) {
     return fromChannelsLast(largest);
 
   // The first of the largest, whose position may be counted with the spatial axes in reverse.
-  auto beyond = static_cast<double>(n[0].size());
-  Expr all = pooling.windows(toChannelsLast(n.b.iota(n[0].shape())), beyond, beyond),
-       wins = equal(values, largest.reshape(join({largest.shape(), Shape(n[0].rank(), 1)})));
+  auto beyond = static_cast<double>(n[0].count().max());
+  Expr all = pooling.windows(toChannelsLast(n.b.iota(n[0].sizes())), beyond, beyond),
+       wins = equal(values, largest.reshape(Sizes::join({largest.sizes(), Shape(n[0].rank(), 1)})));
   Expr first =
       fromChannelsLast(pooling.reduce(select(wins | isNan(values), all, beyond), ReduceKind::Min));
   if (n.flag("storage_order")) {
     Axes order = join({0, 1, Axes(llvm::reverse(sequence(2, n[0].rank())))});
-    first = take(n.b.iota(permute(n[0].shape(), order)).transpose(order).reshape(n[0].size()),
+    first = take(n.b.iota(permute(n[0].sizes(), order)).transpose(order).reshape(n[0].count()),
                  first, 0);
   }
   return {fromChannelsLast(largest), first};
@@ -67,6 +65,21 @@ Results expandLpPool(Node &n) {
   return fromChannelsLast(pooling.norm(toChannelsLast(n[0]), p));
 }
 
+/// A window has one size in every run, so this reduces the axes themselves.
+Results poolVaryingImage(Node &n) {
+  for (const Size &size : n[0].sizes().dropFront(2))
+    n.requireAtMost(1, size, "the image may not be empty");
+  Expr x = toChannelsLast(n[0]);
+  Axes axes = sequence(1, n[0].rank() - 1);
+  if (n.kind() == "GlobalMaxPool")
+    return fromChannelsLast(n.b.create<ReduceOp>(ReduceKind::Max, x, axes, /*first_wins=*/true));
+  if (n.kind() == "GlobalAveragePool")
+    return fromChannelsLast(x.mean(axes));
+  auto p = static_cast<double>(n.positive("p", 2));
+  Expr total = apply<PowOp>(apply<AbsOp>(x.widened()), p).sum(axes);
+  return fromChannelsLast(apply<PowOp>(total, 1 / p).cast(x.dtype()));
+}
+
 Results expandLocalResponseNorm(Node &n) {
   int64_t size = n.positive("size");
   double alpha = n.real("alpha", 1e-4), beta = n.real("beta", 0.75), bias = n.real("bias", 1);
@@ -78,7 +91,12 @@ Results expandLocalResponseNorm(Node &n) {
 void addPoolingOperators(OperatorTable &table) {
   auto add = [&](ArrayRef<StringRef> names, Results (*expand)(Node &)) {
     for (StringRef name : names)
-      table.add(name, [=](Node &n) { return n.hasRank(0, 3, maxRank) ? expand(n) : Results(); });
+      table.add(name, [=](Node &n) {
+        if (!n.hasRank(0, 3, maxRank))
+          return Results();
+        bool coversAll = name.starts_with("Global");
+        return coversAll && !n[0].sizes().dropFront(2).isFixed() ? poolVaryingImage(n) : expand(n);
+      });
   };
   add({"MaxPool", "GlobalMaxPool"}, expandMaxPool);
   add({"AveragePool", "GlobalAveragePool"}, expandAveragePool);

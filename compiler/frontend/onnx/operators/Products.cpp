@@ -21,7 +21,7 @@ Results expandGemm(Node &n) {
   };
   Expr lhs = oriented(0, "transA"),
        y = scaled(broadcastMatmul(lhs, oriented(1, "transB")), n.real("alpha", 1));
-  return n[2] && n.real("beta", 1) != 0 ? y + scaled(n[2], n.real("beta", 1)).broadcast(y.shape())
+  return n[2] && n.real("beta", 1) != 0 ? y + scaled(n[2], n.real("beta", 1)).broadcast(y.sizes())
                                         : y;
 }
 

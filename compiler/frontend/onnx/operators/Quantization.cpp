@@ -9,16 +9,18 @@ namespace {
 
 /// A scale or zero point, for the whole of `x`, each position of `axis` or each block along it.
 Expr spread(Node &n, Expr parameter, Expr x, int64_t axis) {
-  if (parameter.size() == 1)
+  if (parameter.count() == 1)
     return parameter.reshape({});
   axis = n.resolve(axis, x.rank());
   if (n.integer("block_size") == 0 || !n.ok())
-    return parameter.alongAxis(axis, x.rank()).broadcast(x.shape());
-  int64_t block = n.positive("block_size"), size = x.shape()[axis];
-  if (!n.require(parameter.rank() == x.rank() && parameter.shape()[axis] == ceilDiv(size, block),
-                 "it needs a scale for each block"))
+    return parameter.alongAxis(axis, x.rank()).broadcast(x.sizes());
+  int64_t block = n.positive("block_size");
+  Size size = x.sizes()[axis];
+  StringRef misfit = "it needs a scale for each block";
+  if (!n.require(parameter.rank() == x.rank(), misfit) ||
+      !n.requireEqual(parameter.sizes()[axis], ceilDiv(size, block), misfit))
     return parameter;
-  return take(parameter, n.b.iota(size) / static_cast<double>(block), axis).broadcast(x.shape());
+  return take(parameter, n.b.iota(size) / static_cast<double>(block), axis).broadcast(x.sizes());
 }
 
 /// `x` is in steps from the zero point.
@@ -64,7 +66,7 @@ Results expandDynamicQuantize(Node &n) {
 /// A vector of parameters runs along the axis that is `fromEnd` before the last.
 Expr along(Expr parameter, int64_t fromEnd) {
   Expr wide = parameter.cast(DType::F64);
-  if (wide.size() == 1)
+  if (wide.count() == 1)
     return wide.reshape({});
   return wide.rank() == 1 ? wide.alongAxis(0, fromEnd + 1) : wide;
 }
@@ -72,7 +74,7 @@ Expr along(Expr parameter, int64_t fromEnd) {
 /// In float64, which holds every sum of such products exactly.
 Expr centre(Node &n, size_t input, size_t zeroPoint, int64_t fromEnd) {
   Expr x = n[input].cast(DType::F64);
-  return n[zeroPoint] ? x - along(n[zeroPoint], std::max<int64_t>(fromEnd, 0)).broadcast(x.shape())
+  return n[zeroPoint] ? x - along(n[zeroPoint], std::max<int64_t>(fromEnd, 0)).broadcast(x.sizes())
                       : x;
 }
 

@@ -51,9 +51,10 @@ public:
   explicit Unroller(Node &n)
       : n(n), isLstm(n.kind() == "LSTM"), isGru(n.kind() == "GRU"), isBatchFirst(n.flag("layout")),
         direction(n.choice("direction", {"forward", "reverse", "bidirectional"})),
-        directions(direction == "bidirectional" ? 2 : 1), steps(n[Data].shape()[isBatchFirst]),
-        batch(n[Data].shape()[!isBatchFirst]), hidden(n[Recurrence].shape()[2]),
-        units(hidden * (isLstm ? 4 : (isGru ? 3 : 1))) {}
+        directions(direction == "bidirectional" ? 2 : 1),
+        steps(n.fixed(n[Data].sizes()[isBatchFirst], "its number of steps")),
+        hidden(n.fixed(n[Recurrence].sizes()[2], "its hidden size")),
+        units(hidden * (isLstm ? 4 : (isGru ? 3 : 1))), batch(n[Data].sizes()[!isBatchFirst]) {}
 
   Results run() {
     static constexpr StringRef usual[] = {"Sigmoid", "Tanh", "Tanh"};
@@ -83,11 +84,11 @@ public:
 
 private:
   bool checkShapes() {
-    Shape state =
-        isBatchFirst ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
+    Sizes state =
+        isBatchFirst ? Sizes{batch, directions, hidden} : Sizes{directions, batch, hidden};
     return n.require(n.integer("hidden_size", hidden) == hidden,
                      "hidden_size is not that of the weights") &&
-           n.hasShape(Weight, {directions, units, n[Data].shape()[2]}) &&
+           n.hasShape(Weight, {directions, units, n[Data].sizes()[2]}) &&
            n.hasShape(Recurrence, {directions, units, hidden}) &&
            n.hasShape(Bias, {directions, 2 * units}) && n.hasShape(SequenceLengths, batch) &&
            n.hasShape(FirstHidden, state) && n.hasShape(FirstCell, state) &&
@@ -142,7 +143,8 @@ private:
   Node &n;
   bool isLstm, isGru, isBatchFirst;
   StringRef direction;
-  int64_t directions, steps, batch, hidden, units;
+  int64_t directions, steps, hidden, units;
+  Size batch;
   Expr lengths;
   /// Those of the direction being built.
   int64_t number = 0;

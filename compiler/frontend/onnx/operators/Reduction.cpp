@@ -10,9 +10,11 @@ namespace {
 /// Of no elements, the extreme that any other would beat.
 template <ReduceKind kind>
 Expr findExtreme(Expr x, ArrayRef<int64_t> axes) {
-  if (product(permute(x.shape(), axes)) > 0)
-    return (x.dtype() == DType::Bool ? x.cast(DType::U8) : x).reduce(kind, axes).cast(x.dtype());
-  Shape shape(x.shape());
+  Sizes shape = x.sizes();
+  if (Sizes(permute(shape, axes)).product() != 0) {
+    Expr numbers = x.dtype() == DType::Bool ? x.cast(DType::U8) : x;
+    return numbers.reduce(kind, axes).cast(x.dtype());
+  }
   for (int64_t axis : axes)
     shape[axis] = 1;
   return extreme(x.builder(), x.dtype(), shape, /*greatest=*/kind == ReduceKind::Min);
@@ -27,11 +29,11 @@ Expr logSumExp(Expr x, ArrayRef<int64_t> axes) {
 /// `isReal` says that `function` works only on floats.
 Results reduce(Node &n, Expr (*function)(Expr, ArrayRef<int64_t>), bool isReal) {
   Axes axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank());
-  Shape shape;
+  Sizes shape;
   if (axes.empty() && !n.flag("noop_with_empty_axes"))
     axes = sequence(0, n[0].rank());
   llvm::sort(axes);
-  for (auto [axis, size] : llvm::enumerate(n[0].shape()))
+  for (auto [axis, size] : llvm::enumerate(n[0].sizes()))
     if (bool isReduced = llvm::is_contained(axes, axis); !isReduced || n.flag("keepdims", true))
       shape.push_back(isReduced ? 1 : size);
   if (!n.ok())
@@ -45,21 +47,27 @@ Results expandArgExtreme(Node &n) {
   int64_t axis = n.axis(0);
   if (!n.ok())
     return {};
-  Expr found = n.flag("select_last_index") ? static_cast<double>(n[0].shape()[axis] - 1) -
-                                                 argExtreme(reverse(n[0], axis), axis, kind)
-                                           : argExtreme(n[0], axis, kind);
+  Size size = n[0].sizes()[axis];
+  if (!size.isFixed())
+    n.requireAtMost(1, size, "its axis may not be empty");
+  bool takesLast = n.flag("select_last_index");
+  Expr found = argExtreme(takesLast ? reverse(n[0], axis) : n[0], axis, kind);
+  found = takesLast ? found.filled(size - 1) - found : found;
   return n.flag("keepdims", true) ? found : unstack(found, axis, 0);
 }
 
 template <ReduceKind kind>
 Results expandCumulative(Node &n) {
   int64_t rank = n[0].rank(), axis = n.resolve(n.constantInteger(1), rank);
-  if (!n.ok() || n[0].size() == 0)
+  if (!n.ok() || n[0].count() == 0)
     return n[0];
   Expr x = n.flag("reverse") ? reverse(n[0], axis) : n[0];
-  if (Integers none(rank, 0), one = none; n.flag("exclusive")) {
-    one[axis] = 1;
-    x = x.sliceAxis(axis, 0, n[0].shape()[axis] - 1).pad(one, none, kind == ReduceKind::Product);
+  if (Sizes none(rank, 0), one = none; n.flag("exclusive")) {
+    Size size = n[0].sizes()[axis];
+    one[axis] = minOf(size, 1);
+    x = x.sliceAxis(axis, 0, size - one[axis])
+            .pad(one, none, kind == ReduceKind::Product)
+            .conform(x.sizes());
   }
   x = cumulative(x, axis, kind);
   return n.flag("reverse") ? reverse(x, axis) : x;
@@ -67,7 +75,7 @@ Results expandCumulative(Node &n) {
 
 } // namespace
 
-Expr extreme(ExprBuilder &b, DType dtype, ArrayRef<int64_t> shape, bool greatest) {
+Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest) {
   if (isFloat(dtype))
     return b.constant(dtype, shape, greatest ? HUGE_VAL : -HUGE_VAL);
   int64_t bits = 8 * byteSizeOf(dtype),

@@ -15,45 +15,67 @@ Results expandShape(Node &n) {
   };
   int64_t start = bound("start", 0);
   return buildIntegers(n.b,
-                       n[0].shape().slice(start, std::max<int64_t>(bound("end", rank) - start, 0)));
+                       n[0].sizes().slice(start, std::max<int64_t>(bound("end", rank) - start, 0)));
+}
+
+/// The size that -1 stands for beside the others of `shape`; negative if there is none.
+Size findOpenSize(Node &n, const Sizes &shape, const Twine &misfit) {
+  Size count = n[0].count(), others = shape.product();
+  if (!isValidShape(shape) || others == 0)
+    return -1;
+  if (!count.isMultipleOf(others))
+    n.requireAtMost(1, others, misfit);
+  return count / others;
 }
 
 Results expandReshape(Node &n) {
-  Shape wanted = n.constantIntegers(1), shape = wanted;
-  for (auto [size, old] : llvm::zip(shape, n[0].shape()))
-    size = size == 0 && !n.flag("allowzero") ? old : size;
+  Sizes wanted = n.inputShape(1), shape = wanted, from = n[0].sizes();
+  std::string misfit = "cannot turn " + from.str() + " into " + wanted.str();
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    bool zeroCopies = axis < from.size() && !n.flag("allowzero");
+    if (size == 0 && zeroCopies)
+      size = from[axis];
+    // One that varies has to be a size itself, and neither of the two marks.
+    else if (!size.isFixed())
+      n.requireAtMost(zeroCopies && size != from[axis] ? minOf(from[axis], 1) : 0, size, misfit);
+  }
   if (auto *open = llvm::find(shape, -1); open != shape.end()) {
     *open = 1;
-    *open = isValidShape(shape) && product(shape) > 0 ? n[0].size() / product(shape) : -1;
+    *open = findOpenSize(n, shape, misfit);
   }
-  n.require(isValidShape(shape) && product(shape) == n[0].size(),
-            "cannot turn " + formatShape(n[0].shape()) + " into " + formatShape(wanted));
+  if (!n.require(!isShapeTooIntricate(shape), describeIntricacy()) ||
+      !n.require(isValidShape(shape) && mayEqual(shape.product(), n[0].count()), misfit))
+    return {};
   return n[0].reshape(shape);
 }
 
 Results expandFlatten(Node &n) {
-  ArrayRef<int64_t> shape = n[0].shape();
+  Sizes shape = n[0].sizes();
   int64_t axis = n.integer("axis", 1) == n[0].rank() ? n[0].rank() : n.axis(1);
-  return n[0].reshape({product(shape.take_front(axis)), product(shape.drop_front(axis))});
+  return n[0].reshape({shape.takeFront(axis).product(), shape.dropFront(axis).product()});
 }
 
 Results expandSqueeze(Node &n) {
   Axes axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank());
-  Shape shape;
-  for (auto [axis, size] : llvm::enumerate(n[0].shape())) {
-    if (axes.empty())
+  Sizes shape, from = n[0].sizes();
+  for (auto [axis, size] : llvm::enumerate(from)) {
+    if (axes.empty()) {
       dependOnNumber(n.b, size);
+      n.require(size.isFixed() || !mayEqual(size, 1),
+                "without axes, it would drop the axis of size " + size.str() +
+                    " only in some runs");
+    }
     if (axes.empty() ? size != 1 : !llvm::is_contained(axes, axis))
       shape.push_back(size);
     else
-      n.require(size == 1,
-                "axis " + Twine(axis) + " of " + formatShape(n[0].shape()) + " is not of size 1");
+      n.requireEqual(size, 1, "axis " + Twine(axis) + " of " + from.str() + " is not of size 1");
   }
   return n[0].reshape(shape);
 }
 
 Results expandUnsqueeze(Node &n) {
-  Axes axes = n.integersOrInput("axes", 1), shape(n[0].shape());
+  Axes axes = n.integersOrInput("axes", 1);
+  Sizes shape = n[0].sizes();
   if (!n.require(axes.size() <= maxRank, "there are too many axes"))
     return {};
   axes = n.resolve(axes, n[0].rank() + std::ssize(axes));
@@ -69,17 +91,17 @@ Results expandTranspose(Node &n) {
 }
 
 Results expandExpand(Node &n) {
-  return broadcastTogether(n[0], n.b.constant(n[0].dtype(), n.constantIntegers(1), 0)).first;
+  return broadcastTogether(n[0], n.b.constant(n[0].dtype(), n.inputShape(1), 0)).first;
 }
 
 Results expandTile(Node &n) {
-  Integers repeats = n.constantIntegers(1), single, stretched, shape;
+  Sizes repeats = n.inputShape(1), single, stretched, shape;
   if (!n.require(std::ssize(repeats) == n[0].rank(), "it needs a number of repeats for each axis"))
     return {};
-  for (auto [count, size] : llvm::zip(repeats, n[0].shape())) {
+  for (auto [count, size] : llvm::zip(repeats, n[0].sizes())) {
     single.append({1, size});
     stretched.append({count, size});
-    shape.push_back(isValidShape({count, size}) ? count * size : -1);
+    shape.push_back(isValidShape(Sizes{count, size}) ? count * size : -1);
   }
   return n[0].reshape(single).broadcast(stretched).reshape(shape);
 }
@@ -89,14 +111,16 @@ template <bool toDepth>
 Results expandBlocks(Node &n) {
   int64_t side = n.positive("blocksize"), area = side * side;
   bool isDepthFirst = n.choice("mode", {"DCR", "CRD"}) == "DCR";
-  ArrayRef<int64_t> s = n[0].shape();
+  Sizes s = n[0].sizes();
+  std::string misfit = "blocksize does not divide data of shape " + s.str();
   if (!n.hasRank(0, 4) ||
-      !n.require(toDepth ? s[2] % side == 0 && s[3] % side == 0 && isValidShape({s[1], area})
-                         : s[1] % area == 0 && isValidShape({s[2], s[3], area}),
-                 "blocksize does not divide data of shape " + formatShape(s)))
+      !n.require(isValidShape(toDepth ? Sizes{s[1], area} : Sizes{s[2], s[3], area}), misfit))
     return {};
-  Shape image = toDepth ? Shape{s[0], s[1], s[2] / side, side, s[3] / side, side}
-                        : Shape{s[0], s[1] / area, s[2], side, s[3], side};
+  for (const Size &rest : toDepth ? Sizes{s[2] % side, s[3] % side} : Sizes{s[1] % area})
+    if (!n.requireEqual(rest, 0, misfit))
+      return {};
+  Sizes image = toDepth ? Sizes{s[0], s[1], s[2] / side, side, s[3] / side, side}
+                        : Sizes{s[0], s[1] / area, s[2], side, s[3], side};
   Axes order = isDepthFirst ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4};
   if (toDepth)
     return n[0].reshape(image).transpose(order).reshape({s[0], s[1] * area, image[2], image[4]});
@@ -111,7 +135,7 @@ Results expandBlocks(Node &n) {
 void addReshapeOperators(OperatorTable &table) {
   table.addForSequences("Identity", [](Node &n) { return Results{n.data[0]}; });
   table.add("Shape", expandShape);
-  table.add("Size", [](Node &n) { return buildIntegers(n.b, n[0].size()).reshape({}); });
+  table.add("Size", [](Node &n) { return buildIntegers(n.b, n[0].count()).reshape({}); });
   table.add("Reshape", expandReshape);
   table.add("Flatten", expandFlatten);
   table.add("Squeeze", expandSqueeze);

@@ -1,5 +1,7 @@
-// Resizing, one axis at a time. Positions and weights follow from shapes, so they are hoisted.
+// Resizing, one axis at a time. Positions and weights follow from shapes, so they are hoisted
+// where those are fixed.
 
+#include "compiler/frontend/onnx/operators/Quantity.h"
 #include "compiler/frontend/onnx/operators/Windows.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 
@@ -9,11 +11,13 @@ namespace ingot::onnx {
 namespace {
 
 struct Axis {
-  int64_t number, from, to;
+  int64_t number;
+  Size from, to;
   /// `to / from` as a ratio that may be inexact, and the part of the axis to take.
-  double above, below, start = 0, end = 1;
+  Quantity above = 1, below = 1;
+  double start = 0, end = 1;
 
-  double scale() const { return above / below; }
+  Quantity scale() const { return above / below; }
 };
 
 class Resizer {
@@ -30,9 +34,9 @@ public:
   Results run() {
     SmallVector<Axis> axes = readAxes();
     llvm::erase_if(axes, [&](const Axis &axis) {
-      return axis.from == axis.to && axis.scale() == 1 && axis.start == 0 && axis.end == 1;
+      return axis.from == axis.to && axis.scale().fixed() == 1 && axis.start == 0 && axis.end == 1;
     });
-    Shape shape(n[0].shape());
+    Sizes shape = n[0].sizes();
     for (const Axis &axis : axes)
       shape[axis.number] = axis.to;
     if (!n.ok() || llvm::is_contained(shape, 0))
@@ -45,7 +49,7 @@ public:
     x = interpolates ? (isIntegral ? x.cast(DType::F64) : x.widened()) : x;
     for (const Axis &axis : llvm::reverse(axes)) {
       int64_t place = axis.number - isImage;
-      Expr at = findSources(axis), last = at.filled(static_cast<double>(axis.from - 1));
+      Expr at = findSources(axis), last = at.filled(axis.from - 1);
       x = interpolates ? interpolate(x, place, axis, at) : pick(x, place, findNearest(axis, at));
       if (Expr isAfterStart = at >= 0; transform == "tf_crop_and_resize") {
         Expr own = (isAfterStart & (at <= last)).alongAxis(place, x.rank());
@@ -66,11 +70,10 @@ private:
   SmallVector<Axis> readAxes() {
     Integers numbers =
         n.has("axes") ? n.resolve(n.integers("axes"), n[0].rank()) : sequence(0, n[0].rank());
-    SmallVector<double> scales =
-        n.has("scales") ? n.reals("scales") : n.constantReals(isEarly ? 1 : 2);
+    SmallVector<Quantity> scales = readScales();
     SmallVector<double> region =
         transform == "tf_crop_and_resize" ? n.constantReals(1) : SmallVector<double>();
-    Shape sizes = n.constantIntegers(3);
+    Sizes sizes = n.inputShape(3);
     if (!n.require(scales.empty() != sizes.empty() &&
                        scales.size() + sizes.size() == numbers.size() &&
                        (region.empty() || region.size() == 2 * numbers.size()),
@@ -78,55 +81,110 @@ private:
       return {};
     SmallVector<Axis> axes;
     for (auto [i, number] : llvm::enumerate(numbers)) {
-      int64_t from = n[0].shape()[number];
-      Axis &axis = axes.emplace_back(number, from, 0,
-                                     sizes.empty() ? scales[i] : static_cast<double>(sizes[i]),
-                                     sizes.empty() ? 1 : static_cast<double>(from));
+      Axis &axis = axes.emplace_back(number, n[0].sizes()[number]);
+      if (sizes.empty())
+        axis.above = scales[i];
+      else if (axis.to = sizes[i]; axis.to != axis.from || axis.to.isFixed())
+        std::tie(axis.above, axis.below) =
+            std::pair(Quantity(n.b, axis.to), Quantity(n.b, axis.from));
       if (!region.empty())
         std::tie(axis.start, axis.end) = std::pair(region[i], region[i + numbers.size()]);
     }
     StringRef policy =
         n.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-    auto isLess = [](const Axis &a, const Axis &b) { return a.scale() < b.scale(); };
-    bool keepsRatio = policy != "stretch" && !sizes.empty();
-    Axis lead = keepsRatio ? *(policy == "not_larger" ? llvm::min_element(axes, isLess)
-                                                      : llvm::max_element(axes, isLess))
-                           : Axis();
-    for (Axis &axis : axes) {
-      if (keepsRatio)
-        std::tie(axis.above, axis.below) = std::pair(lead.above, lead.below);
-      double length = static_cast<double>(axis.from) * axis.above / axis.below;
-      length = sizes.empty() ? static_cast<float>(length) : length + 0.5;
-      // An empty axis stays so.
-      if (axis.from == 0 && (sizes.empty() || axis.above == 0))
-        std::tie(length, axis.above, axis.below) = std::tuple(0, 1, 1);
-      n.require(length >= 0 && length < static_cast<double>(maxElements) && axis.scale() > 0,
-                "axis " + Twine(axis.number) + " cannot have that size");
-      axis.to = n.ok() ? static_cast<int64_t>(length) : 1;
-    }
+    if (policy != "stretch" && !sizes.empty())
+      keepRatio(axes, /*takesLeast=*/policy == "not_larger");
+    for (Axis &axis : axes)
+      measure(axis, /*hasSize=*/!sizes.empty());
     return axes;
+  }
+
+  SmallVector<Quantity> readScales() {
+    size_t input = isEarly ? 1 : 2;
+    if (n.has("scales") || !n[input] || !n.followsVaryingSizes(n[input]))
+      return llvm::to_vector_of<Quantity>(n.has("scales") ? n.reals("scales")
+                                                          : n.constantReals(input));
+    SmallVector<Quantity> scales;
+    for (int64_t i = 0; n.hasRank(input, 1) && i <= static_cast<int64_t>(maxRank) &&
+                        i < n.fixed(n[input].count(), "the number of scales");
+         ++i) {
+      Expr scale = unstack(n[input], 0, i);
+      std::optional<Tensor> known = n.known(scale);
+      scales.push_back(known ? known->real(0) : Quantity(scale));
+    }
+    return scales;
+  }
+
+  /// Gives every axis the least or the greatest of their scales.
+  void keepRatio(llvm::MutableArrayRef<Axis> axes, bool takesLeast) {
+    for (const Axis &axis : axes)
+      for (const Size &size : {axis.from, axis.to})
+        n.fixed(size, "with keep_aspect_ratio_policy, a size");
+    auto isLess = [](const Axis &a, const Axis &b) {
+      return a.scale().fixed() < b.scale().fixed();
+    };
+    Axis lead = *(takesLeast ? llvm::min_element(axes, isLess) : llvm::max_element(axes, isLess));
+    for (Axis &axis : axes)
+      std::tie(axis.above, axis.below) = std::pair(lead.above, lead.below);
+  }
+
+  /// Finds and checks the size of the result.
+  void measure(Axis &axis, bool hasSize) {
+    std::string misfit = "axis " + std::to_string(axis.number) + " cannot have that size";
+    std::optional<double> scale = axis.scale().fixed();
+    if (axis.from == 0 && (!hasSize || axis.above.fixed() == 0)) {
+      // An empty axis stays so.
+      std::tie(axis.to, axis.above, axis.below) = std::tuple(0, 1, 1);
+    } else if (!n.require(scale.value_or(1) > 0, misfit)) {
+      axis.to = 1;
+    } else if (scale && axis.from.isFixed()) {
+      double length = (Quantity(n.b, axis.from) * axis.above / axis.below).fixed().value_or(NAN);
+      length = hasSize ? length + 0.5 : static_cast<float>(length);
+      bool isValid = n.require(length >= 0 && length < static_cast<double>(maxElements), misfit);
+      axis.to = isValid ? static_cast<int64_t>(length) : 1;
+    } else if (hasSize) {
+      n.requireAtMost(minOf(axis.from, 1), axis.to, misfit);
+    } else if (scale == 1) {
+      axis.to = axis.from;
+    } else {
+      Expr from = n.b.constant(DType::F32, {}, axis.from);
+      Sizes length =
+          n.sizesIn(from * axis.above.like(from), "the scale of axis " + Twine(axis.number));
+      axis.to = length.empty() ? 1 : length[0];
+    }
   }
 
   /// Where in the input each position of the result lies.
   Expr findSources(const Axis &axis) {
     Expr at = n.b.iota(axis.to).cast(DType::F64);
-    auto from = static_cast<double>(axis.from);
-    auto to = static_cast<double>(axis.to);
+    Quantity from(n.b, axis.from), to(n.b, axis.to), gaps(n.b, maxOf(axis.to - 1, 1));
+    Operand above = axis.above.like(at), below = axis.below.like(at);
+    // Two of the ways treat a result of one position apart.
+    auto unlessSingle = [&](Expr usual, const Quantity &single) {
+      Size isSingle = whetherEqual(axis.to, 1);
+      if (isSingle.isFixed())
+        return isSingle == 0 ? usual : single.fill(at);
+      return select(n.b.constant(DType::Bool, {}, isSingle), single.like(at), usual);
+    };
     if (transform == "asymmetric")
-      return at * axis.below / axis.above;
+      return at * below / above;
     if (transform == "align_corners")
-      return axis.to == 1 ? at : at * (from - 1) / (to - 1);
+      return axis.to == 1 ? at : at * (from - 1).like(at) / gaps.like(at);
     if (transform == "tf_crop_and_resize") {
-      double width = (axis.end - axis.start) * (from - 1);
-      return (axis.to == 1 ? at.filled(width / 2) : at * width / (to - 1)) +
-             axis.start * (from - 1);
+      Quantity width = (axis.end - axis.start) * (from - 1);
+      return unlessSingle(at * width.like(at) / gaps.like(at), width / 2) +
+             (axis.start * (from - 1)).like(at);
     }
     if (transform == "pytorch_half_pixel" && axis.to == 1)
       return at;
-    double offset =
+    Quantity offset =
         transform == "half_pixel_symmetric" ? from / 2 * (1 - to / (from * axis.scale())) : 0;
-    return (at + 0.5) * axis.below / axis.above +
-           (transform == "tf_half_pixel_for_nn" ? 0 : offset - 0.5);
+    Expr sources = (at + 0.5) * below / above +
+                   (transform == "tf_half_pixel_for_nn" ? 0 : offset - 0.5).like(at);
+    // An axis whose size stays is left as it is, which this way alone does not do by itself.
+    if (transform == "tf_half_pixel_for_nn" && !axis.scale().fixed())
+      return select(equal(axis.scale().fill(at), 1), at, sources);
+    return transform == "pytorch_half_pixel" ? unlessSingle(sources, 0) : sources;
   }
 
   Expr findNearest(const Axis &axis, Expr at) {
@@ -134,8 +192,12 @@ private:
     at = at.cast(DType::F32);
     StringRef rounding =
         n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    if (isEarly && !axis.scale().fixed()) {
+      Expr shrinks = axis.scale().fill(at) < 1, up = ceiling(at);
+      return select(shrinks, up, apply<FloorOp>(at));
+    }
     if (isEarly)
-      rounding = axis.scale() < 1 ? "ceil" : "floor";
+      rounding = axis.scale().fixed() < 1 ? "ceil" : "floor";
     if (rounding.starts_with("round"))
       return rounding.ends_with("floor") ? ceiling(at - 0.5) : apply<FloorOp>(at + 0.5);
     return rounding == "floor" ? apply<FloorOp>(at) : ceiling(at);
@@ -148,41 +210,47 @@ private:
       return take(x, pixels, place);
     int64_t count = known->size(), first = known->integer(0), step = known->integer(1) - first;
     auto isInStep = [&](int64_t i) { return known->integer(i) == first + i * step; };
-    bool isSlice = first >= 0 && step > 0 && known->integer(count - 1) < x.shape()[place] &&
+    bool isSlice = first >= 0 && step > 0 && isLess(known->integer(count - 1), x.sizes()[place]) &&
                    llvm::all_of(llvm::seq(count), isInStep);
     return isSlice ? x.sliceAxis(place, first, count, step) : take(x, pixels, place);
   }
 
   Expr interpolate(Expr x, int64_t place, const Axis &axis, Expr at) {
     constexpr int64_t mostWrittenOut = 4;
-    double narrowing = n.flag("antialias") ? std::min(axis.scale(), 1.0) : 1;
-    auto reach = static_cast<int64_t>(std::ceil((mode == "cubic" ? 2 : 1) / narrowing)),
-         taps = 2 * reach;
-    Expr centre = insertAxis(at, 1),
-         offsets = positions(n.b, taps, 1, 2, DType::F64) - static_cast<double>(reach - 1);
+    Quantity narrowing = n.flag("antialias") ? axis.scale().combine<MinOp>(1) : 1;
+    bool narrows = narrowing.fixed().value_or(0) < 1;
+    int64_t radius = mode == "cubic" ? 2 : 1;
+    // A filter that reaches too far in some run has weights of 0 there.
+    Size reach = maxOf(ceilDiv(radius * axis.from, maxOf(axis.to, 1)), radius);
+    if (std::optional<double> fixed = narrowing.fixed())
+      reach = static_cast<int64_t>(std::ceil(static_cast<double>(radius) / *fixed));
+    Size taps = 2 * reach;
+    Expr centre = insertAxis(at, 1), offsets = positions(n.b, taps, 1, 2, DType::F64);
+    offsets = offsets - offsets.filled(reach - 1);
     Expr pixels = apply<FloorOp>(centre) + offsets,
-         distance = apply<AbsOp>(pixels - centre) * narrowing;
+         distance = apply<AbsOp>(pixels - centre) * narrowing.like(at);
     Expr weights = mode == "cubic" ? cubicWeight(distance, n.real("cubic_coeff_a", -0.75))
                                    : apply<ReluOp>(1 - distance);
     if (n.flag("exclude_outside"))
-      weights =
-          select(equal(clamp(pixels, 0, static_cast<double>(axis.from - 1)), pixels), weights, 0);
-    if (n.flag("exclude_outside") || narrowing < 1)
+      weights = select(equal(clamp(pixels, 0, Quantity(n.b, axis.from - 1).like(at)), pixels),
+                       weights, 0);
+    if (n.flag("exclude_outside") || narrows)
       weights = weights / weights.sum(1);
     weights = weights.cast(x.dtype());
     // A pixel that is left out, or out of the filter's reach, must not pass on a NaN.
-    bool leavesOut = n.flag("exclude_outside") || narrowing < 1;
+    bool leavesOut = n.flag("exclude_outside") || narrows;
     auto weigh = [&](Expr near, Expr weight) {
       Expr term = near * weight;
       return leavesOut ? select(equal(weight, 0), 0, term) : term;
     };
-    if (taps > mostWrittenOut) {
+    if (!taps.isFixed() || taps.constant() > mostWrittenOut) {
       Expr near = take(x, pixels, place);
-      Shape aligned = join({axis.to, taps, Shape(std::max<int64_t>(x.rank() - place - 1, 0), 1)});
+      Sizes aligned =
+          Sizes::join({axis.to, taps, Shape(std::max<int64_t>(x.rank() - place - 1, 0), 1)});
       return unstack(weigh(near, weights.reshape(aligned)).sum(place + 1), place + 1, 0);
     }
     Expr total;
-    for (int64_t tap = 0; tap < taps; ++tap) {
+    for (int64_t tap = 0; tap < taps.constant(); ++tap) {
       Expr near = take(x, unstack(pixels, 1, tap), place);
       Expr term = weigh(near, unstack(weights, 1, tap).alongAxis(place, x.rank()));
       total = total ? total + term : term;

@@ -44,12 +44,14 @@ Results expandErase(Node &n) {
 
 Results expandSplitToSequence(Node &n) {
   int64_t axis = n.axis(0);
-  Shape sizes = n[1] ? n.constantIntegers(1) : Shape{1};
+  Sizes sizes = n[1] ? n.inputSizes(1) : Sizes{1};
   if (n.ok() && (!n[1] || n[1].rank() == 0)) {
-    int64_t size = sizes.pop_back_val(), whole = n[0].shape()[axis];
-    if (n.require(size > 0, "the parts must not be empty") && n.mayUnroll(whole / size))
-      for (int64_t start = 0; start < whole; start += size)
-        sizes.push_back(std::min(size, whole - start));
+    Size size = sizes.pop_back_val(), whole = n[0].sizes()[axis];
+    if (n.requireAtMost(1, size, "the parts must not be empty")) {
+      int64_t count = n.fixed(ceilDiv(whole, size), "the number of parts");
+      for (int64_t i = 0; i < count && (i > 0 || n.mayUnroll((whole / size).max())); ++i)
+        sizes.push_back(minOf(size, whole - size * i));
+    }
   }
   if (!n.ok())
     return {};

@@ -1,6 +1,7 @@
 // Windows and Fourier transforms. A transform is one or two products with matrices that are
 // hoisted.
 
+#include "compiler/frontend/onnx/operators/Quantity.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/Einsum.h"
 
@@ -11,10 +12,11 @@ namespace {
 
 /// The sum of `coefficients[k] * cos(k * angle)` over one turn.
 Results cosineWindow(Node &n, ArrayRef<double> coefficients) {
-  int64_t size = n.constantInteger(0);
-  auto period = static_cast<double>(size - !n.flag("periodic", true));
-  Expr angle = n.b.iota(size).cast(DType::F64) * (2 * std::numbers::pi / period),
-       total = angle.filled(coefficients[0]);
+  Size size = n.inputSize(0);
+  Quantity period(n.b, size - static_cast<int>(!n.flag("periodic", true)));
+  Expr angle = n.b.iota(size).cast(DType::F64);
+  angle = angle * (2 * std::numbers::pi / period).like(angle);
+  Expr total = angle.filled(coefficients[0]);
   for (auto [k, coefficient] : llvm::drop_begin(llvm::enumerate(coefficients)))
     total = total + apply<CosOp>(angle * static_cast<double>(k)) * coefficient;
   return total.cast(n.dtype("output_datatype"));
@@ -43,18 +45,18 @@ Expr multiplyByWaves(Expr x, Rotation rotation, int64_t frequencies, int64_t out
   ExprBuilder &b = x.builder();
   if (b.failed())
     return x;
-  ArrayRef<int64_t> others = x.shape().drop_back(2);
-  int64_t times = x.shape()[x.rank() - 2], parts = x.shape().back();
+  Sizes others = x.sizes().dropBack(2);
+  Size times = x.sizes()[x.rank() - 2], parts = x.sizes().back();
   // An imaginary part is a quarter turn.
   Expr time = positions(b, times, 0, 4) * rotation.sign,
        ahead = positions(b, parts, 1, 4, DType::F64);
   Expr steps = time * positions(b, frequencies, 2, 4);
   Expr matrix =
       cosineAt(steps, rotation.length, ahead - positions(b, outputParts, 3, 4, DType::F64));
-  Expr rows = x.reshape(join({others, times * parts}));
+  Expr rows = x.reshape(Sizes::join({others, times * parts}));
   return broadcastMatmul(rows,
                          matrix.reshape({times * parts, frequencies * outputParts}).cast(x.dtype()))
-      .reshape(join({others, frequencies, outputParts}));
+      .reshape(Sizes::join({others, frequencies, outputParts}));
 }
 
 /// The same in two steps, after Cooley and Tukey. `x` is [rows, length, parts], and `few` divides
@@ -62,8 +64,9 @@ Expr multiplyByWaves(Expr x, Rotation rotation, int64_t frequencies, int64_t out
 Expr multiplyInTwoSteps(Expr x, Rotation rotation, int64_t few, int64_t frequencies,
                         int64_t outputParts) {
   ExprBuilder &b = x.builder();
-  int64_t rows = x.shape()[0], many = rotation.length / few, rounds = ceilDiv(frequencies, few);
-  Expr coarse = x.reshape({rows, few, many, x.shape()[2]}).moveAxis(1, 2);
+  Size rows = x.sizes()[0];
+  int64_t many = rotation.length / few, rounds = ceilDiv(frequencies, few);
+  Expr coarse = x.reshape({rows, few, many, x.sizes()[2]}).moveAxis(1, 2);
   coarse = multiplyByWaves(coarse, {few, rotation.sign}, few, 2);
 
   Expr time = positions(b, many, 0, 3) * rotation.sign, steps = time * positions(b, few, 1, 3);
@@ -87,13 +90,13 @@ Expr transform(Node &n, Expr x, int64_t length, bool isInverse, bool isOneSided)
   if (!n.ok() ||
       !n.require(length > 0 && length / few <= longestFactor,
                  "the length must be a product of two numbers from 1 to " + Twine(longestFactor)) ||
-      !n.require(x.shape().back() == 1 || x.shape().back() == 2,
+      !n.require(x.sizes().back() == 1 || x.sizes().back() == 2,
                  "the last axis must have size 1 or 2"))
     return x;
-  ArrayRef<int64_t> others = x.shape().drop_back(2);
+  Sizes others = x.sizes().dropBack(2);
   int64_t half = length / 2 + 1;
   bool givesReals = isInverse && isOneSided;
-  int64_t inputs = std::min(x.shape()[x.rank() - 2], givesReals ? half : length);
+  Size inputs = minOf(x.sizes()[x.rank() - 2], givesReals ? half : length);
   int64_t outputs = isOneSided && !isInverse ? half : length, outputParts = givesReals ? 1 : 2;
   auto size = static_cast<double>(length);
 
@@ -110,7 +113,7 @@ Expr transform(Node &n, Expr x, int64_t length, bool isInverse, bool isOneSided)
     return x;
   Expr y = few == 1 ? multiplyByWaves(rows, rotation, outputs, outputParts)
                     : multiplyInTwoSteps(padded, rotation, few, outputs, outputParts);
-  return y.reshape(join({others, outputs, outputParts})).cast(x.dtype());
+  return y.reshape(Sizes::join({others, outputs, outputParts})).cast(x.dtype());
 }
 
 Results expandDft(Node &n) {
@@ -119,8 +122,9 @@ Results expandDft(Node &n) {
   if (!n.require(axis < rank - 1, "the last axis holds the parts of each number"))
     return {};
   bool isInverse = n.flag("inverse"), isOneSided = n.flag("onesided");
-  int64_t size = n[0].shape()[axis],
-          length = n.constantInteger(1, isInverse && isOneSided ? 2 * (size - 1) : size);
+  Size size = n[0].sizes()[axis];
+  int64_t length =
+      n.fixed(n.inputSize(1, isInverse && isOneSided ? 2 * (size - 1) : size), "its length");
   return transform(n, n[0].moveAxis(axis, rank - 2), length, isInverse, isOneSided)
       .moveAxis(rank - 2, axis);
 }
@@ -130,12 +134,13 @@ Results expandStft(Node &n) {
     return {};
   // PyTorch leaves out the last axis of a real signal.
   Expr signal = n[0].rank() == 2 ? insertAxis(n[0], 2) : n[0];
-  int64_t step = n.constantInteger(1), parts = signal.shape()[2],
-          length = n.constantInteger(3, n[2] ? n[2].size() : signal.shape()[1]);
+  int64_t step = n.constantInteger(1), parts = n.fixed(signal.sizes()[2], "its last axis");
+  int64_t length =
+      n.fixed(n.inputSize(3, n[2] ? n[2].count() : signal.sizes()[1]), "the length of a frame");
   Expr frames = signal.windows({1, length, parts}, {1, step, 1});
   if (!n.ok() || !n.hasShape(2, length))
     return {};
-  frames = frames.reshape(join({frames.shape().take_front(2), length, parts}));
+  frames = frames.reshape(Sizes::join({frames.sizes().takeFront(2), length, parts}));
   return transform(n, n[2] ? frames * insertAxis(n[2], 1) : frames, length, /*isInverse=*/false,
                    n.flag("onesided", true));
 }

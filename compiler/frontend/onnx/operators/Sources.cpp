@@ -22,7 +22,7 @@ Results expandConstant(Node &n) {
 }
 
 Results expandConstantOfShape(Node &n) {
-  Shape shape = n.constantIntegers(0);
+  Sizes shape = n.inputShape(0);
   return n.has("value") ? n.tensor("value").reshape({}).broadcast(shape)
                         : n.b.constant(DType::F32, shape, 0);
 }
@@ -37,7 +37,27 @@ double countSteps(const Tensor &start, const Tensor &limit, const Tensor &delta)
   return std::max(count.signedRoundToDouble(), 0.0);
 }
 
+/// Of a start, a limit or a step that follows from sizes which vary.
+Results expandVaryingRange(Node &n) {
+  DType type = n[0].dtype(), wide = isFloat(type) ? DType::F64 : DType::I64;
+  Expr start = n.scalar(0).cast(wide), delta = n.scalar(2).cast(wide);
+  Sizes count;
+  if (isFloat(type)) {
+    count = n.sizesIn(ceiling((n.scalar(1).cast(wide) - start) / delta), "its length");
+  } else {
+    Size distance = n.inputSize(1) - n.inputSize(0), step = n.inputSize(2);
+    int64_t sign = step.max() < 0 ? -1 : 1;
+    n.requireAtMost(1, step * sign, "it would never reach its limit");
+    count = ceilDiv(distance * sign, maxOf(step * sign, 1));
+  }
+  if (!n.ok())
+    return {};
+  return (n.b.iota(maxOf(count[0], 0)).cast(wide) * delta + start).cast(type);
+}
+
 Results expandRange(Node &n) {
+  if (llvm::any_of(n.inputs(), [&](Expr x) { return n.followsVaryingSizes(x); }))
+    return expandVaryingRange(n);
   SmallVector<Tensor> numbers;
   for (auto [input, name] : llvm::enumerate(std::array{"start", "limit", "delta"}))
     if (std::optional<Tensor> known = n.constant(n.scalar(input), Twine("its ") + name))
@@ -56,31 +76,31 @@ Results expandRange(Node &n) {
 Results expandEyeLike(Node &n) {
   if (!n.hasRank(0, 2))
     return {};
-  Expr row = positions(n.b, n[0].shape()[0], 0, 2);
-  return equal(positions(n.b, n[0].shape()[1], 1, 2) - row, static_cast<double>(n.integer("k")))
+  Expr row = positions(n.b, n[0].sizes()[0], 0, 2);
+  return equal(positions(n.b, n[0].sizes()[1], 1, 2) - row, static_cast<double>(n.integer("k")))
       .cast(n.dtype("dtype", n[0].dtype()));
 }
 
 /// An index out of range gives a row that is all off.
 Results expandOneHot(Node &n) {
-  int64_t depth = n.constantInteger(1), rank = n[0].rank() + 1,
-          axis = n.resolve(n.integer("axis", -1), rank);
+  Size depth = n.inputSize(1);
+  int64_t rank = n[0].rank() + 1, axis = n.resolve(n.integer("axis", -1), rank);
   if (!n.hasShape(2, 2))
     return {};
   Expr index = n[0].cast(DType::I64);
   if (n.opset >= 11)
-    index = select(index < 0, index + static_cast<double>(depth), index);
+    index = select(index < 0, index + index.filled(depth), index);
   index = insertAxis(index, axis);
   Expr isOn = equal(index, positions(n.b, depth, axis, rank)), on = unstack(n[2], 0, 1);
   return select(isOn, on, unstack(n[2], 0, 0));
 }
 
-Expr drawUniform(Node &n, ArrayRef<int64_t> shape) {
+Expr drawUniform(Node &n, const Sizes &shape) {
   return n.random(shape) * (n.real("high", 1) - n.real("low")) + n.real("low");
 }
 
 /// Box and Muller's transform.
-Expr drawNormal(Node &n, ArrayRef<int64_t> shape) {
+Expr drawNormal(Node &n, const Sizes &shape) {
   Expr radius = apply<SqrtOp>(apply<Log1pOp>(-n.random(shape)) * -2);
   return radius * apply<CosOp>(n.random(shape) * (2 * std::numbers::pi)) * n.real("scale", 1) +
          n.real("mean");
@@ -92,9 +112,9 @@ Results expandDropout(Node &n) {
   std::optional<Tensor> rate =
       mode && mode->integer(0) != 0 ? n.constant(ratio, "ratio") : std::nullopt;
   if (!rate || rate->real(0) == 0)
-    return {n[0], n.b.constant(n.opset >= 10 ? DType::Bool : n[0].dtype(), n[0].shape(), 1)};
+    return {n[0], n.b.constant(n.opset >= 10 ? DType::Bool : n[0].dtype(), n[0].sizes(), 1)};
   n.require(rate->real(0) > 0 && rate->real(0) < 1, "the ratio must be from 0 to below 1");
-  Expr kept = n.random(n[0].shape()) >= rate->real(0);
+  Expr kept = n.random(n[0].sizes()) >= rate->real(0);
   return {select(kept, n[0].widened() * (1 / (1 - rate->real(0))), 0).cast(n[0].dtype()), kept};
 }
 
@@ -107,10 +127,10 @@ void addSourceOperators(OperatorTable &table) {
   table.add("EyeLike", expandEyeLike);
   table.add("OneHot", expandOneHot);
   table.add("Dropout", expandDropout);
-  auto random = [&](const std::string &name, Expr (*draw)(Node &, ArrayRef<int64_t>)) {
+  auto random = [&](const std::string &name, Expr (*draw)(Node &, const Sizes &)) {
     table.add(name, [=](Node &n) { return draw(n, n.integers("shape")).cast(n.dtype("dtype")); });
     table.add(name + "Like",
-              [=](Node &n) { return draw(n, n[0].shape()).cast(n.dtype("dtype", n[0].dtype())); });
+              [=](Node &n) { return draw(n, n[0].sizes()).cast(n.dtype("dtype", n[0].dtype())); });
   };
   random("RandomUniform", drawUniform);
   random("RandomNormal", drawNormal);

@@ -19,17 +19,18 @@ Window::Window(Node &n, ArrayRef<int64_t> kernel)
     taps.assign(taps.size(), 1);
 }
 
-void Window::spread(size_t axis, int64_t total, bool padsMoreAfter) {
-  int64_t half = llvm::divideFloorSigned(total, 2);
-  padBefore[axis] = padsMoreAfter ? half : total - half;
-  padAfter[axis] = total - padBefore[axis];
+std::pair<Size, Size> Window::spread(const Size &total) const {
+  Size before = autoPad == "SAME_UPPER" ? total / 2 : ceilDiv(total, 2);
+  return {before, total - before};
 }
 
-void Window::fit(ArrayRef<int64_t> size) {
+std::pair<Sizes, Sizes> Window::findPadding(const Sizes &size) const {
+  Sizes before = padBefore, after = padAfter;
   for (size_t axis = 0; autoPad.starts_with("SAME") && axis < taps.size(); ++axis) {
-    int64_t reach = roundUp(size[axis], strides[axis]) - strides[axis] + span(axis);
-    spread(axis, std::max<int64_t>(reach - size[axis], 0), autoPad == "SAME_UPPER");
+    Size reach = roundUp(size[axis], strides[axis]) - strides[axis] + span(axis);
+    std::tie(before[axis], after[axis]) = spread(maxOf(reach - size[axis], 0));
   }
+  return {before, after};
 }
 
 } // namespace ingot::onnx

@@ -10,10 +10,10 @@ namespace ingot::onnx {
 struct Window : ConvWindow {
   Window(Node &n, ArrayRef<int64_t> kernel);
 
-  /// Applies `auto_pad` for an image of this size.
-  void fit(ArrayRef<int64_t> size);
-  /// Shares `total` between the ends of an axis. The odd one goes last if `padsMoreAfter`.
-  void spread(size_t axis, int64_t total, bool padsMoreAfter);
+  /// The padding before and after an image of this size, by `pads` or by `auto_pad`.
+  std::pair<Sizes, Sizes> findPadding(const Sizes &size) const;
+  /// Shares `total` between the ends of an axis, as `auto_pad` says.
+  std::pair<Size, Size> spread(const Size &total) const;
   int64_t span(size_t axis) const { return dilations[axis] * (taps[axis] - 1) + 1; }
 
   Shape taps;

@@ -49,11 +49,39 @@ bool keepsProportion(Operation *op, ArrayRef<Tensor> operands, int64_t batch) {
          isRightAtBothEnds(cast<Evaluable>(op), operands, batch);
 }
 
+bool keepsProportion(Operation *op, ArrayRef<Number> operands, int64_t batch) {
+  auto grows = [&](const Number &x) {
+    std::optional<Size> size = x.asSize();
+    return size && size != 0 && size->isMultipleOf(batch);
+  };
+  if (llvm::none_of(operands, grows) || isa<NegOp, AbsOp>(op))
+    return true;
+  if (isa<SelectOp>(op))
+    return operands[0].literal();
+  if (isa<CastOp>(op))
+    return llvm::is_contained({DType::I32, DType::I64}, dtypeOf(op->getResult(0)));
+  if (operands.size() != 2 || isFloat(dtypeOf(op->getOperand(0))))
+    return false;
+  Size lhs = operands[0].asSize().value_or(1), rhs = operands[1].asSize().value_or(1);
+  bool areBoth = lhs.isMultipleOf(batch) && rhs.isMultipleOf(batch);
+  auto reduction = dyn_cast<ReduceOp>(op);
+  if (isa<MulOp>(op) || (reduction && reduction.getKind() == ReduceKind::Product))
+    return !llvm::all_of(operands, grows);
+  if (isa<DivOp>(op))
+    return lhs.isMultipleOf(rhs) && (areBoth || (lhs / rhs).isMultipleOf(batch));
+  if (isa<AddOp, SubOp>(op))
+    return areBoth;
+  // No batch changes the order of two multiples, or takes a multiple below 0.
+  bool areApart =
+      grows(operands[0]) ? lhs.min() >= 0 && rhs.max() <= 0 : rhs.min() >= 0 && lhs.max() <= 0;
+  return isa<CompareOp, MaxOp, MinOp>(op) && (areBoth || areApart);
+}
+
 void requireProportion(Node &n, const Results &results, int64_t batch) {
-  auto grows = [&](Value x) { return x && followsBatch(n.b, product(shapeOf(x))); };
+  auto grows = [&](Value x) { return x && followsBatch(n.b, countOf(x)); };
   auto isGrowing = [&](const Datum &datum) { return grows(datum.tensor); };
   auto isSquare = [&](const Datum &datum) {
-    return isGrowing(datum) && followsBatch(n.b, product(shapeOf(datum.tensor)) / batch);
+    return isGrowing(datum) && followsBatch(n.b, countOf(datum.tensor) / batch);
   };
   auto holdsGrowing = [&](const Datum &datum) {
     return datum.items ? llvm::any_of(*datum.items, grows) : isGrowing(datum);

@@ -5,11 +5,15 @@
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_BATCHPROOF_H
 
 #include "compiler/frontend/onnx/reader/Node.h"
+#include "compiler/frontend/onnx/sizes/Number.h"
 
 namespace ingot::onnx {
 
 /// Whether that holds for the result of `op`, given that it does for these values of its operands.
 bool keepsProportion(Operation *op, ArrayRef<Tensor> operands, int64_t batch);
+/// The same for one element, where other sizes vary too. Of a gather or a scatter it takes the
+/// index.
+bool keepsProportion(Operation *op, ArrayRef<Number> operands, int64_t batch);
 /// Fails `n` unless it holds for the sizes of its results.
 void requireProportion(Node &n, const Results &results, int64_t batch);
 

@@ -25,19 +25,49 @@ static void visitProducers(Value root, function_ref<bool(Value)> isKnown,
   }
 }
 
-Constants::Source Constants::sourceOf(Value value) {
+Constants::Constants()
+    : elements({.findTensor =
+                    [this](Value value) {
+                      return originOf(value).varies ? std::nullopt
+                                                    : evaluate(value, Source::Arguments);
+                    },
+                .admits =
+                    [this](Operation *op, ArrayRef<Number> operands) {
+                      return probedBatch == 0 || keepsProportion(op, operands, probedBatch);
+                    },
+                // A position along the batch is no multiple of it.
+                .isOpen =
+                    [this](Value value) {
+                      return probedBatch == 0 || !countOf(value).isMultipleOf(probedBatch);
+                    }}) {}
+
+Constants::Origin Constants::originOf(Value value) {
   constexpr int64_t mostElements = 1 << 22;
-  auto lookUp = [&](Value known) { return sources.lookup_or(known, Source::Data); };
   visitProducers(
-      value, [&](Value known) { return isa<BlockArgument>(known) || sources.contains(known); },
+      value, [&](Value known) { return isa<BlockArgument>(known) || origins.contains(known); },
       [&](Operation *op) {
-        Source source =
-            product(shapeOf(op->getResult(0))) > mostElements ? Source::Data : Source::Literals;
-        for (Value operand : op->getOperands())
-          source = std::max(source, lookUp(operand));
-        sources[op->getResult(0)] = source;
+        bool isLarge = countOf(op->getResult(0)).fixed() > mostElements;
+        Origin origin{isLarge ? Source::Data : Source::Literals, usesVaryingSizes(op)};
+        for (Value operand : op->getOperands()) {
+          origin.source = std::max(origin.source, origins.lookup(operand).source);
+          origin.varies |= origins.lookup(operand).varies;
+        }
+        origins[op->getResult(0)] = origin;
       });
-  return lookUp(value);
+  return origins.lookup(value);
+}
+
+bool Constants::followsVaryingSizes(Value value, Source allowed) {
+  Origin origin = originOf(value);
+  return origin.varies && origin.source <= allowed;
+}
+
+std::optional<SmallVector<Number, 0>> Constants::listNumbers(Value value) {
+  Size count = countOf(value);
+  if (hasVaryingSize(value.getType()) || count.constant() > mostNumbers)
+    return std::nullopt;
+  return llvm::map_to_vector<0>(llvm::seq(count.constant()),
+                                [&](int64_t i) { return elements.read(value, i); });
 }
 
 const Tensor *Constants::read(Value value) {
@@ -65,8 +95,18 @@ bool Constants::isProved(Value value) {
 }
 
 std::optional<Tensor> Constants::evaluate(Value value, Source allowed) {
-  return sourceOf(value) <= allowed && (probedBatch == 0 || isProved(value)) ? compute(value)
-                                                                             : std::nullopt;
+  Origin origin = originOf(value);
+  if (origin.source > allowed)
+    return std::nullopt;
+  if (!origin.varies)
+    return probedBatch == 0 || isProved(value) ? compute(value) : std::nullopt;
+  std::optional<SmallVector<Number, 0>> numbers = listNumbers(value);
+  if (!numbers || !llvm::all_of(*numbers, std::mem_fn(&Number::literal)))
+    return std::nullopt;
+  Tensor tensor(value.getType());
+  for (auto [i, number] : llvm::enumerate(*numbers))
+    tensor.setFrom(static_cast<int64_t>(i), *number.literal(), 0);
+  return tensor;
 }
 
 std::optional<Tensor> Constants::compute(Value value) {
@@ -113,10 +153,14 @@ Expr buildLiteral(ExprBuilder &b, const Tensor &tensor) {
   return b.concat(runs, 0).reshape(tensor.shape());
 }
 
-Expr buildIntegers(ExprBuilder &b, ArrayRef<int64_t> numbers) {
+Expr buildIntegers(ExprBuilder &b, const Sizes &numbers) {
+  if (!numbers.isFixed())
+    return b.concat(
+        llvm::map_to_vector(numbers, [&](const Size &x) { return b.constant(DType::I64, 1, x); }),
+        0);
   Tensor tensor(DType::I64, std::ssize(numbers));
   for (int64_t i = 0; i < tensor.size(); ++i)
-    tensor.setInteger(i, numbers[i]);
+    tensor.setInteger(i, numbers[i].constant());
   return buildLiteral(b, tensor);
 }
 

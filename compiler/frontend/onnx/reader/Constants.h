@@ -2,26 +2,40 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_CONSTANTS_H
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_CONSTANTS_H
 
+#include "compiler/frontend/onnx/sizes/Elements.h"
 #include "ops/base/Expr.h"
-#include "ops/dialect/Ops.h"
 
 namespace ingot::onnx {
 
 /// Shape arithmetic is built as ordinary ops. This interprets them when a node asks for a value,
-/// after which most are dead.
+/// after which most are dead. Where sizes vary, `Elements` stands in for the interpreter.
 class Constants {
 public:
   /// What a value follows from, from the most to the least certain.
   enum class Source : uint8_t { Literals, Arguments, Data };
 
+  /// The most elements that are worked out one by one.
+  static constexpr int64_t mostNumbers = 256;
+
+  Constants();
+  Constants(const Constants &) = delete;
+  Constants &operator=(const Constants &) = delete;
+
   /// Offers the value of an argument to nodes that cannot do without.
   void addArgument(Value argument, const Tensor &value) {
-    sources[argument] = Source::Arguments;
+    origins[argument] = {Source::Arguments};
     values[argument] = value;
   }
 
   /// None unless `value` follows from no worse than `allowed`, by way of small tensors.
   std::optional<Tensor> evaluate(Value value, Source allowed);
+  /// Whether a size that varies, and no data, has a part in `value`.
+  bool followsVaryingSizes(Value value, Source allowed);
+  /// The elements of such a value. None if they are many, or if their number varies.
+  std::optional<SmallVector<Number, 0>> listNumbers(Value value);
+
+  /// For what else there is to know of such a value.
+  Elements elements;
 
   /// Told of each argument whose value `evaluate` takes.
   std::function<void(Value)> onArgumentRead;
@@ -29,20 +43,26 @@ public:
   int64_t probedBatch = 0;
 
 private:
-  Source sourceOf(Value value);
+  struct Origin {
+    Source source = Source::Data;
+    bool varies = false;
+  };
+
+  Origin originOf(Value value);
   bool isProved(Value value);
   std::optional<Tensor> compute(Value value);
   /// Null unless it is known already.
   const Tensor *read(Value value);
 
-  DenseMap<Value, Source> sources;
+  DenseMap<Value, Origin> origins;
   DenseMap<Value, Tensor> values;
   DenseMap<Value, bool> proved;
 };
 
 /// `tensor` as constants, joined if they differ.
 Expr buildLiteral(ExprBuilder &b, const Tensor &tensor);
-Expr buildIntegers(ExprBuilder &b, ArrayRef<int64_t> numbers);
+/// A vector of i64.
+Expr buildIntegers(ExprBuilder &b, const Sizes &numbers);
 
 } // namespace ingot::onnx
 

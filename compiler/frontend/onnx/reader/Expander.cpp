@@ -3,6 +3,7 @@
 #include "compiler/frontend/onnx/reader/BatchProof.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "compiler/frontend/onnx/reader/Order.h"
+#include "compiler/frontend/onnx/sizes/SizeLogic.h"
 #include "ops/dialect/Signature.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -52,7 +53,7 @@ Expr Expander::buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTra
   return value ? buildLiteral(b, *value) : fail(value.takeError());
 }
 
-Expr Expander::draw(ExprBuilder &b, ArrayRef<int64_t> shape) {
+Expr Expander::draw(ExprBuilder &b, const Sizes &shape) {
   if (!seed)
     seed = graph.addArgument(seedName, DType::I64, 1, Role::Seed);
   return b.createAs<UniformRandomOp>(DType::F32, shape, seed, draws++);
@@ -75,10 +76,32 @@ FailureOr<Datum> Expander::lookUp(StringRef name, Scope &scope, ExprBuilder &b) 
 
 /// A number that follows from shapes becomes a constant, which later rewrites can see.
 Value Expander::fold(ExprBuilder &b, Value value) {
-  if (!value || product(shapeOf(value)) != 1 || value.getDefiningOp<ConstantOp>())
+  if (!value || b.failed() || value.getDefiningOp<ConstantOp>())
+    return value;
+  if (constants.followsVaryingSizes(value, Constants::Source::Literals))
+    return foldSizes(b, value);
+  if (countOf(value) != 1)
     return value;
   std::optional<Tensor> known = constants.evaluate(value, Constants::Source::Literals);
   return known ? buildLiteral(b, *known) : value;
+}
+
+/// What is the same in every run becomes a literal, and integers that are not become sizes. Either
+/// way, no kernel has to repeat the arithmetic.
+Value Expander::foldSizes(ExprBuilder &b, Value value) {
+  if (std::optional<Tensor> known = constants.evaluate(value, Constants::Source::Literals))
+    return buildLiteral(b, *known);
+  std::optional<SmallVector<Number, 0>> numbers = constants.listNumbers(value);
+  if (!numbers || isFloat(dtypeOf(value)) || dtypeOf(value) == DType::Bool)
+    return value;
+  Sizes sizes;
+  for (const Number &number : *numbers) {
+    std::optional<Size> size = number.asSize();
+    if (!size)
+      return value;
+    sizes.push_back(*size);
+  }
+  return buildIntegers(b, sizes).cast(dtypeOf(value)).reshape(sizesOf(value));
 }
 
 //===--- nodes ---===//
@@ -186,13 +209,16 @@ LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
   for (Datum &result : results)
     if (widens && result.tensor && dtypeOf(result.tensor) == DType::F32)
       result = b(result.tensor).cast(*narrow);
-  if (options.probedBatch != 0)
+  for (const Datum &result : results)
+    for (Value tensor : result.items ? ArrayRef(*result.items) : ArrayRef(result.tensor))
+      node.require(!tensor || !isShapeTooIntricate(sizesOf(tensor)), describeIntricacy());
+  if (options.probedBatch != 0 && node.ok())
     requireProportion(node, results, options.probedBatch);
   for (auto [i, name] : llvm::enumerate(proto.output())) {
     if (name.empty() || !node.require(i < results.size(), "it has no output " + Twine(i)))
       continue;
     Datum &result = results[i];
-    node.require(!result.tensor || shapeOf(result.tensor).size() <= maxRank,
+    node.require(!result.tensor || std::cmp_less_equal(rankOf(result.tensor), maxRank),
                  "the result has over " + Twine(maxRank) + " axes");
     result.tensor = fold(b, result.tensor);
     node.require(!scope.initializers.contains(name) && scope.data.try_emplace(name, result).second,

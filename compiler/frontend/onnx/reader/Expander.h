@@ -42,7 +42,7 @@ public:
   Expr buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTrainable);
   /// The argument for a weight that `options` has.
   Value getWeight(StringRef name, DType dtype, bool isTrainable);
-  Expr draw(ExprBuilder &b, ArrayRef<int64_t> shape);
+  Expr draw(ExprBuilder &b, const Sizes &shape);
   Location locationOf(const NodeProto &node, const Scope &scope);
 
   GraphBuilder &graph;
@@ -63,6 +63,7 @@ private:
   Results callFunction(Node &caller, const NodeProto &proto, const FunctionProto &function,
                        Scope &inner);
   Value fold(ExprBuilder &b, Value value);
+  Value foldSizes(ExprBuilder &b, Value value);
   void assignGroup(const NodeProto &node, Operation *before);
 
   /// By domain, name and overload.

@@ -1,6 +1,7 @@
 // A model's inputs and outputs. Its nodes are the expander's work.
 
 #include "compiler/frontend/onnx/reader/Expander.h"
+#include "compiler/frontend/onnx/reader/InputSizes.h"
 #include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/frontend/onnx/reader/Order.h"
 #include "ops/dialect/Signature.h"
@@ -8,24 +9,11 @@
 namespace ingot::onnx {
 namespace {
 
-/// A size in a file is a number, a name, or neither.
-bool isFixed(const ::onnx::TensorShapeProto::Dimension &size) {
-  return size.has_dim_value() && size.dim_value() >= 0;
-}
-
-std::string describeShape(const TypeProto::Tensor &type) {
-  auto describe = [](const auto &size) {
-    return isFixed(size) ? std::to_string(size.dim_value())
-                         : (size.dim_param().empty() ? "?" : printable(size.dim_param()));
-  };
-  return type.has_shape() ? llvm::join(llvm::map_range(type.shape().dim(), describe), ",") : "...";
-}
-
 class Importer {
 public:
   Importer(MLIRContext *context, const ModelProto &model, const ImportOptions &options)
       : context(context), graph(model.graph()), options(options), builder(context, options),
-        expander(model, builder, options) {
+        expander(model, builder, options), inputSizes(graph, builder, options) {
     addOpsets(model.opset_import(), scope.opsets);
     scope.addInitializers(graph);
   }
@@ -33,11 +21,10 @@ public:
   mlir::OwningOpRef<ModuleOp> run() {
     if (failed(checkGivenNames()) || failed(chooseOutputs()))
       return nullptr;
-    bindDimensions();
     for (const ValueInfoProto &input : graph.input())
       if (failed(addInput(input)))
         return nullptr;
-    if (failed(reportUnbound()))
+    if (failed(inputSizes.reportUnbound()))
       return nullptr;
     for (const std::string &name : options.differentiated)
       if (const TensorProto *tensor = scope.initializers.lookup(name);
@@ -91,79 +78,11 @@ private:
     return outputs.empty() ? error() << "the graph has no output" : success();
   }
 
-  std::optional<Shape> findGivenShape(const std::string &name) const {
-    if (options.shapes.contains(name))
-      return options.shapes.at(name).shape();
-    const Tensor *sample = findArray(options.samples, name);
-    return sample ? std::optional(Shape(sample->shape())) : std::nullopt;
-  }
-
-  /// From the shapes that inputs are given, or else from `--dim`.
-  void bindDimensions() {
-    for (const ValueInfoProto &input : graph.input())
-      for (auto [size, given] : llvm::zip(input.type().tensor_type().shape().dim(),
-                                          findGivenShape(input.name()).value_or(Shape())))
-        if (!size.dim_param().empty())
-          dimensions.try_emplace(size.dim_param(), given);
-    for (const auto &[name, size] : options.dimensions)
-      dimensions.try_emplace(name, Sizes(size).shape()[0]);
-  }
-
-  /// Notes the flags that are missing, and gives sizes of 1 for them.
-  FailureOr<Shape> findShape(const ValueInfoProto &input, std::optional<Shape> given) {
-    const TypeProto::Tensor &type = input.type().tensor_type();
-    auto allows = [](const auto &size, int64_t number) {
-      return !isFixed(size) || size.dim_value() == number;
-    };
-    if (given && type.has_shape() && !std::ranges::equal(type.shape().dim(), *given, allows)) {
-      mlir::InFlightDiagnostic report = error(input.name())
-                                        << "it is given shape " << formatShape(*given)
-                                        << ", but the model needs (" << describeShape(type) << ")";
-      if (!given->empty() && std::ssize(*given) == type.shape().dim_size() &&
-          !allows(type.shape().dim(0), given->front()))
-        report.attachNote(mlir::UnknownLoc::get(context))
-            << "the model was exported for a batch of " << type.shape().dim(0).dim_value()
-            << ". To leave that open, export it again from an example of at least two samples, "
-               "with "
-               "torch.onnx.export(..., dynamic_shapes=({0: 'batch'},)), or with dynamic_axes={'"
-            << input.name() << "': {0: 'batch'}} if dynamo=False";
-      return report;
-    }
-    if (given)
-      return *given;
-    Shape shape;
-    bool isNamed = type.has_shape();
-    for (const auto &size : type.shape().dim()) {
-      auto bound = dimensions.find(size.dim_param());
-      shape.push_back(isFixed(size) ? size.dim_value()
-                                    : (bound == dimensions.end() ? 1 : bound->second));
-      isNamed &= isFixed(size) || !size.dim_param().empty();
-      if (!isFixed(size) && !size.dim_param().empty() && bound == dimensions.end())
-        addMissingFlag("--dim", printable(size.dim_param()) + "=...");
-    }
-    if (!isNamed)
-      addMissingFlag("--shape", input.name() + "=" + describeShape(type));
-    return shape;
-  }
-
-  void addMissingFlag(StringRef flag, StringRef value) {
-    std::string text = (flag + (value.contains(' ') ? " '" + value + "'" : " " + value)).str();
-    if (!llvm::is_contained(missingFlags, text))
-      missingFlags.push_back(text);
-  }
-
-  LogicalResult reportUnbound() {
-    if (missingFlags.empty())
-      return success();
-    return error() << "the inputs have sizes that the model leaves open; add "
-                   << llvm::join(missingFlags, " ");
-  }
-
   LogicalResult addInput(const ValueInfoProto &input) {
     const std::string &name = input.name();
-    std::optional<Shape> given = findGivenShape(name);
+    bool isGiven = inputSizes.isGiven(name);
     // An initializer is the default of an input with its name.
-    if (!given && scope.initializers.contains(name))
+    if (!isGiven && scope.initializers.contains(name))
       return success();
     if (!input.type().has_tensor_type())
       return error(name) << "an input that is a sequence, a map or an optional is not supported";
@@ -173,19 +92,21 @@ private:
     if (options.dtypes.contains(name) && options.dtypes.at(name) != *dtype)
       return error(name) << "the model needs it as " << ingot::nameOf(*dtype)
                          << ", which --dtype cannot change";
-    const Tensor *stored = given ? nullptr : findArray(options.weights, name);
-    FailureOr<Shape> shape = findShape(input, stored ? Shape(stored->shape()) : given);
+    const Tensor *stored = isGiven ? nullptr : findArray(options.weights, name);
+    FailureOr<Sizes> shape = inputSizes.find(input, stored);
     if (failed(shape))
       return failure();
     if (shape->size() > maxRank || !isValidShape(*shape))
-      return error(name) << "the shape " << formatShape(*shape) << " is impossible";
+      return error(name) << "the shape " << shape->str() << " is impossible";
+    if (isShapeTooIntricate(*shape))
+      return error(name) << describeIntricacy();
 
     Value argument = stored ? expander.getWeight(name, *dtype, /*isTrainable=*/true)
                             : builder.addArgument(name, *dtype, *shape, Role::Input);
     scope.data[name] = argument;
     // A graph that is compiled to run on samples may take its shapes from them.
     if (const Tensor *sample = findArray(options.samples, name);
-        sample && sample->shape() == ArrayRef(*shape) && shape->size() <= 1 &&
+        sample && Sizes(sample->shape()) == *shape && shape->size() <= 1 &&
         sample->size() <= int64_t{2 * maxRank})
       expander.constants.addArgument(argument, sample->converted(*dtype));
     return success();
@@ -216,10 +137,9 @@ private:
   const ImportOptions &options;
   GraphBuilder builder;
   Expander expander;
+  InputSizes inputSizes;
   Scope scope;
   SmallVector<StringRef> outputs;
-  std::map<std::string, int64_t> dimensions;
-  SmallVector<std::string> missingFlags;
 };
 
 } // namespace

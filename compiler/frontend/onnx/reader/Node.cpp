@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/onnx/reader/Expander.h"
 #include "ops/compose/BatchProbe.h"
-#include "ops/dialect/Signature.h"
+#include "ops/dialect/Requirements.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -28,6 +28,20 @@ bool Node::require(bool condition, const Twine &message) {
   return ok();
 }
 
+bool Node::requireAtMost(const Size &lhs, const Size &rhs, const Twine &message) {
+  b.requireAtMost(lhs, rhs, kind() + ": " + message);
+  return ok();
+}
+
+bool Node::requireEqual(const Size &lhs, const Size &rhs, const Twine &message) {
+  b.requireEqual(lhs, rhs, kind() + ": " + message);
+  return ok();
+}
+
+int64_t Node::fixed(const Size &size, const Twine &what) {
+  return b.fixed(size, kind() + ": " + what);
+}
+
 void Node::remark(const Twine &message) {
   mlir::emitRemark(expander.locationOf(proto, scope), kind() + ": " + message);
 }
@@ -51,24 +65,25 @@ bool Node::hasRank(size_t input, int64_t least, int64_t most) {
   Expr x = (*this)[input];
   return require(
       x.rank() >= least && x.rank() <= most,
-      "input " + Twine(input) + " has shape " + formatShape(x.shape()) + ", but needs " +
+      "input " + Twine(input) + " has shape " + x.sizes().str() + ", but needs " +
           (most == least ? "" : "at least ") + Twine(least) + " axes" +
           (most != least && x.rank() > most ? ", and at most " + std::to_string(most) : ""));
 }
 
-bool Node::hasShape(size_t input, ArrayRef<int64_t> shape) {
+bool Node::hasShape(size_t input, const Sizes &shape) {
   Expr x = (*this)[input];
-  return x ? require(x.shape() == shape, "input " + Twine(input) + " has shape " +
-                                             formatShape(x.shape()) + ", but needs " +
-                                             formatShape(shape))
-           : ok();
+  if (x && require(std::ranges::equal(x.sizes(), shape, mayEqual),
+                   "input " + Twine(input) + " has shape " + x.sizes().str() + ", but needs " +
+                       shape.str()))
+    data[input] = x.conform(shape);
+  return ok();
 }
 
 Expr Node::scalar(size_t input, double fallback) {
   Expr x = (*this)[input];
   if (!x)
     return b.constant((*this)[0].dtype(), {}, fallback);
-  require(x.size() == 1, "input " + Twine(input) + " must have one element");
+  requireEqual(x.count(), 1, "input " + Twine(input) + " must have one element");
   return x.reshape({});
 }
 
@@ -91,27 +106,110 @@ std::optional<Tensor> Node::constant(Expr x, const Twine &what) {
   std::optional<Tensor> value = given(x);
   for (int64_t i = 0; value && i < value->size(); ++i)
     hasReadBatch |= followsBatch(b, value->integer(i));
-  require(value.has_value(), what + " decides a shape, so it must be known when compiling. If it "
-                                    "follows from an input, put that input's value in --params");
+  if (!value)
+    reportUnknown(x, what);
   return value;
 }
 
-static std::optional<Tensor> constantInput(Node &n, const NodeProto &proto, size_t input) {
-  return n[input]
-             ? n.constant(n[input], "'" + printable(proto.input(static_cast<int>(input))) + "'")
-             : std::nullopt;
+void Node::reportUnknown(Expr x, const Twine &what) {
+  if (!ok() || !expander.constants.followsVaryingSizes(x, Constants::Source::Arguments)) {
+    require(false, what + " decides a shape, so it must be known when compiling. If it follows "
+                          "from an input, put that input's value in --params");
+    return;
+  }
+  std::optional<SmallVector<Number, 0>> numbers = expander.constants.listNumbers(x);
+  if (!require(numbers.has_value(), what + " has shape " + x.sizes().str() +
+                                        ", but needs at most " + Twine(Constants::mostNumbers) +
+                                        " elements, and as many in every run"))
+    return;
+  for (const Number &number : *numbers)
+    if (const Obstacle *obstacle = number.obstacle())
+      require(false, what + " decides a shape, but no formula gives it for the whole range: " +
+                         obstacle->reason);
+  for (const Number &number : *numbers)
+    if (const Formula *formula = number.formula())
+      require(false,
+              what + " cannot vary from run to run, but follows " + formula->numerator.str());
+}
+
+bool Node::followsVaryingSizes(Expr x) {
+  return ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Literals);
+}
+
+/// Integers beyond any size are clamped.
+static std::optional<Sizes> findSizes(Constants &constants, Value value,
+                                      Constants::Source allowed) {
+  Sizes sizes;
+  if (std::optional<Tensor> tensor = constants.evaluate(value, allowed)) {
+    for (int64_t i = 0; i < tensor->size(); ++i)
+      sizes.push_back(bounded(tensor->integer(i)));
+    return sizes;
+  }
+  auto numbers =
+      constants.followsVaryingSizes(value, allowed) ? constants.listNumbers(value) : std::nullopt;
+  if (!numbers)
+    return std::nullopt;
+  for (const Number &number : *numbers) {
+    std::optional<Size> size = number.asSize();
+    if (!size)
+      return std::nullopt;
+    sizes.push_back(clamp(*size, bounded(INT64_MIN), bounded(INT64_MAX)));
+  }
+  return sizes;
+}
+
+std::optional<Sizes> Node::knownSizes(Expr x) {
+  return ok() ? findSizes(expander.constants, x, Constants::Source::Literals) : std::nullopt;
+}
+
+std::optional<Progression> Node::knownProgression(Expr x) {
+  return followsVaryingSizes(x) ? expander.constants.elements.findProgression(x) : std::nullopt;
+}
+
+Sizes Node::sizesIn(Expr x, const Twine &what) {
+  if (ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Arguments))
+    x = x.cast(DType::I64);
+  std::optional<Sizes> sizes =
+      ok() ? findSizes(expander.constants, x, Constants::Source::Arguments) : std::nullopt;
+  if (!sizes) {
+    reportUnknown(x, what);
+    return {};
+  }
+  for (const Size &size : *sizes)
+    hasReadBatch |= followsBatch(b, size);
+  return *sizes;
+}
+
+std::string Node::describeInput(size_t input) const {
+  return "'" + printable(proto.input(static_cast<int>(input))) + "'";
+}
+
+Sizes Node::inputSizes(size_t input) {
+  return (*this)[input] ? sizesIn((*this)[input], describeInput(input)) : Sizes();
+}
+
+Size Node::inputSize(size_t input, const Size &fallback) {
+  Sizes sizes = inputSizes(input);
+  require(!(*this)[input] || sizes.size() == 1, "input " + Twine(input) + " must have one element");
+  return sizes.empty() ? fallback : sizes[0];
+}
+
+Sizes Node::inputShape(size_t input) {
+  Sizes shape = inputSizes(input);
+  return require(!isShapeTooIntricate(shape), describeIntricacy()) ? shape : Sizes();
 }
 
 Integers Node::constantIntegers(size_t input) {
   Integers numbers;
-  if (std::optional<Tensor> value = constantInput(*this, proto, input))
+  if (Expr x = (*this)[input]; auto value = x ? constant(x, describeInput(input)) : std::nullopt)
     for (int64_t i = 0; i < value->size(); ++i)
       numbers.push_back(bounded(value->integer(i)));
   return numbers;
 }
 
 SmallVector<double> Node::constantReals(size_t input) {
-  std::optional<Tensor> value = constantInput(*this, proto, input);
+  Expr x = (*this)[input];
+  std::optional<Tensor> value = x ? constant(x, describeInput(input)) : std::nullopt;
   return value ? llvm::to_vector(value->reals()) : SmallVector<double>();
 }
 
@@ -211,7 +309,13 @@ Axes Node::resolve(ArrayRef<int64_t> axes, int64_t rank) {
 //===--- the rest of the graph ---===//
 
 Expr Node::expect(Expr x, Expr condition, const Twine &message) {
-  if (std::optional<Tensor> holds = known(condition)) {
+  std::optional<Tensor> holds = known(condition);
+  // What is said of every element says nothing in a run that has none.
+  if (!holds && followsVaryingSizes(condition))
+    if (holds = expander.constants.elements.findUniform(condition);
+        holds && holds->integer(0) == 0 && condition.count().min() == 0)
+      holds.reset();
+  if (holds) {
     bool fails = llvm::is_contained(holds->reals(), 0);
     if (!fails || !require(static_cast<bool>(expander.condition), message))
       return x;
@@ -221,14 +325,17 @@ Expr Node::expect(Expr x, Expr condition, const Twine &message) {
   return b.create<ExpectOp>(x, condition, b.ops().getStringAttr(kind() + ": " + message));
 }
 
-Expr Node::checkedIndices(Expr positions, int64_t size) {
-  auto extent = static_cast<double>(size);
-  Expr wrapped = select(positions < 0, positions + extent, positions), isAfterStart = wrapped >= 0;
-  return expect(wrapped, isAfterStart & (wrapped < extent),
-                "an index is outside an axis of size " + Twine(size));
+Expr Node::checkedIndices(Expr positions, const Size &size) {
+  Expr isNegative = positions < 0;
+  Expr wrapped = select(isNegative, positions + positions.filled(size), positions);
+  Expr isAfterStart = wrapped >= 0;
+  return expect(wrapped, isAfterStart & (wrapped < wrapped.filled(size)),
+                "an index is outside an axis of size " + size.str());
 }
 
-Expr Node::random(ArrayRef<int64_t> shape) {
+bool Node::isConditional() const { return static_cast<bool>(expander.condition); }
+
+Expr Node::random(const Sizes &shape) {
   require(expander.options.training, "it draws random numbers, which will not be those of another "
                                      "runtime; add --training to allow that");
   return expander.draw(b, shape);
@@ -263,13 +370,20 @@ Expected<Results> Node::tryCall(StringRef name, Expr condition) {
     return success(isMisfit);
   });
   ExprBuilder own = b;
+  Operation *function = b.ops().getInsertionBlock()->getParentOp();
+  mlir::ArrayAttr required = attr::requirements.get(function);
   Results results =
       Node(expander, scope, proto, own, data).call(name, {}, condition ? own(condition) : Expr());
   if (expander.hasUnsupported)
     b.abandon();
-  if (own.failed())
-    return makeError("{0}", problem);
-  return results;
+  if (!own.failed())
+    return results;
+  // A side that is given up needs nothing of the sizes.
+  if (required)
+    attr::requirements.set(function, required);
+  else
+    attr::requirements.remove(function);
+  return makeError("{0}", problem);
 }
 
 } // namespace ingot::onnx

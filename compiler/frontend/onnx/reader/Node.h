@@ -2,6 +2,8 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
 
+#include "compiler/frontend/onnx/sizes/Elements.h"
+#include "compiler/frontend/onnx/sizes/SizeLogic.h"
 #include "ops/compose/Idioms.h"
 
 namespace onnx {
@@ -49,6 +51,11 @@ public:
   bool ok() const { return !b.failed(); }
   /// Reports a problem unless `condition` holds, and returns `ok()`.
   bool require(bool condition, const Twine &message);
+  /// The same for relations between sizes. Each run checks one that holds in only some.
+  bool requireAtMost(const Size &lhs, const Size &rhs, const Twine &message);
+  bool requireEqual(const Size &lhs, const Size &rhs, const Twine &message);
+  /// The number that `size` is. If it varies, that is a problem, in which `what` names it.
+  int64_t fixed(const Size &size, const Twine &what);
   /// Tells the user of something that is no problem yet.
   void remark(const Twine &message);
 
@@ -63,7 +70,8 @@ public:
   bool hasOutput(size_t i) const;
   bool hasRank(size_t input, int64_t least, int64_t most);
   bool hasRank(size_t input, int64_t rank) { return hasRank(input, rank, rank); }
-  bool hasShape(size_t input, ArrayRef<int64_t> shape);
+  /// Where a size varies, the input has just these sizes from then on.
+  bool hasShape(size_t input, const Sizes &shape);
   /// An input of one element, without axes; `fallback` in the first input's type if left out.
   Expr scalar(size_t input, double fallback = 0);
   /// An input of integers, as i64.
@@ -81,9 +89,24 @@ public:
   Integers constantIntegers(size_t input);
   SmallVector<double> constantReals(size_t input);
   int64_t constantInteger(size_t input, int64_t fallback = 0);
+  /// The integers in `x`, which may differ between runs, if they follow from literals and sizes.
+  std::optional<Sizes> knownSizes(Expr x);
+  /// The same, if they are evenly spaced and follow from a size that varies.
+  std::optional<Progression> knownProgression(Expr x);
+  /// Whether sizes that vary decide `x`, and no data does.
+  bool followsVaryingSizes(Expr x);
+  /// As `constant` and `constantIntegers`, for integers that may differ between runs.
+  Sizes sizesIn(Expr x, const Twine &what);
+  Sizes inputSizes(size_t input);
+  Size inputSize(size_t input, const Size &fallback = 0);
+  /// Those that will be the shape of one tensor.
+  Sizes inputShape(size_t input);
   /// From the attribute that early opsets have, or the input that replaced it.
   Integers integersOrInput(StringRef name, size_t input) {
     return has(name) ? integers(name) : constantIntegers(input);
+  }
+  Sizes sizesOrInput(StringRef name, size_t input) {
+    return has(name) ? Sizes(integers(name)) : inputSizes(input);
   }
 
   //===--- attributes ---===//
@@ -118,9 +141,11 @@ public:
   /// `x`, in a run that fails with `message` unless `condition` holds.
   Expr expect(Expr x, Expr condition, const Twine &message);
   /// `positions` from `-size` on, as ones from 0 on. Any that is out of range fails the run.
-  Expr checkedIndices(Expr positions, int64_t size);
+  Expr checkedIndices(Expr positions, const Size &size);
+  /// Whether the results count only in the runs that take a branch or a step.
+  bool isConditional() const;
   /// Fresh f32 numbers in [0, 1).
-  Expr random(ArrayRef<int64_t> shape);
+  Expr random(const Sizes &shape);
   /// Whether there is no problem, and room in the graph for `steps` more of a loop.
   bool mayUnroll(int64_t steps);
   /// Keeps the weight behind an input out of `--grad params`.
@@ -132,12 +157,14 @@ public:
 
   ExprBuilder &b;
   const int64_t opset;
-  const SmallVector<Datum> data;
+  SmallVector<Datum> data;
   /// Whether a value that decides a shape grows with the batch of a probe.
   bool hasReadBatch = false;
 
 private:
   const ::onnx::AttributeProto *find(StringRef name) const;
+  std::string describeInput(size_t input) const;
+  void reportUnknown(Expr x, const Twine &what);
 
   Expander &expander;
   Scope &scope;

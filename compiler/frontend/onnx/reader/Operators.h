@@ -63,17 +63,17 @@ void addSourceOperators(OperatorTable &table);
 /// Halves go to the even neighbour.
 Expr roundToEven(Expr x);
 /// The least and the greatest number of a type; infinities for floats.
-Expr extreme(ExprBuilder &b, DType dtype, ArrayRef<int64_t> shape, bool greatest);
+Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest);
 /// The activation that ONNX names so, with its parameters if given; null if there is none.
 Expr activate(StringRef name, Expr x, std::optional<double> alpha, std::optional<double> beta);
 /// The convolution of `n`, on these values for its data and its weight; channels-last.
 Expr convolve(Node &n, Expr x, Expr weight);
 /// `x` cut along `axis` into parts of `sizes`.
-SmallVector<Value, 0> split(Node &n, Expr x, int64_t axis, ArrayRef<int64_t> sizes);
+SmallVector<Value, 0> split(Node &n, Expr x, int64_t axis, const Sizes &sizes);
 /// The row-major positions in a tensor of `shape` of the elements that `indices` picks on `axis`.
-Expr locateElements(Node &n, ArrayRef<int64_t> shape, Expr indices, int64_t axis);
+Expr locateElements(Node &n, const Sizes &shape, Expr indices, int64_t axis);
 /// The same for the index tuples along the last axis of `tuples`, after `batchAxes` shared ones.
-Expr locateTuples(Node &n, ArrayRef<int64_t> shape, Expr tuples, int64_t batchAxes);
+Expr locateTuples(Node &n, const Sizes &shape, Expr tuples, int64_t batchAxes);
 /// The weight of a pixel at `distance` in cubic interpolation with coefficient `a`.
 Expr cubicWeight(Expr distance, double a);
 

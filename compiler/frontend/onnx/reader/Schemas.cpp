@@ -130,7 +130,8 @@ Expected<FunctionProto> getStandardBody(const NodeProto &node, const Opsets &ops
     type.mutable_tensor_type()->set_elem_type(fromDType(dtypeOf(input)));
     auto *shape = type.mutable_tensor_type()->mutable_shape();
     for (int64_t size : cast<ShapedType>(input).getShape())
-      shape->add_dim()->set_dim_value(size);
+      if (auto *axis = shape->add_dim(); !ShapedType::isDynamic(size))
+        axis->set_dim_value(size);
   }
   try {
     // A body is written for an opset of its own, which it imports.

@@ -1,0 +1,34 @@
+// Choices between sizes, as sizes. A truth value is a size that is 1 or 0.
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_SIZES_SIZELOGIC_H
+#define INGOT_COMPILER_FRONTEND_ONNX_SIZES_SIZELOGIC_H
+
+#include "ops/base/Size.h"
+
+namespace ingot::onnx {
+
+inline Size magnitudeOf(const Size &size) { return maxOf(size, -size); }
+inline Size whetherLess(const Size &lhs, const Size &rhs) { return clamp(rhs - lhs, 0, 1); }
+inline Size whetherEqual(const Size &lhs, const Size &rhs) {
+  return 1 - minOf(magnitudeOf(rhs - lhs), 1);
+}
+inline Size choose(const Size &truth, const Size &onTrue, const Size &onFalse) {
+  if (truth.isFixed())
+    return truth == 0 ? onFalse : onTrue;
+  return onFalse + truth * (onTrue - onFalse);
+}
+/// A negative position counts from the end.
+inline Size wrapPosition(const Size &position, const Size &size) {
+  return position + whetherLess(position, 0) * size;
+}
+
+/// The most dimensions and operations that a size may have when it is written out, and the most
+/// terms of a tensor's number of elements. Each step of a graph could otherwise double them.
+constexpr int64_t mostSizeParts = 1000;
+bool isTooIntricate(const Size &size);
+/// The same of any size in `shape`, or of their product.
+bool isShapeTooIntricate(const Sizes &shape);
+std::string describeIntricacy();
+
+} // namespace ingot::onnx
+
+#endif
