@@ -126,6 +126,10 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
     if (const Tensor *weight = findArray(import.weights, name.str()))
       origins.compiledIn[name.str()] = *weight;
   };
+  mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
+  if (!module)
+    return takeError();
+  Narrowing::adoptRanges(mainOf(*module), import);
   Narrowing narrowing;
   bool hasRanges = Narrowing::hasRanges(import);
   constexpr int mostRounds = 4;
@@ -140,7 +144,8 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
       break;
   }
 
-  mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, import);
+  if (hasRanges)
+    module = readGraph(&context, text, import);
   if (!module || failed(runSteps(*module, Step::Import, Step::Infer)) ||
       (!stopped && hasRanges && failed(narrowing.record(mainOf(*module)))) ||
       (!stopped && failed(runSteps(*module, Step::Differentiate, Step::Differentiate))))

@@ -80,6 +80,20 @@ bool Narrowing::hasRanges(const ImportOptions &options) {
          !llvm::all_of(llvm::make_second_range(options.dimensions), std::mem_fn(&Size::isFixed));
 }
 
+void Narrowing::adoptRanges(func::FuncOp main, ImportOptions &options) {
+  std::map<std::string, Dimension> own;
+  for (Type type : llvm::make_filter_range(main.getArgumentTypes(), hasVaryingSize))
+    for (const Size &size : sizesOf(type))
+      for (const Dimension &dimension : size.dimensions())
+        own[dimension.name] = dimension;
+  for (const Sizes &shape : llvm::make_second_range(options.shapes))
+    for (const Size &size : shape)
+      for (const Dimension &dimension : size.dimensions())
+        own.erase(dimension.name);
+  for (const auto &[name, dimension] : own)
+    options.dimensions.try_emplace(name, dimension);
+}
+
 FailureOr<bool> Narrowing::learn(func::FuncOp main, ImportOptions &options) {
   for (BlockArgument argument : main.getArguments())
     declared.try_emplace(Port::ofArgument(argument).name().str(), sizesOf(argument));

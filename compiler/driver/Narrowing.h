@@ -15,6 +15,8 @@ namespace ingot {
 class Narrowing {
 public:
   static bool hasRanges(const ImportOptions &options);
+  /// Adds the ranges that the graph's own file has given the arguments of `main`.
+  static void adoptRanges(func::FuncOp main, ImportOptions &options);
 
   /// Learns from `main`, as imported with `options`. True if it has changed those, so that the next
   /// import will know more. Fails, with a diagnostic, if the graph cannot take a range at all.

@@ -14,8 +14,9 @@ SmallVector<RequirementAttr> getRequirements(func::FuncOp function) {
 void addRequirement(func::FuncOp function, RequirementAttr requirement) {
   SmallVector<Attribute> all;
   for (RequirementAttr known : getRequirements(function)) {
-    if (known.getSlack() == requirement.getSlack() &&
-        known.getIsEquality() >= requirement.getIsEquality())
+    if (known.getIsEquality()
+            ? llvm::is_contained({known.getSize(), -known.getSize()}, requirement.getSize())
+            : known.getSlack() == requirement.getSlack() && !requirement.getIsEquality())
       return;
     all.push_back(known);
   }
