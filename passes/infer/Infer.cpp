@@ -75,6 +75,8 @@ public:
       return;
     }
     state.builder().fixed(state.count(), "the size of a state");
+    if (state.builder().failed())
+      return;
     Value &latest = latestState.try_emplace(state, state).first->second;
     // An earlier update may stand later in the graph.
     OpBuilder::InsertionGuard guard(builder);

@@ -83,12 +83,13 @@ Results expandCtc(Node &n) {
     return {};
   int64_t steps = n.b.fixed(n[0].sizes()[0], "the number of steps of a CTC loss");
   Size batch = n[0].sizes()[1], length = n[1].sizes()[1], states = 2 * length + 1;
-  if (n.b.failed() || !n.mayUnroll(steps))
-    return {};
+
   bool blankIsFirst = n.choice("blank_label", {"first", "last"}) == "first";
   double blank =
       blankIsFirst ? 0
                    : static_cast<double>(n.b.fixed(n[0].sizes()[2] - 1, "the class of the blank"));
+  if (n.b.failed() || !n.mayUnroll(steps))
+    return {};
   auto column = [&](Expr x) { return x.cast(DType::I64).reshape({batch, 1}); };
   Expr labels = n[1].conform({batch, length}).cast(DType::I64),
        isPadding = equal(labels, blankIsFirst ? 0 : -1);
