@@ -5,25 +5,35 @@
 namespace ingot::onnx {
 namespace {
 
-/// The slice of the first input that `indices` pick on `axis`, if they follow from sizes and are
-/// evenly spaced. What it needs of the sizes is checked before a run, which then checks no index.
-Expr findPickedSlice(Node &n, Expr indices, int64_t axis) {
-  Size size = n[0].sizes()[axis], count = indices.count();
+/// What `indices` pick on `axis` as a slice, if they follow from sizes and are evenly spaced; else
+/// null. What it needs of the sizes is checked before a run, which then checks no index.
+Expr takeAsSlice(Node &n, Expr table, Expr indices, int64_t axis) {
+  if (!n.ok() || n.isConditional())
+    return {};
+  Sizes shape = table.sizes();
+  Size size = shape[axis], count = indices.count();
   std::optional<Progression> picked = n.knownProgression(indices);
   if (auto only = count == 1 && !size.isFixed() ? n.knownSizes(indices) : std::nullopt)
     picked = {only->front(), 1};
-  if (!picked || n.isConditional())
+  if (!picked)
     return {};
-  Size last = picked->first + maxOf(count - 1, 0) * picked->step;
-  if (count != 1 && minOf(picked->first, last).min() < 0)
+  Size span = maxOf(count - 1, 0) * picked->step;
+  // Several that cross 0 would lie at both ends.
+  if (count != 1 && (picked->first + minOf(span, 0)).min() < 0)
     return {};
   Size first = wrapPosition(picked->first, size);
-  last += first - picked->first;
   std::string misfit = "an index is outside an axis of size " + size.str();
   if (count.min() > 0 && (!n.requireAtMost(0, first, misfit) ||
-                          !n.requireAtMost(maxOf(first, last) + 1, size, misfit)))
-    return n[0];
-  return n[0].sliceAxis(axis, first, count, picked->step);
+                          !n.requireAtMost(first + maxOf(span, 0) + 1, size, misfit)))
+    return table;
+  return table.sliceAxis(axis, first, count, picked->step)
+      .reshape(Sizes::join({shape.takeFront(axis), indices.sizes(), shape.dropFront(axis + 1)}));
+}
+
+/// `at` is known to be in range.
+Expr takeChecked(Node &n, Expr table, Expr at) {
+  Expr slice = takeAsSlice(n, table, at, 0);
+  return slice ? slice : take(table, at, 0);
 }
 
 Results expandGather(Node &n) {
@@ -31,20 +41,21 @@ Results expandGather(Node &n) {
   Expr indices = n.indices(1);
   if (!n.ok())
     return {};
+  if (Expr slice = takeAsSlice(n, n[0], indices, axis))
+    return slice;
   Sizes shape = n[0].sizes();
-  Sizes result = Sizes::join({shape.takeFront(axis), indices.sizes(), shape.dropFront(axis + 1)});
-  if (Expr slice = findPickedSlice(n, indices, axis))
-    return slice.reshape(result);
   indices = n.checkedIndices(indices, shape[axis]);
   // One known position is a view.
   if (std::optional<Tensor> only = indices.count() == 1 ? n.known(indices) : std::nullopt)
-    return n[0].sliceAxis(axis, only->integer(0), 1).reshape(result);
+    return n[0]
+        .sliceAxis(axis, only->integer(0), 1)
+        .reshape(Sizes::join({shape.takeFront(axis), indices.sizes(), shape.dropFront(axis + 1)}));
   return take(n[0], indices, axis);
 }
 
 Results expandGatherElements(Node &n) {
   Expr at = locateElements(n, n[0].sizes(), n.indices(1), n.axis(0));
-  return take(n[0].reshape(n[0].count()), at, 0);
+  return takeChecked(n, n[0].reshape(n[0].count()), at);
 }
 
 Results expandGatherND(Node &n) {
@@ -54,9 +65,8 @@ Results expandGatherND(Node &n) {
     return {};
   Sizes shape = n[0].sizes();
   size_t picked = batchAxes + n[1].sizes().back().constant();
-  return take(
-      n[0].reshape(Sizes::join({shape.takeFront(picked).product(), shape.dropFront(picked)})), at,
-      0);
+  Sizes rows = Sizes::join({shape.takeFront(picked).product(), shape.dropFront(picked)});
+  return takeChecked(n, n[0].reshape(rows), at);
 }
 
 Results expandTopK(Node &n) {
