@@ -8,10 +8,6 @@ function(ingot_runtime_library target)
   foreach(folder ${CUDA_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR} ${DNNL_INCLUDE_DIR})
     target_compile_options(${target} PRIVATE -idirafter${folder})
   endforeach()
-  # As base/Exports.h explains.
-  foreach(name runtime ingot_model ingot_context ingot_state)
-    target_compile_definitions(${target} PRIVATE ${name}=${name}_v5)
-  endforeach()
   # Unoptimised code would keep references to the C++ library that inlining removes.
   target_compile_options(${target} PRIVATE
     -O2 -g0 -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections ${ARGN})
@@ -29,6 +25,10 @@ function(ingot_link_inputs architecture loader)
     OUTPUT_NAME ingot_runtime
     ARCHIVE_OUTPUT_DIRECTORY ${folder})
   add_dependencies(ingot_runtime ingot_runtime_${architecture})
+  # It may be linked beside the runtime of an earlier release, as base/Exports.h explains.
+  foreach(name runtime ingot_model ingot_context ingot_state)
+    target_compile_definitions(ingot_runtime_${architecture} PRIVATE ${name}=${name}_v5)
+  endforeach()
 
   foreach(name libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 ${loader} libc_nonshared.a)
     execute_process(COMMAND ${CMAKE_C_COMPILER} ${ARGN} -print-file-name=${name}

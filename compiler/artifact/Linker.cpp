@@ -35,14 +35,14 @@ Error checkRuntime(const cpu::Target &target) {
 Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target,
                         StringRef output) {
   // `-z defs` against the versioned libraries binds each symbol to its current version.
-  // `-Bsymbolic` keeps this runtime's calls within itself when a program holds several, but for
-  // the one that finds where the program reads its errors.
-  std::vector<std::string> arguments{"ld.lld",        "-shared",
-                                     "-zdefs",        "-znow",
-                                     "-znoexecstack", "-Bsymbolic",
-                                     "--gc-sections", "--eh-frame-hdr",
-                                     "--threads=1",   "--undefined-glob=ingot_*",
-                                     "--as-needed",   "--export-dynamic-symbol=ingot_last_error"};
+  std::vector<std::string> arguments{"ld.lld",         "-shared",       "-zdefs",
+                                     "-znow",          "-znoexecstack", "--gc-sections",
+                                     "--eh-frame-hdr", "--threads=1",   "--undefined-glob=ingot_*",
+                                     "--as-needed"};
+  // This runtime's calls stay within it when a program holds several, but for the one that finds
+  // where the program reads its errors.
+  arguments.insert(arguments.end(),
+                   {"-Bsymbolic-functions", "--export-dynamic-symbol=ingot_last_error"});
   arguments.insert(arguments.end(), {"-soname", path::filename(output).str(), "-o", output.str()});
   llvm::append_range(arguments, objects);
   for (const char *name : {runtimeLibrary.data(), builtinsLibrary.data(), "libpthread.so.0",

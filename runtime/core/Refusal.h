@@ -8,10 +8,11 @@
 namespace ingot::runtime {
 
 /// Fails with `INGOT_ERROR_SHAPE`. `sizes` is room for `match`.
-ingot_status refuse(const ingot_program &program, const ingot_shape *shapes, int64_t *sizes);
+[[gnu::cold]] ingot_status refuse(const ingot_program &program, const ingot_shape *shapes,
+                                  int64_t *sizes);
 /// Likewise, with what one variant's ranges have against them.
-ingot_status refuse(const ingot_program &program, const abi::Variant &variant,
-                    const ingot_shape *shapes, int64_t *sizes);
+[[gnu::cold]] ingot_status refuse(const ingot_program &program, const abi::Variant &variant,
+                                  const ingot_shape *shapes, int64_t *sizes);
 
 } // namespace ingot::runtime
 

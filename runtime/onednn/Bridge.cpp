@@ -210,4 +210,4 @@ extern "C" const ingot::abi::Bridge ingotOneDnnBridgeV5 = {
 };
 
 extern "C" INGOT_SHARED const ingot::abi::Bridge ingotOneDnnBridgeV1
-    __attribute__((alias("ingotOneDnnBridgeV5")));
+    __attribute__((visibility("hidden"), alias("ingotOneDnnBridgeV5")));

@@ -27,7 +27,7 @@ public:
   /// In place of the one that has gone unused for longest.
   void adopt(Primitive *made) {
     destroy(std::exchange(primitives.back(), made));
-    std::ranges::rotate(primitives, primitives.end() - 1);
+    std::rotate(primitives.begin(), primitives.end() - 1, primitives.end());
   }
 
 private:

@@ -17,6 +17,7 @@ KINDS = {
     "several-cpus": ["--cpu=x86-64,x86-64-v3", "--embed-weights"],
     "onednn": ["--backend=onednn"],
     "cuda": ["--device=cuda:0", "--cuda-arch=sm_90"],
+    "ranges": ["--dim=batch=2..8", "--backend=onednn"],
 }
 
 
@@ -36,6 +37,7 @@ def test_either_order_shared_or_static(tmp_path, release, kind):
         source = [
             Path(__file__).with_name("two_releases.c"),
             *["-DNEW_HEADER_FIRST"] * is_new_first,
+            *["-DHAS_RANGES"] * (kind == "ranges"),
         ]
         execute(
             *system_c_command(), "-c", *source, f"-I{old}", f"-I{new}", "-o", tmp_path / "main.o"
