@@ -4,6 +4,7 @@
 #                   [DIM <name>=<size>...] [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
 #                   [OPTIONS <flag>...] [DEPENDS <file>...])
 #
+# A size may be a range, as in DIM length=1..512.
 # <target> is a library with the header <name>.h. It is compiled again when a file, an argument or
 # Ingot changes. STATIC implies EMBED_WEIGHTS. The property INGOT_DIRECTORY is the artifact's folder.
 # Unless NO_INSTALL is given, `cmake --install` puts a shared library and what it opens beside the

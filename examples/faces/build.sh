@@ -12,8 +12,8 @@ stage() {
   mv "$out/$name/$name.weights" "$out"
 }
 
-# A pyramid for square images, which finds faces from 1/16 of the side up.
-stage det1 propose --shape data=1,3,side,side --dim 'side=192|136|96|68|48|34|24|17'
+# One plan serves every level of the pyramid, for images of any proportions.
+stage det1 propose --shape data=1,3,12..1024,12..1024
 stage det2 refine --shape 'data=1|4|16,3,24,24'
 stage det3 output --shape 'data=1|4,3,48,48' --output conv6_2 --output prob1
 

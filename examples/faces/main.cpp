@@ -125,14 +125,20 @@ std::vector<Box> keepBest(std::vector<Box> boxes) {
   return kept;
 }
 
-/// The network scores a window of 12 pixels at every second one.
+/// The network scores a window of 12 pixels at every second one. The pyramid's first level finds
+/// faces of 1/16 of the shorter side, and each further one has half the pixels.
 std::vector<Box> propose(const Image &image) {
   Stage stage(propose_program());
   Box whole{0, 0, static_cast<float>(image.width), static_cast<float>(image.height)};
   std::vector<Box> boxes;
-  for (size_t level = 0; level < ingot_variant_count(propose_program()); ++level) {
-    ingot_shape in, out[2];
-    check(ingot_variant_shapes(propose_program(), level, &in, out));
+  ingot_range side;
+  check(ingot_input_range(propose_program(), /*variant=*/0, /*input=*/0, /*axis=*/2, &side));
+  auto [shorter, longer] = std::minmax(image.width, image.height);
+  for (double scale = std::min(16. * 12 / shorter, static_cast<double>(side.most) / longer);
+       std::lround(shorter * scale) >= side.least; scale /= std::sqrt(2)) {
+    ingot_shape in{4, {1, 3, std::lround(image.height * scale), std::lround(image.width * scale)}};
+    ingot_shape out[2];
+    check(ingot_resolve_shapes(propose_program(), &in, out));
     int64_t rows = out[0].sizes[2], columns = out[0].sizes[3], cells = rows * columns;
     std::vector<float> data, offsets(4 * cells), scores(2 * cells);
     image.sample(whole, in.sizes[2], in.sizes[3], data);

@@ -49,6 +49,25 @@ Json describe(const ingot_tensor_info &info, const ingot::Shape &shape) {
           {"shape", std::vector(shape.axes().begin(), shape.axes().end())}};
 }
 
+/// A size that is not the same in every run is -1.
+Json describeAll(const ingot::Model &model, Tensors tensors,
+                 decltype(ingot_input_range) findRange) {
+  Json list = Json::array();
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const ingot_tensor_info &info = *tensors[i];
+    if (info.flags & INGOT_TENSOR_STATE)
+      throw std::runtime_error("requests cannot share the state " + quoted(info));
+    ingot::Shape shape(std::span(info.shape, static_cast<size_t>(info.rank)));
+    for (size_t variant = 0; variant < ingot_variant_count(model.program()); ++variant)
+      for (size_t axis = 0; axis < shape.axes().size(); ++axis)
+        if (ingot_range range; findRange(model.program(), variant, i, axis, &range) != INGOT_OK ||
+                               range.least != info.shape[axis] || range.most != info.shape[axis])
+          shape.sizes[axis] = -1;
+    list.push_back(describe(info, shape));
+  }
+  return list;
+}
+
 template <typename T>
 bool fits(const Json &value) {
   if constexpr (std::same_as<T, bool>)
@@ -134,36 +153,8 @@ std::vector<size_t> listWanted(const Json &request, Tensors outputs) {
 } // namespace
 
 Json describeTensors(const ingot::Model &model) {
-  // A size that differs between the variants, or with the batch, is -1.
-  const ingot_program *program = model.program();
-  size_t inputCount = model.inputs().size();
-  std::vector<ingot_shape> common(inputCount + model.outputs().size()), shapes = common;
-  auto merge = [&] {
-    for (size_t i = 0; i < shapes.size(); ++i)
-      for (int64_t axis = 0; axis < common[i].rank; ++axis)
-        if (shapes[i].sizes[axis] != common[i].sizes[axis])
-          common[i].sizes[axis] = -1;
-  };
-  ingot::check(ingot_variant_shapes(program, 0, common.data(), common.data() + inputCount));
-  for (size_t variant = 0; variant < ingot_variant_count(program); ++variant) {
-    ingot::check(ingot_variant_shapes(program, variant, shapes.data(), shapes.data() + inputCount));
-    merge();
-    for (size_t i = 1; i < inputCount; ++i)
-      shapes[i].rank = -1;
-    shapes[0].sizes[0] *= 2;
-    if (ingot_resolve_shapes(program, shapes.data(), shapes.data() + inputCount) == INGOT_OK)
-      merge();
-  }
-
-  Json tensors{{"inputs", Json::array()}, {"outputs", Json::array()}};
-  for (size_t i = 0; i < common.size(); ++i) {
-    const ingot_tensor_info &info =
-        i < inputCount ? *model.inputs()[i] : *model.outputs()[i - inputCount];
-    if (info.flags & INGOT_TENSOR_STATE)
-      throw std::runtime_error("requests cannot share the state " + quoted(info));
-    tensors[i < inputCount ? "inputs" : "outputs"].push_back(describe(info, common[i]));
-  }
-  return tensors;
+  return {{"inputs", describeAll(model, model.inputs(), ingot_input_range)},
+          {"outputs", describeAll(model, model.outputs(), ingot_output_range)}};
 }
 
 Json infer(ingot::Context &context, std::string_view body, size_t mostBytes) {
