@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.e2e.artifact import test_ranges
 from tests.e2e.deploy import models
 from tests.e2e.graphs import test_models
 from tests.e2e.support import execute, ingot, inspect, needs_shared_models, normal, run, shape_flags
@@ -94,6 +95,14 @@ def test_a_static_library_with_its_weights(tmp_path, weights, tolerance):
     ]
     y = run_on_arm(tmp_path, graph, {"data": data}, *flags, library="libmodel.a")["y"]
     models.assert_predicts(y, data, tolerance=tolerance)
+
+
+def test_sizes_that_each_run_chooses(tmp_path):
+    flags = test_ranges.compile_for_c_program(tmp_path, "--target=aarch64-linux-gnu")
+    flags += ["-fuse-ld=lld", "-rtlib=compiler-rt", "-o", tmp_path / "main"]
+    execute("clang", f"--target={TRIPLE}", *flags)
+    emulator = ["qemu-execve-aarch64", "-cpu", "cortex-a53", "-L", SYSROOT]
+    test_ranges.assert_c_program_printed(execute(*emulator, tmp_path / "main"))
 
 
 @pytest.mark.parametrize("name", ["mobilenet-v2", "lstm"])

@@ -202,7 +202,11 @@ def test_the_cpp_wrapper(tmp_path):
     graph = g.save(
         tmp_path / "step.json", g.op("broadcast_mul", g.variable("x"), g.variable("w"), name="y")
     )
-    flags = ["--params", save(tmp_path / "w.npz", {"w": np.float32([[2, 3]])}), "--shape=x=1|3,2"]
+    flags = [
+        "--params",
+        save(tmp_path / "w.npz", {"w": np.float32([[2, 3]])}),
+        "--shape=x=1|2..5,2",
+    ]
     ingot("compile", graph, *flags, "--grad-add=w", "-o", tmp_path / "step")
     link = ["-std=c++20", *link_flags(tmp_path / "step", "step")]
     assert build_and_run(tmp_path, "g++", HERE / "programs/wrapper.cpp", *link).splitlines() == [
@@ -212,4 +216,5 @@ def test_the_cpp_wrapper(tmp_path):
         "'x' needs 2 of f32, not 2 of f64",
         "the model has 3 inputs, not 1",
         "there is no output 'nothing'",
+        "x[0] 2 5",
     ]

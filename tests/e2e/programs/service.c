@@ -1,6 +1,7 @@
-/* Uses two models, `net` and `other`, as a service would. Counts allocations by defining malloc. */
+/* Uses two models, `net` and `other`, as a service would. */
 
 #define _GNU_SOURCE
+#include "allocations.h"
 #include "ingot_dlpack.h"
 #include "net.h"
 #include "other.h"
@@ -19,23 +20,6 @@
       exit(1);                                                                                     \
     }                                                                                              \
   } while (0)
-
-#ifdef SANITIZED /* The sanitizer has its own malloc. */
-static long allocations = 1;
-#else
-static long allocations;
-void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_memalign(size_t, size_t);
-static void *counted(void *memory) {
-  __atomic_add_fetch(&allocations, 1, __ATOMIC_RELAXED);
-  return memory;
-}
-void *malloc(size_t size) { return counted(__libc_malloc(size)); }
-void *calloc(size_t count, size_t size) { return counted(__libc_calloc(count, size)); }
-int posix_memalign(void **memory, size_t alignment, size_t size) {
-  *memory = counted(__libc_memalign(alignment, size));
-  return !*memory;
-}
-#endif
 
 static float input[NET_IN_DATA_COUNT], expected[NET_OUT_Y_COUNT];
 static ingot_model *model;

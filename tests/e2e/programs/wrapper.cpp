@@ -40,4 +40,8 @@ int main() {
   printRefusal([&] { moved.run({std::array{1.0, 2.0}, {}, row}, {result, gradient}); });
   printRefusal([&] { moved.run({row}, {result, gradient}); });
   printRefusal([&] { state.read("nothing", gradient); });
+
+  const ingot::Model &model = moved.model();
+  std::cout << model.dimensions(1).at(0).name << " " << model.inputRange(0, 0, 1).least << " "
+            << model.outputRange(0, 0, 1).most << "\n";
 }
