@@ -15,7 +15,7 @@ Expr takeAsSlice(Node &n, Expr table, Expr indices, int64_t axis) {
   std::optional<Progression> picked = n.knownProgression(indices);
   if (auto only = count == 1 && !size.isFixed() ? n.knownSizes(indices) : std::nullopt)
     picked = {only->front(), 1};
-  if (!picked)
+  if (!picked || (picked->step == 0 && count.min() == 0))
     return {};
   Size span = maxOf(count - 1, 0) * picked->step;
   // Several that cross 0 would lie at both ends.
@@ -26,8 +26,12 @@ Expr takeAsSlice(Node &n, Expr table, Expr indices, int64_t axis) {
   if (count.min() > 0 && (!n.requireAtMost(0, first, misfit) ||
                           !n.requireAtMost(first + maxOf(span, 0) + 1, size, misfit)))
     return table;
-  return table.sliceAxis(axis, first, count, picked->step)
-      .reshape(Sizes::join({shape.takeFront(axis), indices.sizes(), shape.dropFront(axis + 1)}));
+  Sizes spread = shape;
+  spread[axis] = count;
+  Expr slice = picked->step != 0 ? table.sliceAxis(axis, first, count, picked->step)
+                                 : table.sliceAxis(axis, first, 1).broadcast(spread);
+  return slice.reshape(
+      Sizes::join({shape.takeFront(axis), indices.sizes(), shape.dropFront(axis + 1)}));
 }
 
 /// `at` is known to be in range.

@@ -41,6 +41,11 @@ Constants::Constants()
                       return probedBatch == 0 || !countOf(value).isMultipleOf(probedBatch);
                     }}) {}
 
+void Constants::addArgument(BlockArgument argument, const Tensor &value, bool isWeight) {
+  origins[argument] = {isWeight && findSpacing(value) ? Source::Counters : Source::Arguments};
+  values[argument] = value;
+}
+
 Constants::Origin Constants::originOf(Value value) {
   constexpr int64_t mostElements = 1 << 22;
   visitProducers(

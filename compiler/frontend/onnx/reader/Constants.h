@@ -11,8 +11,9 @@ namespace ingot::onnx {
 /// after which most are dead. Where sizes vary, `Elements` stands in for the interpreter.
 class Constants {
 public:
-  /// What a value follows from, from the most to the least certain.
-  enum class Source : uint8_t { Literals, Arguments, Data };
+  /// What a value follows from, from the most to the least certain. A counter is a weight of
+  /// evenly spaced integers, such as the positions 0, 1, 2 and so on.
+  enum class Source : uint8_t { Literals, Counters, Arguments, Data };
 
   /// The most elements that are worked out one by one.
   static constexpr int64_t mostNumbers = 256;
@@ -22,10 +23,7 @@ public:
   Constants &operator=(const Constants &) = delete;
 
   /// Offers the value of an argument to nodes that cannot do without.
-  void addArgument(Value argument, const Tensor &value) {
-    origins[argument] = {Source::Arguments};
-    values[argument] = value;
-  }
+  void addArgument(BlockArgument argument, const Tensor &value, bool isWeight);
 
   /// None unless `value` follows from no worse than `allowed`, by way of small tensors.
   std::optional<Tensor> evaluate(Value value, Source allowed);

@@ -36,7 +36,7 @@ Value Expander::getWeight(StringRef name, DType dtype, bool isTrainable) {
   BlockArgument added = graph.addArgument(name, dtype, value.shape(), Role::Weight);
   if (!isTrainable)
     graph.markAsStatistic(added);
-  constants.addArgument(added, value.converted(dtype));
+  constants.addArgument(added, value.converted(dtype), /*isWeight=*/true);
   return argument = added;
 }
 

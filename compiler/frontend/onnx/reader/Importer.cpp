@@ -108,7 +108,8 @@ private:
     if (const Tensor *sample = findArray(options.samples, name);
         sample && Sizes(sample->shape()) == *shape && shape->size() <= 1 &&
         sample->size() <= int64_t{2 * maxRank})
-      expander.constants.addArgument(argument, sample->converted(*dtype));
+      expander.constants.addArgument(cast<BlockArgument>(argument), sample->converted(*dtype),
+                                     /*isWeight=*/false);
     return success();
   }
 

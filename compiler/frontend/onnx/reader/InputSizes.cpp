@@ -81,31 +81,29 @@ bool InputSizes::isGiven(const std::string &input) const {
 
 std::optional<Size> InputSizes::findOpenSize(const ValueInfoProto &input, int axis) {
   const std::string &name = listAxes(input)[axis].dim_param();
+  std::optional<Size> given;
   if (auto bound = dimensions.find(name); bound != dimensions.end())
-    return bound->second;
-  if (auto own = options.dimensions.find(llvm::formatv("{0}[{1}]", input.name(), axis));
-      own != options.dimensions.end())
-    return own->second;
-  return followFormula(input, name);
-}
+    given = bound->second;
+  else if (auto own = options.dimensions.find(llvm::formatv("{0}[{1}]", input.name(), axis));
+           own != options.dimensions.end())
+    given = own->second;
+  std::optional<Size> formula = evaluate(name);
+  if (!formula || formula->max() < 0)
+    return given;
 
-std::optional<Size> InputSizes::followFormula(const ValueInfoProto &input,
-                                              const std::string &name) {
-  std::optional<Size> size = evaluate(name);
-  if (!size || size->max() < 0)
-    return std::nullopt;
   ExprBuilder b(builder.ops(), builder.locationOf(input.name()));
   auto isObservable = [&](const Dimension &it) { return observable.contains(it.name); };
-  if (llvm::all_of(size->dimensions(), isObservable)) {
-    b.requireAtMost(0, *size, "its size '" + name + "' may not be negative");
-    return size;
+  if (llvm::all_of(formula->dimensions(), isObservable)) {
+    b.requireAtMost(0, given.value_or(*formula), "its size '" + name + "' may not be negative");
+    return given.value_or(*formula);
   }
   // No axis shows `n` where a model has only `2*n`, so that is a dimension itself.
-  Size own(Dimension{name, std::max<int64_t>(size->min(), 0), size->max()});
-  int64_t spacing = (*size - size->constant()).largestFixedFactor();
-  b.requireEqual((own - size->constant()) % spacing, 0,
-                 "its size '" + name + "' goes in steps of " + Twine(spacing));
-  return dimensions[name] = own;
+  Size size =
+      given.value_or(Size(Dimension{name, std::max<int64_t>(formula->min(), 0), formula->max()}));
+  int64_t spacing = (*formula - formula->constant()).largestFixedFactor();
+  if (Size excess = (size - formula->constant()) % spacing; !excess.isFixed())
+    b.requireEqual(excess, 0, "its size '" + name + "' goes in steps of " + Twine(spacing));
+  return size;
 }
 
 LogicalResult InputSizes::checkGiven(const ValueInfoProto &input, const Sizes &given) {

@@ -24,7 +24,6 @@ private:
   std::optional<Size> evaluate(StringRef formula) const;
   /// What the options make of an axis that the file leaves open.
   std::optional<Size> findOpenSize(const ValueInfoProto &input, int axis);
-  std::optional<Size> followFormula(const ValueInfoProto &input, const std::string &name);
   LogicalResult checkGiven(const ValueInfoProto &input, const Sizes &given);
   void askFor(const std::string &name);
   void addMissingFlag(StringRef flag, StringRef value);

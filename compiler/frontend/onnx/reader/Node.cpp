@@ -163,7 +163,9 @@ std::optional<Sizes> Node::knownSizes(Expr x) {
 }
 
 std::optional<Progression> Node::knownProgression(Expr x) {
-  return followsVaryingSizes(x) ? expander.constants.elements.findProgression(x) : std::nullopt;
+  return ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Counters)
+             ? expander.constants.elements.findProgression(x)
+             : std::nullopt;
 }
 
 Sizes Node::sizesIn(Expr x, const Twine &what) {
@@ -311,7 +313,8 @@ Axes Node::resolve(ArrayRef<int64_t> axes, int64_t rank) {
 Expr Node::expect(Expr x, Expr condition, const Twine &message) {
   std::optional<Tensor> holds = known(condition);
   // What is said of every element says nothing in a run that has none.
-  if (!holds && followsVaryingSizes(condition))
+  if (!holds && ok() &&
+      expander.constants.followsVaryingSizes(condition, Constants::Source::Counters))
     if (holds = expander.constants.elements.findUniform(condition);
         holds && holds->integer(0) == 0 && condition.count().min() == 0)
       holds.reset();

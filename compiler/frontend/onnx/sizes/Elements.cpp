@@ -59,6 +59,16 @@ Obstacle describeVaryingPlace() { return {"it is read from a place that varies"}
 
 } // namespace
 
+std::optional<int64_t> findSpacing(const Tensor &integers) {
+  int64_t count = integers.size();
+  if (isFloat(integers.dtype()) || count < 2 || !llvm::isInt<32>(integers.integer(0)) ||
+      !llvm::isInt<32>(integers.integer(1)))
+    return std::nullopt;
+  int64_t step = integers.integer(1) - integers.integer(0);
+  auto isInStep = [&](int64_t i) { return integers.integer(i) == integers.integer(i - 1) + step; };
+  return llvm::all_of(llvm::seq<int64_t>(2, count), isInStep) ? std::optional(step) : std::nullopt;
+}
+
 Number Elements::read(Value value, int64_t position) {
   return start(value, unflattenPosition(position, sizesOf(value)));
 }
@@ -80,7 +90,7 @@ std::optional<Progression> Elements::findProgression(Value value) {
     return Progression{*any, 1};
   auto [step, first] = any->divideTerms(position);
   auto isPosition = [](const Dimension &it) { return it.name[0] == positionMark; };
-  if (!step.isFixed() || step == 0 || llvm::any_of(first.dimensions(), isPosition))
+  if (!step.isFixed() || llvm::any_of(first.dimensions(), isPosition))
     return std::nullopt;
   return Progression{first, step.constant()};
 }
@@ -108,10 +118,20 @@ Number Elements::find(Value value, const Sizes &at) {
     scalar.setFrom(0, *whole, position);
     return scalar;
   }
-  if (!value.getDefiningOp() || !context.isOpen(value))
+  if (!context.isOpen(value))
     return describeVaryingPlace();
-  Number number = derive(value.getDefiningOp(), at);
+  Operation *op = value.getDefiningOp();
+  Number number = op ? derive(op, at) : findInArgument(value, at);
   return known[{value, at}] = number;
+}
+
+Number Elements::findInArgument(Value argument, const Sizes &at) {
+  std::optional<Tensor> whole = context.findTensor(argument);
+  std::optional<int64_t> step = whole ? findSpacing(*whole) : std::nullopt;
+  if (!step)
+    return describeVaryingPlace();
+  return Number::ofSize(whole->integer(0) + flattenPosition(at, whole->shape()) * *step,
+                        whole->dtype());
 }
 
 Number Elements::derive(Operation *op, const Sizes &at) {

@@ -14,6 +14,9 @@ struct Progression {
   int64_t step;
 };
 
+/// How far each of these integers lies from the one before, if that is always the same.
+std::optional<int64_t> findSpacing(const Tensor &integers);
+
 /// What the interpreter is to constants. It works backward from the element that is asked for, at a
 /// position that may vary itself, so it also reads the last of a `Range` of any length.
 class Elements {
@@ -44,6 +47,7 @@ private:
 
   Number start(Value value, const Sizes &at);
   Number find(Value value, const Sizes &at);
+  Number findInArgument(Value argument, const Sizes &at);
   Number derive(Operation *op, const Sizes &at);
   Number findInConcat(ConcatOp op, Sizes at);
   Number findInPad(PadOp op, Sizes at);
