@@ -147,11 +147,11 @@ private:
 
     for (auto [old, result] : llvm::zip(op.getResults(), results)) {
       Type expected = old.getType();
-      if (!refineShape(old, result.sizes()) || !refineDType(old, result.dtype()))
+      if (!fillUnknownSizes(old, result.sizes()) || !refineDType(old, result.dtype()))
         return mlir::emitError(op.getLoc())
                << op.getKind() << " gives " << formatType(result.value().getType())
                << ", but its readers need " << formatType(expected);
-      // Sizes that are equal in every run may differ in form, which binds only finished readers.
+      // Readers that still wait take the real sizes, and say themselves what they need of those.
       if (llvm::all_of(old.getUsers(), llvm::IsaPred<ForeignOp, func::ReturnOp>))
         setType(old, result.value().getType());
       old.replaceAllUsesWith(result.conform(sizesOf(old)));
