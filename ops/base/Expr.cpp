@@ -160,7 +160,7 @@ Expr Expr::reshape(const Sizes &to) const {
   if (to == from)
     return *this;
   Size count = from.product(), wanted = to.product();
-  if (count == wanted || !mayEqual(count, wanted) || !isValidShape(to))
+  if (owner->failed() || count == wanted || !mayEqual(count, wanted) || !isValidShape(to))
     return owner->createAs<ReshapeOp>(dtype(), to, held);
 
   std::optional<Sizes> wholes = findWholeParts(from, to);
