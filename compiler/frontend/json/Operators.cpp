@@ -134,7 +134,10 @@ Expr expandSlice(Node &n) {
   // An expression such as `length - 1` is negative where there is nothing to take.
   for (auto [start, size] : llvm::zip(starts, sizes))
     start = size == 0 ? maxOf(start, 0) : start;
-  return n.b.create<SliceOp>(n[0], starts, sizes, n.perAxis("steps", 1));
+  Integers steps = n.perAxis("steps", 1);
+  // A converted graph has slices that only make two sizes agree, and are idle once they do.
+  return sizes.isFixed() ? n.b.create<SliceOp>(n[0], starts, sizes, steps)
+                         : n[0].slice(starts, sizes, steps);
 }
 
 Expr expandPad(Node &n) {
