@@ -61,6 +61,18 @@ def test_a_step_matches_the_interpreter(deep, flags):
     assert "ok:" in ingot("check", *deep, "--optimizer=sgd", "--momentum=0.9", "--wd=0.1", *flags)
 
 
+def test_a_step_with_a_range_divides_by_each_batch(tmp_path):
+    net = Network(4, 6)
+    net.dense(6, 5)
+    graph, weights = net.save(tmp_path / "net.json", net.top), save(tmp_path / "w.npz", net.weights)
+    flags = ["--params", weights, "--loss=cross-entropy", "--optimizer=sgd"]
+    ingot("compile", graph, *flags, "--shape=data=1..8,6", "-o", tmp_path / "step")
+    inputs = {"data": normal(3, 6), "label": np.arange(3), "train.rate": np.float32(0.5)}
+    actual = run(tmp_path, tmp_path / "step", inputs)
+    for name, array in run(tmp_path, graph, inputs, *flags).items():
+        np.testing.assert_allclose(actual[name], array, atol=1e-6, err_msg=name)
+
+
 def test_a_loss_without_an_optimiser(tmp_path, deep):
     inputs = {"data": normal(4, 256), "label": np.arange(4)}
     results = run(tmp_path, deep[0], inputs, *deep[1:], "--grad=w15")

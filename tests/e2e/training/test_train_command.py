@@ -183,6 +183,20 @@ def test_an_onnx_model_learns_a_line(tmp_path):
     assert read_log(tmp_path / "out")["validation_loss"][-1] < 1e-9
 
 
+def test_a_graph_that_takes_no_range_of_batches_trains_alike(tmp_path):
+    """The last batch has one sample, and `squeeze` takes no range with 1 in it."""
+
+    def head(x, name):
+        squeezed = models.mx.sym.squeeze(x).reshape((-1, 5))
+        return models.mx.sym.SoftmaxOutput(squeezed, name=name)
+
+    plain, squeezing = (
+        train(tmp_path / str(i), *prepare(tmp_path, net, samples(9)), "--batch=4", "--epochs=2")
+        for i, net in enumerate([models.mlp(), models.mlp(head=head)])
+    )
+    assert_close(squeezing, plain, 1e-6)
+
+
 def test_resuming_after_kills_gives_the_same_bits(tmp_path, long_run):
     train(tmp_path / "whole", *long_run)
     folder = tmp_path / "broken"
