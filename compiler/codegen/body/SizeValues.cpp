@@ -1,6 +1,7 @@
 #include "compiler/codegen/body/SizeValues.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace ingot {
@@ -21,19 +22,26 @@ Value SizeValues::get(const Size &size) {
 Value SizeValues::build(const SizeAtom &atom) {
   if (atom.kind == SizeAtom::Kind::Dimension)
     return dimensions.at(atom.range.name);
-  Value lhs = get(atom.lhs), rhs = get(atom.rhs);
+  Value lhs = get(atom.lhs);
   if (atom.kind == SizeAtom::Kind::Min)
-    return arith::MinSIOp::create(b, lhs, rhs);
+    return arith::MinSIOp::create(b, lhs, get(atom.rhs));
   if (atom.kind == SizeAtom::Kind::Max)
-    return arith::MaxSIOp::create(b, lhs, rhs);
-
-  Value divisor = arith::MaxSIOp::create(b, rhs, get(1));
+    return arith::MaxSIOp::create(b, lhs, get(atom.rhs));
   if (atom.lhs.min() >= 0)
-    return arith::DivUIOp::create(b, lhs, divisor);
+    return divide(lhs, atom.rhs);
   // A negative number rounds down if its bits are inverted before and after the division.
   Value sign = arith::ShRSIOp::create(b, lhs, get(63));
-  Value magnitude = arith::XOrIOp::create(b, lhs, sign);
-  return arith::XOrIOp::create(b, arith::DivUIOp::create(b, magnitude, divisor), sign);
+  return arith::XOrIOp::create(b, divide(arith::XOrIOp::create(b, lhs, sign), atom.rhs), sign);
+}
+
+Value SizeValues::divide(Value numerator, const Size &divisor) {
+  Value quotient = arith::DivUIOp::create(b, numerator, get(maxOf(divisor, 1)));
+  // LLVM rebuilds the addresses in a loop from their formulas, and dares not move one out of the
+  // loop if it sees a division in it. Empty assembly hides that.
+  return mlir::LLVM::InlineAsmOp::create(b, quotient.getType(), quotient, "", "=r,0",
+                                         /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                         mlir::LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
 }
 
 Value SizeValues::countBits(const Size &size) {
@@ -49,8 +57,7 @@ SizeValues::Reciprocal SizeValues::invert(const Size &divisor) {
     Value bits = countBits(positive - 1), one = get(1);
     reciprocal.shift = arith::AddIOp::create(b, bits, get(llvm::Log2_64(Reciprocal::limit)));
     Value power = arith::ShLIOp::create(b, one, reciprocal.shift);
-    reciprocal.factor =
-        arith::AddIOp::create(b, arith::DivUIOp::create(b, power, get(positive)), one);
+    reciprocal.factor = arith::AddIOp::create(b, divide(power, divisor), one);
   }
   return reciprocal;
 }

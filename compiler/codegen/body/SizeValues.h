@@ -35,6 +35,7 @@ private:
   };
 
   Value build(const SizeAtom &atom);
+  Value divide(Value numerator, const Size &divisor);
 
   mlir::ImplicitLocOpBuilder b;
   llvm::StringMap<Value> dimensions;

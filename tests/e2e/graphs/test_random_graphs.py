@@ -4,6 +4,7 @@ import pytest
 
 from tests.fuzz.extremes import ExtremeGenerator
 from tests.fuzz.generator import Generator, generate
+from tests.fuzz.ranges import RangeGenerator
 from tests.fuzz.runner import check, live_nodes, save_failure, shrink
 
 
@@ -17,6 +18,8 @@ from tests.fuzz.runner import check, live_nodes, save_failure, shrink
         (ExtremeGenerator, "cpu", "native", range(120)),
         (ExtremeGenerator, "cpu", "x86-64", range(120, 150)),
         (ExtremeGenerator, "cuda", "native", range(150, 190)),
+        (RangeGenerator, "cpu", "native", range(50)),
+        (RangeGenerator, "cpu", "x86-64", range(50, 70)),
     ],
 )
 def test_random_graphs(tmp_path, generator, placement, cpu, seeds):
