@@ -44,6 +44,14 @@ def test_an_installed_program_finds_its_model(tmp_path, generator):
     project.assert_runs(project.install(tmp_path) / "bin/main")
 
 
+def test_a_model_with_a_range_and_no_file_of_weights(tmp_path):
+    graph = HERE / "programs/stand-in.json"
+    lines = f'find_package(ingot)\ningot_add_model(net GRAPH "{graph}" PARAMS DIM batch=1..9)'
+    project.configure(tmp_path, lines, "net", project.BUILD_TREE)
+    execute("cmake", "--build", tmp_path / "build", "--target", "net-compile")
+    assert inspect(tmp_path / "build/net.ingot")["dimensions"][0]["most"] == 9
+
+
 def test_the_depfile_lists_external_data(tmp_path):
     x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
     w = numpy_helper.from_array(np.float32([1, 2]), "w")
