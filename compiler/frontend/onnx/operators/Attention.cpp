@@ -23,7 +23,7 @@ Expr splitHeads(Node &n, AttentionInput input, StringRef count) {
 /// Gives each head of the queries its own copy.
 Expr repeatHeads(Expr x, const Size &heads) {
   Sizes s = x.sizes();
-  if (s[1] == heads)
+  if (x.builder().failed() || s[1] == heads)
     return x;
   return insertAxis(x, 2)
       .broadcast({s[0], s[1], heads / s[1], s[2], s[3]})
@@ -83,6 +83,8 @@ Results expandAttention(Node &n) {
     return {};
 
   int64_t width = n.has("scale") ? 1 : n.fixed(queries.sizes()[3], "the width of a head");
+  if (!n.ok())
+    return {};
   Expr scaled = queries.widened() * n.real("scale", 1 / std::sqrt(static_cast<double>(width)));
   DType type = scaled.dtype();
   Expr bias = buildBias(n, type, queries.sizes()[2], keys.sizes()[2]);

@@ -62,10 +62,11 @@ Results branchOnSizes(Node &n, Expr condition) {
 
 Results expandIf(Node &n) {
   Expr condition = asCondition(n, n.data[0]);
-  std::optional<Tensor> known = n.known(condition);
+  bool followsSizes = n.followsVaryingSizes(condition);
+  std::optional<Tensor> known = followsSizes ? n.given(condition) : n.known(condition);
   if (known || !n.ok())
     return n.call(known && known->integer(0) != 0 ? "then_branch" : "else_branch", {});
-  if (n.followsVaryingSizes(condition))
+  if (followsSizes)
     return branchOnSizes(n, condition);
   Results chosen, others;
   std::string first = llvm::toString(n.tryCall("then_branch", condition).moveInto(chosen));

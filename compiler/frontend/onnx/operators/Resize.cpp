@@ -109,7 +109,7 @@ private:
                         i < n.fixed(n[input].count(), "the number of scales");
          ++i) {
       Expr scale = unstack(n[input], 0, i);
-      std::optional<Tensor> known = n.known(scale);
+      std::optional<Tensor> known = n.given(scale);
       scales.push_back(known ? known->real(0) : Quantity(scale));
     }
     return scales;

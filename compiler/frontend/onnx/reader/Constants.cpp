@@ -25,6 +25,10 @@ static void visitProducers(Value root, function_ref<bool(Value)> isKnown,
   }
 }
 
+static bool isShortList(Value value) {
+  return !hasVaryingSize(value.getType()) && countOf(value).constant() <= Constants::mostNumbers;
+}
+
 Constants::Constants()
     : elements({.findTensor =
                     [this](Value value) {
@@ -68,10 +72,9 @@ bool Constants::followsVaryingSizes(Value value, Source allowed) {
 }
 
 std::optional<SmallVector<Number, 0>> Constants::listNumbers(Value value) {
-  Size count = countOf(value);
-  if (hasVaryingSize(value.getType()) || count.constant() > mostNumbers)
+  if (!isShortList(value))
     return std::nullopt;
-  return llvm::map_to_vector<0>(llvm::seq(count.constant()),
+  return llvm::map_to_vector<0>(llvm::seq(countOf(value).constant()),
                                 [&](int64_t i) { return elements.read(value, i); });
 }
 
@@ -105,12 +108,15 @@ std::optional<Tensor> Constants::evaluate(Value value, Source allowed) {
     return std::nullopt;
   if (!origin.varies)
     return probedBatch == 0 || isProved(value) ? compute(value) : std::nullopt;
-  std::optional<SmallVector<Number, 0>> numbers = listNumbers(value);
-  if (!numbers || !llvm::all_of(*numbers, std::mem_fn(&Number::literal)))
+  if (!isShortList(value))
     return std::nullopt;
   Tensor tensor(value.getType());
-  for (auto [i, number] : llvm::enumerate(*numbers))
-    tensor.setFrom(static_cast<int64_t>(i), *number.literal(), 0);
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    Number number = elements.read(value, i);
+    if (!number.literal())
+      return std::nullopt;
+    tensor.setFrom(i, *number.literal(), 0);
+  }
   return tensor;
 }
 

@@ -91,8 +91,9 @@ Value Expander::fold(ExprBuilder &b, Value value) {
 Value Expander::foldSizes(ExprBuilder &b, Value value) {
   if (std::optional<Tensor> known = constants.evaluate(value, Constants::Source::Literals))
     return buildLiteral(b, *known);
-  std::optional<SmallVector<Number, 0>> numbers = constants.listNumbers(value);
-  if (!numbers || isFloat(dtypeOf(value)) || dtypeOf(value) == DType::Bool)
+  bool isInteger = !isFloat(dtypeOf(value)) && dtypeOf(value) != DType::Bool;
+  auto numbers = isInteger ? constants.listNumbers(value) : std::nullopt;
+  if (!numbers)
     return value;
   Sizes sizes;
   for (const Number &number : *numbers) {
@@ -211,7 +212,8 @@ LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
       result = b(result.tensor).cast(*narrow);
   for (const Datum &result : results)
     for (Value tensor : result.items ? ArrayRef(*result.items) : ArrayRef(result.tensor))
-      node.require(!tensor || !isShapeTooIntricate(sizesOf(tensor)), describeIntricacy());
+      if (tensor && hasVaryingSize(tensor.getType()))
+        node.require(!isShapeTooIntricate(sizesOf(tensor)), describeIntricacy());
   if (options.probedBatch != 0 && node.ok())
     requireProportion(node, results, options.probedBatch);
   for (auto [i, name] : llvm::enumerate(proto.output())) {

@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/onnx/reader/Expander.h"
 #include "ops/compose/BatchProbe.h"
-#include "ops/dialect/Requirements.h"
+#include "ops/dialect/Signature.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -112,7 +112,7 @@ std::optional<Tensor> Node::constant(Expr x, const Twine &what) {
 }
 
 void Node::reportUnknown(Expr x, const Twine &what) {
-  if (!ok() || !expander.constants.followsVaryingSizes(x, Constants::Source::Arguments)) {
+  if (!followsVaryingSizes(x)) {
     require(false, what + " decides a shape, so it must be known when compiling. If it follows "
                           "from an input, put that input's value in --params");
     return;
@@ -133,7 +133,7 @@ void Node::reportUnknown(Expr x, const Twine &what) {
 }
 
 bool Node::followsVaryingSizes(Expr x) {
-  return ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Literals);
+  return ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Arguments);
 }
 
 /// Integers beyond any size are clamped.
@@ -169,7 +169,7 @@ std::optional<Progression> Node::knownProgression(Expr x) {
 }
 
 Sizes Node::sizesIn(Expr x, const Twine &what) {
-  if (ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Arguments))
+  if (followsVaryingSizes(x))
     x = x.cast(DType::I64);
   std::optional<Sizes> sizes =
       ok() ? findSizes(expander.constants, x, Constants::Source::Arguments) : std::nullopt;
