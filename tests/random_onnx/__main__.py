@@ -12,7 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.random_onnx.judge import check, find_case, save_failure
+from tests.random_onnx.generator import open_sizes
+from tests.random_onnx.judge import NO_RANGE, check, find_case, save_failure
 from tests.random_onnx.recipes import RECIPES
 
 
@@ -22,8 +23,12 @@ def judge(options, seed):
         return "had no model that the oracles agree on"
     case, expected = found
     case.flags += shlex.split(options.flags)
+    if options.ranges:
+        open_sizes(case, seed)
     if not (problem := check(case, expected)):
         return "passed"
+    if options.ranges and NO_RANGE.search(problem):
+        return "could not take their ranges"
     command = save_failure(case, expected, options.failures / str(seed))
     opset = case.model.opset_import[0].version
     print(f"seed {seed}: {case.operator} {opset}: {problem.strip()}\n  {command}", flush=True)
@@ -35,6 +40,7 @@ def main():
     parser.add_argument("operators", nargs="*", help="all, unless some are named")
     parser.add_argument("--count", type=int, default=1000, help="how many models")
     parser.add_argument("--seed", type=int, default=0, help="of the first model")
+    parser.add_argument("--ranges", action="store_true", help="compile for ranges of sizes")
     parser.add_argument("--flags", default="", help="for ingot, as in --flags=--no-fuse")
     parser.add_argument(
         "--failures", type=Path, default=Path("build/fuzz-onnx"), help="their place"

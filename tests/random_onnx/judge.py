@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import shlex
 import signal
 import subprocess
@@ -23,6 +24,8 @@ TOLERANCES = {"float16": 2e-3, "float32": 2e-5, "float64": 1e-7}
 LEEWAY = 5
 #: Beside the relative error: what docs/numbers.md allows, and the oracles' 1/6 as a float32.
 ABSOLUTE_ERRORS = {"Gelu": 2e-6, "HardSwish": 1e-7}
+#: How the compiler says that a node cannot take a range.
+NO_RANGE = re.compile("cannot vary from run to run|cannot take the range|only in some runs")
 
 onnxruntime.set_default_logger_severity(4)
 # Loads the evaluator's operators once, and not in each child process.

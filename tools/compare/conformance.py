@@ -79,7 +79,11 @@ def run_data_set(test: TestCase, given: Any, wanted: Any, flags: list[str]) -> O
             return Outcome(
                 "refused" if done.returncode == 1 and cause else "fails", cause or done.stderr
             )
-        results = dict(np.load(outputs))
+        return check_outputs(test, dict(np.load(outputs)), wanted)
+
+
+def check_outputs(test: TestCase, results: dict[str, NDArray[Any]], wanted: Any) -> Outcome:
+    graph = test.model.graph
     expected = name_tensors(graph.output, wanted)
     if list(results) != list(expected):
         return Outcome("fails", f"the outputs are {list(results)}")

@@ -2,9 +2,11 @@
 
 import re
 
+import pytest
+
 from tests.e2e.onnx_models import damage
 from tests.e2e.support import ROOT
-from tools.compare import conformance
+from tools.compare import conformance, ranged_nodes
 
 PASSING = set(conformance.PASSING.read_text().split())
 REASONS = (
@@ -34,3 +36,20 @@ def test_the_table_is_current():
 
 def test_damaged_models_compile_or_are_refused(tmp_path):
     assert damage.find_crashes(tmp_path, range(400)) == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "test_attention_4d_gqa_with_past_and_present",
+        "test_einsum_batch_diagonal",
+        "test_gather_elements_negative_indices",
+        "test_gridsample_reflection_padding",
+        "test_group_normalization_example_expanded",
+        "test_lstm_batchwise",
+        "test_sce_mean_weight",
+        "test_stft_with_window",
+    ],
+)
+def test_a_node_test_with_ranges(name):
+    assert ranged_nodes.judge(name) == conformance.Outcome("agrees")

@@ -9,7 +9,8 @@ from onnx import helper, numpy_helper
 
 from tests.e2e.onnx_models.models import assert_matches_onnxruntime, parse, write
 from tests.e2e.support import HERE, attempt, normal, refusal, run
-from tests.random_onnx.judge import check, find_case, save_failure
+from tests.random_onnx.generator import open_sizes
+from tests.random_onnx.judge import NO_RANGE, check, find_case, save_failure
 from tests.random_onnx.recipes import RECIPES
 
 ATTENTION = """net (float[1, 1, 3, 4] q, float[1, 1, 5, 4] k) => (float[1, 1, 3, 4] y) {
@@ -35,6 +36,17 @@ def test_random_models(tmp_path):
     assert len(judged) > 0.9 * len(found)
     for seed, pair in judged.items():
         assert check(*pair) is None, f"seed {seed}: {save_failure(*pair, tmp_path)}"
+
+
+@pytest.mark.parametrize("operator", ["AveragePool", "Pad", "Resize", "ScatterND", "Slice"])
+def test_random_models_with_ranges(operator):
+    problems = []
+    for seed in range(3):
+        case, expected = find_case(seed, operators=[operator])
+        open_sizes(case, seed)
+        problems.append(check(case, expected))
+    assert None in problems
+    assert all(NO_RANGE.search(problem) for problem in filter(None, problems)), problems
 
 
 @pytest.mark.parametrize("opset, keys", [(23, 5), (24, 1)])
