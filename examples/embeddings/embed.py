@@ -16,9 +16,9 @@ import ingot
 def embed(artifact: Path, tokenizer: Tokenizer, sentences: list[str]) -> NDArray[np.float32]:
     """One vector of length 1 for each sentence: the mean of its tokens' vectors."""
     model = ingot.load(artifact)
-    length = model.inputs["input_ids"].shape[1]
-    tokenizer.enable_truncation(length)
-    tokenizer.enable_padding(length=length)
+    # Each sentence runs at its own length, up to the end of the compiled range.
+    tokenizer.enable_truncation(model.inputs["input_ids"].ranges[1][-1])
+    tokenizer.no_padding()
     vectors = []
     for tokens in tokenizer.encode_batch(sentences):
         states = model.run(
@@ -26,7 +26,7 @@ def embed(artifact: Path, tokenizer: Tokenizer, sentences: list[str]) -> NDArray
             attention_mask=[tokens.attention_mask],
             token_type_ids=[tokens.type_ids],
         )["last_hidden_state"]
-        mean = states[0, : sum(tokens.attention_mask)].mean(0)
+        mean = states[0].mean(0)
         vectors.append(mean / np.linalg.norm(mean))
     return np.array(vectors)
 
