@@ -155,10 +155,11 @@ class Sweep:
         shapes = shape_flags({name: array.shape for name, array in arrays.items()})
         fixed = self.folder / "fixed"
         ingot("compile", self.subject.graph, *shapes, *self.types, *self.subject.flags, "-o", fixed)
-        ports = inspect(fixed)
-        for port in [*ports["inputs"], *ports["outputs"]]:
-            if port["name"].startswith(("head_grad.", "grad.")):
-                arrays[port["name"]] = normal(*port["shape"]).astype(f"float{port['dtype'][1:]}")
+        # With a range a head may take a gradient that it does not at some one size.
+        for i, port in enumerate(inspect(fixed)["outputs"]):
+            name = port["name"] if port["name"].startswith("grad.") else f"head_grad.{i}"
+            if port["dtype"].startswith("f"):
+                arrays[name] = normal(*port["shape"]).astype(f"float{port['dtype'][1:]}")
         return run(self.folder, fixed, arrays)
 
     def run_ranged(self, arrays):
