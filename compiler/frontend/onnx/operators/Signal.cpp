@@ -90,7 +90,7 @@ Expr transform(Node &n, Expr x, int64_t length, bool isInverse, bool isOneSided)
   if (!n.ok() ||
       !n.require(length > 0 && length / few <= longestFactor,
                  "the length must be a product of two numbers from 1 to " + Twine(longestFactor)) ||
-      !n.require(x.sizes().back() == 1 || x.sizes().back() == 2,
+      !n.require(llvm::is_contained({1, 2}, n.fixed(x.sizes().back(), "its last axis")),
                  "the last axis must have size 1 or 2"))
     return x;
   Sizes others = x.sizes().dropBack(2);
