@@ -113,12 +113,15 @@ def generate(seed, attempt, operators=()):
 def open_sizes(case, seed):
     """Gives ranges to some sizes of the inputs. A size of 1 stays, since it may broadcast."""
     chance = random.Random(seed)
-    sizes = sorted({size for x in case.inputs.values() for size in x.shape} - {1})
+    inputs = [value.type.tensor_type.shape.dim for value in case.model.graph.input]
+    # An image often varies where its weights, which may have the same sizes by chance, cannot.
+    is_image = inputs and len(inputs[0]) > 2 and chance.random() < 0.5
+    axes = inputs[0][2:] if is_image else [axis for shape in inputs for axis in shape]
+    sizes = sorted({axis.dim_value for axis in axes} - {1})
     chosen = [size for size in sizes if chance.random() < 0.7] or sizes[-1:]
-    for value in case.model.graph.input:
-        for axis in value.type.tensor_type.shape.dim:
-            if axis.dim_value in chosen:
-                axis.dim_param = f"n{axis.dim_value}"
+    for axis in axes:
+        if axis.dim_value in chosen:
+            axis.dim_param = f"n{axis.dim_value}"
     for size in chosen:
         least, most = min(size, chance.choice([0, 1, size])), size + chance.choice([1, 5, 40])
         case.flags.append(f"--dim=n{size}={least}..{most}")

@@ -133,7 +133,8 @@ def check(case, expected):
         except subprocess.TimeoutExpired:
             return "no answer in 120 s"
         # The oracles pool an image that is smaller than the window to nothing. That is a mistake.
-        if done.returncode == 1 and "do not fit an axis" in done.stderr and not expected[0].size:
+        is_small = re.search("do not fit an axis|its window needs", done.stderr)
+        if done.returncode == 1 and is_small and not expected[0].size:
             return None
         if done.returncode != 0:
             return f"exit status {done.returncode}: {done.stderr.rpartition('.onnx: ')[2][:300]}"

@@ -1,7 +1,7 @@
 """Small instances of well-known architectures, with seeded weights and sizes that vary."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,8 @@ class Architecture:
     #: Makes a PyTorch module, or for `keras` a Keras model.
     build: Callable[[], Any]
     keras: bool = False
+    #: How much each of its PyTorch weights scales the variance of its input.
+    gain: float = 1.5
 
     @property
     def exporters(self) -> list[str]:
@@ -227,8 +229,15 @@ ARCHITECTURES = {
     "mobilenet": transformer(
         "MobileNetV2ForImageClassification", IMAGE, depth_multiplier=0.25, tf_padding=False
     ),
-    "efficientnet": transformer(
-        "EfficientNetModel", IMAGE, width_coefficient=0.25, depth_coefficient=0.25, hidden_dim=320
+    "efficientnet": replace(
+        transformer(
+            "EfficientNetModel",
+            IMAGE,
+            width_coefficient=0.25,
+            depth_coefficient=0.25,
+            hidden_dim=320,
+        ),
+        gain=2.8,
     ),
     "convnext": transformer("ConvNextForImageClassification", IMAGE, **STAGES, num_stages=2),
     "unet": Architecture(IMAGE, build_unet),

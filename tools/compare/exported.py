@@ -32,6 +32,9 @@ def compare(name: str, exporter: str, flags: list[str]) -> float:
     """The largest error in any run, as a share of that run's largest output."""
     path, signature = obtain(name, exporter), ARCHITECTURES[name].signature
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    first, second, *_ = session.run(None, signature.make_inputs(signature.runs[0]))[0]
+    if np.abs(first - second).max() < 100 * TOLERANCE * np.abs(first).max():
+        raise ValueError(f"the output of {name} hardly depends on its input")
     errors = []
     with tempfile.TemporaryDirectory() as temporary:
         artifact, given, taken = (Path(temporary, each) for each in ["net", "in.npz", "out.npz"])

@@ -20,10 +20,12 @@ def export_from_torch(architecture: Architecture, path: Path, dynamo: bool) -> N
     module, signature = architecture.build().eval(), architecture.signature
     # The usual first weights are so small that a deep model would give almost nothing.
     with torch.no_grad():
-        for weight in module.parameters():
+        for name, weight in module.named_parameters():
             if weight.ndim > 1:
-                weight.normal_(std=(1.5 / weight[0].numel()) ** 0.5)
+                weight.normal_(std=(architecture.gain / weight[0].numel()) ** 0.5)
             else:
+                if name.endswith("weight"):
+                    weight.fill_(1)
                 weight.add_(torch.randn_like(weight) * 0.1)
     inputs = signature.make_inputs(signature.runs[0])
     axes = {
@@ -53,7 +55,11 @@ def export_from_keras(architecture: Architecture, path: Path) -> None:
     model, signature = architecture.build(), architecture.signature
     random = np.random.default_rng(0)
     for weight in model.trainable_weights:
-        weight.assign_add(random.normal(0, 0.1, weight.shape).astype(np.float32))
+        spread = 0.1
+        if len(weight.shape) == 4:
+            taps = weight.shape[:2] if weight.shape[3] == 1 else weight.shape[:3]
+            spread = (1.5 / np.prod(taps)) ** 0.5
+        weight.assign_add(random.normal(0, spread, weight.shape).astype(np.float32))
     ((name, example),) = signature.make_inputs(signature.runs[0]).items()
     shape = [None if isinstance(axis, str) else axis for axis in signature.axes[name]]
     types = [tensorflow.TensorSpec(shape, example.dtype, name)]
