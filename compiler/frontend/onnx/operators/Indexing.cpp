@@ -11,7 +11,7 @@ Expr takeAsSlice(Node &n, Expr table, Expr indices, int64_t axis) {
   if (!n.ok() || n.isConditional())
     return {};
   Sizes shape = table.sizes();
-  Size size = shape[axis], count = indices.count();
+  Size size = table.sizes()[axis], count = indices.count();
   std::optional<Progression> picked = n.knownProgression(indices);
   if (auto only = count == 1 && !size.isFixed() ? n.knownSizes(indices) : std::nullopt)
     picked = {only->front(), 1};

@@ -108,7 +108,7 @@ Results expandAffineGrid(Node &n) {
   };
   Expr grid = column(axes);
   for (int64_t axis = axes - 1; axis >= 0; --axis) {
-    Size count = size[axis + 2];
+    const Size &count = size[axis + 2];
     Expr index = axis == axes - 1 ? point : n.b.iota(size[axis + 2]);
     Expr centred = index.alongAxis(axis + 1, axes + 1).cast(DType::F64) * 2;
     centred = centred - centred.filled(count - 1);

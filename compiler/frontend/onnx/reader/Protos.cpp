@@ -22,7 +22,9 @@ constexpr TensorProto::DataType dataTypes[] = {
     TensorProto::BOOL,    TensorProto::INT8,     TensorProto::UINT8,  TensorProto::INT16,
     TensorProto::UINT16,  TensorProto::INT32,    TensorProto::UINT32, TensorProto::INT64};
 
-Shape sizesOf(const TensorProto &tensor) { return {tensor.dims().begin(), tensor.dims().end()}; }
+Shape shapeOfProto(const TensorProto &tensor) {
+  return {tensor.dims().begin(), tensor.dims().end()};
+}
 
 /// The first `bytes` of each number, which are its low ones.
 template <typename Numbers>
@@ -133,8 +135,8 @@ Expected<Tensor> readTensor(const TensorProto &tensor) {
   if (!dtype)
     return dtype.takeError();
   if (tensor.has_raw_data())
-    return makeTensor(*dtype, sizesOf(tensor), tensor.raw_data());
-  return makeTensor(*dtype, sizesOf(tensor), packTypedField(tensor, *dtype));
+    return makeTensor(*dtype, shapeOfProto(tensor), tensor.raw_data());
+  return makeTensor(*dtype, shapeOfProto(tensor), packTypedField(tensor, *dtype));
 }
 
 Expected<Tensor> densify(const Tensor &values, const Tensor &indices, ArrayRef<int64_t> shape) {
@@ -163,7 +165,7 @@ Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPa
   Expected<DType> dtype = toDType(tensor.data_type());
   if (!dtype)
     return dtype.takeError();
-  Shape shape = sizesOf(tensor);
+  Shape shape = shapeOfProto(tensor);
   StringRef location;
   uint64_t offset = 0, length = isValidShape(shape) ? product(shape) * byteSizeOf(*dtype) : 0;
   for (const auto &entry : tensor.external_data()) {

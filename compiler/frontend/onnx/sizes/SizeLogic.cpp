@@ -5,9 +5,11 @@ namespace ingot::onnx {
 /// False as soon as `size` has more parts than are `left`.
 static bool spendParts(const Size &size, int64_t &left) {
   for (const Size::Term &term : size.terms())
-    for (const auto &atom : term.atoms)
-      if (--left < 0 || !spendParts(atom->lhs, left) || !spendParts(atom->rhs, left))
+    for (const auto &atom : term.atoms) {
+      --left;
+      if (left < 0 || !spendParts(atom->lhs, left) || !spendParts(atom->rhs, left))
         return false;
+    }
   return true;
 }
 
