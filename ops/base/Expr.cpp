@@ -1,5 +1,6 @@
 #include "ops/base/Expr.h"
 
+#include "ops/base/Intricacy.h"
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/Requirements.h"
 
@@ -17,7 +18,9 @@ Expr ExprBuilder::fail(const Twine &message) {
 }
 
 bool ExprBuilder::checkShape(const Sizes &shape) {
-  if (!isValidShape(shape))
+  if (isShapeTooIntricate(shape))
+    fail(describeIntricacy());
+  else if (!isValidShape(shape))
     fail(describeInvalidShape(shape));
   return !hasFailed;
 }
@@ -188,10 +191,15 @@ Expr Expr::moveAxis(int64_t from, int64_t to) const {
 Expr Expr::broadcast(const Sizes &to) const {
   Sizes own = sizes(), aligned(to.size() - std::min(to.size(), own.size()), 1);
   aligned.append(own);
-  Sizes kept = aligned;
-  for (auto [size, wanted] : llvm::zip(kept, to))
-    size = size == 1 || (size.max() == 1 && wanted.max() > 1) ? 1 : wanted;
-  Expr source = reshape(aligned).conform(kept);
+  Sizes kept = aligned, lacking(aligned.size(), 0);
+  for (auto [size, lack, wanted] : llvm::zip(kept, lacking, to)) {
+    bool stretches = size == 1 || (size.max() == 1 && wanted.max() > 1);
+    // The first element of an axis is missing only when the result is empty too.
+    if (stretches && size == minOf(wanted, 1))
+      lack = 1 - size;
+    size = stretches ? 1 : wanted;
+  }
+  Expr source = reshape(aligned).pad(Sizes(aligned.size(), 0), lacking).conform(kept);
   return to == source.sizes() ? source : owner->createAs<BroadcastOp>(dtype(), to, source.held);
 }
 

@@ -63,6 +63,15 @@ Value BodyBuilder::onScalars(function_ref<Value()> body) {
   return body();
 }
 
+Value BodyBuilder::divide(Value numerator, const Size &divisor) {
+  Value positive = buildSize(maxOf(divisor, 1), indexType);
+  if (divisor.isFixed())
+    return arith::DivUIOp::create(*this, numerator, positive);
+  // An unsigned division by a variable would keep addresses in inner loops, as `SizeValues`
+  // explains.
+  return arith::DivSIOp::create(*this, numerator, positive);
+}
+
 Value BodyBuilder::buildAtom(const Index::Term &term) {
   if (term.atom->isVariable())
     return variables[term.atom->id];
@@ -72,7 +81,7 @@ Value BodyBuilder::buildAtom(const Index::Term &term) {
   largestNumerator = std::max(largestNumerator, largest);
   Value numerator = build(term.atom->operands[0]);
   if (divisor.isFixed() || std::max(largest, divisor.max()) >= SizeValues::Reciprocal::limit)
-    return arith::DivUIOp::create(*this, numerator, buildSize(maxOf(divisor, 1), indexType));
+    return divide(numerator, divisor);
   auto [factor, shift] = sizes->invert(divisor);
   Value scaled = arith::MulIOp::create(*this, numerator, splat(factor));
   return arith::ShRUIOp::create(*this, scaled, splat(shift));

@@ -46,6 +46,8 @@ public:
 
   /// A scalar of the index type.
   Value number(const Size &value);
+  /// `numerator` is not negative. A `divisor` below 1 counts as 1.
+  Value divide(Value numerator, const Size &divisor);
   /// `index`, which must not depend on the lane, as one number.
   Value scalarOf(const Index &index);
   /// An index for a number that is known to lie in [0, extent).

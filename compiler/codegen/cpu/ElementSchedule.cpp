@@ -52,18 +52,8 @@ static Integers splitLanes(const KernelFrame &frame, const Sizes &extents, int64
 
 /// A unit is one step of the vector loop, with the loops inside it. The loops outside it make up
 /// a row, so that a position is divided into indices once a row.
-Workload scheduleElements(const KernelFrame &frame) {
+static Workload buildRows(const KernelFrame &frame, LoopNest nest, int64_t lanes) {
   LoopBuilder &b = frame.b;
-  Sizes shape = sizesOf(frame.results[0]);
-  int64_t lanes = b.target.getLanes(dtypeOf(frame.results[0]));
-  LoopNest nest = b.plan(shape, lanes, [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
-  if (std::optional<Workload> turned = scheduleTranspose(frame, nest.extents))
-    return *turned;
-  // Splitting the innermost loop may have left it too short for a square, and still full of
-  // gathers.
-  if (constexpr double cyclesOfGather = 1.5; nest.cost >= cyclesOfGather)
-    if (std::optional<Workload> turned = scheduleTranspose(frame, shape))
-      return *turned;
   int64_t period = 1;
   if (joinsRows(frame, nest.extents, lanes)) {
     period = nest.extents.pop_back_val().constant();
@@ -110,9 +100,8 @@ Workload scheduleElements(const KernelFrame &frame) {
   };
 
   Value perRow = b.number(steps);
-  Value firstRow = arith::DivUIOp::create(b, frame.begin, perRow);
-  Value endRow =
-      arith::DivUIOp::create(b, arith::AddIOp::create(b, frame.end, b.number(steps - 1)), perRow);
+  Value firstRow = b.divide(frame.begin, steps);
+  Value endRow = b.divide(arith::AddIOp::create(b, frame.end, b.number(steps - 1)), steps);
   b.loop(firstRow, endRow, outer.product(), [&](const Index &row) {
     Indices at = b.materialize(delinearize(row, outer), outer);
     Value start = b.scalarOf(row * steps);
@@ -127,6 +116,20 @@ Workload scheduleElements(const KernelFrame &frame) {
   return Workload::of(outer.product() * steps,
                       nest.cost * static_cast<double>(width * product(inner.typical())),
                       inner.product());
+}
+
+Workload scheduleElements(const KernelFrame &frame) {
+  LoopBuilder &b = frame.b;
+  Sizes shape = sizesOf(frame.results[0]);
+  int64_t lanes = b.target.getLanes(dtypeOf(frame.results[0]));
+  LoopNest nest = b.plan(shape, lanes, [&](ArrayRef<Index> at) { frame.storeResults(at, shape); });
+  auto inRows = [&] { return buildRows(frame, nest, lanes); };
+  std::optional<Workload> turned = scheduleTranspose(frame, nest.extents, inRows);
+  // Splitting the innermost loop may have left it too short for a square, and still full of
+  // gathers.
+  if (constexpr double cyclesOfGather = 1.5; !turned && nest.cost >= cyclesOfGather)
+    turned = scheduleTranspose(frame, shape, inRows);
+  return turned ? *turned : inRows();
 }
 
 } // namespace ingot::cpu

@@ -10,10 +10,13 @@ namespace {
 
 /// `count` items in parts of one size, the last perhaps shorter.
 struct Partition {
-  Partition(const Size &count, const Size &size) : size(size), parts(ceilDiv(count, size)) {}
+  static Partition of(const Size &count, int64_t size) { return {size, ceilDiv(count, size)}; }
   /// A tiling has no one best size for a `count` that varies, but the least that parts should have.
   static Partition evenly(const Size &count, int64_t size) {
-    return {count, count.isFixed() ? size : ceilDiv(count, maxOf(count / size, 1))};
+    if (count.isFixed())
+      return of(count, size);
+    Size parts = maxOf(count / size, 1);
+    return {minOf(ceilDiv(count, parts), 2 * size), parts};
   }
 
   Size size, parts;
@@ -27,7 +30,7 @@ public:
         shape(sizesOf(op)), batches(shape.dropBack(2).product()), rows(shape[shape.size() - 2]),
         columns(shape.back()), depth(op.getDepth()), rowTiles(ceilDiv(rows, tile.rows)),
         panels(ceilDiv(columns, tile.columns)),
-        groups(panels, attr::tiling.get(op).getBlock()[1] / tile.columns),
+        groups(Partition::of(panels, attr::tiling.get(op).getBlock()[1] / tile.columns)),
         blocks(Partition::evenly(rowTiles, attr::tiling.get(op).getBlock()[0] / tile.rows)) {}
 
   Workload build() {
@@ -150,9 +153,10 @@ private:
         these.clamped.push_back(b.clampBelow(first + row, rows));
       body(these);
     };
-    // A lower tile than this is no quicker, since it waits for its panel.
-    constexpr int64_t lowest = 2;
-    if (tile.rows < 2 * lowest)
+    // A tile with fewer sums than this is no quicker, since each waits for its last step.
+    constexpr int64_t fewestSums = 8;
+    int64_t lowest = std::max<int64_t>(fewestSums * b.target.getLanes(type) / tile.columns, 1);
+    if (lowest >= tile.rows)
       return onTile(tile.rows);
     b.branch(
         b.compare(Predicate::Gt, i64, left, b.number(lowest)), [&] { onTile(tile.rows); },

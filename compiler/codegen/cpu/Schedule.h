@@ -34,8 +34,10 @@ struct KernelFrame : KernelResults {
 
 /// Any body of fusable ops, element by element.
 Workload scheduleElements(const KernelFrame &frame);
-/// None unless turning squares of the loops over `extents` in registers avoids gathers.
-std::optional<Workload> scheduleTranspose(const KernelFrame &frame, const Sizes &extents);
+/// None unless turning squares of the loops over `extents` in registers avoids gathers. A run whose
+/// loops are too short for a square takes the loops that `otherwise` builds.
+std::optional<Workload> scheduleTranspose(const KernelFrame &frame, const Sizes &extents,
+                                          function_ref<Workload()> otherwise);
 /// These four obey the tilings of their ops.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);

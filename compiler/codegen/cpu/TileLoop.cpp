@@ -62,12 +62,11 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
                    int64_t width, const Index &pass, const Size &passes, const TileStep &now) {
   // A core fetches several streams faster than one, so each line of an iteration has its own.
-  // A run with fewer passes than there are streams for leaves some lines to the CPU.
-  constexpr int64_t fewestPasses = 2;
   int64_t allBytes = now.steps * width * byteSizeOf(type), iterations = depth / now.steps;
-  int64_t streams =
-      ceilDiv(ceilDiv(allBytes, passes.fixed().value_or(std::max(passes.min(), fewestPasses))),
-              cacheLineBytes);
+  int64_t streams = ceilDiv(ceilDiv(allBytes, std::max<int64_t>(passes.min(), 1)), cacheLineBytes);
+  // Each then needs a register, so a run with few passes may leave some lines to the CPU.
+  if (!passes.isFixed())
+    streams = std::min(streams, now.steps);
   Size advance = ceilDiv(ceilDiv(allBytes, passes), streams);
   Index position = start * byteSizeOf(type) + (pass * iterations + now.iteration) * advance;
   for (int64_t stream = 0; stream < streams; ++stream)

@@ -1,5 +1,7 @@
 #include "compiler/frontend/common/SizeExpression.h"
 
+#include "ops/base/Intricacy.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace ingot {
@@ -7,17 +9,6 @@ namespace {
 
 constexpr size_t longestSizeExpression = 1 << 14;
 constexpr int deepestSizeExpression = 64;
-/// A short text can multiply out to a long size.
-constexpr int64_t mostAtomsOfSize = 1 << 10;
-
-/// With those inside other atoms.
-int64_t countAtoms(const Size &size) {
-  int64_t count = 0;
-  for (const Size::Term &term : size.terms())
-    for (const auto &atom : term.atoms)
-      count += 1 + countAtoms(atom->lhs) + countAtoms(atom->rhs);
-  return count;
-}
 
 /// The name at the start of `text`, if one that needs no quotes stands there.
 StringRef takePlainName(StringRef text) {
@@ -73,14 +64,14 @@ private:
   }
 
   Size bounded(const Size &size) {
-    if (countAtoms(size) > mostAtomsOfSize)
+    if (isTooIntricate(size))
       return fail("it has too many terms");
     return size.min() < -maxElements || size.max() > maxElements ? fail("it is out of range")
                                                                  : size;
   }
 
   Size times(const Size &lhs, const Size &rhs) {
-    bool isSmall = lhs.terms().size() * rhs.terms().size() <= mostAtomsOfSize;
+    bool isSmall = lhs.terms().size() * rhs.terms().size() <= mostSizeParts;
     return isSmall ? bounded(lhs * rhs) : fail("it has too many terms");
   }
 

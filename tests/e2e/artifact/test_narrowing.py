@@ -71,3 +71,23 @@ def test_any_batch_beside_ranges(tmp_path, skip_connection):
         np.testing.assert_array_equal(
             run(tmp_path, tmp_path / "out", {"x": x})["join"], x + largest
         )
+
+
+def test_the_first_row_of_nothing_broadcasts_to_nothing(tmp_path):
+    g = Graph()
+    x = g.variable("x")
+    first = g.op("slice", x, begin=(0,), end=(1,))
+    graph = g.save(tmp_path / "g.json", g.op("broadcast_sub", x, first, name="y"))
+    ingot("compile", graph, "--shape=x=0..9,3", "-o", tmp_path / "out")
+    for rows in 0, 1, 4:
+        x = normal(rows, 3)
+        np.testing.assert_array_equal(run(tmp_path, tmp_path / "out", {"x": x})["y"], x - x[:1])
+
+
+def test_a_size_whose_formula_doubles_at_each_node_is_refused(tmp_path):
+    g = Graph()
+    y = g.variable("x")
+    for count in range(400, 370, -1):
+        y = g.op("slice", y, begin=(-count,), end=(-1,))
+    message = refusal("inspect", g.save(tmp_path / "g.json", y), "--shape=x=1..500")
+    assert "node 'slice" in message and "over 1000 parts" in message

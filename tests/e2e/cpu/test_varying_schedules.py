@@ -69,6 +69,7 @@ def test_attention(tmp_path, queries, keys, width):
     "op, attributes, shape, kernel",
     [
         ("softmax", {}, "0..3,0..140", "reduce"),
+        ("transpose", {"axes": (0, 2, 1)}, "2,0..35,1..35", "transpose"),
         ("_np_cumsum", {"axis": 0}, "0..9,0..35", "scan"),
         ("topk", {"k": 3}, "1..3,3..70", "argsort"),
         ("argsort", {}, "2,0..70", "argsort"),
@@ -85,3 +86,15 @@ def test_scatter(tmp_path):
     head = g.op("take", g.variable("x"), g.variable("at"))
     flags = "--shape=x=1..9,0..35", "--shape=at=0..9", "--dtype=at=i32", "--grad=x"
     check(tmp_path, g, head, "scatter", *flags)
+
+
+@pytest.mark.parametrize("rows", ["1..512", "1..4000000"])
+def test_no_row_is_clamped_inside_the_sum(tmp_path, rows):
+    """LLVM leaves an address there if its formula has an unsigned division by a variable."""
+    g = Graph()
+    y = g.op("FullyConnected", g.variable("x"), g.variable("w"), num_hidden=2304, no_bias=True)
+    params = save(tmp_path / "w.npz", {"w": normal(2304, 768)})
+    flags = f"--params={params}", f"--shape=x={rows},768", "--cpu=x86-64-v3", "--emit=asm"
+    blocks = ingot("compile", g.save(tmp_path / "g.json", y), *flags).split("\n.LBB")
+    loops = [block.rpartition("vfmadd")[0] for block in blocks if block.count("vfmadd") > 24]
+    assert loops and not any("cmov" in loop for loop in loops)

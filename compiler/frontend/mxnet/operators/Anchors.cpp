@@ -23,9 +23,9 @@ Results expandPriors(Node &n) {
   Size height = n[0].sizes()[2], width = n[0].sizes()[3];
   DType type = n[0].dtype();
   bool hasSteps = steps[0] > 0 && steps[1] > 0;
-  Number down = hasSteps ? steps[0] : 1 / n.number(height),
-         across = hasSteps ? steps[1] : 1 / n.number(width);
-  SmallVector<Number> widths;
+  Quantity down = hasSteps ? steps[0] : 1 / n.number(height),
+           across = hasSteps ? steps[1] : 1 / n.number(width);
+  SmallVector<Quantity> widths;
   SmallVector<double> heights;
   auto add = [&](double size, double ratio) {
     widths.push_back(size * n.number(height) / n.number(width) * std::sqrt(ratio));
@@ -37,7 +37,7 @@ Results expandPriors(Node &n) {
     add(sizes[0], ratio);
   Box boxes = Box::fromCentre({(positions(n.b, width, 1, 3, type) + offsets[1]) * across,
                                (positions(n.b, height, 0, 3, type) + offsets[0]) * down,
-                               Number::vector(n.b, type, widths), literal(n.b, type, heights)});
+                               Quantity::vector(n.b, type, widths), literal(n.b, type, heights)});
   Expr all = stack(boxes.corners(), 3);
   return (n.flag("clip", false) ? clamp(all, 0, 1) : all).reshape({1, all.count() / 4, 4});
 }

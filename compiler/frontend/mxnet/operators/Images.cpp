@@ -17,10 +17,10 @@ Expr resizeLinearly(Expr x, int64_t axis, const Size &size, bool alignsCorners) 
   // A single pixel lies on the first one, whatever the rule.
   Size hasSteps = minOf(size - 1, 1);
   if (alignsCorners || size == 1) {
-    at = pixel * (Number(b, old - 1) / Number(b, maxOf(size - 1, 1)) * Number(b, hasSteps));
+    at = pixel * (Quantity(b, old - 1) / Quantity(b, maxOf(size - 1, 1)) * Quantity(b, hasSteps));
   } else {
-    at = (pixel + 0.5) * (Number(b, old) / Number(b, size)) - 0.5;
-    at = hasSteps == 1 ? at : at * Number(b, hasSteps);
+    at = (pixel + 0.5) * (Quantity(b, old) / Quantity(b, size)) - 0.5;
+    at = hasSteps == 1 ? at : at * Quantity(b, hasSteps);
   }
   Taps taps = Taps::withEdges(at, old);
   auto term = [&](size_t i) {

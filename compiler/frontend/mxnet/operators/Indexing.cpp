@@ -60,7 +60,7 @@ Expr flattenCoordinates(Node &n, Expr coordinates, const Sizes &shape) {
     return {};
   Expr position;
   for (int64_t axis = 0; axis < count; ++axis) {
-    Number size = n.number(shape[axis]);
+    Quantity size = n.number(shape[axis]);
     Expr given = unstack(coordinates.cast(DType::I64), 0, axis);
     Expr own = apply<ModOp>(given, size.like(given));
     position = position ? position * size + own : own;

@@ -56,7 +56,7 @@ Expr classGradient(Node &n, Expr p, Expr label, const ClassAxes &axes) {
   Size samples = p.sizes()[0], classes = p.sizes()[1], positions = p.sizes()[2];
   Expr isTarget = compare(Predicate::Eq, n.b.iota({1, classes, 1}), label);
   double smoothing = axes.isMultiple ? 0 : n.real("smooth_alpha", 0);
-  Number elsewhere = smoothing == 0 ? 0 : smoothing / n.number(classes - 1);
+  Quantity elsewhere = smoothing == 0 ? 0 : smoothing / n.number(classes - 1);
   Expr gradient = p - select(isTarget, p.filled(1 - smoothing), elsewhere.like(p));
 
   Expr isValid = compare(Predicate::Ne, label, n.real("ignore_label", -1));
@@ -134,7 +134,7 @@ Results expandRegression(Node &n) {
     loss = apply<AbsOp>(error);
     error = select(compare(Predicate::Gt, error, 0), error.filled(1), -1);
   }
-  Number perSample = n.number(n[0].sizes().dropFront().product());
+  Quantity perSample = n.number(n[0].sizes().dropFront().product());
   return attachLoss(n, output, error * (n.real("grad_scale", 1) / perSample),
                     meanOfAll(loss).value());
 }

@@ -92,7 +92,7 @@ Expr averageUnevenly(Expr x, int64_t axis, int64_t bins) {
   ExprBuilder &b = x.builder();
   if (b.failed())
     return x;
-  Number size(b, x.sizes()[axis]);
+  Quantity size(b, x.sizes()[axis]);
   auto count = static_cast<double>(bins);
   Size widest = ceilDiv(x.sizes()[axis], bins) + 1;
   int64_t rank = x.rank() + 1;

@@ -84,7 +84,7 @@ Expr variance(Node &n, Expr x, StringRef key) {
   return reduceListed(
              n, x.widened(),
              [&](Expr y, ArrayRef<int64_t> axes) {
-               Number count = n.number(Sizes(permute(y.sizes(), axes)).product());
+               Quantity count = n.number(Sizes(permute(y.sizes(), axes)).product());
                return y.variance(axes) * (count / (count - n.real("ddof", 0)));
              },
              key)

@@ -7,7 +7,7 @@
 namespace ingot::mxnet {
 
 Taps Taps::withZeros(Expr position, const Size &size) {
-  Number last(position.builder(), size - 1);
+  Quantity last(position.builder(), size - 1);
   Expr low = apply<FloorOp>(position), fraction = position - low;
   Taps taps{{low, low + 1}, {1 - fraction, fraction}};
   for (auto [pixel, weight] : llvm::zip(taps.pixels, taps.weights)) {
@@ -19,7 +19,7 @@ Taps Taps::withZeros(Expr position, const Size &size) {
 }
 
 Taps Taps::withEdges(Expr position, const Size &size, Expr isInside) {
-  Number last(position.builder(), size - 1);
+  Quantity last(position.builder(), size - 1);
   Taps taps = withZeros(clamp(position, 0, last.like(position)), size);
   for (Expr &weight : taps.weights)
     weight = isInside ? select(isInside, weight, 0) : weight;
@@ -29,7 +29,7 @@ Taps Taps::withEdges(Expr position, const Size &size, Expr isInside) {
 Expr interpolate(Expr images, Expr image, const Taps &rows, const Taps &columns) {
   if (images.builder().failed())
     return images;
-  Number height(images.builder(), images.sizes()[1]), width(images.builder(), images.sizes()[2]);
+  Quantity height(images.builder(), images.sizes()[1]), width(images.builder(), images.sizes()[2]);
   Expr pixels = unstack(groupAxes(images, 0, 3), 0, 0), total;
   for (auto [y, rowWeight] : llvm::zip(rows.pixels, rows.weights)) {
     for (auto [x, columnWeight] : llvm::zip(columns.pixels, columns.weights)) {
@@ -61,7 +61,7 @@ Results sampleAt(Node &n, Expr grid) {
 
 /// Maps pixels along an axis of `size` to the range from -1 to 1.
 Expr normalized(Expr pixels, const Size &size) {
-  return pixels / (Number(pixels.builder(), size - 1) / 2) - 1;
+  return pixels / (Quantity(pixels.builder(), size - 1) / 2) - 1;
 }
 
 Expr affineGrid(Node &n, Expr matrices) {

@@ -124,9 +124,9 @@ void addSourceOperators(OperatorTable &table) {
   };
   ofShape({"_contrib_index_array"}, expandIndexArray);
   ofShape({"shape_array", "_npx_shape_array"}, [](Node &n) -> Results {
-    return Number::vector(n.b, DType::I64, llvm::map_to_vector(n[0].sizes(), [&](const Size &size) {
-                            return n.number(size);
-                          }));
+    return Quantity::vector(
+        n.b, DType::I64,
+        llvm::map_to_vector(n[0].sizes(), [&](const Size &size) { return n.number(size); }));
   });
   ofShape({"size_array"},
           [](Node &n) -> Results { return n.b.constant(DType::I64, 1, n[0].count()); });

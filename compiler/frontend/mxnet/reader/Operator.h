@@ -3,9 +3,9 @@
 #ifndef INGOT_COMPILER_FRONTEND_MXNET_READER_OPERATOR_H
 #define INGOT_COMPILER_FRONTEND_MXNET_READER_OPERATOR_H
 
-#include "compiler/frontend/mxnet/reader/Number.h"
 #include "compiler/frontend/mxnet/reader/Settings.h"
 #include "ops/compose/Idioms.h"
+#include "ops/compose/Quantity.h"
 #include "ops/dialect/Frontend.h"
 
 #include <deque>
@@ -67,7 +67,7 @@ public:
   /// A result without axes has shape (1), unless shapes follow NumPy.
   Expr reshapeResult(Expr x, const Sizes &shape);
 
-  Number number(const Size &size) { return {b, size}; }
+  Quantity number(const Size &size) { return {b, size}; }
 
   /// Each of these is false if no run meets the need. If only some do, each run checks it.
   bool needEqual(const Size &lhs, const Size &rhs);

@@ -20,6 +20,10 @@ Expr asCondition(Node &n, const Datum &datum) {
   return n.b(datum.tensor).reshape({});
 }
 
+SmallVector<RequirementAttr> listRequirements(Node &n) {
+  return getRequirements(cast<func::FuncOp>(n.b.ops().getInsertionBlock()->getParentOp()));
+}
+
 /// Gives the only side that suits the shapes, in a run that fails if it would take the other.
 Results insistOn(Node &n, Results results, Expr isTaken, const std::string &problem) {
   std::string message = "a run cannot take the side that does not fit these shapes: " + problem;
@@ -38,14 +42,13 @@ Results insistOn(Node &n, Results results, Expr isTaken, const std::string &prob
 /// For a condition that sizes decide, one way in some runs and the other way in others. Every run
 /// computes both sides, so neither may rule out sizes with which the other is taken.
 Results branchOnSizes(Node &n, Expr condition) {
-  auto function = cast<func::FuncOp>(n.b.ops().getInsertionBlock()->getParentOp());
-  size_t required = getRequirements(function).size();
+  size_t required = listRequirements(n).size();
   StringRef undecided = "the ranges do not decide its condition, so both sides must suit every run";
   Results chosen, others;
   std::string problem = llvm::toString(n.tryCall("then_branch", condition).moveInto(chosen));
   if (problem.empty())
     problem = llvm::toString(n.tryCall("else_branch", ~condition).moveInto(others));
-  if (auto all = getRequirements(function); problem.empty() && all.size() > required)
+  if (auto all = listRequirements(n); problem.empty() && all.size() > required)
     problem = all[required].getMessage().str();
   if (!n.require(problem.empty(), undecided + ": " + problem) ||
       !n.require(chosen.size() == others.size(), "its sides differ in their numbers of outputs"))
@@ -69,10 +72,14 @@ Results expandIf(Node &n) {
   if (followsSizes)
     return branchOnSizes(n, condition);
   Results chosen, others;
+  size_t required = listRequirements(n).size();
   std::string first = llvm::toString(n.tryCall("then_branch", condition).moveInto(chosen));
   std::string second = llvm::toString(n.tryCall("else_branch", ~condition).moveInto(others));
   if (!n.require(first.empty() || second.empty(), "neither side fits: " + first + "; " + second))
     return {};
+  if (auto all = listRequirements(n); all.size() > required)
+    n.remark("every run computes both sides, so its sizes must suit both: " +
+             all[required].getMessage().str());
   if (!first.empty() || !second.empty())
     return first.empty() ? insistOn(n, chosen, condition, second)
                          : insistOn(n, others, ~condition, first);

@@ -1,9 +1,9 @@
 // Resizing, one axis at a time. Positions and weights follow from shapes, so they are hoisted
 // where those are fixed.
 
-#include "compiler/frontend/onnx/operators/Quantity.h"
 #include "compiler/frontend/onnx/operators/Windows.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/Quantity.h"
 
 #include <cmath>
 

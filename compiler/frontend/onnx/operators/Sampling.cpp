@@ -1,8 +1,8 @@
 // Reading an image at computed positions.
 
-#include "compiler/frontend/onnx/operators/Quantity.h"
 #include "compiler/frontend/onnx/operators/Windows.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/Quantity.h"
 
 namespace ingot::onnx {
 namespace {

@@ -1,9 +1,9 @@
 // Windows and Fourier transforms. A transform is one or two products with matrices that are
 // hoisted.
 
-#include "compiler/frontend/onnx/operators/Quantity.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/Einsum.h"
+#include "ops/compose/Quantity.h"
 
 #include <numbers>
 

@@ -1,8 +1,8 @@
 // Operators that cut, join and pad tensors.
 
-#include "compiler/frontend/onnx/operators/Quantity.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/BatchProbe.h"
+#include "ops/compose/Quantity.h"
 
 namespace ingot::onnx {
 namespace {

@@ -3,7 +3,6 @@
 #include "compiler/frontend/onnx/reader/BatchProof.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "compiler/frontend/onnx/reader/Order.h"
-#include "compiler/frontend/onnx/sizes/SizeLogic.h"
 #include "ops/dialect/Signature.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -210,10 +209,6 @@ LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
   for (Datum &result : results)
     if (widens && result.tensor && dtypeOf(result.tensor) == DType::F32)
       result = b(result.tensor).cast(*narrow);
-  for (const Datum &result : results)
-    for (Value tensor : result.items ? ArrayRef(*result.items) : ArrayRef(result.tensor))
-      if (tensor && hasVaryingSize(tensor.getType()))
-        node.require(!isShapeTooIntricate(sizesOf(tensor)), describeIntricacy());
   if (options.probedBatch != 0 && node.ok())
     requireProportion(node, results, options.probedBatch);
   for (auto [i, name] : llvm::enumerate(proto.output())) {

@@ -2,7 +2,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_SIZES_SIZELOGIC_H
 #define INGOT_COMPILER_FRONTEND_ONNX_SIZES_SIZELOGIC_H
 
-#include "ops/base/Size.h"
+#include "ops/base/Intricacy.h"
 
 namespace ingot::onnx {
 
@@ -20,14 +20,6 @@ inline Size choose(const Size &truth, const Size &onTrue, const Size &onFalse) {
 inline Size wrapPosition(const Size &position, const Size &size) {
   return position + whetherLess(position, 0) * size;
 }
-
-/// The most dimensions and operations that a size may have when it is written out, and the most
-/// terms of a tensor's number of elements. Each step of a graph could otherwise double them.
-constexpr int64_t mostSizeParts = 1000;
-bool isTooIntricate(const Size &size);
-/// The same of any size in `shape`, or of their product.
-bool isShapeTooIntricate(const Sizes &shape);
-std::string describeIntricacy();
 
 } // namespace ingot::onnx
 

@@ -1,6 +1,6 @@
-#include "compiler/frontend/onnx/sizes/SizeLogic.h"
+#include "ops/base/Intricacy.h"
 
-namespace ingot::onnx {
+namespace ingot {
 
 /// False as soon as `size` has more parts than are `left`.
 static bool spendParts(const Size &size, int64_t &left) {
@@ -33,4 +33,4 @@ std::string describeIntricacy() {
                        mostSizeParts);
 }
 
-} // namespace ingot::onnx
+} // namespace ingot
