@@ -134,8 +134,11 @@ std::vector<Box> propose(const Image &image) {
   ingot_range side;
   check(ingot_input_range(propose_program(), /*variant=*/0, /*input=*/0, /*axis=*/2, &side));
   auto [shorter, longer] = std::minmax(image.width, image.height);
-  for (double scale = std::min(16. * 12 / shorter, static_cast<double>(side.most) / longer);
-       std::lround(shorter * scale) >= side.least; scale /= std::sqrt(2)) {
+  double largest = std::min(16. * 12 / shorter, static_cast<double>(side.most) / longer);
+  for (int level = 0;; ++level) {
+    double scale = largest * std::pow(2, -0.5 * level);
+    if (std::lround(shorter * scale) < side.least)
+      break;
     ingot_shape in{4, {1, 3, std::lround(image.height * scale), std::lround(image.width * scale)}};
     ingot_shape out[2];
     check(ingot_resolve_shapes(propose_program(), &in, out));

@@ -93,7 +93,7 @@ Expr ExprBuilder::constant(DType dtype, const Sizes &shape, const Size &value) {
 Expr ExprBuilder::iota(const Sizes &shape) { return createAs<IotaOp>(DType::I64, shape); }
 
 /// Of two sizes that must be equal, the one to go on with.
-static const Size &chooseSimpler(const Size &lhs, const Size &rhs) {
+static Size chooseSimpler(const Size &lhs, const Size &rhs) {
   return !lhs.isFixed() && (rhs.isFixed() || (rhs.asDimension() && !lhs.asDimension())) ? rhs : lhs;
 }
 

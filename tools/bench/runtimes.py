@@ -109,7 +109,8 @@ def export_onnx(workload: Workload, sample: Any = None) -> None:
         ranges = enumerate(workload.mix.ranges if workload.mix else [])
         axes = {axis: f"axis{axis}" for axis, (least, most) in ranges if least < most}
         torch.onnx.export(
-            module,
+            # With dynamic axes, the exporter mistakes a traced module for a scripted one.
+            torch.nn.Sequential(module) if axes else module,
             inputs if sample is None else (sample,),
             workload.onnx,
             input_names=list(workload.inputs()),

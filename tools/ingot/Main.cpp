@@ -23,7 +23,7 @@ constexpr llvm::StringLiteral examples[] = {
     "compile net.onnx --dim batch=1 -o net",
     "compile net-symbol.json --params net-0000.params --shape data=1,3,224,224 -o net",
     "compile net.onnx --dim 'batch=1|8' --cpu x86-64-v3,x86-64-v4 --embed-weights -o net",
-    "compile minilm.onnx --dim batch_size=1..32 --dim sequence_length=1..512 -o minilm",
+    "compile net.onnx --dim batch=1..32 -o net-ranged",
     "compile net.onnx --dim batch=1 --target aarch64-linux-gnu -o net-arm",
     "run net --inputs in.npz --outputs out.npz",
     "check net.onnx --dim batch=1",
