@@ -81,7 +81,8 @@ std::optional<ConvGeometry> asForwardConv(const ConvGeometry &g) {
   for (auto [axis, span] : llvm::enumerate(spansOf(g))) {
     forward.padBefore[axis] = span - 1 - g.padBefore[axis];
     forward.padAfter[axis] = span - 1 - g.padAfter[axis];
-    if (g.strides[axis] != 1 || forward.padBefore[axis] < 0 || forward.padAfter[axis] < 0)
+    if (g.strides[axis] != 1 || forward.padBefore[axis] < 0 || forward.padAfter[axis] < 0 ||
+        g.imageSize()[axis].min() < 1)
       return std::nullopt;
   }
   return forward;

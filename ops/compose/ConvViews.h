@@ -25,7 +25,7 @@ Expr mergeGroups(Expr x, const Sizes &shape);
 Expr multiplyInParts(Expr lhs, Expr rhs, int64_t parts, function_ref<Expr(Expr, Expr)> multiply);
 
 /// The convolution of `filter`, mirrored, that computes a transposed one of stride 1; none if it
-/// would need negative padding.
+/// would need negative padding, or its result may be empty.
 std::optional<ConvGeometry> asForwardConv(const ConvGeometry &g);
 Expr mirrorFilter(Expr filter, const ConvGeometry &g);
 

@@ -98,3 +98,11 @@ def test_no_row_is_clamped_inside_the_sum(tmp_path, rows):
     blocks = ingot("compile", g.save(tmp_path / "g.json", y), *flags).split("\n.LBB")
     loops = [block.rpartition("vfmadd")[0] for block in blocks if block.count("vfmadd") > 24]
     assert loops and not any("cmov" in loop for loop in loops)
+
+
+def test_the_gradient_of_an_image_that_is_all_padding(tmp_path):
+    g = Graph()
+    inputs = [g.variable(name) for name in "xwb"]
+    head = g.op("Convolution", *inputs, kernel=(3, 3), pad=(2, 2), num_filter=4)
+    weights = {"w": normal(4, 2, 3, 3), "b": normal(4)}
+    check(tmp_path, g, head, "matmul", "--shape=x=1,2,0..5,3", "--grad=x", weights=weights)
