@@ -30,7 +30,7 @@ constexpr llvm::StringLiteral examples[] = {
     "check net --params net.onnx --inputs in.npz",
     "bench net --threads 1 --profile",
     "bench net --trace trace.json",
-    "bench minilm --at batch_size=1 --at sequence_length=128",
+    "bench net-ranged --at batch=8",
     "inspect net",
     "inspect net --html plan.html --profile trace.json",
     "repack net --params retrained.safetensors",
