@@ -28,23 +28,14 @@ def pinned(threads: int) -> list[str]:
 class Worker:
     """Stopped between its turns, so that its spinning threads cannot slow the others."""
 
-    def __init__(self, runtime: str, workload: Workload, threads: int) -> None:
-        python = MXNET_PYTHON if runtime == "mxnet" else sys.executable
-        self.log = workload.folder / f"{runtime}.log"
-        with self.log.open("w") as log:
+    def __init__(self, command: list[str | Path], threads: int, log: Path) -> None:
+        self.log = log
+        with log.open("w") as errors:
             self.process = subprocess.Popen(
-                [
-                    *pinned(threads),
-                    python,
-                    "-m",
-                    "tools.bench.worker",
-                    runtime,
-                    workload.folder,
-                    str(threads),
-                ],
+                [*pinned(threads), *command],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=log,
+                stderr=errors,
                 text=True,
                 env=os.environ | {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)},
             )
@@ -57,14 +48,21 @@ class Worker:
         self.process.send_signal(signal.SIGSTOP)
         return list(json.loads(line))
 
-    def time(self, seconds: float) -> list[float]:
+    def time(self, amount: float) -> list[float]:
         self.process.send_signal(signal.SIGCONT)
-        print(seconds, file=self.process.stdin, flush=True)
+        print(amount, file=self.process.stdin, flush=True)
         return self.answer()
 
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+def start_worker(runtime: str, workload: Workload, threads: int) -> Worker:
+    python = MXNET_PYTHON if runtime == "mxnet" else sys.executable
+    arguments = runtime, workload.folder, str(threads)
+    log = workload.folder / f"{runtime}.log"
+    return Worker([python, "-m", "tools.bench.worker", *arguments], threads, log)
 
 
 def difference(workload: Workload, runtime: str) -> float:
@@ -96,7 +94,7 @@ def measure(
     workers: dict[str, Worker] = {}
     with ExitStack() as cleanup:
         for runtime in ["ingot", *peers]:
-            worker = Worker(runtime, workload, threads)
+            worker = start_worker(runtime, workload, threads)
             cleanup.callback(worker.close)
             try:
                 memory = worker.answer()

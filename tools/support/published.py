@@ -112,20 +112,31 @@ MODELS = {
 }
 
 
+def cached(name: str, write: Callable[[Path], None]) -> Path:
+    """A folder of the cache, which `write` fills the first time. It appears only when complete."""
+    folder = CACHE / name
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as temporary:
+            partial = Path(temporary, name)
+            partial.mkdir()
+            write(partial)
+            partial.rename(folder)
+    return folder
+
+
 def obtain(name: str, dynamo: bool = True, varying: tuple[int, ...] = ()) -> Path:
     """The model's ONNX file. PyTorch has two exporters, and `dynamo` picks the newer. The older one
     exports a model whose inputs have `varying` axes."""
     model, dynamo = MODELS[name], dynamo and not varying
     suffix = "".join(f"-{axis}" for axis in varying)
-    folder = CACHE / (name if dynamo or model.file else f"{name}-traced{suffix}")
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        partial = Path(tempfile.mkdtemp(dir=CACHE))
+
+    def write(folder: Path) -> None:
         if model.file:
             from huggingface_hub import hf_hub_download
 
-            shutil.copyfile(hf_hub_download(model.repository, model.file), partial / "model.onnx")
+            shutil.copyfile(hf_hub_download(model.repository, model.file), folder / "model.onnx")
         else:
-            model.export(partial / "model.onnx", dynamo, varying)
-        partial.rename(folder)
-    return folder / "model.onnx"
+            model.export(folder / "model.onnx", dynamo, varying)
+
+    return cached(name if dynamo or model.file else f"{name}-traced{suffix}", write) / "model.onnx"
