@@ -64,7 +64,7 @@ private:
     static_assert(llvm::to_underlying(DType::I64) == INGOT_I64, "the two enums must agree");
     static_assert(maxRank == INGOT_MAX_RANK);
     return record<abi::Tensor>(text(tensor.name), llvm::to_underlying(tensor.dtype),
-                               tensor.sizes.size(), numbers<int64_t>(tensor.sizes.max()),
+                               tensor.sizes.size(), numbers<int64_t>(tensor.mostShape()),
                                tensor.mostBytes(), tensor.flags,
                                tensor.device.isGpu() ? int64_t{tensor.device.getOrdinal()} : -1,
                                tensor.storedOffset, tensor.isBatched);

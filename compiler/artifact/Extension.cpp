@@ -22,13 +22,16 @@ public:
     std::set<StringRef> needs{abi::rangesFeature};
     for (const ProgramStep &step : program.steps)
       needs.insert(abi::features[llvm::to_underlying(kindInTables(step))]);
+    if (program.hasOutputWith(INGOT_TENSOR_CACHE))
+      needs.insert(abi::cachesFeature);
     abi::Slot slotsToChoose = 0;
     for (const ProgramVariant &variant : program.variants)
       slotsToChoose = std::max(slotsToChoose, variant.firstSlotOfSteps);
 
     Rows names = table<const char *>(needs, [&](StringRef name) { return text(name); });
     Rows variants = table<abi::VariantExtension>(program.variants, [&](auto &variant) {
-      return record<abi::VariantExtension>(variant.hasRanges() ? describeRanges(variant) : null());
+      return record<abi::VariantExtension>(variant.hasRanges() ? describeRanges(variant) : null(),
+                                           describeCaches(variant));
     });
     Rows steps = table<abi::StepExtension>(program.steps, [&](const ProgramStep &step) {
       return record<abi::StepExtension>(
@@ -40,6 +43,18 @@ public:
   }
 
 private:
+  Rows describeCaches(const ProgramVariant &variant) {
+    auto isCache = [&](size_t output) { return variant.outputs[output].cache.has_value(); };
+    return table<abi::Cache>(
+        llvm::filter_to_vector(llvm::seq(variant.outputs.size()), isCache), [&](size_t output) {
+          const ProgramTensor &tensor = variant.outputs[output];
+          const ProgramCache &cache = *tensor.cache;
+          return record<abi::Cache>(output, cache.axis, cache.grows,
+                                    variant.sizes.slotOf(cache.before),
+                                    variant.sizes.slotOf(tensor.sizes[cache.axis]));
+        });
+  }
+
   Constant *describeRanges(const ProgramVariant &variant) {
     const SizeTable &sizes = variant.sizes;
     Rows dimensions = table<ingot_range>(sizes.dimensions(), [&](const Dimension &dimension) {
@@ -65,12 +80,12 @@ private:
   }
 
   Constant *describe(const ProgramTensor &tensor, const SizeTable &sizes) {
-    Shape least = tensor.leastShape();
+    Shape least = tensor.leastShape(), most = tensor.mostShape();
     Rows axes = table<abi::Axis>(llvm::seq(least.size()), [&](size_t axis) {
       const Size &size = tensor.sizes[axis];
       Constant *name = size.isFixed() ? null() : text(size.str());
       return record<abi::Axis>(sizes.slotOf(size),
-                               pointerTo(record<ingot_range>(name, least[axis], size.max())));
+                               pointerTo(record<ingot_range>(name, least[axis], most[axis])));
     });
     return record<abi::TensorSizes>(axes, sizes.slotOf(tensor.bytes()));
   }

@@ -29,9 +29,8 @@ std::string toStringLiteral(StringRef text) {
 /// With no names, which might end a comment.
 std::string formatRanges(const ProgramTensor &tensor) {
   SmallVector<std::string> axes;
-  for (auto [size, least] : llvm::zip(tensor.sizes, tensor.leastShape()))
-    axes.push_back((size.isFixed() ? "" : std::to_string(least) + "..") +
-                   std::to_string(size.max()));
+  for (auto [size, least, most] : llvm::zip(tensor.sizes, tensor.leastShape(), tensor.mostShape()))
+    axes.push_back((size.isFixed() ? "" : std::to_string(least) + "..") + std::to_string(most));
   return "(" + llvm::join(axes, ", ") + ")";
 }
 
@@ -45,7 +44,7 @@ Bounds findBounds(const Program &program, size_t tensor) {
   Bounds bounds;
   for (const ProgramVariant &variant : program.variants) {
     const ProgramTensor &own = *std::next(variant.tensors().begin(), tensor);
-    Shape least = own.leastShape(), most = own.sizes.max();
+    Shape least = own.leastShape(), most = own.mostShape();
     bounds.mostElements = std::max(bounds.mostElements, product(most));
     if (&variant == &program.variants.front())
       std::tie(bounds.least, bounds.most) = std::pair(least, most);
@@ -124,6 +123,8 @@ private:
     size_t number;
 
     bool belongsTo(ingot_pass pass) const {
+      if (tensor->flags & INGOT_TENSOR_KEPT)
+        return false;
       if (tensor->flags & INGOT_TENSOR_BACKWARD)
         return pass != INGOT_PASS_FORWARD;
       return pass != INGOT_PASS_BACKWARD || tensor->role != Role::Output;
@@ -165,7 +166,8 @@ private:
     if (tensor.device.isGpu())
       out << "; on " << tensor.device.str();
     if (tensor.flags & INGOT_TENSOR_STATE)
-      out << "; read, then updated in place";
+      out << (tensor.flags & INGOT_TENSOR_KEPT ? "; kept in the ingot_state"
+                                               : "; read, then updated in place");
     if (tensor.flags & INGOT_TENSOR_STORED)
       out << (parameter.isInput ? "; null takes the stored value"
                                 : "; starts as ingot_stored_value");
@@ -259,8 +261,10 @@ private:
   }
 
   void writeRunFunction(StringRef suffix, ingot_pass pass, bool takesShapes) {
-    writeName(suffix, "", takesShapes);
-    Call call{"ingot_run(context", pass, takesShapes};
+    bool keeps = program.hasOutputWith(INGOT_TENSOR_KEPT);
+    writeName(suffix, keeps ? ",\n    ingot_state *state" : "", takesShapes);
+    Call call{keeps ? "ingot_run_with_state(context, state" : "ingot_run(context", pass,
+              takesShapes};
     for (const Parameter &parameter : parameters)
       (parameter.isInput ? call.inputs : call.outputs) +=
           (parameter.belongsTo(pass) ? declare(parameter) : "NULL") + ", ";

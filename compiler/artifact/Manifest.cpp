@@ -25,6 +25,12 @@ Json describe(const ProgramTensor &tensor) {
   addSizesTo(json, tensor.sizes);
   if (!tensor.sizes.isFixed())
     json["least_shape"] = ArrayRef<int64_t>(tensor.leastShape()).vec();
+  if (!tensor.updates.empty())
+    json["updates"] = tensor.updates;
+  if (tensor.cache)
+    json.update(Json{{"shape", ArrayRef<int64_t>(tensor.mostShape()).vec()},
+                     {"cache_axis", tensor.cache->axis},
+                     {"grows", tensor.cache->grows}});
   json.update(Json{{"role", stringifyEnum(tensor.role)}, {"device", tensor.device.str()}});
   return json;
 }

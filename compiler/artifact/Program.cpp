@@ -69,8 +69,10 @@ public:
         program.hasCheck = true;
         continue;
       }
-      variant.outputs.push_back(describe(port, sizesOf(port.type), updated));
+      variant.outputs.push_back(describe(port, getDeclaredSizes(port), updated));
       variant.outputs.back().flags |= updated ? INGOT_TENSOR_STATE : 0;
+      if (updated && port.has(attr::kept))
+        describeKept(variant.outputs.back(), port, Port::ofArgument(main, *updated));
     }
   }
 
@@ -102,6 +104,8 @@ public:
       for (const Size &size : tensor.sizes)
         variant.sizes.add(size);
       variant.sizes.add(tensor.bytes());
+      if (tensor.cache)
+        variant.sizes.add(tensor.cache->before);
     }
     variant.requirements = getRequirements(main);
     for (RequirementAttr requirement : variant.requirements)
@@ -122,6 +126,17 @@ private:
     if (argument && Port::ofArgument(main, *argument).has(attr::optimizer))
       tensor.flags |= INGOT_TENSOR_OPTIMIZER;
     return tensor;
+  }
+
+  static void describeKept(ProgramTensor &tensor, const Port &result, const Port &argument) {
+    tensor.updates = argument.name();
+    tensor.flags |= INGOT_TENSOR_KEPT;
+    if (auto given = result.get(attr::cacheAxis)) {
+      int64_t axis = given.getInt();
+      tensor.flags |= INGOT_TENSOR_CACHE;
+      tensor.cache = {axis, result.has(attr::grows), getDeclaredSizes(argument)[axis],
+                      shapeOf(result.type)[axis]};
+    }
   }
 
   abi::Operand locate(Value buffer) {
@@ -191,6 +206,9 @@ private:
       setWorkload(step, program.kernels.workloads.lookup(step.kernel));
     for (Operation &op : kernel.front())
       step.flops += countMultiplyAdds(&op) * 2;
+    if (auto update = dyn_cast<UpdateOp>(kernel.front().front()))
+      step.bytes =
+          bytesOf(update.getRows().getType()) * 2 + bytesOf(update.getPositions().getType());
   }
 
   void addCopy(plan::CopyOp copy) {
@@ -235,6 +253,9 @@ Size countMultiplyAdds(Operation *op) {
   return llvm::TypeSwitch<Operation *, Size>(op)
       .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
       .Case([](MatmulOp matmul) { return countOf(matmul) * matmul.getDepth(); })
+      .Case([](BlockMatmulOp product) {
+        return countOf(product) * sizesOf(product.getCodes())[1] * product.getBlockLength();
+      })
       .Case([](WinogradOp winograd) {
         uint64_t taps = winograd.getSide() - winograd.getTile() + 1;
         return countOf(winograd) * (taps * taps) * sizesOf(winograd.getImage()).back();
@@ -245,6 +266,13 @@ Size countMultiplyAdds(Operation *op) {
 Shape ProgramTensor::leastShape() const {
   return llvm::map_to_vector<4>(sizes,
                                 [](const Size &size) { return std::max<int64_t>(size.min(), 0); });
+}
+
+Shape ProgramTensor::mostShape() const {
+  Shape shape = sizes.max();
+  if (cache)
+    shape[cache->axis] = cache->room;
+  return shape;
 }
 
 Program Program::build(ArrayRef<ModuleOp> plans, StringRef name, Kernels kernels,
@@ -311,6 +339,11 @@ int64_t Program::paddingBytes() const {
 
 bool Program::usesOneDnn() const {
   return llvm::any_of(steps, [](const ProgramStep &step) { return step.call && !step.gpu; });
+}
+
+bool Program::hasOutputWith(int64_t flag) const {
+  return llvm::any_of(variants[0].outputs,
+                      [&](const ProgramTensor &output) { return output.flags & flag; });
 }
 
 bool Program::hasRanges() const {

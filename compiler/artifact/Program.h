@@ -17,6 +17,14 @@ namespace ingot {
 /// Those of a product or a convolution, as the direct algorithm does them; 0 for other ops.
 Size countMultiplyAdds(Operation *op);
 
+/// As `abi::Cache`.
+struct ProgramCache {
+  int64_t axis;
+  bool grows;
+  Size before;
+  int64_t room;
+};
+
 /// An input or output, as the caller sees it.
 struct ProgramTensor {
   std::string name;
@@ -28,10 +36,14 @@ struct ProgramTensor {
   int64_t flags = 0;
   int64_t storedOffset = 0;
   bool isBatched = false;
+  /// For what `--state` names: the input that it stands for too.
+  std::string updates;
+  std::optional<ProgramCache> cache;
 
   Size bytes() const { return sizes.product() * byteSizeOf(dtype); }
   Shape leastShape() const;
-  int64_t mostBytes() const { return product(sizes.max()) * byteSizeOf(dtype); }
+  Shape mostShape() const;
+  int64_t mostBytes() const { return product(mostShape()) * byteSizeOf(dtype); }
 };
 
 enum class StepKind : uint8_t { Launch, Copy, Wait, AllReduce };
@@ -108,6 +120,8 @@ struct Program {
   int64_t paddingBytes() const;
   bool usesOneDnn() const;
   bool hasRanges() const;
+  /// Whether some output has this INGOT_TENSOR_*.
+  bool hasOutputWith(int64_t flag) const;
 
   std::string name;
   Kernels kernels;

@@ -5,6 +5,7 @@
 #include "compiler/artifact/StoredIR.h"
 #include "compiler/driver/Formats.h"
 #include "compiler/driver/Narrowing.h"
+#include "passes/adapt/StatePattern.h"
 #include "passes/simplify/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -41,6 +42,21 @@ void moveLabel(ImportOptions &import, AddLossPassOptions &loss) {
   loss.labelType = import.dtypes.contains(name) ? nameOf(import.dtypes[name]) : "";
   import.shapes.erase(name);
   import.dtypes.erase(name);
+}
+
+Error checkCombination(const CompileOptions &options) {
+  bool differentiates = !options.grad.empty() || !options.gradAdd.empty();
+  if (differentiates && !options.state.empty())
+    return makeError("--state does not combine with gradients or training");
+  if (differentiates && options.weightBits() > 0)
+    return makeError("--weights {0} does not combine with gradients or training",
+                     options.weightType);
+  auto isGpu = [](StringRef entry) {
+    return entry.substr(entry.rfind('=') + 1).starts_with("cuda");
+  };
+  if (options.weightBits() > 0 && llvm::any_of(options.devices, isGpu))
+    return makeError("--weights {0} does not combine with a GPU", options.weightType);
+  return Error::success();
 }
 
 mlir::DialectRegistry makeRegistry() {
@@ -113,6 +129,12 @@ LogicalResult Compiler::runSteps(ArrayRef<ModuleOp> variants, Step first, Step l
 }
 
 Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, ImportOptions import) {
+  if (Error error = checkCombination(options))
+    return error;
+  import.isState = [&](StringRef name) {
+    return llvm::any_of(options.state,
+                        [&](StringRef it) { return StatePattern(it).matchesInput(name); });
+  };
   import.differentiated = options.grad;
   llvm::append_range(import.differentiated, options.gradAdd);
   for (StringRef entry : options.devices)
@@ -148,9 +170,10 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
     module = readGraph(&context, text, import);
   if (!module || failed(runSteps(*module, Step::Import, Step::Infer)) ||
       (!stopped && hasRanges && failed(narrowing.record(mainOf(*module)))) ||
-      (!stopped && failed(runSteps(*module, Step::Differentiate, Step::Differentiate))))
+      (!stopped && failed(runSteps(*module, Step::Adapt, Step::Differentiate))))
     return takeError();
-  if (DType stored = parseDType(options.weightType).value_or(DType::F32); stored != DType::F32)
+  if (DType stored = parseDType(options.weightType).value_or(DType::F32);
+      stored == DType::F16 || stored == DType::BF16)
     attr::weightType.set(mainOf(*module), mlir::TypeAttr::get(toType(stored, &context)));
   if (!origins.graphDigest.empty())
     attr::graphDigest.set(mainOf(*module), mlir::StringAttr::get(&context, origins.graphDigest));
@@ -193,8 +216,9 @@ Expected<Variants> Compiler::readGraphs(StringRef path) {
   return variants;
 }
 
-Expected<std::vector<std::string>> Compiler::chooseCpus() const {
-  Expected<std::vector<std::string>> cpus = cpu::Target::choose(options.target, options.cpus);
+Expected<std::vector<std::string>> Compiler::chooseCpus(bool multipliesBytes) const {
+  Expected<std::vector<std::string>> cpus =
+      cpu::Target::choose(options.target, options.cpus, multipliesBytes);
   if (!cpus)
     return cpus;
   cpu::Target first = llvm::cantFail(cpu::Target::lookUp(cpus->front()));
@@ -215,14 +239,15 @@ Expected<std::vector<std::string>> Compiler::chooseCpus() const {
 Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory) {
   if (Error error = checkArtifactName(options.name))
     return error;
-  Expected<std::vector<std::string>> cpus = chooseCpus();
+  bool multipliesBytes = !mainOf(graphs[0]).getOps<RoundBlocksOp>().empty();
+  Expected<std::vector<std::string>> cpus = chooseCpus(multipliesBytes);
   if (!cpus)
     return cpus.takeError();
 
   std::vector<Lowered> lowered(cpus->size());
   for (auto [each, cpu] : llvm::zip(lowered, *cpus)) {
-    each.cpu = cpu;
-    CpuAttr description = llvm::cantFail(cpu::Target::lookUp(cpu)).describe(&context);
+    each.target = llvm::cantFail(cpu::Target::lookUp(cpu, multipliesBytes));
+    CpuAttr description = each.target.describe(&context);
     for (ModuleOp graph : graphs)
       attr::cpu.set(*each.plans.emplace_back(graph.clone()), description);
     if (failed(runSteps(listModules(each.plans), Step::Simplify, Step::Plan)))

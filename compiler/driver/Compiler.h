@@ -8,6 +8,7 @@
 #define INGOT_COMPILER_DRIVER_COMPILER_H
 
 #include "compiler/artifact/Repack.h"
+#include "compiler/codegen/cpu/Target.h"
 #include "compiler/driver/Pipeline.h"
 #include "compiler/frontend/common/GraphBuilder.h"
 
@@ -17,9 +18,6 @@ class Module;
 
 namespace ingot {
 
-namespace cpu {
-struct Target;
-} // namespace cpu
 struct Artifact;
 struct Kernels;
 
@@ -42,6 +40,7 @@ public:
   /// The variables that the file gives no value itself.
   Expected<std::vector<Variable>> listVariables(StringRef text, ImportOptions import);
   bool addsLoss() const { return !options.loss.kind.empty(); }
+  bool adaptsInterface() const { return !options.state.empty() || !options.last.empty(); }
   /// Only imports and infers.
   Expected<mlir::OwningOpRef<ModuleOp>> inferGraph(StringRef text, const ImportOptions &import);
   /// As `inferGraph`, and decomposes too. Null, with no diagnostic, if that fails.
@@ -71,13 +70,13 @@ public:
 private:
   /// The graphs as planned for one CPU, and then their kernels as loops.
   struct Lowered {
-    std::string cpu;
+    cpu::Target target;
     Variants plans;
     mlir::OwningOpRef<ModuleOp> loops;
   };
 
   LogicalResult runSteps(ArrayRef<ModuleOp> variants, Step first, Step last);
-  Expected<std::vector<std::string>> chooseCpus() const;
+  Expected<std::vector<std::string>> chooseCpus(bool multipliesBytes) const;
   Error emitArtifact(llvm::MutableArrayRef<Lowered> cpus, NamedTensors weights, Artifact &artifact);
   Error emitKernels(Lowered &lowered, Kernels &kernels);
   Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);

@@ -51,7 +51,7 @@ Error Compiler::emitKernels(Lowered &lowered, Kernels &kernels) {
   for (ModuleOp planned : plans)
     if (failed(checkStateIsFixed(mainOf(planned))))
       return takeError();
-  kernels.target = llvm::cantFail(cpu::Target::lookUp(lowered.cpu));
+  kernels.target = lowered.target;
   kernels.allowsTf32 = options.tf32;
   if (Error error = emitCuda(plans, kernels); error || stopped)
     return error;

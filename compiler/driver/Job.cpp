@@ -1,6 +1,7 @@
 #include "compiler/driver/Job.h"
 
 #include "compiler/driver/Formats.h"
+#include "compiler/driver/Quantization.h"
 #include "compiler/driver/Variants.h"
 #include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/io/ArrayFile.h"
@@ -156,6 +157,12 @@ Error Job::compileGraph() {
     return Error::success();
   if (Error error = checkFiles(graphs))
     return error;
+  if (request.compile.weightBits() > 0) {
+    FailureOr<std::string> errors = describeWeightErrors(mainOf(*graphs[0]), weights);
+    if (failed(errors))
+      return compiler.takeError();
+    compiler.note("--weights " + request.compile.weightType + ": " + *errors);
+  }
   // Only a job that goes on to run the model needs the weights afterwards.
   return compiler.compile(listModules(graphs), temporary ? weights : std::move(weights), directory);
 }

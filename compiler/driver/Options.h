@@ -11,6 +11,8 @@ struct CompileOptions {
   /// `GROUP=DEVICE`, or `DEVICE` for the default.
   std::vector<std::string> devices;
   std::vector<std::string> grad, gradAdd;
+  /// Pairs as `OUTPUT=INPUT`, and the outputs of which only the last position is wanted.
+  std::vector<std::string> state, last;
   /// With no kind there is no loss, and with no optimiser no training step.
   AddLossPassOptions loss{.kind = ""};
   ChooseTrainedPassOptions trained;
@@ -21,6 +23,8 @@ struct CompileOptions {
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
   bool fuse = true, reuse = true, strictMath = false, tf32 = false, embedWeights = false;
 
+  /// 0 unless `weightType` asks for codes in blocks.
+  int64_t weightBits() const { return weightType == "int4" ? 4 : (weightType == "int8" ? 8 : 0); }
   /// Whether the loss brings an input of its own, `train::label`.
   bool addsLabel() const { return loss.kind == "cross-entropy" || loss.kind == "mse"; }
 };

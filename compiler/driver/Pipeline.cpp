@@ -3,6 +3,7 @@
 #include "compiler/driver/Pipeline.h"
 
 #include "compiler/driver/Formats.h"
+#include "passes/adapt/Passes.h"
 #include "passes/fuse/Passes.h"
 #include "passes/hoist/Passes.h"
 #include "passes/infer/Passes.h"
@@ -32,6 +33,8 @@ public:
     switch (step) {
     case Step::Infer:
       return infer();
+    case Step::Adapt:
+      return adapt();
     case Step::Differentiate:
       return differentiate();
     case Step::Simplify:
@@ -58,6 +61,16 @@ private:
     onFunctions(createInferPass());
   }
 
+  /// Comes before the graph is stored, so that the interpreter runs the model that the user gets.
+  void adapt() {
+    onFunctions(createTieStatePass({toList(options.state)}));
+    if (!options.last.empty())
+      onFunctions(createKeepLastPass({toList(options.last)}));
+    // Pads and rounds the rows of products, which `keep-last` would not see through.
+    if (options.weightBits() > 0)
+      onFunctions(createQuantizeWeightsPass({options.weightBits()}));
+  }
+
   /// Comes before `simplify`, since the gradient of a softmax or a loss is not that of its parts,
   /// and before `select`, so that no gradient depends on the back end.
   void differentiate() {
@@ -75,6 +88,10 @@ private:
   }
 
   void simplify() {
+    // Lets no run change the state after an `expect` has failed.
+    onAllVariants(createKeepCachesPass());
+    // Belongs to `select`, but needs each `decode` whole, and no scale folded into it.
+    onFunctions(cpu::createBlockProductsPass());
     // An `expect` would decompose into its input, and its condition would be lost.
     onFunctions(createCollectChecksPass());
     // Needs each BatchNorm still whole.
@@ -104,12 +121,14 @@ private:
       onFunctions(cpu::createDepthFirstPass());
       // Claims its two products before they are tiled apart.
       if (options.fuse)
-        onFunctions(cpu::createAttentionPass());
+        onFunctions(cpu::createAttentionPass({options.strictMath}));
     }
     // Must see every reader of a weight before any of them is rewritten.
     onAllVariants(cpu::createSharePackingsPass({options.strictMath}));
     onFunctions(cpu::createSelectPass({options.backend, options.strictMath}));
     onFunctions(cuda::createSelectPass({options.backend}));
+    // Needs the packings, and must come before they are narrowed.
+    onFunctions(cpu::createShareTablesPass());
     // Narrows the packed weights, and leaves those of libraries alone.
     onFunctions(createNarrowWeightsPass());
     // Merges the chains of views that describe layouts, and equal packings of one weight.
@@ -152,8 +171,8 @@ private:
 
 ArrayRef<StringRef> listStepNames() {
   static constexpr StringRef names[] = {
-      "import", "infer", "differentiate", "simplify", "select", "hoist", "place",
-      "fuse",   "plan",  "cuda",          "loops",    "llvm",   "asm"};
+      "import", "infer", "adapt", "differentiate", "simplify", "select", "hoist",
+      "place",  "fuse",  "plan",  "cuda",          "loops",    "llvm",   "asm"};
   return names;
 }
 
@@ -176,6 +195,7 @@ void registerDialects(mlir::DialectRegistry &registry) {
 
 void registerPasses() {
   registerInferPasses();
+  registerAdaptPasses();
   registerDifferentiatePasses();
   registerSimplifyPasses();
   registerSelectCommonPasses();

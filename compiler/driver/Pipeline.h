@@ -11,6 +11,7 @@ namespace ingot {
 enum class Step : uint8_t {
   Import,
   Infer,
+  Adapt,
   Differentiate,
   Simplify,
   Select,

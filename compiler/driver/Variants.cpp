@@ -155,7 +155,7 @@ Expected<Variants> importVariants(Compiler &compiler, StringRef text,
   bool isForSamples = choices[0].samples && !choices[0].samples->empty() &&
                       choices[0].shapes.empty() && choices[0].dimensions.empty();
   if (!variants.empty() && !isForSamples && !compiler.addsLoss() &&
-      !hasBackward(mainOf(*variants[0])))
+      !hasBackward(mainOf(*variants[0])) && !compiler.adaptsInterface())
     markIndependentSamples(compiler, text, variants, distinct);
   return variants;
 }

@@ -1,7 +1,9 @@
 #include "compiler/host/Check.h"
 
+#include "compiler/driver/Quantization.h"
 #include "compiler/host/Reference.h"
 #include "compiler/host/SizeTrials.h"
+#include "ops/dialect/Ops.h"
 #include "ops/dialect/SignatureEditor.h"
 
 namespace ingot {
@@ -13,6 +15,9 @@ constexpr llvm::StringLiteral probePrefix = "node:";
 double defaultTolerance(ModuleOp graph) {
   double tolerance = 1e-4;
   graph.walk([&](Operation *op) {
+    // A last bit can move an activation by a whole step, and later layers then round otherwise.
+    if (isa<RoundBlocksOp>(op))
+      tolerance = std::max(tolerance, 5e-2);
     SmallVector<Type> types(op->getResultTypes());
     if (auto stored = attr::weightType.get(op))
       types.push_back(stored.getValue());
@@ -101,7 +106,7 @@ private:
   Error check(ModuleOp graph, const DimensionValues &dimensions) {
     std::string where = dimensions.empty() ? "" : formatDimensions(dimensions);
     auto explain = [&](Error error) {
-      return where.empty()
+      return where.empty() || !error
                  ? std::move(error)
                  : makeError("{0}\n  note: with {1}", llvm::toString(std::move(error)), where);
     };
@@ -115,7 +120,28 @@ private:
              << llvm::formatv("{0}: error {1:e1} of the largest value{2}\n", name, difference.error,
                               difference.error <= tolerance ? "" : "; " + difference.worst);
     }
-    return agrees ? Error::success() : explain(findFirstNode(graph, dimensions));
+    return explain(agrees ? compareWithFloats(graph, dimensions, where)
+                          : findFirstNode(graph, dimensions));
+  }
+
+  /// The reference above has the same codes, so it does not show what they cost.
+  Error compareWithFloats(ModuleOp graph, const DimensionValues &dimensions, StringRef where) {
+    mlir::OwningOpRef<ModuleOp> floats = graph.clone();
+    if (!undoQuantization(mainOf(*floats)))
+      return Error::success();
+    specialize(mainOf(*floats), dimensions);
+    FailureOr<NamedTensors> expected = runReference(*floats, job.inputs, job.weights, running.seed);
+    if (failed(expected))
+      return job.compiler.takeError();
+    for (const auto &[name, actual] : model->results()) {
+      RelativeError error;
+      for (auto [got, wanted] : llvm::zip(actual.reals(), expected->lookup(name).reals()))
+        error.add(got, wanted);
+      report << where << (where.empty() ? "" : ": ")
+             << llvm::formatv("{0}: --weights causes a relative RMS error of {1:f2}%\n", name,
+                              error.percent());
+    }
+    return Error::success();
   }
 
   StringRef inputsName() const { return request.inputs.empty() ? request.source : request.inputs; }

@@ -6,13 +6,13 @@
 
 namespace ingot {
 
-static Expected<NamedTensors> makeZeroInputs(Job &job, const LoadedModel &model, size_t variant,
+static Expected<NamedTensors> makeZeroInputs(Job &job, LoadedModel &model, size_t variant,
                                              const DimensionValues &dimensions) {
   if (dimensions.empty())
     return model.requiredInputs(variant);
   std::map<std::string, Shape> shapes;
   for (BlockArgument argument : mainOf(*job.graphs[variant]).getArguments())
-    if (Port port = Port::ofArgument(argument); port.role() == Role::Input)
+    if (Port port = Port::ofArgument(argument); port.hasGivenSizes())
       shapes[port.name().str()] = getDeclaredSizes(port).evaluate(dimensions);
   Expected<NamedTensors> inputs = model.requiredInputs(shapes);
   if (!inputs)
@@ -46,6 +46,19 @@ static Expected<size_t> findVariantWith(Job &job, const DimensionValues &stated)
                    names.empty() ? "none" : llvm::join(names, ", "));
 }
 
+/// Ever narrower ranges, and then ones for each input in turn, as a mask whose sum is a length
+/// needs.
+static std::vector<IntegerRanges> listGuesses(IntegerRanges ranges) {
+  std::vector<IntegerRanges> guesses{ranges};
+  while (narrowRanges(ranges))
+    guesses.push_back(ranges);
+  for (const std::string &name : llvm::make_first_range(ranges)) {
+    guesses.push_back(guesses.front());
+    guesses.back()[name] = {1, 1};
+  }
+  return guesses;
+}
+
 Error readGraphs(Job &job) {
   if (!job.graphs.empty())
     return Error::success();
@@ -60,15 +73,17 @@ Error makeUpInputs(Job &job, LoadedModel &model, uint64_t seed, size_t variant,
                              ? IntegerRanges()
                              : guessIntegerRanges(mainOf(*job.graphs[variant]), dimensions);
   // Only a run tells whether the graph takes the integers that were guessed for it.
-  for (;;) {
-    fillRandomly(job.inputs, seed, ranges);
-    if (!narrowRanges(ranges))
-      return Error::success();
+  std::vector<IntegerRanges> guesses = listGuesses(ranges);
+  for (const IntegerRanges &guess : guesses) {
+    fillRandomly(job.inputs, seed, guess);
+    if (&guess == &guesses.back())
+      break;
     if (Error error = model.bind(job.inputs, job.request.source))
       return error;
     if (!llvm::errorToBool(model.run({.seed = seed})))
-      return Error::success();
+      break;
   }
+  return Error::success();
 }
 
 Error makeUpInputs(Job &job, LoadedModel &model, const RunOptions &options) {

@@ -25,11 +25,16 @@
 /// An artifact that needs these has them, but an older one may not.
 #define INGOT_NEWER_FUNCTIONS(X)                                                                   \
   X(ingot_chosen_cpu)                                                                              \
+  X(ingot_resolve_shapes_with_state)                                                               \
   X(ingot_run_with_state)                                                                          \
   X(ingot_state_create)                                                                            \
   X(ingot_state_destroy)                                                                           \
   X(ingot_state_read)                                                                              \
-  X(ingot_state_write)
+  X(ingot_state_reset)                                                                             \
+  X(ingot_state_truncate)                                                                          \
+  X(ingot_state_length)                                                                            \
+  X(ingot_state_write)                                                                             \
+  X(ingot_state_write_shaped)
 
 namespace ingot {
 

@@ -4,15 +4,33 @@
 
 namespace ingot {
 
+static Expected<Tensor> convertInput(StringRef name, const Tensor &value, DType dtype) {
+  Tensor converted = value.converted(dtype);
+  if (!isFloat(dtype) && dtype != value.dtype() && converted.reals() != value.reals())
+    return makeError("'{0}' has values that {1} cannot hold", name, nameOf(dtype));
+  return converted;
+}
+
 Expected<std::unique_ptr<LoadedModel>> LoadedModel::load(StringRef directory, int threads) {
   std::unique_ptr<LoadedModel> loaded(new LoadedModel);
   if (Error error = loaded->api.open(directory, threads))
     return error;
   for (const ingot_tensor_info *info : loaded->api.inputs)
     loaded->slots.push_back({info, true});
-  for (const ingot_tensor_info *info : loaded->api.outputs)
-    loaded->slots.push_back({info, false});
+  for (auto [info, described] : llvm::zip(loaded->api.outputs, loaded->api.manifest["outputs"])) {
+    const Json &updated = member(described, "updates");
+    StringRef name = info->name;
+    name.consume_front("state.");
+    loaded->slots.push_back(
+        {info, false, updated.is_string() ? updated.get<std::string>() : name.str()});
+  }
+  if (loaded->slots.size() != loaded->api.inputs.size() + loaded->api.outputs.size())
+    return makeError("the manifest in {0} is damaged", directory);
   loaded->inputCount = loaded->api.inputs.size();
+  auto isCache = [](const Slot &slot) { return slot.info->flags & INGOT_TENSOR_CACHE; };
+  if (llvm::any_of(loaded->slots, isCache))
+    if (Error error = loaded->state.emplace(loaded->api).create())
+      return error;
   return loaded;
 }
 
@@ -23,8 +41,7 @@ bool LoadedModel::hasRanges() const {
 
 bool LoadedModel::reads(StringRef name) const {
   return llvm::any_of(slots, [&](const Slot &slot) {
-    return slot.isRead() && (name == slot.info->name ||
-                             (!slot.isInput && ("state." + name).str() == slot.info->name));
+    return slot.isRead() && (name == slot.info->name || (!slot.isInput && name == slot.input));
   });
 }
 
@@ -32,7 +49,8 @@ NamedTensors LoadedModel::makeRequired(ArrayRef<ingot_shape> all) const {
   NamedTensors required;
   for (auto [slot, shape] : llvm::zip(slots, all))
     if (slot.isRead() && !(slot.info->flags & (INGOT_TENSOR_STORED | INGOT_TENSOR_OPTIMIZER)))
-      required[slot.info->name] = LoadedLibrary::makeZeros(*slot.info, shape);
+      required[slot.isKept() ? slot.input : slot.info->name] =
+          LoadedLibrary::makeZeros(*slot.info, shape);
   return required;
 }
 
@@ -44,12 +62,30 @@ Expected<NamedTensors> LoadedModel::requiredInputs(size_t variant) const {
   return makeRequired(all);
 }
 
-Expected<NamedTensors>
-LoadedModel::requiredInputs(const std::map<std::string, Shape> &given) const {
+Expected<NamedTensors> LoadedModel::requiredInputs(const std::map<std::string, Shape> &given) {
+  NamedTensors kept;
+  for (const Slot &slot : slots)
+    if (slot.isKept() && given.contains(slot.input))
+      kept[slot.input] = Tensor(static_cast<DType>(slot.info->dtype), given.at(slot.input));
+  if (Error error = startState(kept))
+    return error;
   Expected<std::vector<ingot_shape>> all = resolve(given);
   if (!all)
     return all.takeError();
-  return makeRequired(*all);
+  NamedTensors required = makeRequired(*all);
+  for (const auto &[name, tensor] : kept)
+    required[name] = tensor;
+  return required;
+}
+
+Error LoadedModel::startState(const NamedTensors &given) {
+  std::map<size_t, Tensor> values;
+  for (auto [output, slot] : llvm::enumerate(llvm::drop_begin(slots, inputCount)))
+    if (const Tensor *value = slot.isKept() ? findArray(&given, slot.input) : nullptr)
+      if (Error error = convertInput(slot.input, *value, static_cast<DType>(slot.info->dtype))
+                            .moveInto(values[output]))
+        return error;
+  return state ? state->startFrom(std::move(values)) : Error::success();
 }
 
 Expected<std::vector<ingot_shape>>
@@ -58,13 +94,17 @@ LoadedModel::resolve(const std::map<std::string, Shape> &given) const {
   for (size_t i = 0; i < inputCount; ++i)
     if (auto found = given.find(slots[i].info->name); found != given.end())
       all[i].rank = llvm::copy(found->second, all[i].sizes) - all[i].sizes;
+  ingot_shape *inputs = all.data(), *outputs = inputs + inputCount;
   if (Error error =
-          api.check(api.ingot_resolve_shapes(api.program, all.data(), all.data() + inputCount)))
+          api.check(state ? api.ingot_resolve_shapes_with_state(state->handle, inputs, outputs)
+                          : api.ingot_resolve_shapes(api.program, inputs, outputs)))
     return error;
   return all;
 }
 
 Error LoadedModel::allocateFor(const NamedTensors &given) {
+  if (Error error = startState(given))
+    return error;
   std::map<std::string, Shape> givenShapes;
   for (const auto &[name, tensor] : given)
     givenShapes[name] = Shape(tensor.shape());
@@ -82,11 +122,12 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
   if (Error error = allocateFor(given))
     return makeError("{0}: {1}", source, llvm::toString(std::move(error)));
   for (Slot &slot : slots) {
-    if (!slot.isRead() || (slot.tensor.size() == 0 && !given.contains(slot.info->name)))
+    if (!slot.isRead() || (state && slot.isKept()) ||
+        (slot.tensor.size() == 0 && !given.contains(slot.info->name)))
       continue;
     StringRef name = slot.info->name;
-    if (!slot.isInput && !given.contains(name.str()))
-      name.consume_front("state.");
+    if (slot.isKept() || (!slot.isInput && !given.contains(name.str())))
+      name = slot.input;
     const void *data = api.ingot_stored_value(api.model, slot.info);
     Tensor value;
     std::string expected =
@@ -97,15 +138,11 @@ Error LoadedModel::bind(const NamedTensors &given, StringRef source) {
           (isFloat(value.dtype()) && !isFloat(slot.tensor.dtype())))
         return makeError("{0}: '{1}' is {2} {3}, but the model needs {4}", source, name,
                          nameOf(value.dtype()), formatShape(value.shape()), expected);
-      Tensor converted = value.converted(slot.tensor.dtype());
-      if (!isFloat(converted.dtype()) && converted.dtype() != value.dtype() &&
-          converted.reals() != value.reals())
-        return makeError("{0}: '{1}' has values that {2} cannot hold", source, name,
-                         nameOf(converted.dtype()));
-      value = converted;
+      if (Error error = convertInput(name, value, slot.tensor.dtype()).moveInto(value))
+        return makeError("{0}: {1}", source, llvm::toString(std::move(error)));
       data = value.data();
     }
-    if (!data && slot.info->flags & INGOT_TENSOR_OPTIMIZER)
+    if (!data && (slot.info->flags & INGOT_TENSOR_OPTIMIZER || slot.isKept()))
       continue;
     if (!data)
       return makeError("{0}: there is no array '{1}'; the model needs it as {2}", source, name,
@@ -123,16 +160,25 @@ void LoadedModel::poison(uint8_t byte) {
   for (const Slot &slot : slots)
     if (!slot.isRead())
       std::memset(slot.tensor.data(), byte, slot.tensor.byteSize());
+  if (state)
+    state->poison(byte);
 }
 
 Error LoadedModel::run(ingot_run_options options) {
   options.size = sizeof(options);
   options.shapes = shapes.data();
-  return api.check(
-      api.ingot_run(api.context, pointers.data(), pointers.data() + inputCount, &options));
+  void **inputs = pointers.data(), **outputs = inputs + inputCount;
+  if (!state)
+    return api.check(api.ingot_run(api.context, inputs, outputs, &options));
+  if (Error error = options.pass == INGOT_PASS_BACKWARD ? Error::success() : state->rewind())
+    return error;
+  return api.check(api.ingot_run_with_state(api.context, state->handle, inputs, outputs, &options));
 }
 
 NamedTensors LoadedModel::results() const {
+  for (auto [output, slot] : llvm::enumerate(llvm::drop_begin(slots, inputCount)))
+    if (state && slot.isKept())
+      llvm::cantFail(api.check(api.ingot_state_read(state->handle, output, slot.tensor.data())));
   NamedTensors results;
   for (bool statistics : {false, true})
     for (const Slot &slot : llvm::drop_begin(slots, inputCount))

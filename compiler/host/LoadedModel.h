@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_HOST_LOADEDMODEL_H
 #define INGOT_COMPILER_HOST_LOADEDMODEL_H
 
-#include "compiler/host/LoadedLibrary.h"
+#include "compiler/host/LoadedState.h"
 
 namespace ingot {
 
@@ -13,6 +13,7 @@ public:
 
   /// Takes the inputs, and the starting values of state, from `given`; those with a stored value
   /// may be missing. Their shapes select the variant. State `state.x` may also be given as `x`.
+  /// What `--state` keeps goes by the name of its input, and is empty or zeros if it is missing.
   /// `given` names a file in errors.
   Error bind(const NamedTensors &given, StringRef source);
   /// Fills the arena and the outputs that are not state with `byte`, so that a read of memory
@@ -26,7 +27,7 @@ public:
   /// What `bind` must be given for a variant; the tensors are zeros of the right type.
   Expected<NamedTensors> requiredInputs(size_t variant) const;
   /// Likewise for the run whose inputs have these shapes. Others' shapes follow.
-  Expected<NamedTensors> requiredInputs(const std::map<std::string, Shape> &given) const;
+  Expected<NamedTensors> requiredInputs(const std::map<std::string, Shape> &given);
   /// Heads, then gradients, then other state. They share memory with the next run's.
   NamedTensors results() const;
   const Json &manifest() const { return api.manifest; }
@@ -37,17 +38,23 @@ private:
   /// The shapes of all the inputs and outputs.
   Expected<std::vector<ingot_shape>> resolve(const std::map<std::string, Shape> &given) const;
   NamedTensors makeRequired(ArrayRef<ingot_shape> all) const;
+  Error startState(const NamedTensors &given);
   Error allocateFor(const NamedTensors &given);
 
   struct Slot {
     const ingot_tensor_info *info;
     bool isInput;
+    /// Another name that state may be given by.
+    std::string input;
     Tensor tensor;
 
+    bool isKept() const { return info->flags & INGOT_TENSOR_KEPT; }
     bool isRead() const { return isInput || (info->flags & INGOT_TENSOR_STATE); }
   };
 
   LoadedLibrary api;
+  /// None unless there are caches.
+  std::optional<LoadedState> state;
   /// The inputs, then the outputs.
   std::vector<Slot> slots;
   std::vector<ingot_shape> shapes;

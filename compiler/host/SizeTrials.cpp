@@ -89,6 +89,11 @@ DimensionValues readDimensions(func::FuncOp main, const NamedTensors &inputs) {
            llvm::zip(getDeclaredSizes(Port::ofArgument(argument)), given->second.shape()))
         if (const Dimension *dimension = size.asDimension())
           values.try_emplace(dimension->name, value);
+  // A cache that is not given is empty.
+  for (BlockArgument argument : main.getArguments())
+    if (Port port = Port::ofArgument(argument); port.role() == Role::State)
+      for (const Dimension &length : getDeclaredSizes(port).product().dimensions())
+        values.try_emplace(length.name, 0);
   return values;
 }
 

@@ -12,8 +12,8 @@ static LogicalResult verifyAmong(Operation *op, mlir::NamedAttribute given, Key<
 static LogicalResult verifyOnPort(Operation *function, mlir::NamedAttribute given) {
   return verifyAmong(function, given, attr::name, attr::role, attr::stored, attr::auxiliary,
                      attr::frozen, attr::rateFactor, attr::decayFactor, attr::optimizer, attr::hint,
-                     attr::updates, attr::failures, attr::batched, attr::declared, attr::group,
-                     attr::device);
+                     attr::updates, attr::kept, attr::cacheAxis, attr::grows, attr::failures,
+                     attr::batched, attr::declared, attr::group, attr::device);
 }
 
 LogicalResult IngotDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
@@ -34,7 +34,7 @@ LogicalResult IngotDialect::verifyOperationAttribute(Operation *op, mlir::NamedA
                        attr::batchSize, attr::probedBatch, attr::requirements, attr::graphDigest,
                        attr::offsets, attr::fingerprint, attr::compiledIn, attr::renamed);
   return verifyAmong(op, given, attr::group, attr::device, attr::tiling, attr::packing,
-                     attr::recomputed);
+                     attr::decodes, attr::skipsHidden, attr::lossy, attr::recomputed);
 }
 
 } // namespace ingot

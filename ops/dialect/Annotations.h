@@ -46,6 +46,12 @@ constexpr Key<mlir::UnitAttr> optimizer{"ingot.optimizer"};
 constexpr Key<mlir::TypeAttr> hint{"ingot.hint"};
 /// The name of the state argument that a result overwrites.
 constexpr Key<mlir::StringAttr> updates{"ingot.updates"};
+/// A result that `--state` names.
+constexpr Key<mlir::UnitAttr> kept{"ingot.kept"};
+/// Such a result is a cache, whose length along this axis varies.
+constexpr Key<mlir::IntegerAttr> cacheAxis{"ingot.cache_axis"};
+/// A cache whose old length can be had back, since a run only adds to it.
+constexpr Key<mlir::UnitAttr> grows{"ingot.grows"};
 /// What the check's values from 1 on mean.
 constexpr Key<mlir::ArrayAttr> failures{"ingot.failures"};
 /// The first axis holds the samples of the function's `batchSize`, one after another.
@@ -66,6 +72,11 @@ constexpr Key<DeviceAttr> device{"ingot.device"};
 constexpr Key<TilingAttr> tiling{"ingot.tiling"};
 /// The layout that all the readers of a contraction's weights have agreed on.
 constexpr Key<PackingAttr> packing{"ingot.packing"};
+/// On the scores of an attention in a graph with caches. It reads the keys and values where they
+/// lie if there are few queries, and passes over the keys that the mask hides.
+constexpr Key<mlir::UnitAttr> decodes{"ingot.decodes"}, skipsHidden{"ingot.skips_hidden"};
+/// `--weights` has added this rounding to the model.
+constexpr Key<mlir::UnitAttr> lossy{"ingot.lossy"};
 /// It is computed in every run, though it depends only on weights.
 constexpr Key<mlir::UnitAttr> recomputed{"ingot.recomputed"};
 

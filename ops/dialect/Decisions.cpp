@@ -9,7 +9,7 @@ using ErrorEmitter = function_ref<mlir::InFlightDiagnostic()>;
 static bool isPositive(int64_t size) { return size > 0; }
 
 LogicalResult CpuAttr::verify(ErrorEmitter emitError, int64_t vectorBytes, int64_t vectorRegisters,
-                              bool, int64_t cacheBytes) {
+                              bool, int64_t cacheBytes, ByteDot) {
   if (vectorBytes < 16 || !llvm::isPowerOf2_64(vectorBytes) || vectorRegisters < 16 ||
       cacheBytes <= 0)
     return emitError() << "a CPU has a cache, and at least 16 vectors of 16, 32, 64... bytes";
@@ -20,7 +20,7 @@ LogicalResult TilingAttr::verify(ErrorEmitter emitError, Schedule schedule, Arra
                                  ArrayRef<int64_t> block) {
   bool hasBlock =
       schedule == Schedule::Matmul || schedule == Schedule::Winograd || isAttention(schedule);
-  bool hasTile = hasBlock || schedule == Schedule::Depthwise;
+  bool hasTile = hasBlock || schedule == Schedule::Depthwise || schedule == Schedule::BlockMatmul;
   if (tile.size() != (hasTile ? 2 : 0) || (hasBlock ? block.size() < 2 : !block.empty()))
     return emitError() << "the schedule " << stringifyEnum(schedule) << " takes "
                        << (hasBlock ? "a tile and a block" : (hasTile ? "a tile" : "no sizes"));
@@ -41,7 +41,7 @@ CpuAttr getCpu(Operation *op) {
     if (CpuAttr cpu = attr::cpu.get(around))
       return cpu;
   return CpuAttr::get(op->getContext(), /*vector_bytes=*/32, /*vector_registers=*/16,
-                      /*has_fma=*/true, /*cache_bytes=*/256 << 10);
+                      /*has_fma=*/true, /*cache_bytes=*/256 << 10, ByteDot::Pairs);
 }
 
 void setTiling(Operation *op, Schedule schedule, ArrayRef<int64_t> tile, ArrayRef<int64_t> block) {

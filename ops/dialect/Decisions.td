@@ -1,5 +1,9 @@
 // What the step `select` is told, and what it decides for the code generators.
 
+// The best instruction for products of bytes. `pairs` gives 16-bit sums of two unsigned by signed
+// products, `vnni` 32-bit sums of four, and `sdot` the same of signed by signed.
+def Ingot_ByteDot : Ingot_Enum<"ByteDot", "dot instruction", ["none", "pairs", "vnni", "sdot"]>;
+
 def Ingot_CpuAttr : AttrDef<Ingot_Dialect, "Cpu"> {
   let mnemonic = "cpu";
   let summary = "All that cost models and schedules know about a CPU";
@@ -8,7 +12,8 @@ def Ingot_CpuAttr : AttrDef<Ingot_Dialect, "Cpu"> {
     a register of its own.
   }];
   let parameters = (ins "int64_t":$vector_bytes, "int64_t":$vector_registers, "bool":$has_fma,
-                        "int64_t":$cache_bytes);
+                        "int64_t":$cache_bytes,
+                        DefaultValuedParameter<"ByteDot", "ByteDot::None">:$byte_dot);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -36,6 +41,9 @@ def Ingot_Schedule : I32EnumAttr<"Schedule", "way to turn a kernel into loops", 
   // A library computes the op, and no code is generated.
   I32EnumAttrCase<"OneDnn", 11, "onednn">,
   I32EnumAttrCase<"Cublas", 12, "cublas">,
+  I32EnumAttrCase<"Update", 13, "update">,
+  I32EnumAttrCase<"QuantizeRows", 14, "quantize_rows">,
+  I32EnumAttrCase<"BlockMatmul", 15, "block_matmul">,
 ]> {
   let cppNamespace = "::ingot";
   let genSpecializedAttr = 0;

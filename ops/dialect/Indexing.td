@@ -15,3 +15,13 @@ def Ingot_ScatterOp : Ingot_StandaloneOp<"scatter", "Scatter", [Constrains]> {
                        DefaultValuedAttr<Ingot_ReduceKind, "ReduceKind::Sum">:$kind,
                        UnitAttr:$overwrites);
 }
+
+def Ingot_UpdateOp : Ingot_TensorOp<"update", [Evaluates, Standalone, IsInternal]> {
+  let summary = "`table` with row `positions[j]` replaced by `rows[j]`, in the table's own memory";
+  let description = [{
+    The table is state, and has no other reader. A row whose position lies outside it is dropped.
+    Of several rows with one position, the last stands.
+  }];
+  let arguments = (ins Ingot_Tensor:$table, Ingot_Tensor:$rows, Ingot_Tensor:$positions);
+  let extraClassDeclaration = "Schedule getOnlySchedule() { return Schedule::Update; }";
+}

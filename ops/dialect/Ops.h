@@ -20,6 +20,9 @@ RankedTensorType invalid(Operation *op, const char *format, Args &&...args) {
   return {};
 }
 
+/// What `value` is a reshape of, or else itself.
+Value skipReshapes(Value value);
+
 /// Whether no size is negative in every run, and the tensor is never too large.
 inline bool isValidShape(const std::same_as<Sizes> auto &sizes) {
   return isValidShape(sizes.max());

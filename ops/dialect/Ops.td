@@ -39,6 +39,7 @@ class Ingot_StandaloneOp<string mnemonic, string schedule, list<Trait> traits = 
   let extraClassDeclaration = "Schedule getOnlySchedule() { return Schedule::" # schedule # "; }";
 }
 
+include "ops/dialect/Blocks.td"
 include "ops/dialect/Contraction.td"
 include "ops/dialect/Elementwise.td"
 include "ops/dialect/Indexing.td"

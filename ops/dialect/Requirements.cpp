@@ -32,7 +32,7 @@ Sizes getDeclaredSizes(const Port &argument) {
 SmallVector<Dimension> listDimensions(func::FuncOp function) {
   SmallVector<Dimension> all;
   for (unsigned i = 0; i < function.getNumArguments(); ++i)
-    if (Port port = Port::ofArgument(function, i); port.role() == Role::Input)
+    if (Port port = Port::ofArgument(function, i); port.hasGivenSizes())
       for (const Size &size : getDeclaredSizes(port))
         if (const Dimension *own = size.asDimension();
             own && llvm::none_of(all, [&](auto &known) { return known.name == own->name; }))

@@ -13,7 +13,7 @@ SmallVector<RequirementAttr> getRequirements(func::FuncOp function);
 void addRequirement(func::FuncOp function, RequirementAttr requirement);
 
 /// The sizes that the caller was told an argument may have. Its type may say more, where the
-/// requirements do.
+/// requirements do. Those of a cache say how much it holds, where its type has the room for it.
 Sizes getDeclaredSizes(const Port &argument);
 /// Those that a run chooses, with the ranges that the caller was told, in the order of the
 /// arguments. Each is some declared size by itself, which is how a run learns its value.

@@ -53,6 +53,8 @@ public:
   bool isTrainable() const;
   double factor(Key<mlir::FloatAttr> key) const;
   DeviceAttr device() const;
+  /// Whether the sizes of a run's inputs include its own.
+  bool hasGivenSizes() const { return role() == Role::Input || role() == Role::State; }
   /// Whether only the backward call has it.
   bool isBackward() const { return role() == Role::HeadGradient || role() == Role::Gradient; }
 

@@ -145,4 +145,23 @@ Gradients ScatterOp::buildGradients(ExprBuilder &b, Expr dy) {
   return all;
 }
 
+RankedTensorType UpdateOp::inferType() {
+  RankedTensorType type = getTable().getType();
+  if (type.getRank() != 2 || rankOf(getPositions()) != 1 || dtypeOf(getPositions()) != DType::I64 ||
+      getRows().getType() != withSizes(type, {countOf(getPositions()), sizesOf(type)[1]}))
+    return invalid(*this, "cannot put {0} into {1} at {2}", formatType(getRows().getType()),
+                   formatType(type), formatType(getPositions().getType()));
+  return type;
+}
+
+Tensor UpdateOp::evaluate(ArrayRef<Tensor> operands) {
+  ArrayRef<int64_t> shape = operands[0].shape();
+  Tensor table = operands[0].strided(shape, rowMajorStrides(shape));
+  for (int64_t j = 0; j < operands[2].size(); ++j)
+    if (int64_t row = operands[2].integer(j); row >= 0 && row < shape[0])
+      for (int64_t k = 0; k < shape[1]; ++k)
+        table.setFrom(row * shape[1] + k, operands[1], j * shape[1] + k);
+  return table;
+}
+
 } // namespace ingot

@@ -9,6 +9,12 @@ static bool areValidWidths(const Sizes &sizes, size_t count) {
 
 //===--- reshape ---===//
 
+Value skipReshapes(Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>())
+    value = reshape.getInput();
+  return value;
+}
+
 RankedTensorType ReshapeOp::inferType() {
   if (countOf(*this) != countOf(getInput()))
     return invalid(*this, "cannot turn {0} into {1}: the numbers of elements differ",

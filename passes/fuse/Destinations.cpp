@@ -52,9 +52,7 @@ Destinations::Destinations(func::FuncOp function) {
 
 void Destinations::add(OpOperand &use, bool isForwardUse, bool isCallerOwned) {
   OpOperand *destination = &use;
-  Value source = use.get();
-  while (auto reshape = source.getDefiningOp<ReshapeOp>())
-    source = reshape.getInput();
+  Value source = skipReshapes(use.get());
   if (source != use.get()) {
     OpBuilder b(use.getOwner());
     ReshapeOp own = buildReshape(b, source, use.get().getType());

@@ -46,10 +46,10 @@ void collectReads(Value value, SmallVectorImpl<OpOperand *> &reads) {
   }
 }
 
-Value stripReshapes(Value value) {
-  while (auto reshape = value.getDefiningOp<ReshapeOp>())
-    value = reshape.getInput();
-  return value;
+/// The operand that `step` updates in its own memory; null if it is no such step.
+Value findUpdatedTable(Operation *step) {
+  auto kernel = llvm::dyn_cast_if_present<KernelOp>(step);
+  return kernel && isa<UpdateOp>(kernel.getBody()->front()) ? kernel.getOperand(0) : Value();
 }
 
 /// Moves `reader`, and what it needs, before `writer`, unless it needs `writer` itself.
@@ -77,8 +77,9 @@ struct StateUpdate {
   /// Whether the new value can go straight over the old.
   bool isSafe() const {
     return writer() && isStep(writer()) && llvm::all_of(oldReads, [&](OpOperand *read) {
-             return read->getOwner() == writer() ? canOverwrite(*read, newValue)
-                                                 : read->getOwner()->isBeforeInBlock(writer());
+             return read->getOwner() == writer()
+                        ? findUpdatedTable(writer()) || canOverwrite(*read, newValue)
+                        : read->getOwner()->isBeforeInBlock(writer());
            });
   }
 };
@@ -91,7 +92,7 @@ DenseMap<unsigned, StateUpdate> orderStateUpdates(func::FuncOp function) {
     if (!argument)
       continue;
     StateUpdate &update = updates[result];
-    update.newValue = stripReshapes(function.front().getTerminator()->getOperand(result));
+    update.newValue = skipReshapes(function.front().getTerminator()->getOperand(result));
     collectReads(function.getArgument(*argument), update.oldReads);
     Operation *writer = update.writer();
     for (OpOperand *read : update.oldReads)
@@ -165,6 +166,11 @@ LogicalResult MemoryPlan::placeResults(func::FuncOp function) {
       lateCopies.emplace_back(result, &output);
     else if (failed(placeInside(result, {&output})))
       return failure();
+    // Each update of a chain is another value in the same memory.
+    for (Value table = findUpdatedTable(skipReshapes(result).getDefiningOp()); table;
+         table = findUpdatedTable(table.getDefiningOp()))
+      if (table = skipReshapes(table); table.getDefiningOp())
+        addresses[table] = {&addStorage(table, Space::Output, at)};
   }
   return success();
 }

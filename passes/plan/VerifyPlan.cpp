@@ -75,6 +75,11 @@ bool staysInPosition(BlockArgument argument) {
   return true;
 }
 
+bool isUpdatedInPlace(BlockArgument argument) {
+  return argument.hasOneUse() && isa<UpdateOp>(*argument.user_begin()) &&
+         argument.use_begin()->getOperandNumber() == 0;
+}
+
 class Verifier {
 public:
   Verifier(ModuleOp module, func::FuncOp main)
@@ -233,9 +238,14 @@ private:
           return reject(launch) << "two results of a kernel overlap";
       for (auto [input, argument] : llvm::zip(launch.getInputs(), kernel.getArguments())) {
         Range read = rangeOf(input);
-        if (written.overlaps(read) &&
-            (written.begin != read.begin || bytesOf(input.getType()) != bytesOf(output.getType()) ||
-             countOf(input) != countOf(output) || !staysInPosition(argument)))
+        // An update writes only some rows, and the others must be there already.
+        if (isUpdatedInPlace(argument)) {
+          if (written.memory != read.memory || written.begin != read.begin)
+            return reject(launch) << "an update is not in the memory of its table";
+        } else if (written.overlaps(read) &&
+                   (written.begin != read.begin ||
+                    bytesOf(input.getType()) != bytesOf(output.getType()) ||
+                    countOf(input) != countOf(output) || !staysInPosition(argument)))
           return reject(launch) << "result " << number << " overwrites operand "
                                 << argument.getArgNumber() << " while it is still being read";
       }

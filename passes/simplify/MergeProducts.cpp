@@ -30,7 +30,8 @@ bool feedsAttention(Value value, const DenseSet<Value> &weightOnly) {
       if (isa<MatmulOp>(user) &&
           llvm::none_of(user->getOperands(), [&](Value x) { return weightOnly.contains(x); }))
         return true;
-      if (user->hasTrait<IsFree>() || user->hasTrait<IsElementwise>() || isa<ConcatOp>(user))
+      if (user->hasTrait<IsFree>() || user->hasTrait<IsElementwise>() ||
+          isa<ConcatOp, UpdateOp>(user))
         reached.insert(user->getResult(0));
     }
   }

@@ -1,5 +1,24 @@
 include "ops/dialect/PassBase.td"
 
+def KeepCachesPass : ModulePass<"ingot-keep-caches"> {
+  let summary = "Give each cache a fixed room, and write new rows into it in place";
+  let description = [{
+    A cache gets room for the most that any variant leaves in it, and its readers see a slice of
+    that. A concat onto state, or a scatter into it, becomes `ingot.update`. Other state is replaced
+    whole, unless the run has failed.
+  }];
+  let example = [{
+    !past = tensor<?x4xf32, #ingot.sizes<"n"[0, 7], 4>>
+    !present = tensor<?x4xf32, #ingot.sizes<"n"[0, 7] + 1, 4>>
+    func.func @main(%new: tensor<1x4xf32>,
+        %past: !past {ingot.name = "past", ingot.role = #ingot.role<state>})
+        -> (!present {ingot.updates = "past", ingot.kept, ingot.cache_axis = 0}) {
+      %present = ingot.concat %past, %new {axis = 0} : (!past, tensor<1x4xf32>) -> !present
+      return %present : !present
+    }
+  }];
+}
+
 def CollectChecksPass : FunctionPass<"ingot-collect-checks"> {
   let summary = "Sum up all that a run expects in one result, for the runtime to read";
   let description = [{

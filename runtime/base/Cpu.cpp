@@ -7,6 +7,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace ingot::runtime {
@@ -22,12 +24,15 @@ static uint32_t savedState() {
 
 static bool has(const abi::CpuFeature &feature, uint32_t state) {
   unsigned r[4] = {};
-  return __get_cpuid_count(feature.leaf, feature.subleaf, &r[0], &r[1], &r[2], &r[3]) &&
+  return feature.leaf != abi::armLeaf &&
+         __get_cpuid_count(feature.leaf, feature.subleaf, &r[0], &r[1], &r[2], &r[3]) &&
          (r[feature.reg] >> feature.bit & 1) && (state & feature.savedState) == feature.savedState;
 }
 #else
 static uint32_t savedState() { return 0; }
-static bool has(const abi::CpuFeature &, uint32_t) { return false; }
+static bool has(const abi::CpuFeature &feature, uint32_t) {
+  return feature.leaf == abi::armLeaf && (getauxval(AT_HWCAP) >> feature.bit & 1);
+}
 #endif
 
 static bool isDisabled(const char *name) {

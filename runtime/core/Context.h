@@ -20,9 +20,10 @@ struct ingot_context {
   /// Room for the shapes of the inputs, for callers that have them in another form.
   ingot_shape *inputShapes() const { return shapes.begin(); }
   /// The code that `run` will take, and its sizes.
-  ingot_status select(const ingot_run_options &options, ingot::runtime::Selection &selection) const;
+  ingot_status select(const ingot_run_options &options, const ingot_state *state,
+                      ingot::runtime::Selection &selection) const;
   ingot_status run(const ingot_run_options &options, const ingot::runtime::Selection &selection,
-                   const ingot_state *state = nullptr);
+                   ingot_state *state);
   int rankCount() const { return ranks ? ranks->count : 1; }
 
 private:

@@ -85,6 +85,15 @@ ingot_status bind(ingot_context &context, const Selection &selection,
 ingot_status ingot_run_dlpack(ingot_context *context, const ingot_named_tensor *inputs,
                               size_t inputCount, const ingot_named_tensor *outputs,
                               size_t outputCount, const ingot_run_options *options) {
+  return ingot_run_dlpack_with_state(context, nullptr, inputs, inputCount, outputs, outputCount,
+                                     options);
+}
+INGOT_SHARE_PLAIN_NAME(ingot_run_dlpack);
+
+ingot_status ingot_run_dlpack_with_state(ingot_context *context, ingot_state *state,
+                                         const ingot_named_tensor *inputs, size_t inputCount,
+                                         const ingot_named_tensor *outputs, size_t outputCount,
+                                         const ingot_run_options *options) {
   if (!context || (inputCount > 0 && !inputs) || (outputCount > 0 && !outputs))
     return fail(INGOT_ERROR_ARGUMENT, "the context or a list of tensors is null");
   ingot_run_options known;
@@ -94,11 +103,10 @@ ingot_status ingot_run_dlpack(ingot_context *context, const ingot_named_tensor *
   known.shapes = context->inputShapes();
   std::fill_n(context->tensors(), tensorCountOf(context->program()), nullptr);
   return withSelection(context->program(), [&](Selection &selection) {
-    ingot_status status = context->select(known, selection);
+    ingot_status status = context->select(known, state, selection);
     status = status ? status : bind(*context, selection, {inputs, inputCount}, /*areInputs=*/true);
     status =
         status ? status : bind(*context, selection, {outputs, outputCount}, /*areInputs=*/false);
-    return status ? status : context->run(known, selection);
+    return status ? status : context->run(known, selection, state);
   });
 }
-INGOT_SHARE_PLAIN_NAME(ingot_run_dlpack);

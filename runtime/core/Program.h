@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace ingot::runtime {
 
@@ -29,6 +30,17 @@ inline std::span<const abi::Variant> variantsOf(const ingot_program &program) {
 inline const abi::Ranges *rangesOf(const ingot_program &program, const abi::Variant &variant) {
   const abi::Extension *extension = extensionOf(program);
   return extension ? extension->variants[&variant - program.variants].ranges : nullptr;
+}
+
+inline abi::Table<abi::Cache> cachesOf(const ingot_program &program, const abi::Variant &variant) {
+  const abi::Extension *extension = extensionOf(program);
+  return extension &&
+                 std::cmp_greater_equal(extension->variants.stride, sizeof(abi::VariantExtension))
+             ? extension->variants[&variant - program.variants].caches
+             : abi::Table<abi::Cache>{};
+}
+inline abi::Table<abi::Cache> cachesOf(const ingot_program &program) {
+  return cachesOf(program, *program.variants);
 }
 
 /// Before version 5, a step's fields tell its kind.

@@ -2,6 +2,7 @@
 
 #include "runtime/base/Support.h"
 #include "runtime/core/Program.h"
+#include "runtime/core/State.h"
 
 namespace ingot::runtime {
 namespace {
@@ -46,27 +47,77 @@ Misfit findAxis(const ingot_program &program, const abi::Variant &variant,
   return {};
 }
 
-Misfit matchRanges(const ingot_program &program, const abi::Variant &variant,
-                   const ingot_shape *shapes, bool anyBatch, int64_t *sizes) {
+/// Gives each dimension the first size that has it, in range or not.
+Misfit bindDimensions(const ingot_program &program, const abi::Variant &variant, Given given,
+                      int64_t *sizes) {
   const abi::Ranges &ranges = *rangesOf(program, variant);
   int64_t *dimensionsEnd = std::fill_n(sizes, ranges.dimensions.count, unbound);
-  auto bind = [&](int64_t input, int64_t axis, int64_t size) {
-    auto [slot, range] = ranges.tensors[input].axes[axis];
-    bool isDimension = slot < ranges.dimensions.count;
-    if (isDimension && sizes[slot] == unbound)
-      sizes[slot] = size;
-    return (range->name && !isDimension) || (range->least <= size && size <= range->most);
+  auto bind = [&](abi::Slot slot, int64_t size) {
+    if (slot < ranges.dimensions.count && sizes[slot] == unbound)
+      sizes[slot] = std::max<int64_t>(size, 0);
   };
-  if (Misfit misfit = findAxis(program, variant, shapes, anyBatch, Misfit::Kind::Range, bind))
+  for (const abi::Cache &cache : cachesOf(program, variant))
+    bind(cache.before, given.lengthOf(cache.output));
+  for (int64_t i = 0; given.shapes && i < program.inputCount; ++i)
+    for (int64_t axis = 0; axis < given.shapes[i].rank; ++axis)
+      bind(ranges.tensors[i].axes[axis].size, given.shapes[i].sizes[axis]);
+  const int64_t *open = std::find(sizes, dimensionsEnd, unbound);
+  return open == dimensionsEnd ? Misfit{} : Misfit{Misfit::Kind::Open, open - sizes};
+}
+
+/// The first cache for which `fits` is false.
+template <typename Fits>
+Misfit findCache(const ingot_program &program, const abi::Variant &variant, Misfit::Kind kind,
+                 Fits fits) {
+  abi::Table<abi::Cache> caches = cachesOf(program, variant);
+  for (int64_t i = 0; i < caches.count; ++i)
+    if (!fits(caches[i]))
+      return {kind, i};
+  return {};
+}
+
+Misfit findLongCache(const ingot_program &program, const abi::Variant &variant, Given given) {
+  return findCache(program, variant, Misfit::Kind::Full, [&](const abi::Cache &cache) {
+    return given.lengthOf(cache.output) <=
+           rangesOf(program, variant)->dimensions[cache.before].most;
+  });
+}
+
+Misfit findOverflow(const ingot_program &program, const abi::Variant &variant,
+                    const int64_t *sizes) {
+  return findCache(program, variant, Misfit::Kind::Overflow, [&](const abi::Cache &cache) {
+    return sizes[cache.after] <= ingot_output(&program, cache.output)->shape[cache.axis];
+  });
+}
+
+Misfit matchRanges(const ingot_program &program, const abi::Variant &variant, Given given,
+                   bool anyBatch, int64_t *sizes) {
+  const abi::Ranges &ranges = *rangesOf(program, variant);
+  const ingot_shape *shapes = given.shapes;
+  auto isInRange = [&](int64_t input, int64_t axis, int64_t size) {
+    auto [slot, range] = ranges.tensors[input].axes[axis];
+    return (range->name && slot >= ranges.dimensions.count) ||
+           (range->least <= size && size <= range->most);
+  };
+  if (Misfit misfit = findLongCache(program, variant, given))
     return misfit;
-  if (const int64_t *open = std::find(sizes, dimensionsEnd, unbound); open != dimensionsEnd)
-    return {Misfit::Kind::Open, open - sizes};
+  if (Misfit misfit = findAxis(program, variant, shapes, anyBatch, Misfit::Kind::Range, isInRange))
+    return misfit;
+  if (Misfit misfit = bindDimensions(program, variant, given, sizes))
+    return misfit;
 
   derive(ranges, sizes, ranges.dimensions.count, ranges.firstSlotOfSteps);
   auto agrees = [&](int64_t input, int64_t axis, int64_t size) {
     return size == sizes[ranges.tensors[input].axes[axis].size];
   };
   if (Misfit misfit = findAxis(program, variant, shapes, anyBatch, Misfit::Kind::Tie, agrees))
+    return misfit;
+  auto hasSharedLength = [&](const abi::Cache &cache) {
+    return given.lengthOf(cache.output) == sizes[cache.before];
+  };
+  if (Misfit misfit = findCache(program, variant, Misfit::Kind::Uneven, hasSharedLength))
+    return misfit;
+  if (Misfit misfit = findOverflow(program, variant, sizes))
     return misfit;
   for (int64_t i = 0; i < ranges.requirements.count; ++i) {
     int64_t slack = sizes[ranges.requirements[i].slack];
@@ -93,17 +144,33 @@ ingot_status describeAxis(const ingot_program *program, size_t variant, bool isI
 
 } // namespace
 
-Misfit match(const ingot_program &program, const abi::Variant &variant, const ingot_shape *shapes,
-             bool anyBatch, int64_t *sizes) {
+int64_t Given::lengthOf(int64_t output) const { return state ? state->lengthOf(output) : 0; }
+
+Misfit match(const ingot_program &program, const abi::Variant &variant, Given given, bool anyBatch,
+             int64_t *sizes) {
+  const ingot_shape *shapes = given.shapes;
   for (int64_t i = 0; shapes && i < program.inputCount; ++i)
     if (shapes[i].rank >= 0 && shapes[i].rank != variant.tensors[i].info.rank)
       return {Misfit::Kind::Rank, i};
   if (rangesOf(program, variant))
-    return matchRanges(program, variant, shapes, anyBatch, sizes);
+    return matchRanges(program, variant, given, anyBatch, sizes);
   return findAxis(program, variant, shapes, anyBatch, Misfit::Kind::Range,
                   [&](int64_t input, int64_t axis, int64_t size) {
                     return size == variant.tensors[input].info.shape[axis];
                   });
+}
+
+Misfit findFullCache(const ingot_program &program, const abi::Variant &variant, Given given,
+                     int64_t *sizes) {
+  Misfit misfit = match(program, variant, given, /*anyBatch=*/false, sizes);
+  if (misfit.kind == Misfit::Kind::Full)
+    return misfit;
+  if (cachesOf(program).count == 0 || misfit.kind == Misfit::Kind::Rank ||
+      bindDimensions(program, variant, given, sizes))
+    return {};
+  const abi::Ranges &ranges = *rangesOf(program, variant);
+  derive(ranges, sizes, ranges.dimensions.count, ranges.firstSlotOfSteps);
+  return findOverflow(program, variant, sizes);
 }
 
 void deriveSizesOfSteps(const abi::Ranges &ranges, int64_t *sizes) {

@@ -7,17 +7,34 @@
 
 namespace ingot::runtime {
 
+/// All that decides the sizes of a run.
+struct Given {
+  /// Of a cache's output.
+  int64_t lengthOf(int64_t output) const;
+
+  /// One for each input; if null, all are left open.
+  const ingot_shape *shapes;
+  /// If null, the caches are empty.
+  const ingot_state *state = nullptr;
+};
+
 /// The first reason why shapes do not fit a variant.
 struct Misfit {
   /// In the order in which they are looked for.
   enum class Kind : uint8_t {
     Rank,
+    /// A cache holds more than its range allows.
+    Full,
     /// A size is outside its range.
     Range,
     /// No shape was given that has this dimension.
     Open,
     /// A size is not what the dimensions make it.
     Tie,
+    /// Two caches that share a dimension differ in length.
+    Uneven,
+    /// The run would add more to a cache than it has room for.
+    Overflow,
     Requirement,
     None
   };
@@ -25,14 +42,18 @@ struct Misfit {
   explicit operator bool() const { return kind != Kind::None; }
 
   Kind kind = Kind::None;
-  /// The number of the input, dimension or requirement.
+  /// The number of the input, cache, dimension or requirement.
   int64_t index = 0, axis = 0;
 };
 
-/// Whether `shapes` fit `variant`; with `anyBatch`, but for the size of the batch. If it has
-/// ranges, this fills `sizes` up to the first slot of its steps. Null `shapes` are all left open.
-Misfit match(const ingot_program &program, const abi::Variant &variant, const ingot_shape *shapes,
-             bool anyBatch, int64_t *sizes);
+/// Whether what is `given` fits `variant`; with `anyBatch`, but for the size of the batch. If it
+/// has ranges, this fills `sizes` up to the first slot of its steps.
+Misfit match(const ingot_program &program, const abi::Variant &variant, Given given, bool anyBatch,
+             int64_t *sizes);
+
+/// The first cache that has no room for a run of `variant`, whatever else is wrong with its shapes.
+Misfit findFullCache(const ingot_program &program, const abi::Variant &variant, Given given,
+                     int64_t *sizes);
 
 /// Fills the rest.
 void deriveSizesOfSteps(const abi::Ranges &ranges, int64_t *sizes);

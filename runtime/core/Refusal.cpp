@@ -150,6 +150,25 @@ ingot_status refuseRequirement(const abi::Ranges &ranges, const abi::Requirement
   return message.refuse();
 }
 
+ingot_status refuseCache(const ingot_program &program, const abi::Variant &variant, Misfit misfit,
+                         Given given, const int64_t *sizes) {
+  const abi::Cache cache = cachesOf(program, variant)[misfit.index];
+  const ingot_tensor_info &info = *ingot_output(&program, cache.output);
+  const ingot_range &range = rangesOf(program, variant)->dimensions[cache.before];
+  int64_t length = given.lengthOf(cache.output);
+  if (misfit.kind == Misfit::Kind::Uneven)
+    return fail(INGOT_ERROR_SHAPE, "the cache '%s' holds %" PRId64 ", but must hold %s = %" PRId64,
+                info.name, length, range.name, sizes[cache.before]);
+  if (misfit.kind == Misfit::Kind::Full)
+    return fail(INGOT_ERROR_FULL,
+                "the cache '%s' is full: it holds %" PRId64 ", but %s may be at most %" PRId64,
+                info.name, length, range.name, range.most);
+  return fail(INGOT_ERROR_FULL,
+              "the cache '%s' is too full: this run would take it from %" PRId64 " to %" PRId64
+              ", but it has room for %" PRId64,
+              info.name, length, sizes[cache.after], info.shape[cache.axis]);
+}
+
 /// The first size that no variant has, if there is one.
 Misfit findImpossibleSize(const ingot_program &program, const ingot_shape *shapes) {
   for (int64_t i = 0; i < program.inputCount; ++i) {
@@ -165,17 +184,20 @@ Misfit findImpossibleSize(const ingot_program &program, const ingot_shape *shape
 
 } // namespace
 
-ingot_status refuse(const ingot_program &program, const abi::Variant &variant,
-                    const ingot_shape *shapes, int64_t *sizes) {
+ingot_status refuse(const ingot_program &program, const abi::Variant &variant, Given given,
+                    int64_t *sizes) {
+  const ingot_shape *shapes = given.shapes;
   // Only if nothing else is wrong is it the batch.
-  Misfit misfit = match(program, variant, shapes, /*anyBatch=*/true, sizes);
-  misfit = misfit ? misfit : match(program, variant, shapes, /*anyBatch=*/false, sizes);
+  Misfit misfit = match(program, variant, given, /*anyBatch=*/true, sizes);
+  misfit = misfit ? misfit : match(program, variant, given, /*anyBatch=*/false, sizes);
   const abi::Ranges &ranges = *rangesOf(program, variant);
   auto [kind, index, axis] = misfit;
   if (kind == Misfit::Kind::Rank)
     return fail(INGOT_ERROR_SHAPE, "'%s' must have %" PRId64 " axes, not %" PRId64,
                 variant.tensors[index].info.name, variant.tensors[index].info.rank,
                 shapes[index].rank);
+  if (kind == Misfit::Kind::Full || kind == Misfit::Kind::Uneven || kind == Misfit::Kind::Overflow)
+    return refuseCache(program, variant, misfit, given, sizes);
   if (kind == Misfit::Kind::Range)
     return refuseSize(program, variant, shapes, index, axis);
   if (kind == Misfit::Kind::Open)
@@ -189,11 +211,12 @@ ingot_status refuse(const ingot_program &program, const abi::Variant &variant,
   return message.refuse();
 }
 
-ingot_status refuse(const ingot_program &program, const ingot_shape *shapes, int64_t *sizes) {
+ingot_status refuse(const ingot_program &program, Given given, int64_t *sizes) {
+  const ingot_shape *shapes = given.shapes;
   const abi::Variant *closest = nullptr;
   Misfit::Kind furthest = Misfit::Kind::Rank;
   for (const abi::Variant &variant : variantsOf(program)) {
-    Misfit::Kind kind = match(program, variant, shapes, /*anyBatch=*/true, sizes).kind;
+    Misfit::Kind kind = match(program, variant, given, /*anyBatch=*/true, sizes).kind;
     if (rangesOf(program, variant) && (!closest || kind > furthest)) {
       closest = &variant;
       furthest = kind;
@@ -201,9 +224,12 @@ ingot_status refuse(const ingot_program &program, const ingot_shape *shapes, int
   }
   if (!closest)
     return listVariants(program, shapes);
+  // A mask is then too long as well, but that is not the cause.
+  if (Misfit full = findFullCache(program, *closest, given, sizes))
+    return refuseCache(program, *closest, full, given, sizes);
   if (Misfit impossible = findImpossibleSize(program, shapes))
     return refuseSize(program, *closest, shapes, impossible.index, impossible.axis);
-  return refuse(program, *closest, shapes, sizes);
+  return refuse(program, *closest, given, sizes);
 }
 
 } // namespace ingot::runtime

@@ -7,12 +7,11 @@
 
 namespace ingot::runtime {
 
-/// Fails with `INGOT_ERROR_SHAPE`. `sizes` is room for `match`.
-[[gnu::cold]] ingot_status refuse(const ingot_program &program, const ingot_shape *shapes,
-                                  int64_t *sizes);
+/// Fails with `INGOT_ERROR_SHAPE` or `INGOT_ERROR_FULL`. `sizes` is room for `match`.
+[[gnu::cold]] ingot_status refuse(const ingot_program &program, Given given, int64_t *sizes);
 /// Likewise, with what one variant's ranges have against them.
 [[gnu::cold]] ingot_status refuse(const ingot_program &program, const abi::Variant &variant,
-                                  const ingot_shape *shapes, int64_t *sizes);
+                                  Given given, int64_t *sizes);
 
 } // namespace ingot::runtime
 

@@ -23,7 +23,7 @@ ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selec
     bool isIdle = info.flags & INGOT_TENSOR_BACKWARD ? pass == INGOT_PASS_FORWARD
                                                      : pass == INGOT_PASS_BACKWARD && !isInput &&
                                                            !(info.flags & INGOT_TENSOR_STATE);
-    if (isIdle || selection.bytesOf(i) == 0) {
+    if (isIdle || (selection.bytesOf(i) == 0 && !(info.flags & INGOT_TENSOR_CACHE))) {
       data = nullptr;
       continue;
     }
@@ -45,10 +45,16 @@ ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selec
   return INGOT_OK;
 }
 
-ingot_status ingot_context::select(const ingot_run_options &options, Selection &selection) const {
+ingot_status ingot_context::select(const ingot_run_options &options, const ingot_state *state,
+                                   Selection &selection) const {
+  if (state && state->model != model)
+    return fail(INGOT_ERROR_ARGUMENT, "the state belongs to another model");
+  if (!state && cachesOf(program()).count > 0)
+    return fail(INGOT_ERROR_ARGUMENT, "%s has caches, so it runs only with a state",
+                program().name);
   ingot_pass pass = options.pass;
   if (pass == INGOT_PASS_ALL || pass == INGOT_PASS_FORWARD)
-    return runtime::select(program(), options.shapes, selection);
+    return runtime::select(program(), {options.shapes, state}, selection);
   if (pass != INGOT_PASS_BACKWARD)
     return fail(INGOT_ERROR_ARGUMENT, "there is no pass %d", static_cast<int>(pass));
   // The backward pass reuses the memory of the saved values as it goes.
@@ -73,9 +79,7 @@ void ingot_context::fillSizeTable(const Selection &selection) {
 }
 
 ingot_status ingot_context::run(const ingot_run_options &options, const Selection &selection,
-                                const ingot_state *state) {
-  if (state && state->model != model)
-    return fail(INGOT_ERROR_ARGUMENT, "the state belongs to another model");
+                                ingot_state *state) {
   ingot_status status = checkTensors(options.pass, selection, state);
   if (status != INGOT_OK)
     return status;
@@ -90,6 +94,9 @@ ingot_status ingot_context::run(const ingot_run_options &options, const Selectio
     status = selection.batchSize < selection.variant->batchSize ? runPadded(selection, options)
                                                                 : runInParts(selection, options);
   }
+  if (status == INGOT_OK && options.pass != INGOT_PASS_BACKWARD)
+    for (const abi::Cache &cache : cachesOf(program(), *selection.variant))
+      state->lengthOf(cache.output) = selection.sizes[cache.after];
   if (status == INGOT_OK && options.pass == INGOT_PASS_FORWARD)
     forwarded = selection;
   return status;
@@ -115,7 +122,7 @@ ingot_status ingot_run_with_state(ingot_context *context, ingot_state *state,
   if (ingot_status status = readOptions(options, known))
     return status;
   return withSelection(program, [&](Selection &selection) {
-    ingot_status status = context->select(known, selection);
+    ingot_status status = context->select(known, state, selection);
     return status ? status : context->run(known, selection, state);
   });
 }

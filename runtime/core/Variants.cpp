@@ -2,6 +2,7 @@
 
 #include "runtime/base/Support.h"
 #include "runtime/core/Refusal.h"
+#include "runtime/core/State.h"
 
 #include <cinttypes>
 
@@ -12,7 +13,7 @@ namespace {
 int64_t countSamples(const ingot_program &program, const abi::Variant &variant,
                      const ingot_shape *shapes, int64_t *sizes) {
   if (variant.batchSize == 0 || !shapes ||
-      match(program, variant, shapes, /*anyBatch=*/true, sizes))
+      match(program, variant, {shapes}, /*anyBatch=*/true, sizes))
     return 0;
   int64_t batchSize = 0;
   for (int64_t i = 0; i < program.inputCount; ++i) {
@@ -28,11 +29,10 @@ int64_t countSamples(const ingot_program &program, const abi::Variant &variant,
 }
 
 /// Other variants may have used the room for the sizes since this one was chosen.
-void settle(const ingot_program &program, const ingot_shape *shapes, Choice choice,
-            Selection &selection) {
+void settle(const ingot_program &program, Given given, Choice choice, Selection &selection) {
   selection = {choice, rangesOf(program, *choice.variant), selection.sizes};
   if (selection.ranges)
-    match(program, *choice.variant, shapes, /*anyBatch=*/true, selection.sizes);
+    match(program, *choice.variant, given, /*anyBatch=*/true, selection.sizes);
 }
 
 void describeAll(const ingot_program &program, const Selection &selection, ingot_shape *inputs,
@@ -43,35 +43,45 @@ void describeAll(const ingot_program &program, const Selection &selection, ingot
     outputs[i] = shapeOf(selection, program.inputCount + i);
 }
 
+ingot_status resolve(const ingot_program &program, const ingot_state *state, ingot_shape *inputs,
+                     ingot_shape *outputs) {
+  return withSelection(program, [&](Selection &selection) {
+    ingot_status status = select(program, {inputs, state}, selection);
+    if (status == INGOT_OK)
+      describeAll(program, selection, inputs, outputs);
+    return status;
+  });
+}
+
 } // namespace
 
-ingot_status select(const ingot_program &program, const ingot_shape *shapes, Selection &selection) {
+ingot_status select(const ingot_program &program, Given given, Selection &selection) {
   Choice whole, inParts;
   for (const abi::Variant &variant : variantsOf(program)) {
     bool isFixed = !rangesOf(program, variant);
     if (whole.variant && !isFixed)
       continue;
-    Misfit misfit = match(program, variant, shapes, /*anyBatch=*/false, selection.sizes);
+    Misfit misfit = match(program, variant, given, /*anyBatch=*/false, selection.sizes);
     // A later variant's size would be a guess.
     if (misfit.kind == Misfit::Kind::Open)
-      return refuse(program, variant, shapes, selection.sizes);
+      return refuse(program, variant, given, selection.sizes);
     if (!misfit) {
       whole = {&variant};
       if (isFixed)
         break;
-    } else if (int64_t batchSize = countSamples(program, variant, shapes, selection.sizes);
+    } else if (int64_t batchSize = countSamples(program, variant, given.shapes, selection.sizes);
                batchSize > 0 &&
                (!inParts.variant || variant.batchSize < inParts.variant->batchSize)) {
       inParts = {&variant, batchSize};
     }
   }
   if (!whole.variant && !inParts.variant)
-    return refuse(program, shapes, selection.sizes);
+    return refuse(program, given, selection.sizes);
   // Padding is done on the host, which cannot reach a GPU's memory.
   if (!whole.variant && inParts.batchSize < inParts.variant->batchSize && program.gpu)
     return fail(INGOT_ERROR_SHAPE, "on a GPU, %s needs a batch of at least %" PRId64, program.name,
                 inParts.variant->batchSize);
-  settle(program, shapes, whole.variant ? whole : inParts, selection);
+  settle(program, given, whole.variant ? whole : inParts, selection);
   return INGOT_OK;
 }
 
@@ -82,7 +92,7 @@ void selectPart(const ingot_program &program, const ingot_shape *shapes, int64_t
     if (variant.batchSize <= batchSize && (!largest || variant.batchSize > largest->batchSize) &&
         countSamples(program, variant, shapes, part.sizes) > 0)
       largest = &variant;
-  settle(program, shapes, {largest ? largest : &fallback}, part);
+  settle(program, {shapes}, {largest ? largest : &fallback}, part);
 }
 
 ingot_shape shapeOf(const Selection &selection, int64_t tensor) {
@@ -114,13 +124,12 @@ INGOT_SHARE_PLAIN_NAME(ingot_variant_shapes);
 
 ingot_status ingot_resolve_shapes(const ingot_program *program, ingot_shape *inputs,
                                   ingot_shape *outputs) {
-  if (!program)
-    return fail(INGOT_ERROR_ARGUMENT, "the program is null");
-  return withSelection(*program, [&](Selection &selection) {
-    ingot_status status = select(*program, inputs, selection);
-    if (status == INGOT_OK)
-      describeAll(*program, selection, inputs, outputs);
-    return status;
-  });
+  return program ? resolve(*program, nullptr, inputs, outputs)
+                 : fail(INGOT_ERROR_ARGUMENT, "the program is null");
 }
 INGOT_SHARE_PLAIN_NAME(ingot_resolve_shapes);
+
+ingot_status ingot_resolve_shapes_with_state(const ingot_state *state, ingot_shape *inputs,
+                                             ingot_shape *outputs) {
+  return state ? resolve(*state->model->program, state, inputs, outputs) : refuseNullState();
+}

@@ -4,6 +4,7 @@
 #define INGOT_RUNTIME_CORE_VARIANTS_H
 
 #include "runtime/core/Program.h"
+#include "runtime/core/Ranges.h"
 
 namespace ingot::runtime {
 
@@ -45,8 +46,8 @@ ingot_status withSelection(const ingot_program &program, Use use) {
 }
 
 /// Prefers a variant with exactly these shapes, then the first whose ranges hold them, and then one
-/// that can run a part of the batch. Null `shapes` are all left open.
-ingot_status select(const ingot_program &program, const ingot_shape *shapes, Selection &selection);
+/// that can run a part of the batch.
+ingot_status select(const ingot_program &program, Given given, Selection &selection);
 
 /// Selects the largest variant that can run at most `batchSize` samples of a batch of `shapes`, or
 /// else `fallback`.

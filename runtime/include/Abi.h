@@ -145,6 +145,17 @@ struct Table {
     return *reinterpret_cast<const Row *>(rows + i * stride);
   }
 
+  struct Iterator {
+    const Row &operator*() const { return (*table)[i]; }
+    void operator++() { ++i; }
+    bool operator==(const Iterator &) const = default;
+
+    const Table *table;
+    int64_t i;
+  };
+  Iterator begin() const { return {this, 0}; }
+  Iterator end() const { return {this, count}; }
+
   const char *rows;
   int64_t count, stride;
 };
@@ -197,9 +208,20 @@ struct Ranges {
   Table<TensorSizes> tensors;
 };
 
+/// State that has room for the greatest size of its `Tensor` along `axis`, and holds less.
+struct Cache {
+  int64_t output, axis;
+  /// Whether runs only add to it.
+  int64_t grows;
+  /// Its length, which is a dimension before the run.
+  Slot before, after;
+};
+
 struct VariantExtension {
   /// Null if all its sizes are fixed.
   const Ranges *ranges;
+  /// The same outputs in each variant.
+  Table<Cache> caches;
 };
 
 enum class StepKind : int64_t { Kernel, Copy, LibraryCall, Gpu };
@@ -214,8 +236,9 @@ struct StepExtension {
 };
 
 /// All that a program may need of a runtime: each `StepKind` in order, and then the rest.
-constexpr const char *features[] = {"kernels", "copies", "library calls", "GPUs", "ranges"};
-constexpr const char *rangesFeature = features[4];
+constexpr const char *features[] = {"kernels", "copies", "library calls",
+                                    "GPUs",    "ranges", "caches"};
+constexpr const char *rangesFeature = features[4], *cachesFeature = features[5];
 
 /// What version 5 adds to a program.
 struct Extension {
@@ -247,7 +270,22 @@ constexpr const char *rangedOneDnnBridgeSymbol = "ingotOneDnnBridgeV5";
 constexpr const char *cudaBridgeSymbol = "ingotCudaBridgeV1";
 constexpr const char *chooseProgramSymbol = "ingotChooseProgramV1";
 
-/// The x86 extensions that generated code may use, by LLVM's name and CPUID bit.
+constexpr std::array<char, 8> savedStateMagic{'I', 'N', 'G', 'O', 'T', 'S', 'T', 'A'};
+constexpr int64_t savedStateVersion = 1;
+
+/// The start of a saved state. Each output that is state follows: a cache's length as an int64, or
+/// else 0, and then what it holds, densely and padded with zeros to a multiple of 8 bytes.
+struct SavedStateHeader {
+  std::array<char, 8> magic;
+  int64_t version;
+  /// That of the program, and one of all that follows.
+  uint64_t fingerprint, checksum;
+};
+
+/// In place of a leaf of CPUID, for a bit of Arm's AT_HWCAP.
+constexpr uint32_t armLeaf = 0;
+
+/// The extensions that generated code may use, by LLVM's name and CPUID bit.
 struct CpuFeature {
   const char *name;
   uint32_t leaf, subleaf;
@@ -273,6 +311,9 @@ constexpr CpuFeature cpuFeatures[] = {
     {"avx512bw", 7, 0, CpuFeature::Ebx, 30, avx512State},
     {"avx512vl", 7, 0, CpuFeature::Ebx, 31, avx512State},
     {"fma4", 0x80000001, 0, CpuFeature::Ecx, 16, avxState},
+    {"avx512vnni", 7, 0, CpuFeature::Ecx, 11, avx512State},
+    {"avxvnni", 7, 1, CpuFeature::Eax, 4, avxState},
+    {"dotprod", armLeaf, 0, CpuFeature::Eax, 20, 0},
 };
 
 } // namespace ingot::abi

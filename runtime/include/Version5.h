@@ -21,6 +21,8 @@ INGOT_API __typeof__(ingot_load) ingot_load_v5;
 INGOT_API __typeof__(ingot_context_create) ingot_context_create_v5;
 INGOT_API __typeof__(ingot_run) ingot_run_v5;
 INGOT_API __typeof__(ingot_state_create) ingot_state_create_v5;
+INGOT_API __typeof__(ingot_state_read) ingot_state_read_v5;
+INGOT_API __typeof__(ingot_state_write) ingot_state_write_v5;
 INGOT_API __typeof__(ingot_run_with_state) ingot_run_with_state_v5;
 INGOT_API ingot_status ingot_run_dlpack_v5(ingot_context *context,
                                            const struct ingot_named_tensor *inputs,
@@ -35,6 +37,8 @@ INGOT_API ingot_status ingot_run_dlpack_v5(ingot_context *context,
 #define ingot_context_create ingot_context_create_v5
 #define ingot_run ingot_run_v5
 #define ingot_state_create ingot_state_create_v5
+#define ingot_state_read ingot_state_read_v5
+#define ingot_state_write ingot_state_write_v5
 #define ingot_run_with_state ingot_run_with_state_v5
 #define ingot_run_dlpack ingot_run_dlpack_v5
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 #: In order. A step's passes know nothing of another's.
-STEPS = ["infer", "differentiate", "simplify", "select", "hoist", "place", "fuse", "plan"]
+STEPS = ["infer", "adapt", "differentiate", "simplify", "select", "hoist", "place", "fuse", "plan"]
 FRONTENDS = ["json", "mxnet", "onnx"]
 BASE = ["ops", "compiler/io"]
 BACK_END = [*BASE, "passes", "compiler/codegen", "runtime/include"]

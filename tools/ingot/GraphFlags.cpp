@@ -94,6 +94,12 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
   return {
       names("--grad", options.grad, "Write these variables' gradients; `params` means all weights"),
       names("--grad-add", options.gradAdd, "Add to these variables' gradients"),
+      command.add_option("--state", options.state, "Keep these outputs as the next run's inputs")
+          ->type_name("'present.*=past.*'")
+          ->allow_extra_args(false),
+      command.add_option("--last", options.last, "Compute only this output's last position")
+          ->type_name("OUTPUT")
+          ->allow_extra_args(false),
       command
           .add_option("--device", options.devices,
                       "A group's device, or without GROUP= the default")
@@ -105,7 +111,7 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
           ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
       command
           .add_option("--weights", options.weightType, "Store large float32 weights as this type")
-          ->check(CLI::IsMember({"f32", "f16", "bf16"})),
+          ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"})),
       names("--cpu", options.cpus, "The CPU to compile for, or several: native, x86-64-v3, ..."),
       command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
       command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),

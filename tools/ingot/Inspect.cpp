@@ -22,6 +22,13 @@ std::string formatSizesOf(const Json &tensor) {
   return "(" + llvm::join(llvm::map_to_vector(sizes, text), ", ") + ")";
 }
 
+std::string describeKept(const Json &tensor) {
+  if (!tensor.contains("updates"))
+    return "";
+  bool grows = member(tensor, "grows") == true;
+  return "  kept as " + text(tensor["updates"]) + (grows ? ", and grows in place" : "");
+}
+
 void printRanges(llvm::raw_ostream &out, const Json &variant) {
   out << "\ndimensions (the bytes below are for the greatest)\n";
   for (const Json &dimension : variant["dimensions"])
@@ -36,8 +43,9 @@ void printVariant(llvm::raw_ostream &out, const Json &variant) {
   for (const char *kind : {"inputs", "outputs"}) {
     out << "\n" << kind << "\n";
     for (const Json &tensor : variant[kind])
-      out << llvm::formatv("  {0,-32} {1,-5} {2,-24} {3}\n", text(tensor["name"]),
-                           text(tensor["dtype"]), formatSizesOf(tensor), text(tensor["device"]));
+      out << llvm::formatv("  {0,-32} {1,-5} {2,-24} {3}{4}\n", text(tensor["name"]),
+                           text(tensor["dtype"]), formatSizesOf(tensor), text(tensor["device"]),
+                           describeKept(tensor));
   }
   if (hasRanges(variant))
     printRanges(out, variant);

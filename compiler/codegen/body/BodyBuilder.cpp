@@ -47,6 +47,14 @@ Index BodyBuilder::bind(Value value, const Size &extent, ArrayRef<Index> sources
   return Index::variable(variables.size() - 1, extent, sources);
 }
 
+void BodyBuilder::withSize(Value value, int64_t most, function_ref<void(const Size &)> body) {
+  // No name from a graph holds this character.
+  std::string name(1, '\0');
+  SizeValues local(number(0).getDefiningOp(), {{name, value}}, sizes);
+  llvm::SaveAndRestore inner(sizes, &local);
+  body(Size(Dimension{name, 1, most}));
+}
+
 Indices BodyBuilder::materialize(ArrayRef<Index> at, const Sizes &shape) {
   Indices bound;
   for (auto [index, size] : llvm::zip_equal(at, shape))

@@ -52,6 +52,8 @@ public:
   Value scalarOf(const Index &index);
   /// An index for a number that is known to lie in [0, extent).
   Index bind(Value value, const Size &extent, ArrayRef<Index> sources = {});
+  /// Runs `body` with a size for a number that is known to lie in [1, most]. These do not nest.
+  void withSize(Value value, int64_t most, function_ref<void(const Size &)> body);
   /// Computes each of `at`, an index into `shape`, here and now, and gives variables for them.
   Indices materialize(ArrayRef<Index> at, const Sizes &shape);
 

@@ -6,7 +6,15 @@
 
 namespace ingot {
 
+bool SizeValues::isOuter(const Size &size) const {
+  return outer && llvm::none_of(size.dimensions(), [&](const Dimension &each) {
+           return dimensions.contains(each.name);
+         });
+}
+
 Value SizeValues::get(const Size &size) {
+  if (isOuter(size))
+    return outer->get(size);
   if (auto entry = known.find(size); entry != known.end())
     return entry->second;
   Value total = arith::ConstantOp::create(b, b.getI64IntegerAttr(size.constant()));
@@ -21,7 +29,8 @@ Value SizeValues::get(const Size &size) {
 
 Value SizeValues::build(const SizeAtom &atom) {
   if (atom.kind == SizeAtom::Kind::Dimension)
-    return dimensions.at(atom.range.name);
+    return dimensions.contains(atom.range.name) ? dimensions.at(atom.range.name)
+                                                : outer->build(atom);
   Value lhs = get(atom.lhs);
   if (atom.kind == SizeAtom::Kind::Min)
     return arith::MinSIOp::create(b, lhs, get(atom.rhs));
@@ -51,6 +60,8 @@ Value SizeValues::countBits(const Size &size) {
 
 /// After Granlund and Montgomery, "Division by invariant integers using multiplication" (1994).
 SizeValues::Reciprocal SizeValues::invert(const Size &divisor) {
+  if (isOuter(divisor))
+    return outer->invert(divisor);
   Reciprocal &reciprocal = reciprocals[divisor];
   if (!reciprocal.factor) {
     Size positive = maxOf(divisor, 1);

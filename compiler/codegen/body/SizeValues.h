@@ -19,9 +19,10 @@ public:
     Value factor, shift;
   };
 
-  /// The code goes before `end`. `dimensions` has the value of each by its name.
-  SizeValues(Operation *end, llvm::StringMap<Value> dimensions)
-      : b(end->getLoc(), end), dimensions(std::move(dimensions)) {}
+  /// The code goes before `end`. `dimensions` has the value of each by its name, and `outer`, if
+  /// any, knows the others.
+  SizeValues(Operation *end, llvm::StringMap<Value> dimensions, SizeValues *outer = nullptr)
+      : b(end->getLoc(), end), dimensions(std::move(dimensions)), outer(outer) {}
 
   Value get(const Size &size);
   /// `divisor` is below `Reciprocal::limit`. Where it is not positive it counts as 1.
@@ -34,11 +35,13 @@ private:
     bool operator()(const Size &lhs, const Size &rhs) const { return lhs.compareForm(rhs) < 0; }
   };
 
+  bool isOuter(const Size &size) const;
   Value build(const SizeAtom &atom);
   Value divide(Value numerator, const Size &divisor);
 
   mlir::ImplicitLocOpBuilder b;
   llvm::StringMap<Value> dimensions;
+  SizeValues *outer;
   std::map<Size, Value, ByForm> known;
   std::map<Size, Reciprocal, ByForm> reciprocals;
 };

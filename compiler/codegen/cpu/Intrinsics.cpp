@@ -150,6 +150,66 @@ Value anyLane(Builder &b, Value mask) {
   return LLVM::vector_reduce_or::create(b, b.getI1Type(), mask);
 }
 
+Value permuteLanes(Builder &b, Value vector, ArrayRef<int32_t> sources) {
+  return LLVM::ShuffleVectorOp::create(b, vector, vector, sources);
+}
+
+Value sumEachRow(Builder &b, SmallVector<Value> rows) {
+  // Shuffles within groups of four lanes are the cheap ones, so they do the first two rounds.
+  auto side = static_cast<int32_t>(rows.size());
+  for (int32_t round = 1; round < side; round *= 2) {
+    int32_t span = round < 4 ? std::min(side, 4) : side, unit = round < 4 ? 1 : 4;
+    SmallVector<int32_t> even, odd;
+    for (int32_t lane = 0; lane < side; ++lane) {
+      int32_t within = lane % span, half = within % (span / 2);
+      even.push_back(within / (span / 2) * side + lane - within + half / unit * 2 * unit +
+                     half % unit);
+      odd.push_back(even.back() + unit);
+    }
+    SmallVector<Value> old = std::exchange(rows, {});
+    for (size_t i = 0; i < old.size(); i += 2) {
+      Value first = LLVM::ShuffleVectorOp::create(b, old[i], old[i + 1], even);
+      rows.push_back(LLVM::FAddOp::create(
+          b, first, LLVM::ShuffleVectorOp::create(b, old[i], old[i + 1], odd)));
+    }
+  }
+  return rows[0];
+}
+
+static Value callIntrinsic(Builder &b, const Twine &name, Type result, ValueRange arguments) {
+  return LLVM::CallIntrinsicOp::create(b, result, b.getStringAttr("llvm." + name), arguments)
+      .getResult(0);
+}
+
+static Value asBytes(Builder &b, Value words) {
+  return LLVM::BitcastOp::create(b, VectorType::get(4 * lanesOf(words), b.getI8Type()), words);
+}
+
+Value multiplyBytePairs(Builder &b, Value unsignedBytes, Value signedBytes) {
+  static constexpr const char *names[] = {"x86.ssse3.pmadd.ub.sw.128", "x86.avx2.pmadd.ub.sw",
+                                          "x86.avx512.pmaddubs.w.512"};
+  int64_t lanes = lanesOf(unsignedBytes);
+  return callIntrinsic(b, names[lanes / 8], VectorType::get(2 * lanes, b.getI16Type()),
+                       {asBytes(b, unsignedBytes), asBytes(b, signedBytes)});
+}
+
+Value widenPairs(Builder &b, Value pairs, int16_t factor) {
+  static constexpr const char *names[] = {"x86.sse2.pmadd.wd", "x86.avx2.pmadd.wd",
+                                          "x86.avx512.pmaddw.d.512"};
+  int64_t lanes = lanesOf(pairs) / 2;
+  Value factors = splat(b, LLVM::ConstantOp::create(b, b.getI16Type(), factor), 2 * lanes);
+  return callIntrinsic(b, names[lanes / 8], VectorType::get(lanes, b.getI32Type()),
+                       {pairs, factors});
+}
+
+Value addByteDots(Builder &b, bool isArm, Value sums, Value lhs, Value rhs) {
+  if (isArm)
+    return callIntrinsic(b, "aarch64.neon.sdot", sums.getType(),
+                         {sums, asBytes(b, lhs), asBytes(b, rhs)});
+  return callIntrinsic(b, "x86.avx512.vpdpbusd." + Twine(32 * lanesOf(sums)), sums.getType(),
+                       {sums, lhs, rhs});
+}
+
 Value callPerLane(Builder &b, StringRef function, Value x) {
   Type scalar = mlir::getElementTypeOrSelf(x);
   auto module = b.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();

@@ -33,7 +33,20 @@ Value extractLanes(Builder &b, Value vector, int64_t first, int64_t count);
 Value replaceLeadingLanes(Builder &b, Value whole, Value part);
 /// The columns of a square matrix, whose side is a power of two, from its rows.
 SmallVector<Value> transposeLanes(Builder &b, SmallVector<Value> rows);
+/// Lane `i` is the sum of the lanes of `rows[i]`. The rows make such a square too.
+Value sumEachRow(Builder &b, SmallVector<Value> rows);
+/// Lane `i` is lane `sources[i]` of `vector`.
+Value permuteLanes(Builder &b, Value vector, ArrayRef<int32_t> sources);
 Value anyLane(Builder &b, Value mask);
+
+// Products of bytes, which come four to each lane of i32. They follow `ByteDot`.
+
+/// The i16 sums of neighbouring products, which saturate.
+Value multiplyBytePairs(Builder &b, Value unsignedBytes, Value signedBytes);
+/// The i32 sums of neighbouring i16, times `factor`.
+Value widenPairs(Builder &b, Value pairs, int16_t factor);
+/// `sums` plus each lane's four products. `lhs` is unsigned on x86, and signed on Arm.
+Value addByteDots(Builder &b, bool isArm, Value sums, Value lhs, Value rhs);
 
 /// Calls a function of the C library on each lane.
 Value callPerLane(Builder &b, StringRef function, Value x);

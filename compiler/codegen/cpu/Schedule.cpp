@@ -42,6 +42,12 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
   }
   case Schedule::Scatter:
     return scheduleScatter(frame, findScheduled<ScatterOp>(body, schedule)[0]);
+  case Schedule::Update:
+    return scheduleUpdate(frame, findScheduled<UpdateOp>(body, schedule)[0]);
+  case Schedule::QuantizeRows:
+    return scheduleQuantizeRows(frame, findScheduled<QuantizeRowsOp>(body, schedule)[0]);
+  case Schedule::BlockMatmul:
+    return scheduleBlockMatmul(frame, findScheduled<BlockMatmulOp>(body, schedule)[0]);
   case Schedule::Scan:
     return scheduleScan(frame, findScheduled<ScanOp>(body, schedule)[0]);
   case Schedule::Sort:

@@ -38,15 +38,18 @@ Workload scheduleElements(const KernelFrame &frame);
 /// loops are too short for a square takes the loops that `otherwise` builds.
 std::optional<Workload> scheduleTranspose(const KernelFrame &frame, const Sizes &extents,
                                           function_ref<Workload()> otherwise);
-/// These four obey the tilings of their ops.
+/// These five obey the tilings of their ops.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
+Workload scheduleBlockMatmul(const KernelFrame &frame, BlockMatmulOp op);
 Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
 Workload scheduleAttention(const KernelFrame &frame, MatmulOp scores, RowSoftmaxOp softmax,
                            MatmulOp mix);
 Workload scheduleNorm(const KernelFrame &frame, ArrayRef<ReduceOp> reductions);
 
 Workload scheduleScatter(const KernelFrame &frame, ScatterOp op);
+Workload scheduleUpdate(const KernelFrame &frame, UpdateOp op);
+Workload scheduleQuantizeRows(const KernelFrame &frame, QuantizeRowsOp op);
 Workload scheduleScan(const KernelFrame &frame, ScanOp op);
 Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
 Workload scheduleNms(const KernelFrame &frame, NmsOp op);

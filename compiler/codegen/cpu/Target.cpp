@@ -9,13 +9,15 @@
 
 namespace ingot::cpu {
 
-Expected<Target> Target::lookUp(StringRef cpu) {
-  if (cpu == armBaseline || (cpu != "generic" && llvm::AArch64::parseCpu(cpu)))
-    return Target{.name = cpu.str(), .isArm = true, .vectorRegisters = 32, .hasFma = true};
-
+Expected<Target> Target::lookUp(StringRef cpu, bool multipliesBytes) {
   Target target{cpu.str()};
   llvm::StringMap<bool> has;
-  if (cpu == "native") {
+  auto arm = cpu == "generic" ? std::nullopt : llvm::AArch64::parseCpu(cpu);
+  target.isArm = arm || cpu == armBaseline;
+  if (target.isArm) {
+    target.vectorRegisters = 32;
+    has["dotprod"] = arm && arm->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD);
+  } else if (cpu == "native") {
     target.name = llvm::sys::getHostCPUName();
     has = llvm::sys::getHostCPUFeatures();
   } else if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
@@ -28,10 +30,14 @@ Expected<Target> Target::lookUp(StringRef cpu) {
       llvm::X86::updateImpliedFeatures(name, /*Enabled=*/true, has);
     }
   }
+  // A CPU with AVX-512 needs the dot instruction in that width, and no other.
+  has["avxvnni"] &= !has.lookup("avx512f");
+  for (StringRef name : {"avx512vnni", "avxvnni", "dotprod"})
+    has[name] &= multipliesBytes;
   for (auto [bit, feature] : llvm::enumerate(abi::cpuFeatures))
     target.features |= static_cast<uint64_t>(has.lookup(feature.name)) << bit;
 
-  target.hasFma = has.lookup("fma") || has.lookup("fma4");
+  target.hasFma = target.isArm || has.lookup("fma") || has.lookup("fma4");
   if (has.lookup("avx512f")) {
     target.vectorBytes = 64;
     target.vectorRegisters = 32;
@@ -39,10 +45,18 @@ Expected<Target> Target::lookUp(StringRef cpu) {
   } else if (has.lookup("avx")) {
     target.vectorBytes = 32;
   }
+  if (has.lookup("dotprod"))
+    target.byteDot = ByteDot::Sdot;
+  else if (has.lookup("avx512vnni") || has.lookup("avxvnni"))
+    target.byteDot = ByteDot::Vnni;
+  else if (has.lookup(target.vectorBytes == 64 ? "avx512bw"
+                                               : (target.vectorBytes == 32 ? "avx2" : "ssse3")))
+    target.byteDot = ByteDot::Pairs;
   return target;
 }
 
-Expected<std::vector<std::string>> Target::choose(StringRef system, ArrayRef<std::string> cpus) {
+Expected<std::vector<std::string>> Target::choose(StringRef system, ArrayRef<std::string> cpus,
+                                                  bool multipliesBytes) {
   llvm::Triple triple(llvm::Triple::normalize(system));
   bool isArm = triple.getArch() == llvm::Triple::aarch64;
   if (!(isArm || triple.getArch() == llvm::Triple::x86_64) || !triple.isOSLinux() ||
@@ -54,7 +68,7 @@ Expected<std::vector<std::string>> Target::choose(StringRef system, ArrayRef<std
   std::vector<std::string> chosen;
   DenseSet<uint64_t> seen;
   for (const std::string &cpu : cpus) {
-    Expected<Target> target = lookUp(cpu);
+    Expected<Target> target = lookUp(cpu, multipliesBytes);
     if (!target)
       return target.takeError();
     if (target->isArm != isArm)

@@ -10,13 +10,15 @@ constexpr llvm::StringLiteral x86Baseline = "x86-64", armBaseline = "armv8-a";
 /// A CPU to generate code for.
 struct Target {
   /// `native`, `armv8-a`, or a CPU as LLVM names it: `x86-64-v3`, `znver3`, `neoverse-n1`.
-  static Expected<Target> lookUp(StringRef cpu);
+  /// Code that multiplies no bytes should not need the extensions for that, so it has none.
+  static Expected<Target> lookUp(StringRef cpu, bool multipliesBytes = false);
   /// What `--target` and `--cpu` ask for, as names for `lookUp`; one for each set of features.
-  static Expected<std::vector<std::string>> choose(StringRef system, ArrayRef<std::string> cpus);
+  static Expected<std::vector<std::string>> choose(StringRef system, ArrayRef<std::string> cpus,
+                                                   bool multipliesBytes);
 
   /// What `select` and the schedules are told.
   CpuAttr describe(MLIRContext *context) const {
-    return CpuAttr::get(context, vectorBytes, vectorRegisters, hasFma, cacheBytes);
+    return CpuAttr::get(context, vectorBytes, vectorRegisters, hasFma, cacheBytes, byteDot);
   }
   /// The names of `features`.
   SmallVector<StringRef> featureNames() const;
@@ -34,6 +36,7 @@ struct Target {
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   bool hasFma = false;
+  ByteDot byteDot = ByteDot::None;
   /// A core's own cache; the least that CPUs with this vector width have.
   int64_t cacheBytes = 256 << 10;
 };

@@ -33,6 +33,8 @@ struct ImportOptions {
   std::vector<std::string> groups;
   /// If not 0, the graph is imported only for the proof that `ops/compose/BatchProbe.h` describes.
   int64_t probedBatch = 0;
+  /// Whether `--state` names this input; may be null.
+  std::function<bool(StringRef)> isState;
   /// Told of each variable that the file gives no value itself.
   std::function<void(const Variable &)> onVariable;
   /// Told of each weight whose value decides a shape or a setting.

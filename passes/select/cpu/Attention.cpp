@@ -113,13 +113,56 @@ void setTilings(MatmulOp scores, MatmulOp mix) {
             {perBlock * height, values.columns.max()});
 }
 
-void recognize(MatmulOp mix) {
-  // With fewer queries the scores are small, and packing the keys would not pay.
-  constexpr int64_t fewestQueries = 4;
+/// Whether `keeps` holds for each op between `first` and `last`. It is told which values follow
+/// from `first`.
+bool allBetween(Value first, Operation *last,
+                function_ref<bool(Operation *, function_ref<bool(Value)>)> keeps) {
+  llvm::SmallSetVector<Value, 8> derived;
+  derived.insert(first);
+  for (size_t i = 0; i < derived.size(); ++i)
+    for (Operation *user : derived[i].getUsers())
+      if (user != last)
+        derived.insert_range(user->getResults());
+  return llvm::all_of(llvm::drop_begin(derived), [&](Value value) {
+    return isa<ReshapeOp>(value.getDefiningOp()) ||
+           keeps(value.getDefiningOp(), [&](Value each) { return derived.contains(each); });
+  });
+}
+
+/// Whether a key that is hidden for a score of 0 is so for any, and then adds nothing to the
+/// result.
+bool hasPlainMask(Operation *scores, RowSoftmaxOp softmax, MatmulOp mix) {
+  auto isConstant = [](Value value) {
+    return llvm::isa_and_nonnull<ConstantOp>(value.getDefiningOp());
+  };
+  auto staysHidden = [&](Operation *op, function_ref<bool(Value)>) {
+    return isa<AddOp, MaxOp, SelectOp, TanhOp>(op) ||
+           (isa<MulOp, DivOp>(op) && isConstant(op->getOperand(1)));
+  };
+  auto staysZero = [&](Operation *op, function_ref<bool(Value)> isDerived) {
+    auto isZero = [&](Value value) {
+      return isDerived(value) ||
+             (isConstant(value) && value.getDefiningOp<ConstantOp>().getScalar().real(0) == 0);
+    };
+    return dtypeOf(op->getResult(0)) == DType::Bool ||
+           (isa<SelectOp>(op) && llvm::all_of(op->getOperands().drop_front(), isZero));
+  };
+  return mix.getDepth().min() > 0 && llvm::isInt<32>(mix.getDepth().max()) &&
+         allBetween(scores->getResult(0), softmax, staysHidden) &&
+         allBetween(softmax, mix, staysZero);
+}
+
+struct Recognized {
+  MatmulOp scores;
+  RowSoftmaxOp softmax;
+  MatmulOp mix;
+};
+
+std::optional<Recognized> recognize(MatmulOp mix, int64_t fewestQueries) {
   Sizes matrix = sizesOf(mix.getLhs()).takeBack(2);
   if (mix.getTransposeLhs() || mix.getLhs() == mix.getRhs() || matrix[0].max() < fewestQueries ||
       !sizesOf(mix).back().isFixed())
-    return;
+    return std::nullopt;
   auto holdsMatrices = [&](Operation *op) {
     return dtypeOf(op->getResult(0)) == DType::F32 &&
            sizesOf(op->getResult(0)).takeBack(2) == matrix;
@@ -127,31 +170,49 @@ void recognize(MatmulOp mix) {
   Operation *softmax = findUpstream(
       {mix}, [&](Operation *op) { return holdsMatrices(op) && !matchSoftmax(op).empty(); });
   if (!softmax || dtypeOf(mix.getType()) != DType::F32)
-    return;
+    return std::nullopt;
   Ops readers = matchSoftmax(softmax);
   Operation *scores = findUpstream(readers, [&](Operation *op) {
     return isa<MatmulOp>(op) && holdsMatrices(op) && !isAttention(getSchedule(op)) &&
            cast<MatmulOp>(op).getDepth().fixed() > 0;
   });
   if (!scores)
-    return;
+    return std::nullopt;
   OpBuilder builder(softmax);
   Value whole =
       ExprBuilder(builder, softmax->getLoc()).create<RowSoftmaxOp>(readers[0]->getOperand(0));
   softmax->getResult(0).replaceAllUsesWith(whole);
   multiplyByReciprocal(scores);
   setTilings(cast<MatmulOp>(scores), mix);
+  return Recognized{cast<MatmulOp>(scores), whole.getDefiningOp<RowSoftmaxOp>(), mix};
 }
 
 /// Needs: simplified ops, with softmax decomposed.
 /// Leaves: each attention on a CPU as `ingot.row_softmax` between marked products, which
 /// `ingot-fuse` makes one kernel of.
 struct AttentionPass final : impl::AttentionPassBase<AttentionPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu))
-      if (auto product = dyn_cast<MatmulOp>(op))
-        recognize(product);
-    eraseDeadOps(getOperation().front());
+    func::FuncOp function = getOperation();
+    bool decodes = llvm::any_of(llvm::seq(function.getNumResults()), [&](unsigned result) {
+      return Port::ofResult(function, result).has(attr::kept);
+    });
+    // With fewer queries the scores are small, and packing the keys would not pay.
+    int64_t fewestQueries = decodes ? 1 : 4;
+    SmallVector<Recognized> all;
+    for (Operation *op : findRunTimeWork(function, DeviceKind::Cpu))
+      if (auto found =
+              isa<MatmulOp>(op) ? recognize(cast<MatmulOp>(op), fewestQueries) : std::nullopt)
+        all.push_back(*found);
+    eraseDeadOps(function.front());
+    if (!decodes)
+      return;
+    for (auto [scores, softmax, mix] : all) {
+      attr::decodes.set(scores, mlir::UnitAttr::get(&getContext()));
+      if (!strictMath && hasPlainMask(scores, softmax, mix))
+        attr::skipsHidden.set(scores, mlir::UnitAttr::get(&getContext()));
+    }
   }
 };
 

@@ -41,8 +41,10 @@ def AttentionPass : FunctionPass<"ingot-attention"> {
   let summary = "Mark each softmax between two products, for one kernel to compute all three";
   let description = [{
     Any elementwise ops may stand between the products and the softmax, so masks and scales need no
-    pattern of their own. The pass takes float32 attentions with at least four queries.
+    pattern of their own. The pass takes float32 attentions with at least four queries. In a
+    graph with state it takes those with fewer too, and lets them pass over what a mask hides.
   }];
+  let options = [Option<"strictMath", "strict-math", "bool", "false", "Pass over no key">];
   let example = [{
     func.func @main(%x: tensor<8x8xf32>) -> tensor<8x8xf32> {
       %s = ingot.matmul %x, %x {transpose_rhs}
@@ -94,6 +96,41 @@ def SelectPass : FunctionPass<"ingot-select"> {
         %w: tensor<64x32xf32> {ingot.name = "w", ingot.role = #ingot.role<weight>}) -> tensor<60x32xf32> {
       %y = ingot.matmul %x, %w : (tensor<60x64xf32>, tensor<64x32xf32>) -> tensor<60x32xf32>
       return %y : tensor<60x32xf32>
+    }
+  }];
+}
+
+def BlockProductsPass : FunctionPass<"ingot-block-products"> {
+  let summary = "Keep weights that are codes in blocks narrow until they are in registers";
+  let description = [{
+    A product with decoded weights becomes `ingot.block_matmul`, whose codes are in panels. If its
+    other factor is rounded in blocks and the CPU multiplies bytes, the sums are of integers. A
+    gather of decoded weights decodes only the rows that it picks.
+  }];
+  let example = [{
+    func.func @main(%x: tensor<2x32xf32>, %codes: tensor<16x1x16xui8>, %scales: tensor<16x1xf32>)
+        -> tensor<2x16xf32> {
+      %w = ingot.decode %codes, %scales {bits = 4}
+          : (tensor<16x1x16xui8>, tensor<16x1xf32>) -> tensor<16x32xf32>
+      %r = ingot.round_blocks %x {block = 32} : (tensor<2x32xf32>) -> tensor<2x32xf32>
+      %y = ingot.matmul %r, %w {transpose_rhs}
+          : (tensor<2x32xf32>, tensor<16x32xf32>) -> tensor<2x16xf32>
+      return %y : tensor<2x16xf32>
+    }
+  }];
+}
+
+def ShareTablesPass : FunctionPass<"ingot-share-tables"> {
+  let summary = "Let a gather read its table from the panels of a product with the same weight";
+  let description = "A language model's embedding is often its last layer too. It is then stored once.";
+  let example = [{
+    func.func @main(%w: tensor<1x4x8xf32> {ingot.role = #ingot.role<weight>}, %ids: tensor<2xi64>)
+        -> (tensor<1x8x4xf32>, tensor<1x2x8xf32>) {
+      %turned = ingot.transpose %w {order = array<i64: 0, 2, 1>}
+          : (tensor<1x4x8xf32>) -> tensor<1x8x4xf32>
+      %panels = ingot.in_memory %turned : (tensor<1x8x4xf32>) -> tensor<1x8x4xf32>
+      %rows = ingot.gather %w, %ids : (tensor<1x4x8xf32>, tensor<2xi64>) -> tensor<1x2x8xf32>
+      return %panels, %rows : tensor<1x8x4xf32>, tensor<1x2x8xf32>
     }
   }];
 }

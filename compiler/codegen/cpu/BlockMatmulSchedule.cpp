@@ -1,0 +1,225 @@
+// Products with weights that are codes in blocks. A lane holds one column's word of four bytes, so
+// no sum crosses lanes.
+
+#include "compiler/codegen/cpu/Intrinsics.h"
+#include "compiler/codegen/cpu/Schedule.h"
+#include "ops/compose/BlockCodes.h"
+#include "passes/select/cpu/RegisterTile.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// A unit is one panel against a band of rows. Those that fill no tile go one at a time, and get
+/// the same bits that way.
+class BlockMatmulSchedule {
+public:
+  BlockMatmulSchedule(const KernelFrame &frame, BlockMatmulOp op)
+      : frame(frame), b(frame.b), op(op), tile(RegisterTile::of(op)), shape(sizesOf(op)),
+        panels(shapeOf(op.getCodes())[0]), blocks(shapeOf(op.getCodes())[1]),
+        words(shapeOf(op.getCodes())[2]), bits(op.getBitsAttr().getInt()),
+        lanes(b.target.getLanes(f32)), vectors(tile.columns / lanes),
+        dot(dtypeOf(op.getLhs()) == f32 ? ByteDot::None : b.target.getByteDot()) {}
+
+  Workload build() {
+    // A band stays in the cache while the panels go by.
+    constexpr int64_t tilesInBand = 64;
+    Size rows = shape[0], tiles = rows / tile.rows;
+    Sizes units{ceilDiv(rows, tilesInBand * tile.rows), panels};
+    b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
+      Indices at = b.materialize(delinearize(unit, units), units);
+      panel = at[1];
+      auto endOf = [&](int64_t perBand, const Size &all) {
+        return b.combine(ReduceKind::Min, i64, b.scalarOf((at[0] + 1) * perBand), b.number(all));
+      };
+      if (tiles.max() > 0)
+        b.loop(b.scalarOf(at[0] * tilesInBand), endOf(tilesInBand, tiles), tiles,
+               [&](const Index &number) { multiply(number * tile.rows, tile.rows); });
+      if (rows % tile.rows != 0)
+        b.loop(b.number(tiles * tile.rows), endOf(tilesInBand * tile.rows, rows), rows,
+               [&](const Index &row) { multiply(row, 1); });
+    });
+    // Even one row has to wait for the panel's bytes.
+    Size effort = minOf(rows, tilesInBand * tile.rows) + tile.rows;
+    int64_t steps = blocks * op.getBlockLength() * vectors * effort.typical();
+    return Workload::of(units.product(), static_cast<double>(steps) / 6, effort);
+  }
+
+private:
+  /// Runs `body` on each vector of the tile's columns. Sums are listed by row and then by vector.
+  void forColumns(function_ref<void(int64_t vector, const Index &column)> body) {
+    for (int64_t vector = 0; vector < vectors; ++vector)
+      b.onLanes(lanes, [&](const Index &lane) { body(vector, lane + vector * lanes); });
+  }
+
+  Values zeros(DType type, int64_t height) {
+    Value zero = splat(b, b.real(type, 0), lanes);
+    return Values(height * vectors, zero);
+  }
+
+  Index positionOfWord(const Index &word, const Index &column) const {
+    return ((panel * blocks + block) * words + word) * tile.columns + column;
+  }
+
+  /// The bits of `mask`, after a shift to the right.
+  Value readCodes(const Index &word, const Index &column, int64_t shift, uint32_t mask) {
+    Value all = b.load(b.getPointer(op.getCodes()), DType::I32, positionOfWord(word, column));
+    all = arith::ShRUIOp::create(b, all, b.integer(DType::I32, shift));
+    return arith::AndIOp::create(b, all, b.integer(DType::I32, static_cast<int32_t>(mask)));
+  }
+
+  Value readScale(const Index &column) { return b.read(op.getScales(), {panel, block, column}); }
+
+  /// Arm multiplies only signed bytes.
+  bool flipsSign() const { return dot == ByteDot::Sdot && bits == 8; }
+
+  Value readZeroPoint(const Index &column) {
+    Value given = op.getZeroPoints();
+    Value point = given ? b.convert(b.read(given, {panel, block, column}), dtypeOf(given), f32)
+                        : b.real(f32, static_cast<double>(middleCode(bits)));
+    return flipsSign() ? arith::SubFOp::create(b, point, b.real(f32, 128)) : point;
+  }
+
+  /// Asks for this block of the next panel.
+  void fetchAhead() {
+    int64_t wordsInBlock = words * tile.columns;
+    for (int64_t word = 0; word < wordsInBlock; word += cacheLineBytes / BlockMatmulOp::wordBytes)
+      prefetch(b, b.addressOf(b.getPointer(op.getCodes()), DType::I32,
+                              positionOfWord(0, blocks * wordsInBlock + word)));
+    prefetch(b, b.addressOf(b.getPointer(op.getScales()), dtypeOf(op.getScales()),
+                            ((panel + 1) * blocks + block) * tile.columns));
+  }
+
+  void multiply(const Index &firstRow, int64_t height) {
+    Values sums = b.loops(
+        blocks, zeros(f32, height),
+        [&](ArrayRef<Index> at, ValueRange carried) {
+          block = at[0];
+          fetchAhead();
+          return dot == ByteDot::None ? addFloats(firstRow, height, carried)
+                                      : addIntegers(firstRow, height, carried);
+        },
+        /*mostWrittenOut=*/1);
+    b.forBlock(panel, shape[1], tile.columns, [&](const Index &firstColumn, int64_t width) {
+      for (int64_t row = 0; row < height; ++row)
+        for (int64_t done = 0; done < width; done += lanes)
+          finish(firstRow + row, firstColumn + done, std::min(lanes, width - done),
+                 sums[row * vectors + done / lanes]);
+    });
+  }
+
+  void finish(const Index &row, const Index &firstColumn, int64_t count, Value sums) {
+    b.onLanes(count, [&](const Index &lane) {
+      Indices at{row, firstColumn + lane};
+      b.provide(op, at, extractLanes(b, sums, 0, count));
+      frame.storeResults(at, shape);
+    });
+  }
+
+  Values addFloats(const Index &firstRow, int64_t height, ValueRange before) {
+    int64_t perWord = 32 / bits;
+    auto addWord = [&](ArrayRef<Index> word, ValueRange carried) {
+      Values sums = carried;
+      for (int64_t i = 0; i < perWord; ++i)
+        forColumns([&](int64_t vector, const Index &column) {
+          Value code = readCodes(word[0], column, i * bits, (1U << bits) - 1);
+          Value steps =
+              arith::SubFOp::create(b, b.convert(code, DType::I32, f32), readZeroPoint(column));
+          Value weight = arith::MulFOp::create(b, steps, readScale(column));
+          Index k = (block * words + word[0]) * perWord + i;
+          for (int64_t row = 0; row < height; ++row) {
+            Value &sum = sums[row * vectors + vector];
+            sum = b.multiplyAdd(b.read(op.getLhs(), {firstRow + row, k}), weight, sum);
+          }
+        });
+      return sums;
+    };
+    return b.loops(words, before, addWord, /*mostWrittenOut=*/1);
+  }
+
+  /// Four bytes of a row's record for this block.
+  Value readRecord(DType type, const Index &row, const Index &number) {
+    int64_t record =
+        (op.getBlockLength() + QuantizeRowsOp::trailerBytes) / BlockMatmulOp::wordBytes;
+    return b.load(b.getPointer(op.getLhs()), type, (row * blocks + block) * record + number);
+  }
+
+  /// The zero point comes off once a block, by way of the sum of the row's steps.
+  Values addIntegers(const Index &firstRow, int64_t height, ValueRange before) {
+    // Eight sums of two products of a nibble and a step still fit 16 bits.
+    int64_t quads = op.getBlockLength() / BlockMatmulOp::wordBytes,
+            together = std::min<int64_t>(quads, 8);
+    Values dots = b.loops(
+        quads / together, zeros(DType::I32, height),
+        [&](ArrayRef<Index> part, ValueRange carried) {
+          Values sums = carried;
+          addDots(firstRow, part[0] * together, together, 0, sums);
+          if (dot == ByteDot::Pairs && bits == 8)
+            addDots(firstRow, part[0] * together, together, 4, sums);
+          return sums;
+        },
+        /*mostWrittenOut=*/1);
+    Values sums = before;
+    for (int64_t row = 0; row < height; ++row)
+      forColumns([&](int64_t vector, const Index &column) {
+        int64_t i = row * vectors + vector;
+        Value exact =
+            b.multiplyAdd(readZeroPoint(column), readRecord(f32, firstRow + row, quads + 1),
+                          b.convert(dots[i], DType::I32, f32));
+        sums[i] = b.multiplyAdd(arith::MulFOp::create(b, exact, readScale(column)),
+                                readRecord(f32, firstRow + row, quads), sums[i]);
+      });
+    return sums;
+  }
+
+  /// Adds the products of `count` fours of steps to `sums`. Pairs of whole bytes would saturate, so
+  /// those go by nibbles, of which this takes the one at `lowestBit`.
+  void addDots(const Index &firstRow, const Index &firstQuad, int64_t count, int64_t lowestBit,
+               Values &sums) {
+    constexpr uint32_t eachByte = 0x01010101;
+    int64_t perByte = 8 / bits, taken = dot == ByteDot::Pairs ? std::min<int64_t>(bits, 4) : bits;
+    Values pairs(sums.size());
+    for (int64_t quad = 0; quad < count; ++quad) {
+      Values codes;
+      forColumns([&](int64_t, const Index &column) {
+        Value own = readCodes(firstQuad / perByte + quad / perByte, column,
+                              quad % perByte * bits + lowestBit, ((1U << taken) - 1) * eachByte);
+        if (flipsSign())
+          own = arith::XOrIOp::create(b, own,
+                                      b.integer(DType::I32, static_cast<int32_t>(0x80 * eachByte)));
+        codes.push_back(own);
+      });
+      for (auto [i, sum, pair] : llvm::enumerate(sums, pairs)) {
+        Value steps =
+            splat(b, readRecord(DType::I32, firstRow + i / vectors, firstQuad + quad), lanes);
+        if (dot != ByteDot::Pairs) {
+          sum = addByteDots(b, dot == ByteDot::Sdot, sum, codes[i % vectors], steps);
+          continue;
+        }
+        Value products = multiplyBytePairs(b, codes[i % vectors], steps);
+        pair = pair ? arith::AddIOp::create(b, pair, products) : products;
+      }
+    }
+    for (auto [sum, pair] : llvm::zip(sums, pairs))
+      if (pair)
+        sum = arith::AddIOp::create(b, sum,
+                                    widenPairs(b, pair, static_cast<int16_t>(1 << lowestBit)));
+  }
+
+  const KernelFrame &frame;
+  LoopBuilder &b;
+  BlockMatmulOp op;
+  RegisterTile tile;
+  Sizes shape;
+  int64_t panels, blocks, words, bits, lanes, vectors;
+  /// `None` if the rows are floats.
+  ByteDot dot;
+  Index panel, block;
+};
+
+} // namespace
+
+Workload scheduleBlockMatmul(const KernelFrame &frame, BlockMatmulOp op) {
+  return BlockMatmulSchedule(frame, op).build();
+}
+
+} // namespace ingot::cpu

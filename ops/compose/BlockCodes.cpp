@@ -1,0 +1,27 @@
+#include "ops/compose/BlockCodes.h"
+
+#include "ops/compose/Idioms.h"
+
+namespace ingot {
+
+Expr unpackCodes(Expr bytes, int64_t bits) {
+  if (bits == 8 || bytes.builder().failed())
+    return bytes;
+  int64_t rank = bytes.rank();
+  Expr shifts =
+      positions(bytes.builder(), 8 / bits, rank, rank + 1, DType::U8) * static_cast<double>(bits);
+  Expr codes = apply<BitAndOp>(apply<ShiftRightOp>(insertAxis(bytes, rank), shifts),
+                               static_cast<double>((1 << bits) - 1));
+  return codes.reshape(Sizes::join({bytes.sizes().dropBack(), bytes.sizes().back() * (8 / bits)}));
+}
+
+Expr padRows(Expr matrix, const Size &length) {
+  return matrix.builder().failed() ? matrix : matrix.pad({0, 0}, {0, length - matrix.sizes()[1]});
+}
+
+Expr splitBlocks(Expr matrix, int64_t length) {
+  Size blocks = ceilDiv(matrix.sizes()[1], length);
+  return padRows(matrix, blocks * length).reshape({matrix.sizes()[0], blocks, length});
+}
+
+} // namespace ingot
