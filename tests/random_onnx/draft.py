@@ -142,6 +142,7 @@ class Draft:
     def make_node(self, input_names):
         outputs = [f"y{i}" for i in range(self.output_count)]
         node = onnx.helper.make_node(self.schema.name, input_names, outputs, "subject")
+        node.domain = self.schema.domain
         for name, value in self.attributes.items():
             kind = int(self.schema.attributes[name].type)
             node.attribute.append(onnx.helper.make_attribute(name, value, attr_type=kind))

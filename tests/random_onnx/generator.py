@@ -9,6 +9,7 @@ import onnx
 from onnx import helper
 
 from tests.random_onnx import layer_recipes  # noqa: F401
+from tests.random_onnx.contrib_recipes import DOMAIN, find_contrib_schema
 from tests.random_onnx.draft import Draft
 from tests.random_onnx.recipes import RECIPES
 
@@ -90,17 +91,21 @@ class Assembly:
             [onnx.numpy_helper.from_array(np.asarray(x), name) for name, x in self.weights.items()],
         )
         opsets = [helper.make_opsetid("", d.opset)]
+        opsets += [helper.make_opsetid(DOMAIN, 1)] if d.schema.domain else []
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
         flags = [f"--threads={d.pick(1, 2)}"] + ["--cpu=x86-64"] * d.chance(0.15)
-        return Case(d.schema.name, model, self.inputs, flags)
+        return Case(f"{d.schema.domain}.{d.schema.name}".lstrip("."), model, self.inputs, flags)
 
 
 def generate(seed, attempt, operators=()):
     """A seed fixes the operator. None if this attempt at it drew sizes that cannot fit together."""
     operators = operators or sorted(RECIPES)
     operator, chance = operators[seed % len(operators)], random.Random(f"{seed}.{attempt}")
-    opset = chance.choice(chance.choice(list_versions(operator)))
-    draft = Draft(chance, onnx.defs.get_schema(operator, opset), opset)
+    if operator.startswith(DOMAIN):
+        draft = Draft(chance, find_contrib_schema(operator.rpartition(".")[2]), OPSETS[-1])
+    else:
+        opset = chance.choice(chance.choice(list_versions(operator)))
+        draft = Draft(chance, onnx.defs.get_schema(operator, opset), opset)
     try:
         with np.errstate(all="ignore"):
             RECIPES[operator](draft)

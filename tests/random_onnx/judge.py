@@ -15,6 +15,7 @@ import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
+from tests.random_onnx.contrib_recipes import DOMAIN
 from tests.random_onnx.generator import generate
 from tests.random_onnx.recipes import RECIPES, elementwise, power
 
@@ -69,13 +70,15 @@ def overflows(case, results):
 
 
 def ask_oracles(case):
-    """Their result, or None unless both give it."""
+    """Their result, or None unless both give it. ONNX Runtime alone knows its own operators."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(case.model.SerializeToString(), options)
         first = session.run(None, case.inputs)
+        if case.operator.startswith(DOMAIN):
+            return first
         with warnings.catch_warnings(action="ignore"):
             second = list(map(np.asarray, ReferenceEvaluator(case.model).run(None, case.inputs)))
         return None if find_difference(case, first, second) or overflows(case, second) else second

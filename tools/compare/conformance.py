@@ -28,6 +28,7 @@ LOOSER_ATOL = dict.fromkeys(["test_dft_inverse", "test_dft_inverse_opset19"], 1e
 #: This expects the rounding errors of a softmax whose every step is in float16. Ingot rounds only
 #: its result, and so differs in two elements by two units in the last place.
 LOOSER_RTOL = {"test_attention_4d_causal_fp16_expanded": 2e-3}
+HELD_AS = {"bfloat16": "float32", "int4": "int8", "uint4": "uint8"}
 PLAIN_TYPES = [
     "bool",
     "float16",
@@ -57,8 +58,8 @@ def name_tensors(declared: Any, values: Any) -> dict[str, NDArray[Any]]:
         if value.type.HasField("tensor_type"):
             is_proto = isinstance(given, onnx.TensorProto)
             array = onnx.numpy_helper.to_array(given) if is_proto else np.asarray(given)
-            if array.dtype.name == "bfloat16":
-                arrays[value.name] = array.astype(np.float32)
+            if array.dtype.name in HELD_AS:
+                arrays[value.name] = array.astype(HELD_AS[array.dtype.name])
             elif array.dtype.name in PLAIN_TYPES:
                 arrays[value.name] = array
     return arrays

@@ -1,6 +1,7 @@
 // Attention as ONNX 1.24 defines it. The library's own body for it predates corrections to the
 // masks.
 
+#include "ops/compose/Attention.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 
 #include <cmath>
@@ -11,23 +12,8 @@ namespace {
 enum AttentionInput : uint8_t { Queries, Keys, Values, Mask, PastKeys, PastValues, Lengths };
 
 /// As [batch, heads, length, width].
-Expr splitHeads(Node &n, AttentionInput input, StringRef count) {
-  Sizes shape = n[input].sizes();
-  if (shape.size() == 4)
-    return n[input];
-  int64_t heads = n.positive(count, 0);
-  n.requireEqual(shape[2] % heads, 0, count + " does not divide " + shape[2].str());
-  return n[input].reshape({shape[0], shape[1], heads, shape[2] / heads}).moveAxis(2, 1);
-}
-
-/// Gives each head of the queries its own copy.
-Expr repeatHeads(Expr x, const Size &heads) {
-  Sizes s = x.sizes();
-  if (x.builder().failed() || s[1] == heads)
-    return x;
-  return insertAxis(x, 2)
-      .broadcast({s[0], s[1], heads / s[1], s[2], s[3]})
-      .reshape({s[0], heads, s[2], s[3]});
+Expr readHeads(Node &n, AttentionInput input, StringRef count) {
+  return n[input].rank() == 4 ? n[input] : splitHeads(n[input], n.positive(count, 0));
 }
 
 /// What is added to the scores; null if nothing.
@@ -68,9 +54,9 @@ Results expandAttention(Node &n) {
   if (!n.hasRank(Queries, 3, 4) || !n.hasRank(Keys, n[Queries].rank()) ||
       !n.hasRank(Values, n[Queries].rank()))
     return {};
-  Expr queries = splitHeads(n, Queries, "q_num_heads");
+  Expr queries = readHeads(n, Queries, "q_num_heads");
   auto withPast = [&](AttentionInput past, AttentionInput fresh) {
-    Expr x = splitHeads(n, fresh, "kv_num_heads");
+    Expr x = readHeads(n, fresh, "kv_num_heads");
     return n[past] ? n.b.concat({n[past], x}, 2) : x;
   };
   Expr keys = withPast(PastKeys, Keys), values = withPast(PastValues, Values);
@@ -82,38 +68,32 @@ Results expandAttention(Node &n) {
       !n.requireEqual(values.sizes()[1], shared, misfit))
     return {};
 
-  int64_t width = n.has("scale") ? 1 : n.fixed(queries.sizes()[3], "the width of a head");
-  if (!n.ok())
-    return {};
-  Expr scaled = queries.widened() * n.real("scale", 1 / std::sqrt(static_cast<double>(width)));
-  DType type = scaled.dtype();
-  Expr bias = buildBias(n, type, queries.sizes()[2], keys.sizes()[2]);
-  double cap = n.real("softcap");
-  SmallVector<Expr> stages{matmul(scaled, repeatHeads(keys.widened(), heads), false, true)};
-  stages.push_back(cap > 0 ? apply<TanhOp>(stages[0] / cap) * cap : stages[0]);
-  stages.push_back(bias ? stages[1] + bias.broadcast(stages[1].sizes()) : stages[1]);
-  if (!n.ok())
-    return {};
-  DType precision = n.dtype("softmax_precision", type) == DType::F64 ? DType::F64 : type;
-  Expr weights =
-      n.b.create<SoftmaxOp>(stages[2].cast(precision), 3, /*logarithm=*/false).cast(type);
-  // A query that may see no key gives zeros.
-  if (bias && bias.count() != 0 && (n[Mask] || n[Lengths] || n.has("left_window_size")))
-    weights = select(equal(bias.reduce(ReduceKind::Max, bias.rank() - 1), -HUGE_VAL), 0, weights);
-  stages.push_back(weights);
-
-  Expr mixed = repeatHeads(values.widened(), heads);
-  Expr y = matmul(weights.cast(mixed.dtype()), mixed).cast(queries.dtype());
+  Attention::Stages stages =
+      Attention{.queries = queries,
+                .keys = keys,
+                .values = values,
+                .scale = n.has("scale") ? std::optional(n.real("scale")) : std::nullopt,
+                .softcap = n.real("softcap"),
+                .bias =
+                    buildBias(n, queries.widened().dtype(), queries.sizes()[2], keys.sizes()[2]),
+                .toleratesBlindQueries = n[Mask] || n[Lengths] || n.has("left_window_size"),
+                .hasSoftmaxInF64 = n.dtype("softmax_precision") == DType::F64}
+          .build();
+  std::array scores{stages.products, stages.capped, stages.masked, stages.weights};
   int64_t shown = n.integer("qk_matmul_output_mode");
-  if (!n.require(shown >= 0 && shown < std::ssize(stages),
+  if (!n.require(shown >= 0 && shown < std::ssize(scores),
                  "qk_matmul_output_mode must be from 0 to 3"))
     return {};
-  if (Sizes s = y.sizes(); n[Queries].rank() == 3)
-    y = y.moveAxis(1, 2).reshape({s[0], s[2], s[1] * s[3]});
-  return {y, keys, values, stages[shown].cast(queries.dtype())};
+  Expr y = stages.result.cast(queries.dtype());
+  return {n[Queries].rank() == 3 ? mergeHeads(y) : y, keys, values,
+          scores[shown].cast(queries.dtype())};
 }
 
 } // namespace
+
+std::optional<double> readScale(Node &n) {
+  return n.real("scale") != 0 ? std::optional(n.real("scale")) : std::nullopt;
+}
 
 void addAttentionOperators(OperatorTable &table) { table.add("Attention", expandAttention); }
 

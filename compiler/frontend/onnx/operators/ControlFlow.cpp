@@ -9,7 +9,8 @@ namespace ingot::onnx {
 namespace {
 
 bool haveOneType(const Datum &a, const Datum &b) {
-  return a.tensor && b.tensor && a.tensor.getType() == b.tensor.getType();
+  return a.tensor && b.tensor && a.tensor.getType() == b.tensor.getType() &&
+         a.isFourBit == b.isFourBit;
 }
 
 /// A boolean without axes.
@@ -59,7 +60,7 @@ Results branchOnSizes(Node &n, Expr condition) {
   for (auto [result, other] : llvm::zip(chosen, others))
     if (n.require(haveOneType(result, other),
                   undecided + ", but they give " + describe(result) + " and " + describe(other)))
-      result = select(condition, n.b(result.tensor), n.b(other.tensor));
+      result.tensor = select(condition, n.b(result.tensor), n.b(other.tensor));
   return chosen;
 }
 
@@ -88,7 +89,7 @@ Results expandIf(Node &n) {
     return known && known->integer(0) != 0 ? chosen : others;
   }
   for (auto [result, other] : llvm::zip(chosen, others))
-    result = select(condition, n.b(result.tensor), n.b(other.tensor));
+    result.tensor = select(condition, n.b(result.tensor), n.b(other.tensor));
   return chosen;
 }
 
@@ -104,7 +105,8 @@ public:
     if (!n.require(step.size() >= lists.size(), "its body has too few outputs"))
       return;
     for (auto [list, datum] : llvm::zip(lists, step))
-      if (n.require(haveOneType(datum, list.empty() ? datum : list[0]),
+      if (n.require(!datum.isFourBit, "it cannot collect int4 or uint4") &&
+          n.require(haveOneType(datum, list.empty() ? datum : list[0]),
                     "an output of its body is no tensor, or changes in type"))
         list.push_back(n.b(datum.tensor));
   }
@@ -157,7 +159,8 @@ public:
       for (auto [old, fresh] : llvm::zip(carried, llvm::drop_begin(results)))
         if (known || n.require(haveOneType(old, fresh),
                                "a value changes in type, and the data decides how often"))
-          old = known ? fresh : select(goesOn, n.b(fresh.tensor), n.b(old.tensor));
+          old = known ? fresh
+                      : Datum(select(goesOn, n.b(fresh.tensor), n.b(old.tensor)), old.isFourBit);
       goesOn = known ? next : goesOn & next;
     }
     if (step == 0 && !collector.empty())

@@ -3,6 +3,8 @@
 #include "compiler/frontend/onnx/operators/Windows.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 
+#include "llvm/ADT/StringSwitch.h"
+
 namespace ingot::onnx {
 namespace {
 
@@ -25,6 +27,33 @@ Expr withChannels(Expr x, const Size &channels) {
 
 Expr addBias(Node &n, Expr channelsLast) {
   return n[2] && n.hasShape(2, channelsLast.sizes().back()) ? channelsLast + n[2] : channelsLast;
+}
+
+Results expandConv(Node &n) {
+  Expr y = convolve(n, n[0], n[1]);
+  return n.ok() ? fromChannelsLast(addBias(n, y)) : Results();
+}
+
+Results expandFusedConv(Node &n) {
+  Results plain = expandConv(n);
+  if (!n.ok() || !n.hasShape(3, sizesOf(plain[0].tensor)))
+    return {};
+  Expr y = n[3] ? n.b(plain[0].tensor) + n[3] : n.b(plain[0].tensor);
+  if (!n.has("activation"))
+    return y;
+  StringRef name =
+      n.choice("activation", {"Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Clip"});
+  SmallVector<double> parameters = n.reals("activation_params");
+  size_t needed = llvm::StringSwitch<size_t>(name)
+                      .Case("LeakyRelu", 1)
+                      .Cases("HardSigmoid", "Clip", 2)
+                      .Default(parameters.size());
+  if (!n.require(parameters.size() == needed,
+                 name + " needs " + Twine(needed) + " activation_params"))
+    return {};
+  parameters.resize(2);
+  return name == "Clip" ? clamp(y, parameters[0], parameters[1])
+                        : activate(name, y, parameters[0], parameters[1]);
 }
 
 Results expandConvTranspose(Node &n) {
@@ -85,10 +114,8 @@ Expr convolve(Node &n, Expr x, Expr weight) {
 }
 
 void addConvolutionOperators(OperatorTable &table) {
-  table.add("Conv", [](Node &n) -> Results {
-    Expr y = convolve(n, n[0], n[1]);
-    return n.ok() ? fromChannelsLast(addBias(n, y)) : Results();
-  });
+  table.add("Conv", expandConv);
+  table.add("com.microsoft.FusedConv", expandFusedConv);
   table.add("ConvTranspose", expandConvTranspose);
   table.add("Col2Im", expandCol2Im);
 }

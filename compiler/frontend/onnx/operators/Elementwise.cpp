@@ -140,6 +140,21 @@ void addActivations(OperatorTable &table) {
   table.add("Swish", expandSwish);
 }
 
+void addContribActivations(OperatorTable &table) {
+  auto biased = [&](StringRef name, Expr (*function)(Expr)) {
+    table.add(name, [=](Node &n) -> Results {
+      if (n[1] && !(n.hasRank(0, 1, maxRank) && n.hasShape(1, n[0].sizes().back())))
+        return {};
+      return function(n[1] ? n[0].widened() + n[1].widened() : n[0]).cast(n[0].dtype());
+    });
+  };
+  biased("com.microsoft.Gelu", gelu);
+  biased("com.microsoft.BiasGelu", gelu);
+  biased("com.microsoft.FastGelu", tanhGelu);
+  table.add("com.microsoft.QuickGelu",
+            [](Node &n) { return swish(n[0], n.real("alpha", 1.702F)); });
+}
+
 } // namespace
 
 Expr roundToEven(Expr x) {
@@ -174,6 +189,7 @@ Expr activate(StringRef name, Expr x, std::optional<double> alpha, std::optional
 void addElementwiseOperators(OperatorTable &table) {
   addFunctions(table);
   addActivations(table);
+  addContribActivations(table);
   table.add("Add", [](Node &n) { return n[0] + n[1]; });
   table.add("Sub", [](Node &n) { return n[0] - n[1]; });
   table.add("Mul", [](Node &n) { return n[0] * n[1]; });

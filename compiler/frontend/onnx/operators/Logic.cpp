@@ -1,5 +1,6 @@
 // Comparisons, booleans, bits and casts.
 
+#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 
 #include <cmath>
@@ -25,6 +26,20 @@ Expr subtractShared(Node &n, double times) {
   return n[0] + n[1] - shared;
 }
 
+Datum convert(Expr x, ElementType type) {
+  if (!type.isFourBit)
+    return x.cast(type.held);
+  auto [least, most] = fourBitRange(type.held);
+  if (isFloat(x.dtype())) {
+    // ONNX Runtime rounds. What is out of range is undefined, and ONNX's tests expect 0 for it.
+    x = rounded(x.widened());
+    x = select(equal(clamp(x, least, most), x), x, 0);
+  } else {
+    x = apply<BitAndOp>(x.cast(DType::I64) - least, 15) + least;
+  }
+  return {x.cast(type.held), /*isFourBit=*/true};
+}
+
 } // namespace
 
 void addLogicOperators(OperatorTable &table) {
@@ -45,8 +60,8 @@ void addLogicOperators(OperatorTable &table) {
   table.add("BitwiseXor", [](Node &n) { return subtractShared(n, 2); });
   table.add("BitwiseNot", [](Node &n) { return -n[0] - 1; });
   table.add("BitShift", expandBitShift);
-  table.add("Cast", [](Node &n) { return n[0].cast(n.dtype("to")); });
-  table.add("CastLike", [](Node &n) { return n[0].cast(n[1].dtype()); });
+  table.add("Cast", [](Node &n) { return convert(n[0], n.elementType("to")); });
+  table.add("CastLike", [](Node &n) { return convert(n[0], n.typeOf(1)); });
 }
 
 } // namespace ingot::onnx

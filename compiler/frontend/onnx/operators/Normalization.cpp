@@ -128,6 +128,7 @@ void addNormalizationOperators(OperatorTable &table) {
   table.add("BatchNormalization", expandBatchNorm);
   table.add("LayerNormalization", expandLayerNorm<false>);
   table.add("RMSNormalization", expandLayerNorm<true>);
+  table.add("SimplifiedLayerNormalization", expandLayerNorm<true>);
   table.add("InstanceNormalization", expandInstanceNorm);
   table.add("GroupNormalization", expandGroupNorm);
   table.add("MeanVarianceNormalization", expandMeanVarianceNorm);

@@ -25,6 +25,22 @@ Results expandGemm(Node &n) {
                                         : y;
 }
 
+Results expandFusedMatMul(Node &n) {
+  auto oriented = [&](size_t input, StringRef batchFlag, StringRef flag) {
+    Expr x = n[input];
+    int64_t rank = x.rank();
+    if (n.flag(batchFlag) && n.require(rank >= 3 && n[0].rank() == n[1].rank(),
+                                       batchFlag + " needs inputs of one rank, of at least 3"))
+      x = x.moveAxis(0, rank - 2);
+    return n.flag(flag) && rank > 1 ? x.moveAxis(rank - 1, rank - 2) : x;
+  };
+  Expr lhs = oriented(0, "transBatchA", "transA"), rhs = oriented(1, "transBatchB", "transB");
+  if (!n.ok())
+    return {};
+  Expr y = broadcastMatmul(lhs, rhs);
+  return n.real("alpha", 1) == 1 ? y : y * n.real("alpha");
+}
+
 Results expandEinsum(Node &n) {
   SmallVector<Expr> inputs = n.inputs();
   return n.ok() ? einsum(inputs, n.text("equation")) : Results();
@@ -35,6 +51,7 @@ Results expandEinsum(Node &n) {
 void addProductOperators(OperatorTable &table) {
   table.add("MatMul", [](Node &n) { return broadcastMatmul(n[0], n[1]); });
   table.add("Gemm", expandGemm);
+  table.add("com.microsoft.FusedMatMul", expandFusedMatMul);
   table.add("Einsum", expandEinsum);
 }
 

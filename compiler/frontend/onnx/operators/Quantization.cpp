@@ -1,6 +1,7 @@
 // Quantised models give their own numbers, computed in floats: right, but no faster for it.
 
 #include "compiler/frontend/onnx/operators/Windows.h"
+#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/Einsum.h"
 
@@ -24,24 +25,29 @@ Expr spread(Node &n, Expr parameter, Expr x, int64_t axis) {
 }
 
 /// `x` is in steps from the zero point.
-Expr quantize(Node &n, Expr x, Expr zeroPoint, DType type) {
-  n.require(!isFloat(type) && byteSizeOf(type) <= 2, "it cannot give " + nameOf(type));
+Expr quantize(Node &n, Expr x, Expr zeroPoint, ElementType type) {
+  DType held = type.held;
+  n.require(!isFloat(held) && byteSizeOf(held) <= 2, "it cannot give " + nameOf(held));
   // This rounds to even all that the clamp would not cut off.
   double shifter = x.dtype() == DType::F64 ? 0x1.8p52 : 0x1.8p23;
   x = x.widened() + shifter - shifter;
   x = zeroPoint ? x + zeroPoint.cast(x.dtype()) : x;
-  Expr least = extreme(n.b, type, {}, /*greatest=*/false).cast(x.dtype());
-  return clamp(x, least, extreme(n.b, type, {}, /*greatest=*/true).cast(x.dtype())).cast(type);
+  if (auto [least, most] = fourBitRange(held); type.isFourBit)
+    return clamp(x, least, most).cast(held);
+  Expr least = extreme(n.b, held, {}, /*greatest=*/false).cast(x.dtype());
+  return clamp(x, least, extreme(n.b, held, {}, /*greatest=*/true).cast(x.dtype())).cast(held);
 }
 
 Results expandQuantize(Node &n) {
   int64_t axis = n.integer("axis", 1);
   DType precision = n.integer("precision") != 0 ? n.dtype("precision") : n[1].dtype();
   precision = isFloat(precision) ? precision : DType::F64;
-  DType type = n.integer("output_dtype") != 0 ? n.dtype("output_dtype") : DType::U8;
+  ElementType type = n[2] ? n.typeOf(2) : ElementType{DType::U8};
+  if (!n[2] && n.integer("output_dtype") != 0)
+    type = n.elementType("output_dtype");
   Expr scale = spread(n, n[1].cast(precision), n[0], axis), steps = n[0].cast(precision) / scale;
-  return quantize(n, steps, n[2] ? spread(n, n[2], n[0], axis) : Expr(),
-                  n[2] ? n[2].dtype() : type);
+  return Datum(quantize(n, steps, n[2] ? spread(n, n[2], n[0], axis) : Expr(), type),
+               type.isFourBit);
 }
 
 Results expandDequantize(Node &n) {
@@ -59,8 +65,8 @@ Results expandDynamicQuantize(Node &n) {
   Expr least = apply<MinOp>(n[0].reduce(ReduceKind::Min, all).reshape({}), 0);
   Expr range = apply<MaxOp>(n[0].reduce(ReduceKind::Max, all).reshape({}), 0) - least;
   Expr scale = select(equal(range, 0), 1, range / 255),
-       zeroPoint = quantize(n, -least / scale, {}, DType::U8);
-  return {quantize(n, n[0] / scale, zeroPoint, DType::U8), scale, zeroPoint};
+       zeroPoint = quantize(n, -least / scale, {}, {DType::U8});
+  return {quantize(n, n[0] / scale, zeroPoint, {DType::U8}), scale, zeroPoint};
 }
 
 /// A vector of parameters runs along the axis that is `fromEnd` before the last.
@@ -92,7 +98,7 @@ Expr convolveIntegers(Node &n, size_t dataZero, size_t weight, size_t weightZero
 Expr requantize(Node &n, Expr sums) {
   Expr lhsScale = along(n[1], 1), scale = lhsScale * along(n[4], 0);
   Expr steps = sums * (scale / n.scalar(6).cast(DType::F64)).cast(DType::F32).cast(DType::F64);
-  return quantize(n, steps, n.scalar(7), n[7].dtype());
+  return quantize(n, steps, n.scalar(7), n.typeOf(7));
 }
 
 } // namespace

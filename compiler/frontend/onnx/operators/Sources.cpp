@@ -23,8 +23,10 @@ Results expandConstant(Node &n) {
 
 Results expandConstantOfShape(Node &n) {
   Sizes shape = n.inputShape(0);
-  return n.has("value") ? n.tensor("value").reshape({}).broadcast(shape)
-                        : n.b.constant(DType::F32, shape, 0);
+  if (!n.has("value"))
+    return n.b.constant(DType::F32, shape, 0);
+  Datum value = n.tensor("value");
+  return Datum(n.b(value.tensor).reshape({}).broadcast(shape), value.isFourBit);
 }
 
 /// How many steps of `delta` lie from `start` to before `limit`.

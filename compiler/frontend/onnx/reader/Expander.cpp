@@ -1,6 +1,8 @@
 #include "compiler/frontend/onnx/reader/Expander.h"
 
 #include "compiler/frontend/onnx/reader/BatchProof.h"
+#include "compiler/frontend/onnx/reader/ContribSchemas.h"
+#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "compiler/frontend/onnx/reader/Order.h"
 #include "ops/dialect/Signature.h"
@@ -39,17 +41,18 @@ Value Expander::getWeight(StringRef name, DType dtype, bool isTrainable) {
   return argument = added;
 }
 
-Expr Expander::buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTrainable) {
+Datum Expander::buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTrainable) {
   auto fail = [&](Error error) {
     return b.fail("tensor '" + printable(tensor.name()) + "': " + llvm::toString(std::move(error)));
   };
-  Expected<DType> dtype = toDType(tensor.data_type());
+  Expected<DType> dtype = toHeldType(tensor.data_type());
   if (!dtype)
     return fail(dtype.takeError());
+  bool isFourBit = isFourBitType(tensor.data_type());
   if (isExternal(tensor) && findArray(options.weights, tensor.doc_string()))
-    return b(getWeight(tensor.doc_string(), *dtype, isTrainable));
+    return {getWeight(tensor.doc_string(), *dtype, isTrainable), isFourBit};
   Expected<Tensor> value = readTensor(tensor);
-  return value ? buildLiteral(b, *value) : fail(value.takeError());
+  return {value ? buildLiteral(b, *value) : fail(value.takeError()), isFourBit};
 }
 
 Expr Expander::draw(ExprBuilder &b, const Sizes &shape) {
@@ -185,6 +188,20 @@ static std::optional<DType> findNarrowType(ArrayRef<Datum> inputs) {
   return type == DType::F16 || type == DType::BF16 ? std::optional(type) : std::nullopt;
 }
 
+static Results callOperator(Node &node, StringRef name, const Operator &definition) {
+  const Datum *packed = llvm::find_if(node.data, std::mem_fn(&Datum::isFourBit));
+  if (packed == node.data.end())
+    return definition.expand(node);
+  FourBitUse use = findFourBitUse(name);
+  if (!node.require(use != FourBitUse::Refuses, "it cannot take int4 or uint4, as input " +
+                                                    Twine(packed - node.data.begin()) + " is"))
+    return {};
+  Results results = definition.expand(node);
+  if (use == FourBitUse::Moves && !results.empty())
+    results[0].isFourBit = node.isFourBit(0);
+  return results;
+}
+
 LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
   ExprBuilder b(graph.ops(), locationOf(proto, scope));
   if (std::cmp_greater(std::max(proto.input_size(), proto.output_size()), maxNodePorts)) {
@@ -203,7 +220,7 @@ LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
                 takesSeveralSteps(qualifiedName(proto.domain(), proto.op_type()));
   for (Datum &input : inputs)
     if (widens && input.tensor)
-      input = b(input.tensor).widened();
+      input.tensor = b(input.tensor).widened();
   Node node(*this, scope, proto, b, inputs);
   Results results = expandOperator(node, proto, scope);
   for (Datum &result : results)
@@ -241,11 +258,15 @@ Results Expander::expandOperator(Node &node, const NodeProto &proto, const Scope
     if (isMissing(i))
       actual.set_input(i, "");
   const NodeProto &checked = lacksInputs ? actual : proto;
-  if (Error error = verifyNode(checked, scope.opsets);
+  auto types = llvm::map_to_vector(
+      node.data, [](const Datum &input) { return input.tensor ? input.tensor.getType() : Type(); });
+  std::string name = qualifiedName(proto.domain(), proto.op_type());
+  const ContribSchema *contrib = ContribSchema::find(name);
+  if (Error error = contrib ? contrib->verify(checked, types) : verifyNode(checked, scope.opsets);
       error && !node.require(false, llvm::toString(std::move(error))))
     return {};
 
-  const Operator *definition = findOperator(qualifiedName(proto.domain(), proto.op_type()));
+  const Operator *definition = findOperator(name);
   bool takesSequences = definition && definition->takesSequences;
   if (!node.require(
           takesSequences ||
@@ -253,10 +274,8 @@ Results Expander::expandOperator(Node &node, const NodeProto &proto, const Scope
           "an input is a sequence, but must be a tensor"))
     return {};
   if (definition)
-    return definition->expand(node);
+    return callOperator(node, name, *definition);
 
-  auto types = llvm::map_to_vector(
-      node.data, [](const Datum &input) { return input.tensor ? input.tensor.getType() : Type(); });
   Expected<FunctionProto> body = getStandardBody(checked, scope.opsets, types);
   if (!body && !node.require(false, llvm::toString(body.takeError())))
     return {};

@@ -39,7 +39,7 @@ public:
                          Scope &outer);
 
   /// A literal, or the weight that `separateWeights` made of it.
-  Expr buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTrainable);
+  Datum buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTrainable);
   /// The argument for a weight that `options` has.
   Value getWeight(StringRef name, DType dtype, bool isTrainable);
   Expr draw(ExprBuilder &b, const Sizes &shape);

@@ -1,9 +1,11 @@
 // A model's inputs and outputs. Its nodes are the expander's work.
 
 #include "compiler/frontend/onnx/reader/Expander.h"
+#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/InputSizes.h"
 #include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/frontend/onnx/reader/Order.h"
+#include "compiler/frontend/onnx/reader/RepeatedChecks.h"
 #include "ops/dialect/Signature.h"
 
 namespace ingot::onnx {
@@ -86,7 +88,7 @@ private:
       return success();
     if (!input.type().has_tensor_type())
       return error(name) << "an input that is a sequence, a map or an optional is not supported";
-    Expected<DType> dtype = toDType(input.type().tensor_type().elem_type());
+    Expected<DType> dtype = toHeldType(input.type().tensor_type().elem_type());
     if (!dtype)
       return error(name) << llvm::toString(dtype.takeError());
     if (options.dtypes.contains(name) && options.dtypes.at(name) != *dtype)
@@ -104,6 +106,11 @@ private:
     Value argument = stored ? expander.getWeight(name, *dtype, /*isTrainable=*/true)
                             : builder.addArgument(name, *dtype, *shape, Role::Input);
     scope.data[name] = argument;
+    if (isFourBitType(input.type().tensor_type().elem_type())) {
+      if (Error problem = stored ? checkFourBits(*stored, *dtype) : Error::success())
+        return error(name) << llvm::toString(std::move(problem));
+      scope.data[name] = {stored ? argument : expectFourBits(argument), /*isFourBit=*/true};
+    }
     // A graph that is compiled to run on samples may take its shapes from them.
     if (const Tensor *sample = findArray(options.samples, name);
         sample && Sizes(sample->shape()) == *shape && shape->size() <= 1 &&
@@ -111,6 +118,15 @@ private:
       expander.constants.addArgument(cast<BlockArgument>(argument), sample->converted(*dtype),
                                      /*isWeight=*/false);
     return success();
+  }
+
+  /// The caller has a byte for each element, which could hold more.
+  Value expectFourBits(Value input) {
+    ExprBuilder b(builder.ops(), input.getLoc());
+    auto [least, most] = fourBitRange(dtypeOf(input));
+    return b.create<ExpectOp>(
+        input, equal(clamp(b(input), least, most), b(input)),
+        b.ops().getStringAttr("its four bits go from " + Twine(least) + " to " + Twine(most)));
   }
 
   mlir::OwningOpRef<ModuleOp> finish(const Results &results) {
@@ -123,6 +139,7 @@ private:
       named.emplace_back(printable(name), result.tensor);
     }
     mlir::OwningOpRef<ModuleOp> module = builder.finish(named);
+    mergeRepeatedChecks(mainOf(*module).front());
     // Shape arithmetic has done its work.
     eraseDeadOps(mainOf(*module).front());
     eraseUnusedArguments(mainOf(*module), [&](BlockArgument argument) {

@@ -1,6 +1,7 @@
 #include "compiler/frontend/onnx/reader/Node.h"
 
 #include "compiler/frontend/onnx/reader/Expander.h"
+#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "ops/compose/BatchProbe.h"
 #include "ops/dialect/Signature.h"
 
@@ -61,6 +62,12 @@ bool Node::hasOutput(size_t i) const {
   return i < outputCount() && !proto.output(static_cast<int>(i)).empty();
 }
 
+bool Node::isState(size_t input) const {
+  auto argument = dyn_cast_if_present<BlockArgument>((*this)[input].value());
+  return argument && expander.options.isState &&
+         expander.options.isState(getNodeNames(argument.getLoc()).front());
+}
+
 bool Node::hasRank(size_t input, int64_t least, int64_t most) {
   Expr x = (*this)[input];
   return require(
@@ -75,7 +82,7 @@ bool Node::hasShape(size_t input, const Sizes &shape) {
   if (x && require(std::ranges::equal(x.sizes(), shape, mayEqual),
                    "input " + Twine(input) + " has shape " + x.sizes().str() + ", but needs " +
                        shape.str()))
-    data[input] = x.conform(shape);
+    data[input].tensor = x.conform(shape);
   return ok();
 }
 
@@ -255,6 +262,12 @@ DType Node::dtype(StringRef name, DType fallback) {
   return fallback;
 }
 
+ElementType Node::elementType(StringRef name) {
+  if (isFourBitType(integer(name)))
+    return {llvm::cantFail(toHeldType(integer(name))), /*isFourBit=*/true};
+  return {dtype(name)};
+}
+
 Integers Node::integers(StringRef name) const {
   return llvm::map_to_vector<4>(exactIntegers(name), bounded);
 }
@@ -272,7 +285,7 @@ SmallVector<StringRef> Node::texts(StringRef name) const {
                    : SmallVector<StringRef>();
 }
 
-Expr Node::tensor(StringRef name) {
+Datum Node::tensor(StringRef name) {
   return expander.buildTensor(b, find(name)->t(), /*isTrainable=*/false);
 }
 
@@ -329,11 +342,26 @@ Expr Node::expect(Expr x, Expr condition, const Twine &message) {
 }
 
 Expr Node::checkedIndices(Expr positions, const Size &size) {
+  // Positions that count up follow from the sizes, which a run checks before it starts.
+  if (auto steps = isConditional() || positions.count().min() <= 0 ? std::nullopt
+                                                                   : knownProgression(positions);
+      steps && steps->step > 0 && steps->first.min() >= 0) {
+    Size last = steps->first + (positions.count() - 1) * steps->step;
+    requireAtMost(last + 1, size,
+                  "the index " + last.str() + " must lie within an axis of size " + size.str());
+    return positions;
+  }
   Expr isNegative = positions < 0;
   Expr wrapped = select(isNegative, positions + positions.filled(size), positions);
   Expr isAfterStart = wrapped >= 0;
   return expect(wrapped, isAfterStart & (wrapped < wrapped.filled(size)),
                 "an index is outside an axis of size " + size.str());
+}
+
+Expr Node::checkedRows(Expr positions, const Size &rows, StringRef table) {
+  Expr isAfterStart = positions >= 0;
+  return expect(positions, isAfterStart & (positions < positions.filled(rows)),
+                "an index is outside the " + rows.str() + " rows of " + table);
 }
 
 bool Node::isConditional() const { return static_cast<bool>(expander.condition); }

@@ -18,8 +18,8 @@ struct Scope;
 
 /// A tensor, a sequence of tensors, or neither for an input that is left out.
 struct Datum {
-  Datum(Value tensor = {}) : tensor(tensor) {}
-  Datum(Expr tensor) : tensor(tensor) {}
+  Datum(Value tensor = {}, bool isFourBit = false) : tensor(tensor), isFourBit(isFourBit) {}
+  Datum(Expr tensor, bool isFourBit = false) : tensor(tensor), isFourBit(isFourBit) {}
   static Datum sequence(SmallVector<Value, 0> items) {
     Datum datum;
     datum.items = std::move(items);
@@ -29,12 +29,21 @@ struct Datum {
 
   Value tensor;
   std::optional<SmallVector<Value, 0>> items;
+  /// Whether the tensor is of ONNX's int4 or uint4, which are held one to a byte as i8 and u8.
+  bool isFourBit = false;
+};
+
+/// The type of a tensor's elements, as the graph has it.
+struct ElementType {
+  DType held;
+  bool isFourBit = false;
 };
 
 /// What an expansion gives: nothing after a problem, otherwise the outputs.
 struct Results : SmallVector<Datum, 1> {
   Results() = default;
   Results(Expr only) { push_back(only); }
+  Results(const Datum &only) { push_back(only); }
   Results(std::initializer_list<Datum> all) { append(all); }
 };
 
@@ -68,6 +77,10 @@ public:
   SmallVector<Expr> inputs();
   size_t outputCount() const;
   bool hasOutput(size_t i) const;
+  /// Whether an input is one of the graph's that is kept from run to run.
+  bool isState(size_t input) const;
+  bool isFourBit(size_t input) const { return input < data.size() && data[input].isFourBit; }
+  ElementType typeOf(size_t input) const { return {(*this)[input].dtype(), isFourBit(input)}; }
   bool hasRank(size_t input, int64_t least, int64_t most);
   bool hasRank(size_t input, int64_t rank) { return hasRank(input, rank, rank); }
   /// Where a size varies, the input has just these sizes from then on.
@@ -119,12 +132,14 @@ public:
   /// One of `choices`; the first is the fallback.
   StringRef choice(StringRef name, ArrayRef<StringRef> choices);
   DType dtype(StringRef name, DType fallback = DType::F32);
+  /// A type, for an operator that can give int4 and uint4.
+  ElementType elementType(StringRef name);
   /// Clamped as for `constantIntegers`.
   Integers integers(StringRef name) const;
   Integers exactIntegers(StringRef name) const;
   SmallVector<double> reals(StringRef name) const;
   SmallVector<StringRef> texts(StringRef name) const;
-  Expr tensor(StringRef name);
+  Datum tensor(StringRef name);
   /// `count` modest numbers of at least `least`; all `least` if absent.
   Shape sizes(StringRef name, size_t count, int64_t least);
   /// A modest number of at least 1.
@@ -142,6 +157,8 @@ public:
   Expr expect(Expr x, Expr condition, const Twine &message);
   /// `positions` from `-size` on, as ones from 0 on. Any that is out of range fails the run.
   Expr checkedIndices(Expr positions, const Size &size);
+  /// `positions`, in a run that fails unless each is one of the `rows` of `table`.
+  Expr checkedRows(Expr positions, const Size &rows, StringRef table);
   /// Whether the results count only in the runs that take a branch or a step.
   bool isConditional() const;
   /// Fresh f32 numbers in [0, 1).

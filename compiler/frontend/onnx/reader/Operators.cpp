@@ -8,13 +8,31 @@ namespace ingot::onnx {
 
 static OperatorTable buildTable() {
   OperatorTable table;
-  for (auto *add : {addAttentionOperators,     addControlFlowOperators, addConvolutionOperators,
-                    addElementwiseOperators,   addIndexingOperators,    addLogicOperators,
-                    addNormalizationOperators, addPoolingOperators,     addProductOperators,
-                    addQuantizationOperators,  addRecurrentOperators,   addReductionOperators,
-                    addReshapeOperators,       addResizeOperators,      addSamplingOperators,
-                    addScatterOperators,       addSequenceOperators,    addSignalOperators,
-                    addSlicingOperators,       addSourceOperators})
+  for (auto *add : {addAttentionOperators,
+                    addBlockWeightOperators,
+                    addControlFlowOperators,
+                    addConvolutionOperators,
+                    addElementwiseOperators,
+                    addFusedNormalizationOperators,
+                    addGroupQueryAttentionOperators,
+                    addIndexingOperators,
+                    addLogicOperators,
+                    addMultiHeadAttentionOperators,
+                    addNormalizationOperators,
+                    addPoolingOperators,
+                    addProductOperators,
+                    addQuantizationOperators,
+                    addRecurrentOperators,
+                    addReductionOperators,
+                    addReshapeOperators,
+                    addResizeOperators,
+                    addRotaryOperators,
+                    addSamplingOperators,
+                    addScatterOperators,
+                    addSequenceOperators,
+                    addSignalOperators,
+                    addSlicingOperators,
+                    addSourceOperators})
     add(table);
   return table;
 }
@@ -53,8 +71,8 @@ bool takesSeveralSteps(StringRef name) {
   constexpr StringRef names =
       "Acos Acosh AffineGrid Asin Asinh Atanh CausalConvWithState Celu Conv ConvTranspose Cosh "
       "Einsum Elu GRU GeGLU Gemm HardSigmoid HardSwish LSTM LeakyRelu LpPool Mean Mish "
-      "NegativeLogLikelihoodLoss RNN RotaryEmbedding STFT Selu Shrink Sinh SoftmaxCrossEntropyLoss "
-      "Sum SwiGLU Tan ThresholdedRelu";
+      "NegativeLogLikelihoodLoss RNN STFT Selu Shrink Sinh SoftmaxCrossEntropyLoss "
+      "Sum SwiGLU Tan ThresholdedRelu com.microsoft.FusedConv com.microsoft.FusedMatMul";
   return llvm::is_contained(llvm::split(names, ' '), name);
 }
 
@@ -71,8 +89,12 @@ StringRef explainAbsence(StringRef name) {
        "it is not written yet"},
       {"^ai.onnx.ml\\.", "it belongs to classical machine learning, not to neural networks"},
       {"^ai.onnx.preview.training\\.", "Ingot derives gradients and updates itself"},
+      {"^com.microsoft\\.(QAttention|QGemm|QLinear.*|DynamicQuantize.*|MatMulIntegerToFloat)$",
+       "it is one of ONNX Runtime's operators for int8; compile the model as it was before that "
+       "quantised it"},
       {"^com.microsoft\\.",
-       "it is ONNX Runtime's own; compile the model as it was before that optimised it"},
+       "it is one of ONNX Runtime's own that Ingot lacks; compile the model as "
+       "it was before that optimised it"},
       {"\\.", "its domain is not the standard one, and the model has no function for it"},
   };
   for (auto [pattern, reason] : reasons)

@@ -3,6 +3,7 @@
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_OPERATORS_H
 
 #include "compiler/frontend/onnx/reader/Node.h"
+#include "ops/compose/Rotary.h"
 
 #include <set>
 
@@ -38,11 +39,15 @@ bool takesSeveralSteps(StringRef name);
 StringRef explainAbsence(StringRef name);
 
 void addAttentionOperators(OperatorTable &table);
+void addBlockWeightOperators(OperatorTable &table);
 void addControlFlowOperators(OperatorTable &table);
 void addConvolutionOperators(OperatorTable &table);
 void addElementwiseOperators(OperatorTable &table);
+void addFusedNormalizationOperators(OperatorTable &table);
+void addGroupQueryAttentionOperators(OperatorTable &table);
 void addIndexingOperators(OperatorTable &table);
 void addLogicOperators(OperatorTable &table);
+void addMultiHeadAttentionOperators(OperatorTable &table);
 void addNormalizationOperators(OperatorTable &table);
 void addPoolingOperators(OperatorTable &table);
 void addProductOperators(OperatorTable &table);
@@ -51,6 +56,7 @@ void addRecurrentOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
 void addReshapeOperators(OperatorTable &table);
 void addResizeOperators(OperatorTable &table);
+void addRotaryOperators(OperatorTable &table);
 void addSamplingOperators(OperatorTable &table);
 void addScatterOperators(OperatorTable &table);
 void addSequenceOperators(OperatorTable &table);
@@ -74,6 +80,10 @@ SmallVector<Value, 0> split(Node &n, Expr x, int64_t axis, const Sizes &sizes);
 Expr locateElements(Node &n, const Sizes &shape, Expr indices, int64_t axis);
 /// The same for the index tuples along the last axis of `tuples`, after `batchAxes` shared ones.
 Expr locateTuples(Node &n, const Sizes &shape, Expr tuples, int64_t batchAxes);
+/// The attribute `scale` of ONNX Runtime's attentions, where 0 stands for the default.
+std::optional<double> readScale(Node &n);
+/// The rows at the positions `at` of the rotary tables in two inputs.
+Rotation lookUpRotation(Node &n, size_t cosines, size_t sines, Expr at);
 /// The weight of a pixel at `distance` in cubic interpolation with coefficient `a`.
 Expr cubicWeight(Expr distance, double a);
 

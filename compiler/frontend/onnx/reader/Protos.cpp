@@ -1,5 +1,6 @@
 #include "compiler/frontend/onnx/reader/Protos.h"
 
+#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Files.h"
 
@@ -128,15 +129,29 @@ Expected<DType> toDType(int64_t type) {
                            : std::to_string(type));
 }
 
+Expected<DType> toHeldType(int64_t type) {
+  if (isFourBitType(type))
+    return type == TensorProto::INT4 ? DType::I8 : DType::U8;
+  return toDType(type);
+}
+
 int32_t fromDType(DType dtype) { return dataTypes[llvm::to_underlying(dtype)]; }
 
 Expected<Tensor> readTensor(const TensorProto &tensor) {
-  Expected<DType> dtype = toDType(tensor.data_type());
+  Expected<DType> dtype = toHeldType(tensor.data_type());
   if (!dtype)
     return dtype.takeError();
-  if (tensor.has_raw_data())
-    return makeTensor(*dtype, shapeOfProto(tensor), tensor.raw_data());
-  return makeTensor(*dtype, shapeOfProto(tensor), packTypedField(tensor, *dtype));
+  std::string typed = tensor.has_raw_data() ? "" : packTypedField(tensor, *dtype);
+  StringRef bytes = tensor.has_raw_data() ? tensor.raw_data() : typed;
+  return isFourBitType(tensor.data_type()) ? unpackFourBits(*dtype, shapeOfProto(tensor), bytes)
+                                           : makeTensor(*dtype, shapeOfProto(tensor), bytes);
+}
+
+void writeElements(const Tensor &value, TensorProto &tensor) {
+  if (isFourBitType(tensor.data_type()))
+    tensor.set_raw_data(packFourBits(value));
+  else
+    tensor.set_raw_data(value.data(), value.byteSize());
 }
 
 Expected<Tensor> densify(const Tensor &values, const Tensor &indices, ArrayRef<int64_t> shape) {
@@ -162,12 +177,14 @@ Expected<Tensor> densify(const Tensor &values, const Tensor &indices, ArrayRef<i
 
 Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPath,
                                     std::set<std::string> &files) {
-  Expected<DType> dtype = toDType(tensor.data_type());
+  Expected<DType> dtype = toHeldType(tensor.data_type());
   if (!dtype)
     return dtype.takeError();
   Shape shape = shapeOfProto(tensor);
   StringRef location;
   uint64_t offset = 0, length = isValidShape(shape) ? product(shape) * byteSizeOf(*dtype) : 0;
+  bool isPacked = isFourBitType(tensor.data_type());
+  length = isPacked ? (length + 1) / 2 : length;
   for (const auto &entry : tensor.external_data()) {
     if (entry.key() == "location")
       location = entry.value();
@@ -185,6 +202,8 @@ Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPa
   auto data = llvm::WritableMemoryBuffer::getFileSlice(*name, length, offset);
   if (!data)
     return makeError("cannot read '{0}': {1}", printable(location), data.getError().message());
+  if (isPacked)
+    return unpackFourBits(*dtype, shape, {(*data)->getBufferStart(), (*data)->getBufferSize()});
   return makeTensor(*dtype, shape, std::move(*data));
 }
 

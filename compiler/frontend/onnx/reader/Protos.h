@@ -26,10 +26,14 @@ std::string printable(StringRef name);
 
 /// From a `TensorProto::DataType`.
 Expected<DType> toDType(int64_t type);
+/// The same, but it also takes the types of `FourBits.h`.
+Expected<DType> toHeldType(int64_t type);
 int32_t fromDType(DType dtype);
 
 /// One whose elements are in the message.
 Expected<Tensor> readTensor(const TensorProto &tensor);
+/// Puts the elements in a message that has their type already.
+void writeElements(const Tensor &value, TensorProto &tensor);
 /// A tensor of `shape` with `values` at `indices`, which are positions or coordinates.
 Expected<Tensor> densify(const Tensor &values, const Tensor &indices, ArrayRef<int64_t> shape);
 /// One whose elements are in a file, which must lie in the folder of `modelPath`. Adds it to

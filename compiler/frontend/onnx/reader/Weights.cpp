@@ -2,6 +2,7 @@
 // weight, which is in `doc_string`.
 
 #include "compiler/frontend/onnx/reader/Digest.h"
+#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/frontend/onnx/reader/Protos.h"
 
@@ -115,7 +116,7 @@ private:
     tensor.set_name(sparse.values().name());
     tensor.set_data_type(sparse.values().data_type());
     *tensor.mutable_dims() = sparse.dims();
-    if (!llvm::expectedToOptional(toDType(tensor.data_type())))
+    if (!llvm::expectedToOptional(toHeldType(tensor.data_type())))
       return Error::success();
     Tensor values, indices, dense;
     Error error = read(sparse.values()).moveInto(values);
@@ -125,7 +126,7 @@ private:
     if (error)
       return makeError("tensor '{0}': {1}", printable(tensor.name()),
                        llvm::toString(std::move(error)));
-    tensor.set_raw_data(dense.data(), dense.byteSize());
+    writeElements(dense, tensor);
     return Error::success();
   }
 
@@ -137,7 +138,7 @@ private:
 
   Error visit(TensorProto &tensor, StringRef stem, Kind kind) {
     // An unsupported type matters only if the tensor is read.
-    if (!llvm::expectedToOptional(toDType(tensor.data_type())))
+    if (!llvm::expectedToOptional(toHeldType(tensor.data_type())))
       return Error::success();
     std::string name = printable(stem);
     Expected<Tensor> value = read(tensor);
@@ -154,7 +155,7 @@ private:
     light.set_data_type(tensor.data_type());
     *light.mutable_dims() = tensor.dims();
     if (stays) {
-      light.set_raw_data(value->data(), value->byteSize());
+      writeElements(*value, light);
       // Subgraphs and functions may repeat a name.
       bool isRepeat = taken.contains(name) || result.literals.contains(name);
       result.literals[isRepeat ? name + "#" + std::to_string(++repeats[name]) : name] = *value;
@@ -169,6 +170,11 @@ private:
       if (kept.shape() != value->shape())
         return makeError("'{0}' has shape {1} in --params, but the model needs {2}", name,
                          formatShape(kept.shape()), formatShape(value->shape()));
+      bool isReplaced = kept.data() != value->data();
+      if (Error error = isReplaced && isFourBitType(tensor.data_type())
+                            ? checkFourBits(kept, value->dtype())
+                            : Error::success())
+        return makeError("'{0}' in --params: {1}", name, llvm::toString(std::move(error)));
       light.set_data_location(stays ? TensorProto::DEFAULT : TensorProto::EXTERNAL);
       light.set_doc_string(name);
     }
