@@ -1,7 +1,8 @@
 # find_package(ingot) gives the program ingot::ingot, and:
 #
 #   ingot_add_model(<target> GRAPH <file> [PARAMS <file>] [SHAPE <name>=<sizes>...]
-#                   [DIM <name>=<size>...] [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
+#                   [DIM <name>=<size>...] [STATE <output>=<input>...] [LAST <output>...]
+#                   [WEIGHTS <type>] [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
 #                   [OPTIONS <flag>...] [DEPENDS <file>...])
 #
 # A size may be a range, as in DIM length=1..512.
@@ -32,8 +33,8 @@ function(ingot_install_model target name folder)
 endfunction()
 
 function(ingot_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL" "GRAPH;PARAMS;NAME"
-                        "SHAPE;DIM;OPTIONS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL" "GRAPH;PARAMS;NAME;WEIGHTS"
+                        "SHAPE;DIM;STATE;LAST;OPTIONS;DEPENDS")
   if(NOT DEFINED ARG_GRAPH)
     message(FATAL_ERROR "ingot_add_model(${target}) needs GRAPH <file>")
   elseif(DEFINED ARG_UNPARSED_ARGUMENTS)
@@ -48,9 +49,13 @@ function(ingot_add_model target)
   set(static "${folder}/lib${ARG_NAME}.a")
   set(outputs "${shared}" "${static}" "${folder}/${ARG_NAME}.h")
   cmake_path(ABSOLUTE_PATH ARG_GRAPH)
-  list(TRANSFORM ARG_SHAPE PREPEND --shape=)
-  list(TRANSFORM ARG_DIM PREPEND --dim=)
-  set(flags --name ${ARG_NAME} ${ARG_SHAPE} ${ARG_DIM} ${ARG_OPTIONS})
+  set(flags --name ${ARG_NAME})
+  foreach(keyword SHAPE DIM STATE LAST WEIGHTS)
+    string(TOLOWER ${keyword} flag)
+    list(TRANSFORM ARG_${keyword} PREPEND --${flag}=)
+    list(APPEND flags ${ARG_${keyword}})
+  endforeach()
+  list(APPEND flags ${ARG_OPTIONS})
   if(NOT "${ARG_PARAMS}" STREQUAL "")
     cmake_path(ABSOLUTE_PATH ARG_PARAMS)
     list(APPEND flags --params "${ARG_PARAMS}")

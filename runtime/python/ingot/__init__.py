@@ -5,16 +5,26 @@ probabilities = model.run(data=image)["prob"]
 """
 
 from ingot._compiler import compile
-from ingot._errors import CompileError, Error, ShapeError, TensorNameError, TensorTypeError
+from ingot._errors import (
+    CacheFullError,
+    CompileError,
+    Error,
+    ShapeError,
+    TensorNameError,
+    TensorTypeError,
+)
 from ingot._library import TensorInfo
 from ingot._model import Model, load
+from ingot._state import State
 
 __version__ = "0.1.0"
 __all__ = [
+    "CacheFullError",
     "CompileError",
     "Error",
     "Model",
     "ShapeError",
+    "State",
     "TensorInfo",
     "TensorNameError",
     "TensorTypeError",

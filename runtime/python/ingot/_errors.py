@@ -9,6 +9,10 @@ class Error(Exception):
         self.status = status
 
 
+class CacheFullError(Error):
+    """A cache has no room for the run. The state is as it was."""
+
+
 class CompileError(Error):
     """The compiler is missing, or has refused the model."""
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ingot._errors import Error, ShapeError
+from ingot._errors import CacheFullError, Error, ShapeError
 from ingot._locks import Lock
 
 Shape = tuple[int, ...]
@@ -20,8 +20,8 @@ Shape = tuple[int, ...]
 DTYPES = ["float16", "bfloat16", "float32", "float64", "bool"]
 DTYPES += ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
 MAX_RANK = 32
-ERROR_SHAPE = 14
-TENSOR_STATE, TENSOR_STORED = 1, 4
+ERRORS = {14: ShapeError, 17: CacheFullError}
+TENSOR_STATE, TENSOR_STORED, TENSOR_CACHE = 1, 4, 32
 
 
 class CTensorInfo(ctypes.Structure):
@@ -37,6 +37,13 @@ class CTensorInfo(ctypes.Structure):
 
 class CShape(ctypes.Structure):
     _fields_ = (("rank", c_int64), ("sizes", c_int64 * MAX_RANK))
+
+    def to_tuple(self) -> Shape:
+        return tuple(self.sizes[: self.rank])
+
+
+#: The inputs' shapes, completed, and by name those of the outputs that are not state.
+Resolved = tuple["ctypes.Array[CShape]", dict[str, Shape]]
 
 
 class CRange(ctypes.Structure):
@@ -71,6 +78,8 @@ class TensorInfo:
     ranges: tuple[range, ...] = field(default=(), compare=False)
     #: For each axis, the dimension or the formula that is its size; None if no variant has one.
     axis_names: tuple[str | None, ...] = field(default=(), compare=False)
+    #: State with an axis whose length varies. `shape` is the most that it holds.
+    is_cache: bool = False
 
 
 def read_name(directory: Path) -> str:
@@ -122,10 +131,15 @@ class Library:
             raise Error(f"cannot load {path}: {error}") from None
         self.inputs, self.outputs = self.describe("ingot_input"), self.describe("ingot_output")
         self.dimensions = self.list_dimensions()
+        self.has_caches = any(info.is_cache for info in self.outputs)
         # Resolving takes longer than a small model's run.
-        self.resolve = functools.lru_cache(self._resolve)
+        self.resolve = functools.lru_cache(
+            functools.partial(self._resolve, self.api.ingot_resolve_shapes, self.program)
+        )
 
     def function(self, name: str, result: Any) -> Any:
+        if name.startswith("ingot_") and not hasattr(self.api, name):
+            raise Error(f"an earlier release compiled {self.name}; compile it again to use {name}")
         function = self.api[name]
         function.restype = result
         return function
@@ -138,8 +152,10 @@ class Library:
             shape = tuple(info.shape[: info.rank])
             axes = [self.measure(f"{name}_range", len(tensors), axis) for axis in range(info.rank)]
             ranges, names = tuple(each for each, _ in axes), tuple(each for _, each in axes)
-            dtype = DTYPES[info.dtype]
-            tensors.append(TensorInfo(info.name.decode(), dtype, shape, *flags, ranges, names))
+            dtype, is_cache = DTYPES[info.dtype], bool(info.flags & TENSOR_CACHE)
+            tensors.append(
+                TensorInfo(info.name.decode(), dtype, shape, *flags, ranges, names, is_cache)
+            )
         return tuple(tensors)
 
     def count_variants(self) -> int:
@@ -177,21 +193,32 @@ class Library:
     def check(self, status: int) -> None:
         if status != 0:
             message = self.function("ingot_last_error", c_char_p)().decode(errors="replace")
-            raise (ShapeError if status == ERROR_SHAPE else Error)(message, status)
+            raise ERRORS.get(status, Error)(message, status)
+
+    def call(self, name: str, *arguments: Any) -> None:
+        self.check(self.function(name, c_int)(*arguments))
 
     def create(self, name: str, *arguments: Any) -> c_void_p:
         """For a function whose last argument receives a handle."""
         handle = c_void_p()
-        self.check(getattr(self.api, name)(*arguments, ctypes.byref(handle)))
+        self.call(name, *arguments, ctypes.byref(handle))
         return handle
 
-    def _resolve(self, *given: Shape | None) -> tuple["ctypes.Array[CShape]", list[Shape]]:
-        """The inputs' shapes, completed, and the outputs'."""
+    def resolve_on(self, state: c_void_p, *given: Shape | None) -> Resolved:
+        """As `resolve`, for a run on what a state holds now."""
+        if not self.has_caches:
+            return self.resolve(*given)
+        return self._resolve(self.api.ingot_resolve_shapes_with_state, state, *given)
+
+    def _resolve(self, function: Any, subject: c_void_p, *given: Shape | None) -> Resolved:
         inputs, outputs = (CShape * len(self.inputs))(), (CShape * len(self.outputs))()
         for info, shape, slot in zip(self.inputs, given, inputs, strict=True):
             if shape and len(shape) > MAX_RANK:
                 raise ShapeError(f"'{info.name}' has {len(shape)} axes, not {len(info.shape)}")
             slot.rank = -1 if shape is None else len(shape)
             slot.sizes[: len(shape or ())] = shape or ()
-        self.check(self.api.ingot_resolve_shapes(self.program, inputs, outputs))
-        return inputs, [tuple(shape.sizes[: shape.rank]) for shape in outputs]
+        self.check(function(subject, inputs, outputs))
+        results = enumerate(self.outputs)
+        return inputs, {
+            info.name: outputs[i].to_tuple() for i, info in results if not info.is_state
+        }

@@ -1,12 +1,10 @@
 """A loaded model."""
 
-import contextlib
 import ctypes
 import itertools
 import os
-import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from ctypes import c_size_t, c_void_p
+from collections.abc import Mapping, Sequence
+from ctypes import c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -14,39 +12,10 @@ from numpy.typing import NDArray
 
 from ingot import _tensors
 from ingot._errors import Error, TensorNameError
-from ingot._library import Library, LoadOptions, RunOptions, Shape, TensorInfo
-from ingot._locks import Lock
-
-Arrays = dict[str, NDArray[Any]]
-
-
-def release(api: ctypes.CDLL, model: c_void_p, state: c_void_p, contexts: list[c_void_p]) -> None:
-    for context in contexts:
-        api.ingot_context_destroy(context)
-    if state:
-        api.ingot_state_destroy(state)
-    api.ingot_unload(model)
-
-
-class Handles:
-    """The runtime's objects. They go with the last reference, so never during a run."""
-
-    def __init__(self, library: Library, directory: Path, threads: int) -> None:
-        options = LoadOptions(ctypes.sizeof(LoadOptions), os.fsencode(directory), threads)
-        self.model = library.create("ingot_load", library.program, ctypes.byref(options))
-        self.state = c_void_p()
-        self.idle_contexts: list[c_void_p] = []
-        owned = library.api, self.model, self.state, self.idle_contexts
-        # At exit a daemon thread may still be running it.
-        weakref.finalize(self, release, *owned).atexit = False  # type: ignore[misc]
-        if any(info.is_state for info in library.outputs):
-            self.state.value = library.create("ingot_state_create", self.model).value
-
-
-def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise TensorNameError(f"there is no {kind} {name!r}; the model has {list(known)}")
+from ingot._handles import Handles
+from ingot._library import Library, RunOptions, Shape, TensorInfo
+from ingot._state import State
+from ingot._tensors import Arrays, check_names
 
 
 def spell_sizes(info: TensorInfo) -> str:
@@ -68,14 +37,9 @@ class Model:
         self.inputs = {info.name: info for info in self._library.inputs}
         self.outputs = {info.name: info for info in self._library.outputs if not info.is_state}
         self.dimensions = self._library.dimensions
-        self._state = {
-            info.name: (c_size_t(i), info)
-            for i, info in enumerate(self._library.outputs)
-            if info.is_state
-        }
-        self._handles: Handles | None = Handles(self._library, self.directory, threads)
+        # It holds the runtime's objects, so they go when it does.
+        self._state: State | None = State(Handles(self._library, self.directory, threads))
         self._seeds = itertools.count()
-        self._state_lock = Lock() if self._state else contextlib.nullcontext()
 
     def __repr__(self) -> str:
         def describe(tensors: dict[str, TensorInfo]) -> str:
@@ -90,8 +54,8 @@ class Model:
         self.close()
 
     def close(self) -> None:
-        """Frees the weights and the threads, once the runs that have begun are done."""
-        self._handles = None
+        """Frees the weights and the threads, once no run and no `State` of yours needs them."""
+        self._state = None
 
     def run(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Arrays:
         """The outputs by name, in order, from arrays or DLPack tensors by name."""
@@ -103,55 +67,53 @@ class Model:
         *,
         out: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        state: State | None = None,
     ) -> Arrays:
-        """As `run`. The outputs in `out` are written there. Seeds count up from 0 by default."""
-        out = out or {}
+        """As `run`. The outputs in `out` are written there. Seeds count up from 0 by default.
+        `state` takes the place of the model's own."""
+        out, own = out or {}, self.state
+        state = own if state is None else state
+        if not isinstance(state, State) or state._handles is not own._handles:
+            raise Error("the state must come from this model's new_state()")
         check_names("input", inputs, self.inputs)
         check_names("output", out, self.outputs)
         sources = [self._take_input(info, inputs) for info in self._library.inputs]
-        shapes, result_shapes = self._library.resolve(
-            *[a if a is None else a.shape for a in sources]
-        )
-        targets = [
-            self._take_output(info, shape, out)
-            for info, shape in zip(self._library.outputs, result_shapes, strict=True)
-        ]
-        seed = next(self._seeds) if seed is None else seed
-        self._call(sources, targets, RunOptions(ctypes.sizeof(RunOptions), 0, seed, None, shapes))
-        return {
-            info.name: _tensors.as_result(info, array)
-            for info, array in zip(self._library.outputs, targets, strict=True)
-            if array is not None
-        }
+        # The shapes follow from the caches' lengths, which must hold until the run.
+        with state._lock:
+            shapes, result_shapes = self._library.resolve_on(
+                state._pointer, *[a if a is None else a.shape for a in sources]
+            )
+            targets = {
+                name: self._take_output(self.outputs[name], shape, out)
+                for name, shape in result_shapes.items()
+            }
+            seed = next(self._seeds) if seed is None else seed
+            options = RunOptions(ctypes.sizeof(RunOptions), 0, seed, None, shapes)
+            self._call(state, sources, targets, options)
+        return {name: _tensors.as_result(self.outputs[name], a) for name, a in targets.items()}
+
+    @property
+    def state(self) -> State:
+        """What a run reads and updates, unless it is given another."""
+        if (state := self._state) is None:
+            raise Error(f"{self.name} is closed")
+        return state
+
+    def new_state(self) -> State:
+        """A fresh one, for `run_with`. Runs on different states do not wait for one another."""
+        return State(self.state._handles)
+
+    def reset_state(self) -> None:
+        """Starts afresh."""
+        self.state.reset()
 
     def read_state(self) -> Arrays:
-        """Copies of what runs update: trained weights, statistics and accumulated gradients."""
-        handles, arrays = self._open(), {}
-        with self._state_lock:
-            for name, (index, info) in self._state.items():
-                array = _tensors.allocate(info, info.shape)
-                read = self._library.api.ingot_state_read
-                self._library.check(read(handles.state, index, c_void_p(array.ctypes.data)))
-                arrays[name] = _tensors.as_result(info, array)
-        return arrays
+        """Copies of all the tensors of the model's own state."""
+        return self.state.read_all()
 
     def write_state(self, values: Mapping[str, Any]) -> None:
         """Replaces the state of these names."""
-        check_names("state", values, self._state)
-        handles, arrays = self._open(), []
-        for name, value in values.items():
-            index, info = self._state[name]
-            arrays.append((index, _tensors.as_input(info, value)))
-            _tensors.check_shape(info, arrays[-1][1], info.shape)
-        with self._state_lock:
-            for index, array in arrays:
-                write = self._library.api.ingot_state_write
-                self._library.check(write(handles.state, index, c_void_p(array.ctypes.data)))
-
-    def _open(self) -> Handles:
-        if (handles := self._handles) is None:
-            raise Error(f"{self.name} is closed")
-        return handles
+        self.state.write(values)
 
     @staticmethod
     def _take_input(info: TensorInfo, inputs: Mapping[str, Any]) -> NDArray[Any] | None:
@@ -163,28 +125,27 @@ class Model:
         raise TensorNameError(f"the input '{info.name}' is missing: {info.dtype} {shape}")
 
     @staticmethod
-    def _take_output(info: TensorInfo, shape: Shape, out: Mapping[str, Any]) -> NDArray[Any] | None:
+    def _take_output(info: TensorInfo, shape: Shape, out: Mapping[str, Any]) -> NDArray[Any]:
         if info.name in out:
             return _tensors.as_output(info, out[info.name], shape)
-        return None if info.is_state else _tensors.allocate(info, shape)
+        return _tensors.allocate(info, shape)
 
     def _call(
         self,
+        state: State,
         sources: Sequence[NDArray[Any] | None],
-        targets: Sequence[NDArray[Any] | None],
+        targets: Arrays,
         options: RunOptions,
     ) -> None:
-        handles, library = self._open(), self._library
-        arguments = list_addresses(sources), list_addresses(targets), ctypes.byref(options)
+        handles, library = state._handles, self._library
+        outputs = [targets.get(info.name) for info in library.outputs]
+        arguments = list_addresses(sources), list_addresses(outputs), ctypes.byref(options)
         try:
             context = handles.idle_contexts.pop()
         except IndexError:
             context = library.create("ingot_context_create", handles.model, None)
         try:
-            if not handles.state:
-                return library.check(library.api.ingot_run(context, *arguments))
-            with self._state_lock:
-                library.check(library.api.ingot_run_with_state(context, handles.state, *arguments))
+            library.check(library.api.ingot_run_with_state(context, state._pointer, *arguments))
         finally:
             handles.idle_contexts.append(context)
 

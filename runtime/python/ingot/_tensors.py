@@ -1,6 +1,7 @@
 """The memory of arrays and DLPack tensors, as a run needs it."""
 
 import ctypes
+from collections.abc import Collection, Iterable
 from ctypes import (
     POINTER,
     c_char_p,
@@ -17,8 +18,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ingot._errors import ShapeError, TensorTypeError
+from ingot._errors import ShapeError, TensorNameError, TensorTypeError
 from ingot._library import Shape, TensorInfo
+
+Arrays = dict[str, NDArray[Any]]
 
 # From dlpack.h: the CPU, and memory that CUDA has pinned; two flags; the codes of element types.
 HOST_DEVICES = (1, 3)
@@ -151,6 +154,12 @@ def as_output(info: TensorInfo, value: Any, shape: Shape) -> NDArray[Any]:
     if not array.flags.carray:
         raise TensorTypeError(f"'{info.name}' must be writable, dense and row-major")
     return array
+
+
+def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise TensorNameError(f"there is no {kind} {name!r}; the model has {list(known)}")
 
 
 def check_shape(info: TensorInfo, array: NDArray[Any], shape: Shape) -> None:

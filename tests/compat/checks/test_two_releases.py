@@ -2,6 +2,7 @@
 their runtime."""
 
 import itertools
+import os
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import numpy as np
 import pytest
 
 from tests.compat.checks.test_stored_files import RELEASES
-from tests.e2e.support import execute, ingot, run, system_c_command
+from tests.e2e.support import execute, ingot, run, system_c_command, system_compiler
 
+IMAGE = (np.arange(256, dtype=np.float32).reshape(1, 16, 16, 1) % 7 - 3) / 50
 #: Each but the first needs a part of the runtime that the released artifact does not use.
 KINDS = {
     "plain": [],
@@ -30,8 +32,7 @@ def test_either_order_shared_or_static(tmp_path, release, kind):
     # The stand-in for a GPU looks for the kernels' source beside a program that holds them.
     for source in new.glob("*.cu"):
         shutil.copy(source, tmp_path)
-    image = (np.arange(256, dtype=np.float32).reshape(1, 16, 16, 1) % 7 - 3) / 50
-    expected = run(tmp_path, old, {"image": image})["direction"]
+    expected = run(tmp_path, old, {"image": IMAGE})["direction"]
 
     for is_new_first in [False, True]:
         source = [
@@ -49,3 +50,23 @@ def test_either_order_shared_or_static(tmp_path, release, kind):
             execute(*system_c_command(), tmp_path / "main.o", *link)
             printed = np.float32(execute(tmp_path / "main", old, new).split()).reshape(2, 3)
             np.testing.assert_allclose(printed, expected.repeat(2, 0), atol=1e-5, err_msg=str(link))
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_the_new_cpp_header_serves_both(tmp_path, release):
+    old, new = release / "stripes", tmp_path / "fresh"
+    flags = ["--params", release / "run/weights.safetensors", "--dim=batch=1", "--name=fresh"]
+    ingot("compile", release / "stripes.json", *flags, "-o", new)
+    expected = run(tmp_path, old, {"image": IMAGE})["direction"]
+
+    def build(*arguments):
+        execute(system_compiler("g++"), *arguments, env={"PATH": os.defpath})
+
+    source = Path(__file__).with_name("two_releases.cpp")
+    build("-std=c++20", "-c", source, f"-I{new}", f"-I{old}", "-o", tmp_path / "main.o")
+    for ending, order in itertools.product(["so", "a"], [1, -1]):
+        link = [old / f"libstripes.{ending}", new / f"libfresh.{ending}"][::order]
+        link += ["-pthread", "-ldl", f"-Wl,-rpath,{old}:{new}", "-o", tmp_path / "main"]
+        build(tmp_path / "main.o", *link)
+        printed = np.float32(execute(tmp_path / "main", old, new).split()).reshape(2, 3)
+        np.testing.assert_allclose(printed, expected.repeat(2, 0), atol=1e-5, err_msg=str(link))
