@@ -15,6 +15,17 @@ Expr unpackCodes(Expr bytes, int64_t bits) {
   return codes.reshape(Sizes::join({bytes.sizes().dropBack(), bytes.sizes().back() * (8 / bits)}));
 }
 
+Expr packCodes(Expr codes, int64_t bits) {
+  int64_t perByte = 8 / bits, last = codes.rank() - 1;
+  auto field = [&](int64_t i) {
+    return codes.sliceAxis(last, i, codes.sizes()[last] / perByte, perByte);
+  };
+  Expr bytes = field(0);
+  for (int64_t i = 1; i < perByte; ++i)
+    bytes = bytes + field(i) * static_cast<double>(1 << (i * bits));
+  return bytes;
+}
+
 Expr padRows(Expr matrix, const Size &length) {
   return matrix.builder().failed() ? matrix : matrix.pad({0, 0}, {0, length - matrix.sizes()[1]});
 }

@@ -17,6 +17,8 @@ constexpr double leastBlockMagnitude = 0x1p-120;
 
 /// The codes in `bytes`, one to a u8, so that the last axis is longer.
 Expr unpackCodes(Expr bytes, int64_t bits);
+/// The reverse, for a last axis that fills whole bytes.
+Expr packCodes(Expr codes, int64_t bits);
 /// `matrix` with zeros after each row, up to `length`.
 Expr padRows(Expr matrix, const Size &length);
 /// `matrix`, padded, as [rows, blocks, length].

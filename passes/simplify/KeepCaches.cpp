@@ -4,10 +4,6 @@
 #include "passes/analysis/WeightAnalysis.h"
 #include "passes/simplify/Passes.h"
 
-#include "mlir/IR/Dominance.h"
-#include "mlir/IR/PatternMatch.h"
-#include "mlir/Transforms/CSE.h"
-
 namespace ingot {
 
 #define GEN_PASS_DEF_KEEPCACHESPASS
@@ -215,10 +211,6 @@ struct KeepCachesPass final : impl::KeepCachesPassBase<KeepCachesPass> {
   }
 
   static void rewrite(func::FuncOp main, const llvm::StringMap<Shape> &rooms) {
-    // Each layer expects the same of the lengths.
-    mlir::IRRewriter rewriter(main);
-    mlir::DominanceInfo dominance;
-    mlir::eliminateCommonSubExpressions(rewriter, dominance, main);
     eraseDeadOps(main.front());
     Expectations expectations(main);
     SignatureEditor signature(main);

@@ -427,3 +427,18 @@ func.func @nms(%corners: tensor<2x4x99xf64>, %x: tensor<2x99xf64>) -> tensor<2x9
       : (tensor<2x99xi1>, tensor<2x99xf64>, tensor<2x99xf64>) -> tensor<2x99xf64>
   return %y : tensor<2x99xf64>
 }
+
+func.func @decode(%codes: tensor<5x3x8xui8>, %scales: tensor<5x3xf64>, %points: tensor<5x3xf64>)
+    -> tensor<5x48xf64> {
+  %y = ingot.decode %codes, %scales, %points {bits = 4}
+      : (tensor<5x3x8xui8>, tensor<5x3xf64>, tensor<5x3xf64>) -> tensor<5x48xf64>
+  return %y : tensor<5x48xf64>
+}
+
+// Its gradient is by choice not that of its steps, so this takes none through it.
+func.func @round_blocks(%whole: tensor<3x32xi16>, %w: tensor<3x32xf64>) -> tensor<3x32xf64> {
+  %x = ingot.cast %whole : (tensor<3x32xi16>) -> tensor<3x32xf64>
+  %rounded = ingot.round_blocks %x {block = 16} : (tensor<3x32xf64>) -> tensor<3x32xf64>
+  %y = ingot.mul %rounded, %w : tensor<3x32xf64>
+  return %y : tensor<3x32xf64>
+}

@@ -9,8 +9,10 @@
 namespace ingot::cpu {
 namespace {
 
-/// A unit is one panel against a band of rows. Those that fill no tile go one at a time, and get
-/// the same bits that way.
+/// A unit is one panel against a band of rows. Rows that fill no tile go one at a time, and get the
+/// same bits that way. Such a row is as fast as the weights arrive, and a core fetches several
+/// streams faster than one. So it takes a group of panels that lie far apart, in the group's first
+/// unit.
 class BlockMatmulSchedule {
 public:
   BlockMatmulSchedule(const KernelFrame &frame, BlockMatmulOp op)
@@ -22,29 +24,40 @@ public:
 
   Workload build() {
     // A band stays in the cache while the panels go by.
-    constexpr int64_t tilesInBand = 64;
+    constexpr int64_t tilesInBand = 64, mostStreams = 3;
     Size rows = shape[0], tiles = rows / tile.rows;
-    Sizes units{ceilDiv(rows, tilesInBand * tile.rows), panels};
+    int64_t streams = std::min(panels, mostStreams), groups = ceilDiv(panels, streams);
+    Sizes units{ceilDiv(rows, tilesInBand * tile.rows), groups, streams};
     b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
       Indices at = b.materialize(delinearize(unit, units), units);
-      panel = at[1];
       auto endOf = [&](int64_t perBand, const Size &all) {
         return b.combine(ReduceKind::Min, i64, b.scalarOf((at[0] + 1) * perBand), b.number(all));
       };
       if (tiles.max() > 0)
-        b.loop(b.scalarOf(at[0] * tilesInBand), endOf(tilesInBand, tiles), tiles,
-               [&](const Index &number) { multiply(number * tile.rows, tile.rows); });
+        forPanel(at[2] * groups + at[1], [&](const Index &panel) {
+          b.loop(b.scalarOf(at[0] * tilesInBand), endOf(tilesInBand, tiles), tiles,
+                 [&](const Index &number) { multiplyTile(number * tile.rows, panel); });
+        });
       if (rows % tile.rows != 0)
-        b.loop(b.number(tiles * tile.rows), endOf(tilesInBand * tile.rows, rows), rows,
-               [&](const Index &row) { multiply(row, 1); });
+        b.branch(b.isBelow(at[2], 1), [&] {
+          b.loop(b.number(tiles * tile.rows), endOf(tilesInBand * tile.rows, rows), rows,
+                 [&](const Index &row) { multiplyRow(row, at[1], streams, groups); });
+        });
     });
     // Even one row has to wait for the panel's bytes.
     Size effort = minOf(rows, tilesInBand * tile.rows) + tile.rows;
     int64_t steps = blocks * op.getBlockLength() * vectors * effort.typical();
-    return Workload::of(units.product(), static_cast<double>(steps) / 6, effort);
+    Workload workload = Workload::of(units.product(), static_cast<double>(steps) / 4, effort);
+    workload.scratchBytes = streams * tile.columns * byteSizeOf(f32);
+    return workload;
   }
 
 private:
+  /// The last group may have fewer panels.
+  void forPanel(const Index &number, function_ref<void(const Index &)> body) {
+    b.branch(b.isBelow(number, panels), [&] { body(b.bind(b.scalarOf(number), panels)); });
+  }
+
   /// Runs `body` on each vector of the tile's columns. Sums are listed by row and then by vector.
   void forColumns(function_ref<void(int64_t vector, const Index &column)> body) {
     for (int64_t vector = 0; vector < vectors; ++vector)
@@ -89,29 +102,58 @@ private:
                             ((panel + 1) * blocks + block) * tile.columns));
   }
 
-  void multiply(const Index &firstRow, int64_t height) {
-    Values sums = b.loops(
-        blocks, zeros(f32, height),
-        [&](ArrayRef<Index> at, ValueRange carried) {
-          block = at[0];
+  /// The sums of each of `these` panels in turn.
+  Values multiply(const Index &firstRow, int64_t height, ArrayRef<Index> these) {
+    auto addBlock = [&](ArrayRef<Index> at, ValueRange carried) {
+      block = at[0];
+      Values sums;
+      for (const Index &each : these) {
+        panel = each;
+        if (height > 1)
           fetchAhead();
-          return dot == ByteDot::None ? addFloats(firstRow, height, carried)
-                                      : addIntegers(firstRow, height, carried);
-        },
-        /*mostWrittenOut=*/1);
-    b.forBlock(panel, shape[1], tile.columns, [&](const Index &firstColumn, int64_t width) {
-      for (int64_t row = 0; row < height; ++row)
-        for (int64_t done = 0; done < width; done += lanes)
-          finish(firstRow + row, firstColumn + done, std::min(lanes, width - done),
-                 sums[row * vectors + done / lanes]);
+        ValueRange own = carried.slice(sums.size(), height * vectors);
+        sums.append(dot == ByteDot::None ? addFloats(firstRow, height, own)
+                                         : addIntegers(firstRow, height, own));
+      }
+      return sums;
+    };
+    return b.loops(blocks, zeros(f32, height * std::ssize(these)), addBlock, /*mostWrittenOut=*/1);
+  }
+
+  void multiplyTile(const Index &firstRow, const Index &own) {
+    Values sums = multiply(firstRow, tile.rows, own);
+    finish(firstRow, tile.rows, own,
+           [&](int64_t row, int64_t vector) { return sums[row * vectors + vector]; });
+  }
+
+  void multiplyRow(const Index &row, const Index &first, int64_t count, int64_t spacing) {
+    Values sums = multiply(row, 1, llvm::map_to_vector(sequence(0, count), [&](int64_t i) {
+                             return b.clampBelow(first + i * spacing, panels);
+                           }));
+    for (auto [i, sum] : llvm::enumerate(sums))
+      storeTo(b, sum, b.addressOf(frame.scratch, f32, i * lanes));
+    b.loop(count, [&](const Index &i) {
+      forPanel(first + i * spacing, [&](const Index &own) {
+        finish(row, 1, own, [&](int64_t, int64_t vector) {
+          return loadFrom(b, sums[0].getType(),
+                          b.addressOf(frame.scratch, f32, (i * vectors + vector) * lanes));
+        });
+      });
     });
   }
 
-  void finish(const Index &row, const Index &firstColumn, int64_t count, Value sums) {
-    b.onLanes(count, [&](const Index &lane) {
-      Indices at{row, firstColumn + lane};
-      b.provide(op, at, extractLanes(b, sums, 0, count));
-      frame.storeResults(at, shape);
+  void finish(const Index &firstRow, int64_t height, const Index &own,
+              function_ref<Value(int64_t row, int64_t vector)> sumOf) {
+    b.forBlock(own, shape[1], tile.columns, [&](const Index &firstColumn, int64_t width) {
+      for (int64_t row = 0; row < height; ++row)
+        for (int64_t done = 0; done < width; done += lanes) {
+          int64_t count = std::min(lanes, width - done);
+          b.onLanes(count, [&](const Index &lane) {
+            Indices at{firstRow + row, firstColumn + done + lane};
+            b.provide(op, at, extractLanes(b, sumOf(row, done / lanes), 0, count));
+            frame.storeResults(at, shape);
+          });
+        }
     });
   }
 
@@ -193,10 +235,11 @@ private:
             splat(b, readRecord(DType::I32, firstRow + i / vectors, firstQuad + quad), lanes);
         if (dot != ByteDot::Pairs) {
           sum = addByteDots(b, dot == ByteDot::Sdot, sum, codes[i % vectors], steps);
+          sum = dot == ByteDot::Vnni ? keepInOrder(b, sum) : sum;
           continue;
         }
         Value products = multiplyBytePairs(b, codes[i % vectors], steps);
-        pair = pair ? arith::AddIOp::create(b, pair, products) : products;
+        pair = keepInOrder(b, pair ? arith::AddIOp::create(b, pair, products) : products);
       }
     }
     for (auto [sum, pair] : llvm::zip(sums, pairs))

@@ -185,6 +185,13 @@ static Value asBytes(Builder &b, Value words) {
   return LLVM::BitcastOp::create(b, VectorType::get(4 * lanesOf(words), b.getI8Type()), words);
 }
 
+Value keepInOrder(Builder &b, Value vector) {
+  return LLVM::InlineAsmOp::create(
+             b, vector.getType(), vector, "", "=v,0", /*has_side_effects=*/true,
+             /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
+}
+
 Value multiplyBytePairs(Builder &b, Value unsignedBytes, Value signedBytes) {
   static constexpr const char *names[] = {"x86.ssse3.pmadd.ub.sw.128", "x86.avx2.pmadd.ub.sw",
                                           "x86.avx512.pmaddubs.w.512"};

@@ -41,6 +41,9 @@ Value anyLane(Builder &b, Value mask);
 
 // Products of bytes, which come four to each lane of i32. They follow `ByteDot`.
 
+/// `vector`, which x86 must compute in this order among others like it. LLVM would finish one sum
+/// of a tile before it starts the next, and spill all that they share.
+Value keepInOrder(Builder &b, Value vector);
 /// The i16 sums of neighbouring products, which saturate.
 Value multiplyBytePairs(Builder &b, Value unsignedBytes, Value signedBytes);
 /// The i32 sums of neighbouring i16, times `factor`.

@@ -221,6 +221,10 @@ Expr expandScatter(Node &n) {
                                  n.has("overwrites"));
 }
 
+Expr expandDecode(Node &n) {
+  return n.b.create<DecodeOp>(n[0], n[1], n.inputs.size() > 2 ? n[2] : Expr(), n.integer("bits"));
+}
+
 Expr expandScan(Node &n) {
   int64_t axis = n.resolve(n.integer("axis", -1));
   return cumulative(n[0], axis, static_cast<ReduceKind>(n.integer("kind")));
@@ -331,6 +335,16 @@ std::vector<Operator> listOperators() {
        .endOfOneType = 1,
        .optionalInputs = 1},
       ofOneType({"scatter_add", 2, expandScatter, {shape}}, 0, 1), // Stored graphs have it.
+      {.name = "decode",
+       .inputCount = 2,
+       .expand = expandDecode,
+       .parameters = {{"bits", Kind::Integer, required}},
+       .endOfOneType = 0,
+       .optionalInputs = 1},
+      {"round_blocks",
+       1,
+       [](Node &n) { return n.b.create<RoundBlocksOp>(n[0], n.integer("block")); },
+       {{"block", Kind::Integer, required}}},
       {"scan", 1, expandScan, {{"kind", Kind::Reduction}, axis}},
       {"argsort", 1, expandArgsort, {axis, flag("descending"), {"count", Kind::Size}}},
       nms("nms"),

@@ -6,6 +6,7 @@ from tests.fuzz.extremes import ExtremeGenerator
 from tests.fuzz.generator import Generator, generate
 from tests.fuzz.ranges import RangeGenerator
 from tests.fuzz.runner import check, live_nodes, save_failure, shrink
+from tests.random_decoders import generator as decoders
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,12 @@ def test_random_graphs(tmp_path, generator, placement, cpu, seeds):
         case = generator(seed, placement).generate()
         case.flags.append(f"--cpu={cpu}")
         assert check(case) is None, f"seed {seed}: {save_failure(case, tmp_path)}"
+
+
+@pytest.mark.parametrize("cpu, seeds", [("native", range(10)), ("x86-64-v2", range(10, 13)), ("x86-64", range(13, 15))])
+def test_random_decoders(tmp_path, cpu, seeds):
+    for seed in seeds:
+        assert not (problem := decoders.check(seed, tmp_path / str(seed), f"--cpu={cpu}")), problem
 
 
 def test_a_failure_shrinks_to_its_cause():

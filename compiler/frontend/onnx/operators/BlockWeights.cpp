@@ -32,8 +32,6 @@ Results expandMatMulNBits(Node &n) {
   int64_t bits = n.integer("bits", 4), block = n.positive("block_size", 0);
   if (!n.require(areCodeBits(bits), "bits must be 2, 4 or 8") ||
       !n.require(isBlockLength(block), "block_size must be a power of two from 16 on") ||
-      !n.require(!n[GroupIndices], "the input g_idx is not supported") ||
-      !n.require(n.integer("weight_prepacked") == 0, "weight_prepacked is not supported") ||
       !n.require(isFloat(n[Factor].dtype()) && n[Factor].dtype() != DType::F64,
                  "A must be float32, float16 or bfloat16") ||
       !n.hasRank(Factor, 1, maxRank))

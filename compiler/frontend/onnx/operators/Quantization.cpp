@@ -3,6 +3,7 @@
 #include "compiler/frontend/onnx/operators/Windows.h"
 #include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/BlockCodes.h"
 #include "ops/compose/Einsum.h"
 
 namespace ingot::onnx {
@@ -50,13 +51,44 @@ Results expandQuantize(Node &n) {
                type.isFourBit);
 }
 
+/// A matrix of weights in blocks, in the form that products keep narrow. Null for anything else.
+Expr decodeWeights(Node &n, int64_t axis) {
+  int64_t block = n.integer("block_size"), bits = n.isFourBit(0) ? 4 : 8;
+  if (!isa<BlockArgument>(n[0].value()) || !n[0].sizes().isFixed() || n[0].rank() != 2 ||
+      n[0].count() == 0 || byteSizeOf(n[0].dtype()) != 1 || !isBlockLength(block))
+    return {};
+  axis = n.resolve(axis, 2);
+  Sizes perBlock = n[0].sizes();
+  Size length = perBlock[axis];
+  perBlock[axis] = ceilDiv(length, block);
+  if (!isAtMost(block, 2 * length) || n[1].sizes() != perBlock ||
+      (n[2] && n[2].sizes() != perBlock))
+    return {};
+
+  // Codes are unsigned, so signed numbers move up, and their zero points with them.
+  bool isSigned = !isUnsigned(n[0].dtype());
+  auto asCodes = [&](Expr x) {
+    return (isSigned ? x.cast(DType::U8) + static_cast<double>(middleCode(bits)) : x)
+        .moveAxis(axis, 1);
+  };
+  Expr codes = packCodes(splitBlocks(asCodes(n[0]), block), bits), scales = n[1].moveAxis(axis, 1);
+  Expr zeroPoints;
+  if (n[2] || !isSigned)
+    zeroPoints = n[2] ? asCodes(n[2]) : n.b.constant(DType::U8, scales.sizes(), 0);
+  return n.b.create<DecodeOp>(codes, scales, zeroPoints, bits)
+      .sliceAxis(1, 0, length)
+      .moveAxis(1, axis);
+}
+
 Results expandDequantize(Node &n) {
   int64_t axis = n.integer("axis", 1);
+  DType type = n.integer("output_dtype") != 0 ? n.dtype("output_dtype") : n[1].dtype();
+  if (Expr weights = decodeWeights(n, axis))
+    return weights.cast(type);
   Expr x = n[0].cast(DType::F32);
   if (n[2])
     x = x - spread(n, n[2].cast(DType::F32), x, axis);
-  return (x * spread(n, n[1].cast(DType::F32), x, axis))
-      .cast(n.integer("output_dtype") != 0 ? n.dtype("output_dtype") : n[1].dtype());
+  return (x * spread(n, n[1].cast(DType::F32), x, axis)).cast(type);
 }
 
 /// The range always holds 0. If it holds nothing else, any scale would do.
