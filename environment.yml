@@ -21,6 +21,7 @@ dependencies:
   - cuda-cudart-dev # For cuda.h.
   - openmpi=5.0
   - cpp-httplib=0.43 # For the example server.
+  - icu # For the tokenizer of the chat example.
   - pkg-config
   - catch2=3
   - nlohmann_json=3.12

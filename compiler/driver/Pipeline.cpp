@@ -116,13 +116,13 @@ private:
     // Its reshapes would hide a reduction's axis from the passes that simplify.
     onFunctions(cpu::createWidenReductionsPass());
     // oneDNN wants whole images and single products.
-    if (options.backend != stringifyEnum(Schedule::OneDnn)) {
-      // Makes new convolutions, each of which then gets a tiling for its own size.
+    bool isGenerated = options.backend != stringifyEnum(Schedule::OneDnn);
+    // Makes new convolutions, each of which then gets a tiling for its own size.
+    if (isGenerated)
       onFunctions(cpu::createDepthFirstPass());
-      // Claims its two products before they are tiled apart.
-      if (options.fuse)
-        onFunctions(cpu::createAttentionPass({options.strictMath}));
-    }
+    // Claims its two products before they are tiled apart. oneDNN would need a copy of each cache.
+    if (options.fuse && (isGenerated || !options.state.empty()))
+      onFunctions(cpu::createAttentionPass({options.strictMath}));
     // Must see every reader of a weight before any of them is rewritten.
     onAllVariants(cpu::createSharePackingsPass({options.strictMath}));
     onFunctions(cpu::createSelectPass({options.backend, options.strictMath}));

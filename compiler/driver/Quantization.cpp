@@ -89,7 +89,8 @@ bool undoQuantization(func::FuncOp main) {
     Value decoded = encode->user_begin()->getResult(0);
     OpBuilder builder(encode);
     ExprBuilder b(builder, encode.getLoc());
-    decoded.replaceAllUsesWith(b(encode.getValues()).widened().reshape(sizesOf(decoded)));
+    decoded.replaceAllUsesWith(
+        b(encode.getValues()).cast(dtypeOf(decoded)).reshape(sizesOf(decoded)));
   }
   for (RoundBlocksOp rounded : main.getOps<RoundBlocksOp>())
     if (attr::lossy.get(rounded))

@@ -15,9 +15,6 @@ constexpr llvm::StringLiteral probePrefix = "node:";
 double defaultTolerance(ModuleOp graph) {
   double tolerance = 1e-4;
   graph.walk([&](Operation *op) {
-    // A last bit can move an activation by a whole step, and later layers then round otherwise.
-    if (isa<RoundBlocksOp>(op))
-      tolerance = std::max(tolerance, 5e-2);
     SmallVector<Type> types(op->getResultTypes());
     if (auto stored = attr::weightType.get(op))
       types.push_back(stored.getValue());
@@ -169,6 +166,10 @@ private:
     if (failed(expected))
       return job.compiler.takeError();
 
+    if (Error error =
+            options.tolerance > 0 ? Error::success() : allowForRounding(*fixed, *expected))
+      return error;
+
     // A gradient that should be zero, as for a bias before BatchNorm, is all rounding error.
     auto isGradient = [](StringRef name) { return name.starts_with("grad."); };
     double gradientScale = options.leastScale;
@@ -181,6 +182,27 @@ private:
           name, measureDifference(actual, expected->lookup(name),
                                   isGradient(name) ? gradientScale : options.leastScale));
     return differences;
+  }
+
+  /// A last bit can move a rounded activation by a whole step, and later layers then round
+  /// otherwise. So two right results may differ by about as much as all that rounding changes one.
+  Error allowForRounding(ModuleOp fixed, const NamedTensors &rounded) {
+    constexpr double margin = 3;
+    auto roundings = llvm::to_vector(mainOf(fixed).getOps<RoundBlocksOp>());
+    if (roundings.empty())
+      return Error::success();
+    for (RoundBlocksOp op : roundings) {
+      op.replaceAllUsesWith(op.getInput());
+      op.erase();
+    }
+    FailureOr<NamedTensors> exact = runReference(fixed, job.inputs, job.weights, running.seed);
+    if (failed(exact))
+      return job.compiler.takeError();
+    for (const auto &[name, tensor] : *exact)
+      if (double change = measureDifference(rounded.lookup(name), tensor, options.leastScale).error;
+          std::isfinite(change))
+        tolerance = std::max(tolerance, margin * change);
+    return Error::success();
   }
 
   /// Runs as one call and as two, on memory filled with different bytes, and expects equal bits.

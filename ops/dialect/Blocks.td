@@ -35,8 +35,8 @@ def Ingot_QuantizeRowsOp : Ingot_TensorOp<"quantize_rows", [Standalone, IsIntern
   let summary = "The bytes that `ingot.block_matmul` takes for the result of `ingot.round_blocks`";
   let description = [{
     The result is [rows, blocks, block + 8]. A block has its steps as i8, and then two f32: its
-    scale, and minus the sum of the steps. The steps are in the order in which codes of `bits` come
-    out of four bytes: those at the low end of each byte first.
+    scale, and minus the middle code times the sum of its values. The steps are in the order in which
+    codes of `bits` come out of four bytes: those at the low end of each byte first.
   }];
   let arguments = (ins Ingot_Tensor:$input, I64Attr:$block, I64Attr:$bits);
   let extraClassDeclaration = [{

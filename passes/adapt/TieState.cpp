@@ -130,13 +130,18 @@ private:
                                   changing[0])
                         .str());
 
-    mlir::Builder b(main);
+    auto b = OpBuilder::atBlockBegin(&main.front());
     signature.setRole(argument, Role::State);
     signature.setOnResult(number, attr::role, RoleAttr::get(b.getContext(), Role::State));
     signature.setOnResult(number, attr::updates, b.getStringAttr(input.name()));
     signature.setOnResult(number, attr::kept, b.getUnitAttr());
-    if (!changing.empty())
-      signature.setOnResult(number, attr::cacheAxis, b.getI64IntegerAttr(changing[0]));
+    if (changing.empty())
+      return Error::success();
+    signature.setOnResult(number, attr::cacheAxis, b.getI64IntegerAttr(changing[0]));
+    int64_t most = after[changing[0]].max();
+    ExprBuilder(b, argument.getLoc())
+        .requireAtMost(before[changing[0]], most,
+                       "no run leaves more than " + Twine(most) + " in it");
     return Error::success();
   }
 

@@ -72,22 +72,34 @@ class Decoder:
 
     def hide(self, scores):
         key = self.add("iota", shape=[1, "old + new"])
-        own = self.add("slice", self.add("iota", shape=["old + new", 1]), starts=["old", 0], sizes=["new", 1])
+        own = self.add(
+            "slice", self.add("iota", shape=["old + new", 1]), starts=["old", 0], sizes=["new", 1]
+        )
         age = self.add("sub", own, key)
         # With a youngest age of 2, the first queries see no key at all.
         youngest, oldest = self.random.choice([(0, 999), (0, 0), (0, 5), (0, 19), (2, 30)])
         hidden = self.random.choice([-3e38, -1e4] if youngest else [-3e38, "-inf"])
-        hidden = self.add("log", self.add("constant", value=0, shape=[1])) if hidden == "-inf" else hidden
+        hidden = (
+            self.add("log", self.add("constant", value=0, shape=[1]))
+            if hidden == "-inf"
+            else hidden
+        )
         is_added = self.random.random() < 0.5 and hidden != -1e4
         value = self.add("constant", value=0, shape=[1]) if is_added else scores
         for predicate, bound in [("ge", youngest), ("le", oldest)]:
-            value = self.add("select", self.add("compare", age, bound, predicate=predicate), value, hidden)
+            value = self.add(
+                "select", self.add("compare", age, bound, predicate=predicate), value, hidden
+            )
         return self.add("add", scores, value) if is_added else value
 
     def generate(self):
         count = self.groups * self.sharing
         rows = f"{self.batch} * new"
-        x = self.add("reshape", self.input("x", self.batch, "new", self.features), shape=[rows, self.features])
+        x = self.add(
+            "reshape",
+            self.input("x", self.batch, "new", self.features),
+            shape=[rows, self.features],
+        )
         scores = self.add("matmul", self.heads(x, count), self.cache(x, "k"), transpose_rhs=True)
         if self.random.random() < 0.3:
             scores = self.add("mul", self.add("tanh", self.add("div", scores, 5)), 5)
@@ -99,11 +111,21 @@ class Decoder:
         y = self.add("add", self.project(mixed, count * self.width, self.features), x)
         self.add("reshape", self.add("tanh", y), shape=[self.batch, "new", self.features], name="y")
         weights = [
-            {"name": name, "shape": array.shape, "dtype": "u8" if array.dtype == np.uint8 else "f32"}
+            {
+                "name": name,
+                "shape": array.shape,
+                "dtype": "u8" if array.dtype == np.uint8 else "f32",
+            }
             for name, array in self.weights.items()
         ]
         outputs = ["y", "present_k", "present_v"]
-        return {"ingot": 1, "inputs": self.inputs, "weights": weights, "nodes": self.nodes, "outputs": outputs}
+        return {
+            "ingot": 1,
+            "inputs": self.inputs,
+            "weights": weights,
+            "nodes": self.nodes,
+            "outputs": outputs,
+        }
 
 
 def check(seed, folder, *flags):

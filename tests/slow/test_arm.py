@@ -1,5 +1,6 @@
 """Code for aarch64, under QEMU's emulation of a plain ARMv8.0 core."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,17 @@ import pytest
 from tests.e2e.artifact import test_ranges
 from tests.e2e.deploy import models
 from tests.e2e.graphs import test_models
-from tests.e2e.support import execute, ingot, inspect, needs_shared_models, normal, run, shape_flags
+from tests.e2e.support import (
+    execute,
+    ingot,
+    inspect,
+    needs_shared_models,
+    normal,
+    run,
+    save,
+    shape_flags,
+)
+from tests.random_decoders.generator import Decoder
 from tools.bench import workloads
 from tools.support.cases import find_cases
 
@@ -22,7 +33,7 @@ def to_numpy(dtype):
     return np.dtype(DTYPES[dtype[0]] + dtype[1:])
 
 
-def run_on_arm(folder, graph, inputs, *flags, library="libmodel.so"):
+def run_on_arm(folder, graph, inputs, *flags, library="libmodel.so", core="cortex-a53"):
     out = folder / "arm"
     ingot("compile", graph, *flags, "--name=model", "--target=aarch64-linux-gnu", "-o", out)
     link = [
@@ -53,7 +64,7 @@ def run_on_arm(folder, graph, inputs, *flags, library="libmodel.so"):
             )
             if name in inputs:
                 inputs[name].astype(to_numpy(tensor["dtype"])).tofile(out / f"{stem}{i}")
-    execute("qemu-execve-aarch64", "-cpu", "cortex-a53", "-L", SYSROOT, out / "main", cwd=out)
+    execute("qemu-execve-aarch64", "-cpu", core, "-L", SYSROOT, out / "main", cwd=out)
     return {
         tensor["name"]: np.fromfile(out / f"out{i}", to_numpy(tensor["dtype"])).reshape(
             tensor["shape"]
@@ -95,6 +106,25 @@ def test_a_static_library_with_its_weights(tmp_path, weights, tolerance):
     ]
     y = run_on_arm(tmp_path, graph, {"data": data}, *flags, library="libmodel.a")["y"]
     models.assert_predicts(y, data, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("cpu, core", [("armv8-a", "cortex-a53"), ("neoverse-n1", "max")])
+@pytest.mark.parametrize("seed", range(8))
+def test_weights_in_blocks(tmp_path, seed, cpu, core):
+    decoder = Decoder(seed)
+    (graph := tmp_path / "graph.json").write_text(json.dumps(decoder.generate()))
+    flags = ["--params", save(tmp_path / "w.npz", decoder.weights), "--dim=new=8", "--dim=old=3"]
+    inputs = {each["name"]: normal(*each["shape"]) for each in inspect(graph, *flags)["inputs"]}
+    actual = run_on_arm(tmp_path, graph, inputs, *flags, f"--cpu={cpu}", core=core)
+    for name, expected in run(tmp_path, graph, inputs, *flags).items():
+        assert np.abs(actual[name] - expected).max() <= 1e-4 * np.abs(expected).max()
+
+
+def test_a_core_without_dot_products_says_so(tmp_path):
+    graph, params = models.write_sources(tmp_path)
+    flags = ["--params", params, models.SHAPE, "--weights=int8", "--cpu=neoverse-n1"]
+    with pytest.raises(AssertionError, match="a CPU with dotprod, which this one lacks"):
+        run_on_arm(tmp_path, graph, {"data": normal(1, 16, 12, 12)}, *flags)
 
 
 def test_sizes_that_each_run_chooses(tmp_path):

@@ -109,15 +109,15 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
           .add_option("--backend", options.backend,
                       "What computes convolutions and matrix products")
           ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
-      command
-          .add_option("--weights", options.weightType, "Store large float32 weights as this type")
+      command.add_option("--weights", options.weightType, "Store large float weights as this type")
           ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"})),
       names("--cpu", options.cpus, "The CPU to compile for, or several: native, x86-64-v3, ..."),
       command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
       command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),
       names("--cuda-arch", options.cudaArchitectures, "The GPUs to compile for: sm_80,sm_90"),
       command.add_flag("--tf32", options.tf32, "Let cuBLAS round float32 operands to 10 bits"),
-      command.add_flag("--strict-math", options.strictMath, "Never use Winograd's algorithm"),
+      command.add_flag("--strict-math", options.strictMath,
+                       "Never use Winograd's algorithm, or pass over hidden keys"),
       command.add_flag("!--no-fuse", options.fuse, "Give each op a kernel of its own"),
       command.add_flag("!--no-reuse", options.reuse, "Give each value memory of its own"),
   };

@@ -9,10 +9,9 @@
 namespace ingot::cpu {
 namespace {
 
-/// A unit is one panel against a band of rows. Rows that fill no tile go one at a time, and get the
-/// same bits that way. Such a row is as fast as the weights arrive, and a core fetches several
-/// streams faster than one. So it takes a group of panels that lie far apart, in the group's first
-/// unit.
+/// A unit is a few panels against a band of rows. Rows that fill no tile go one at a time, and get
+/// the same bits that way. Such a row is as fast as the weights arrive, and a core fetches several
+/// streams faster than one. So its panels lie far apart, where those of a tile are neighbours.
 class BlockMatmulSchedule {
 public:
   BlockMatmulSchedule(const KernelFrame &frame, BlockMatmulOp op)
@@ -24,29 +23,37 @@ public:
 
   Workload build() {
     // A band stays in the cache while the panels go by.
-    constexpr int64_t tilesInBand = 64, mostStreams = 3;
+    constexpr int64_t tilesInBand = 64, mostStreams = 3, wantedUnits = 32, mostRounds = 4;
     Size rows = shape[0], tiles = rows / tile.rows;
-    int64_t streams = std::min(panels, mostStreams), groups = ceilDiv(panels, streams);
-    Sizes units{ceilDiv(rows, tilesInBand * tile.rows), groups, streams};
+    int64_t streams = std::min(panels, mostStreams);
+    int64_t rounds = std::clamp<int64_t>(panels / streams / wantedUnits, 1, mostRounds);
+    int64_t perUnit = streams * rounds, groups = ceilDiv(panels, perUnit);
+    Sizes units{ceilDiv(rows, tilesInBand * tile.rows), groups};
     b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
       Indices at = b.materialize(delinearize(unit, units), units);
       auto endOf = [&](int64_t perBand, const Size &all) {
         return b.combine(ReduceKind::Min, i64, b.scalarOf((at[0] + 1) * perBand), b.number(all));
       };
+      panelsAhead = perUnit;
       if (tiles.max() > 0)
-        forPanel(at[2] * groups + at[1], [&](const Index &panel) {
-          b.loop(b.scalarOf(at[0] * tilesInBand), endOf(tilesInBand, tiles), tiles,
-                 [&](const Index &number) { multiplyTile(number * tile.rows, panel); });
-        });
+        b.loop(b.scalarOf(at[0] * tilesInBand), endOf(tilesInBand, tiles), tiles,
+               [&](const Index &number) {
+                 b.loop(perUnit, [&](const Index &i) {
+                   forPanel(at[1] * perUnit + i,
+                            [&](const Index &own) { multiplyTile(number * tile.rows, own); });
+                 });
+               });
       if (rows % tile.rows != 0)
-        b.branch(b.isBelow(at[2], 1), [&] {
-          b.loop(b.number(tiles * tile.rows), endOf(tilesInBand * tile.rows, rows), rows,
-                 [&](const Index &row) { multiplyRow(row, at[1], streams, groups); });
-        });
+        b.loop(b.number(tiles * tile.rows), endOf(tilesInBand * tile.rows, rows), rows,
+               [&](const Index &row) {
+                 b.loop(rounds, [&](const Index &i) {
+                   multiplyRow(row, at[1] * rounds + i, streams, groups * rounds);
+                 });
+               });
     });
     // Even one row has to wait for the panel's bytes.
     Size effort = minOf(rows, tilesInBand * tile.rows) + tile.rows;
-    int64_t steps = blocks * op.getBlockLength() * vectors * effort.typical();
+    int64_t steps = perUnit * blocks * op.getBlockLength() * vectors * effort.typical();
     Workload workload = Workload::of(units.product(), static_cast<double>(steps) / 4, effort);
     workload.scratchBytes = streams * tile.columns * byteSizeOf(f32);
     return workload;
@@ -73,9 +80,12 @@ private:
     return ((panel * blocks + block) * words + word) * tile.columns + column;
   }
 
+  Value readWords(const Index &word, const Index &column) {
+    return b.load(b.getPointer(op.getCodes()), DType::I32, positionOfWord(word, column));
+  }
+
   /// The bits of `mask`, after a shift to the right.
-  Value readCodes(const Index &word, const Index &column, int64_t shift, uint32_t mask) {
-    Value all = b.load(b.getPointer(op.getCodes()), DType::I32, positionOfWord(word, column));
+  Value extractCodes(Value all, int64_t shift, uint32_t mask) {
     all = arith::ShRUIOp::create(b, all, b.integer(DType::I32, shift));
     return arith::AndIOp::create(b, all, b.integer(DType::I32, static_cast<int32_t>(mask)));
   }
@@ -92,14 +102,14 @@ private:
     return flipsSign() ? arith::SubFOp::create(b, point, b.real(f32, 128)) : point;
   }
 
-  /// Asks for this block of the next panel.
+  /// Asks for this block of a panel of the next unit.
   void fetchAhead() {
     int64_t wordsInBlock = words * tile.columns;
     for (int64_t word = 0; word < wordsInBlock; word += cacheLineBytes / BlockMatmulOp::wordBytes)
       prefetch(b, b.addressOf(b.getPointer(op.getCodes()), DType::I32,
-                              positionOfWord(0, blocks * wordsInBlock + word)));
+                              positionOfWord(0, panelsAhead * blocks * wordsInBlock + word)));
     prefetch(b, b.addressOf(b.getPointer(op.getScales()), dtypeOf(op.getScales()),
-                            ((panel + 1) * blocks + block) * tile.columns));
+                            ((panel + panelsAhead) * blocks + block) * tile.columns));
   }
 
   /// The sums of each of `these` panels in turn.
@@ -163,7 +173,7 @@ private:
       Values sums = carried;
       for (int64_t i = 0; i < perWord; ++i)
         forColumns([&](int64_t vector, const Index &column) {
-          Value code = readCodes(word[0], column, i * bits, (1U << bits) - 1);
+          Value code = extractCodes(readWords(word[0], column), i * bits, (1U << bits) - 1);
           Value steps =
               arith::SubFOp::create(b, b.convert(code, DType::I32, f32), readZeroPoint(column));
           Value weight = arith::MulFOp::create(b, steps, readScale(column));
@@ -190,7 +200,7 @@ private:
     // Eight sums of two products of a nibble and a step still fit 16 bits.
     int64_t quads = op.getBlockLength() / BlockMatmulOp::wordBytes,
             together = std::min<int64_t>(quads, 8);
-    Values dots = b.loops(
+    Values wholes = b.loops(
         quads / together, zeros(DType::I32, height),
         [&](ArrayRef<Index> part, ValueRange carried) {
           Values sums = carried;
@@ -204,11 +214,15 @@ private:
     for (int64_t row = 0; row < height; ++row)
       forColumns([&](int64_t vector, const Index &column) {
         int64_t i = row * vectors + vector;
-        Value exact =
-            b.multiplyAdd(readZeroPoint(column), readRecord(f32, firstRow + row, quads + 1),
-                          b.convert(dots[i], DType::I32, f32));
-        sums[i] = b.multiplyAdd(arith::MulFOp::create(b, exact, readScale(column)),
-                                readRecord(f32, firstRow + row, quads), sums[i]);
+        Value dots = b.convert(wholes[i], DType::I32, f32),
+              scale = readRecord(f32, firstRow + row, quads);
+        Value offset = readRecord(f32, firstRow + row, quads + 1);
+        if (op.getZeroPoints() || flipsSign())
+          offset = arith::MulFOp::create(
+              b, offset,
+              arith::MulFOp::create(b, readZeroPoint(column),
+                                    b.real(f32, 1.0 / static_cast<double>(middleCode(bits)))));
+        sums[i] = b.multiplyAdd(b.multiplyAdd(dots, scale, offset), readScale(column), sums[i]);
       });
     return sums;
   }
@@ -219,20 +233,23 @@ private:
                Values &sums) {
     constexpr uint32_t eachByte = 0x01010101;
     int64_t perByte = 8 / bits, taken = dot == ByteDot::Pairs ? std::min<int64_t>(bits, 4) : bits;
-    Values pairs(sums.size());
+    Values pairs(sums.size()), packed(vectors);
     for (int64_t quad = 0; quad < count; ++quad) {
       Values codes;
-      forColumns([&](int64_t, const Index &column) {
-        Value own = readCodes(firstQuad / perByte + quad / perByte, column,
-                              quad % perByte * bits + lowestBit, ((1U << taken) - 1) * eachByte);
+      forColumns([&](int64_t vector, const Index &column) {
+        if (quad % perByte == 0)
+          packed[vector] = readWords(firstQuad / perByte + quad / perByte, column);
+        Value own = extractCodes(packed[vector], quad % perByte * bits + lowestBit,
+                                 ((1U << taken) - 1) * eachByte);
         if (flipsSign())
           own = arith::XOrIOp::create(b, own,
                                       b.integer(DType::I32, static_cast<int32_t>(0x80 * eachByte)));
         codes.push_back(own);
       });
+      Value steps;
       for (auto [i, sum, pair] : llvm::enumerate(sums, pairs)) {
-        Value steps =
-            splat(b, readRecord(DType::I32, firstRow + i / vectors, firstQuad + quad), lanes);
+        if (i % vectors == 0)
+          steps = splat(b, readRecord(DType::I32, firstRow + i / vectors, firstQuad + quad), lanes);
         if (dot != ByteDot::Pairs) {
           sum = addByteDots(b, dot == ByteDot::Sdot, sum, codes[i % vectors], steps);
           sum = dot == ByteDot::Vnni ? keepInOrder(b, sum) : sum;
@@ -257,6 +274,7 @@ private:
   /// `None` if the rows are floats.
   ByteDot dot;
   Index panel, block;
+  int64_t panelsAhead = 0;
 };
 
 } // namespace

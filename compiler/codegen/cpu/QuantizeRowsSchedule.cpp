@@ -53,8 +53,11 @@ Workload scheduleQuantizeRows(const KernelFrame &frame, QuantizeRowsOp op) {
       return arith::SubFOp::create(b, b.real(f32, shifter), shifted(k[0]));
     });
     Value trailer = b.addressOf(record, DType::U8, length);
-    b.store(trailer, f32, 0, arith::DivFOp::create(b, largest, b.real(f32, 127)));
-    b.store(trailer, f32, 1, negatedSum);
+    Value scale = arith::DivFOp::create(b, largest, b.real(f32, 127));
+    Value middle = b.real(f32, static_cast<double>(middleCode(op.getBitsAttr().getInt())));
+    b.store(trailer, f32, 0, scale);
+    b.store(trailer, f32, 1,
+            arith::MulFOp::create(b, arith::MulFOp::create(b, negatedSum, middle), scale));
   };
   b.loop(frame.begin, frame.end, shape[0], [&](const Index &row) {
     b.loop(shape[1], [&](const Index &block) { quantize(row, block); });

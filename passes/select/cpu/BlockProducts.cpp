@@ -51,7 +51,7 @@ Expr multiplyBlocks(ExprBuilder &b, MatmulOp op) {
 
   // Two vectors share each load of the rows, and the rows share each vector's unpacking.
   int64_t width = 2 * target.getLanes(DType::F32),
-          height = target.getVectorRegisters() > 16 ? 6 : 4;
+          height = target.getVectorRegisters() > 16 ? 6 : 5;
   Expr words = b(weights.getCodes())
                    .reshape(Sizes::join({sizesOf(weights.getScales()),
                                          block * bits / 8 / BlockMatmulOp::wordBytes,
@@ -98,6 +98,13 @@ struct BlockProductsPass final : impl::BlockProductsPassBase<BlockProductsPass> 
         return signalPassFailure();
     }
     eraseDeadOps(getOperation().front());
+    DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
+    auto left = getOperation().getOps<DecodeOp>();
+    if (auto stored = llvm::find_if(left, [&](DecodeOp op) { return weightOnly.contains(op); });
+        stored != left.end())
+      mlir::emitRemark((*stored).getLoc(),
+                       "these weights are stored as floats, since only a gather or a "
+                       "product along the blocks, on a CPU, reads codes");
   }
 };
 

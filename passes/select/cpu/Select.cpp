@@ -15,6 +15,13 @@ namespace ingot::cpu {
 
 namespace {
 
+bool isViewOfCache(Value value) {
+  Operation *op = value.getDefiningOp();
+  while (op && op->hasTrait<IsFree>() && op->getNumOperands() == 1)
+    op = op->getOperand(0).getDefiningOp();
+  return llvm::isa_and_nonnull<UpdateOp>(op);
+}
+
 /// Builds the generated form of one contraction. Each method gives null where the op is best left
 /// to the element-by-element schedule.
 class GeneratedForm {
@@ -40,6 +47,12 @@ public:
     auto oriented = [&](Expr x, bool transposed) {
       return transposed ? x.moveAxis(rank - 1, rank - 2) : x;
     };
+    // Packing a cache would copy all of it for each token.
+    if (isViewOfCache(op.getRhs()))
+      return op.getTransposeRhs()
+                 ? Expr()
+                 : tiledMatmul(oriented(inMemory(b(op.getLhs())), op.getTransposeLhs()),
+                               b(op.getRhs()), {}, target);
     if (packing && !hasFixedWeights && isCheaperTransposed(op)) {
       Expr product = packedMatmul(oriented(inMemory(b(op.getRhs())), !op.getTransposeRhs()),
                                   oriented(b(op.getLhs()), !op.getTransposeLhs()), target);

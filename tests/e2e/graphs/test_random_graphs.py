@@ -30,7 +30,9 @@ def test_random_graphs(tmp_path, generator, placement, cpu, seeds):
         assert check(case) is None, f"seed {seed}: {save_failure(case, tmp_path)}"
 
 
-@pytest.mark.parametrize("cpu, seeds", [("native", range(10)), ("x86-64-v2", range(10, 13)), ("x86-64", range(13, 15))])
+@pytest.mark.parametrize(
+    "cpu, seeds", [("native", range(10)), ("x86-64-v2", range(10, 13)), ("x86-64", range(13, 15))]
+)
 def test_random_decoders(tmp_path, cpu, seeds):
     for seed in seeds:
         assert not (problem := decoders.check(seed, tmp_path / str(seed), f"--cpu={cpu}")), problem

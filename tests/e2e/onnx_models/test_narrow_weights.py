@@ -50,7 +50,11 @@ def test_floats_become_codes(tmp_path, bits, cpu):
     y = run(tmp_path, model, IDS, f"--weights=int{bits}", f"--cpu={cpu}")["y"]
     # Multiples of one scale fall on ties, which a last bit decides.
     np.testing.assert_allclose(y, held[IDS["ids"]] @ held.T, atol=0.4)
-    plain = write(tmp_path, f"g (float[5, {WIDTH}] x) => (float[5, {WORDS}] y) {{ y = Gemm<transB=1>(x, w) }}", w=w)
+    plain = write(
+        tmp_path,
+        f"g (float[5, {WIDTH}] x) => (float[5, {WORDS}] y) {{ y = Gemm<transB=1>(x, w) }}",
+        w=w,
+    )
     x = normal(5, WIDTH)
     y = run(tmp_path, plain, {"x": x}, f"--weights=int{bits}", f"--cpu={cpu}")["y"]
     np.testing.assert_allclose(y, in_blocks(x, None) @ held.T, atol=1e-4)
@@ -64,7 +68,9 @@ def test_the_error_is_reported(tmp_path):
     y = run(tmp_path, model, IDS, "--weights=int4")["y"]
     for text, got, wanted in [(done.stderr, held, w), (done.stdout, y, w[IDS["ids"]] @ w.T)]:
         reported = float(re.search(r"relative RMS error of ([\d.]+)%", text)[1])
-        assert reported == pytest.approx(100 * np.linalg.norm(got - wanted) / np.linalg.norm(wanted), abs=0.01)
+        assert reported == pytest.approx(
+            100 * np.linalg.norm(got - wanted) / np.linalg.norm(wanted), abs=0.01
+        )
 
 
 def test_convolutions_and_new_weights(tmp_path):
@@ -80,7 +86,9 @@ def test_convolutions_and_new_weights(tmp_path):
 def test_rows_that_are_zero_or_not_finite(tmp_path):
     x = normal(5, 64)
     x[0], x[1], x[2, 40], x[3, 7] = 0, 1e-40, np.nan, np.inf
-    model = write(tmp_path, "g (float[5, 64] x) => (float[5, 20] y) { y = MatMul(x, w) }", w=normal(64, 20))
+    model = write(
+        tmp_path, "g (float[5, 64] x) => (float[5, 20] y) { y = MatMul(x, w) }", w=normal(64, 20)
+    )
     y = run(tmp_path, model, {"x": x}, "--weights=int8")["y"]
     assert not y[:2].any() and np.isnan(y[2:4]).all() and np.isfinite(y[4]).all()
 
@@ -102,14 +110,18 @@ def test_dequantized_weights_stay_narrow_and_convert(tmp_path, type_, zeros):
       w = DequantizeLinear<axis=0, block_size=32>(q, s{zeros})
       y = MatMul(x, w)
     }}"""
-    model = write(tmp_path, text, 21, q=codes(type_, 250, 64), s=normal(8, 64), z=codes(type_, 8, 64))
+    model = write(
+        tmp_path, text, 21, q=codes(type_, 250, 64), s=normal(8, 64), z=codes(type_, 8, 64)
+    )
     x = {"x": normal(3, 250)}
     (expected,) = onnx.reference.ReferenceEvaluator(str(model)).run(None, x)
     ingot("convert", model, "-o", tmp_path / "g.json")
     for source in [[model], [tmp_path / "g.json", f"--params={tmp_path / 'g.safetensors'}"]]:
         y = run(tmp_path, source[0], x, *source[1:])["y"]
         np.testing.assert_allclose(y, expected, atol=1e-5 * np.abs(expected).max())
-        assert inspect(*source)["weights_bytes"] < 256 * 64 * (ml_dtypes.iinfo(type_).bits + 1.5) / 8
+        assert (
+            inspect(*source)["weights_bytes"] < 256 * 64 * (ml_dtypes.iinfo(type_).bits + 1.5) / 8
+        )
 
 
 @pytest.mark.parametrize(
@@ -132,8 +144,34 @@ def test_each_cpu_gets_its_dot_instruction(tmp_path, flags, instruction, feature
 
 @pytest.mark.parametrize(
     "flag, value, words",
-    [("--grad=w", 1, "gradients"), ("--device=cuda:0", 1, "a GPU"), ("--cpu=native", np.inf, "not finite")],
+    [
+        ("--grad=w", 1, "gradients"),
+        ("--device=cuda:0", 1, "a GPU"),
+        ("--cpu=native", np.inf, "not finite"),
+    ],
 )
 def test_refusals(tmp_path, flag, value, words):
     model = write(tmp_path, TIED, w=normal(WORDS, WIDTH) * np.float32(value))
-    assert words in refusal("compile", model, "--dim=n=1", "--weights=int4", flag, "-o", tmp_path / "out")
+    assert words in refusal(
+        "compile", model, "--dim=n=1", "--weights=int4", flag, "-o", tmp_path / "out"
+    )
+
+
+def test_check_allows_for_rounding_and_no_more(tmp_path):
+    text = "g (float[9, 64] x) => (float[9, 64] y) { y = MatMul(x, w) }"
+    model = write(tmp_path, text, w=normal(64, 64))
+    ingot("compile", model, "--weights=int8", "-o", tmp_path / "out")
+    report = ingot("check", tmp_path / "out", "--params", model)
+    assert 3e-3 < float(re.search(r"within (\S+)", report)[1]) < 3e-2
+    model = write(tmp_path, text, w=normal(64, 64) * np.float32(1.05))
+    assert "differ" in refusal("check", tmp_path / "out", "--params", model)
+
+
+def test_a_gpu_takes_codes_as_floats(tmp_path):
+    text = """g (float[3, 64] x) => (float[3, 8] y) {
+      w = DequantizeLinear<axis=0, block_size=32>(q, s)
+      y = MatMul(x, w)
+    }"""
+    model = write(tmp_path, text, 21, q=codes(np.int8, 64, 8), s=normal(2, 8))
+    done = attempt("compile", model, "--device=cuda:0", "--emit=plan")
+    assert done.returncode == 0 and "stored as floats" in done.stderr

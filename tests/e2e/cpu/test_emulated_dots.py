@@ -1,0 +1,106 @@
+"""The kernels for AVX-512 and VNNI, on any machine.
+
+The artifact's LLVM IR is compiled again for plain x86-64, with each dot instruction written out as
+Intel's manual defines it. That leaves only LLVM's choice of instructions untested.
+"""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.e2e.support import execute, ingot
+from tests.random_decoders.generator import Decoder
+
+
+def sum_products(name, count, group, narrow, first_cast, wide):
+    """Instructions for `%sums`, of `group` neighbouring products of `%x` and `%y` each."""
+    whole, result = f"<{count} x i32>", f"<{count // group} x i32>"
+    yield f"%wx = {first_cast} <{count} x {narrow}> %{name}x to {whole}"
+    yield f"%wy = sext <{count} x {narrow}> %{name}y to {whole}"
+    yield f"%p = mul {whole} %wx, %wy"
+    total = wide
+    for i in range(group):
+        lanes = ", ".join(f"i32 {lane}" for lane in range(i, count, group))
+        yield f"%t{i} = shufflevector {whole} %p, {whole} poison, {result} <{lanes}>"
+        yield f"%s{i} = add {result} {total}, %t{i}"
+        total = f"%s{i}"
+
+
+def define(declaration):
+    result, name, operands = declaration[1], declaration[2], declaration[3].split(", ")
+    lanes = int(re.search(r"\d+", result)[0])
+    if "vpdpbusd" in name:
+        body = [f"%b{v} = bitcast {result} %{v} to <{4 * lanes} x i8>" for v in "xy"]
+        body += [*sum_products("b", 4 * lanes, 4, "i8", "zext", "%z"), f"ret {result} %s3"]
+    elif "i8" in operands[0]:
+        wide = f"<{lanes} x i32>"
+        body = [*sum_products("", 2 * lanes, 2, "i8", "zext", "zeroinitializer")]
+        body += [
+            f"%high = call {wide} @llvm.smin({wide} %s1, {wide} splat (i32 32767))",
+            f"%low = call {wide} @llvm.smax({wide} %high, {wide} splat (i32 -32768))",
+            f"%r = trunc {wide} %low to {result}",
+            f"ret {result} %r",
+        ]
+    else:
+        body = [
+            *sum_products("", 2 * lanes, 2, "i16", "sext", "zeroinitializer"),
+            f"ret {result} %s1",
+        ]
+    named = ", ".join(
+        f"{type_} %{v}" for type_, v in zip(operands, "zxy"[-len(operands) :], strict=True)
+    )
+    return f"define internal {result} @emulated.{name}({named}) {{\n" + "\n".join(body) + "\n}"
+
+
+def emulate(ir):
+    ir = re.sub(r"(?m)^declare (<.*?>) @llvm\.(x86\.[\w.]+)\((.*)\).*$", define, ir)
+    ir = ir.replace("@llvm.x86.", "@emulated.x86.")
+    ir = re.sub(
+        r'call (<.*?>) asm sideeffect "", "=v,0"\(<.*?> (.*)\).*', r"bitcast \1 \2 to \1", ir
+    )
+    symbol, features = re.search(r"@(model\.program\.(\d+))", ir).groups()
+    ir, count = re.subn(rf"(?m)^(@{symbol} = .*? ptr @\d+, i64 ){features},", r"\g<1>0,", ir)
+    assert count == 1
+    return ir + f"define ptr @model_program() {{\n ret ptr @{symbol}\n}}\n"
+
+
+@pytest.mark.parametrize(
+    "cpu, instruction",
+    [("x86-64-v4", "pmaddubs"), ("cascadelake", "vpdpbusd.512"), ("alderlake", "vpdpbusd.256")],
+)
+def test_decoders(tmp_path, cpu, instruction):
+    seen = ""
+    # Between them, these have codes of each width, with and without zero points.
+    for seed in (0, 8):
+        decoder, out = Decoder(seed), tmp_path / str(seed)
+        (tmp_path / "graph.json").write_text(json.dumps(decoder.generate()))
+        np.savez(weights := tmp_path / "weights.npz", **decoder.weights)
+        source = [
+            tmp_path / "graph.json",
+            f"--params={weights}",
+            *decoder.flags,
+            f"--cpu={cpu}",
+            "--name=model",
+        ]
+        ingot("compile", *source, "-o", out)
+        seen += (ir := ingot("compile", *source, "--emit=llvm"))
+        (tmp_path / "model.ll").write_text(emulate(ir))
+        runtime = Path(os.environ["INGOT"]).parents[1] / "lib/ingot/x86_64/libingot_runtime.a"
+        execute(
+            "clang",
+            "-shared",
+            "-fPIC",
+            "-fuse-ld=lld",
+            "-Wl,--undefined-glob=ingot_*,--gc-sections",
+            tmp_path / "model.ll",
+            runtime,
+            "-lm",
+            "-o",
+            out / "libmodel.so",
+        )
+        ingot("check", out, f"--params={weights}", "--tolerance=1e-4")
+    assert instruction in seen
