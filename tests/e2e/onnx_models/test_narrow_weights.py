@@ -74,7 +74,9 @@ def test_the_error_is_reported(tmp_path):
 
 
 def test_convolutions_and_new_weights(tmp_path):
-    text = "g (float[2, 8, 9, 9] x) => (float[2, 64, 5, 5] y) { y = Conv<pads=[1,1,1,1], strides=[2,2]>(x, w) }"
+    text = """g (float[2, 8, 9, 9] x) => (float[2, 64, 5, 5] y) {
+      y = Conv<pads=[1, 1, 1, 1], strides=[2, 2]>(x, w)
+    }"""
     model, inputs = write(tmp_path, text, w=normal(64, 8, 3, 3)), {"x": normal(2, 8, 9, 9)}
     ingot("compile", model, "--weights=int8", "-o", tmp_path / "out")
     assert inspect(tmp_path / "out")["weights_bytes"] < 64 * 72 * 2

@@ -44,7 +44,7 @@ GRAPHS = {
     "it is the latest input": (f"{ROWS} {{ new = Identity(x)  y = Tanh(old) }}", False),
     **{
         f"of {type_}": (
-            f"({type_}[s] x, {type_}[p] old) => ({type_}[t] new) {{ new = Concat<axis=0>(old, x) }}",
+            f"({type_}[s] x, {type_}[p] old) => ({type_}[t] new){{ new = Concat<axis=0>(old, x) }}",
             True,
         )
         for type_ in ["bool", "int64", "float16"]
