@@ -9,8 +9,10 @@ namespace ingot {
 
 inline bool areCodeBits(int64_t bits) { return bits == 2 || bits == 4 || bits == 8; }
 inline int64_t middleCode(int64_t bits) { return int64_t{1} << (bits - 1); }
-/// Whether products can unpack blocks of this length.
-inline bool isBlockLength(int64_t length) { return length >= 16 && llvm::isPowerOf2_64(length); }
+/// Whether products can unpack blocks of this length, and sum one in 32 bits.
+inline bool isBlockLength(int64_t length) {
+  return length >= 16 && length <= 16384 && llvm::isPowerOf2_64(length);
+}
 
 /// `ingot.round_blocks` takes a block that is no larger as zeros, so that 127 over it is finite.
 constexpr double leastBlockMagnitude = 0x1p-120;

@@ -18,9 +18,9 @@ LogicalResult CpuAttr::verify(ErrorEmitter emitError, int64_t vectorBytes, int64
 
 LogicalResult TilingAttr::verify(ErrorEmitter emitError, Schedule schedule, ArrayRef<int64_t> tile,
                                  ArrayRef<int64_t> block) {
-  bool hasBlock =
-      schedule == Schedule::Matmul || schedule == Schedule::Winograd || isAttention(schedule);
-  bool hasTile = hasBlock || schedule == Schedule::Depthwise || schedule == Schedule::BlockMatmul;
+  bool hasBlock = schedule == Schedule::Matmul || schedule == Schedule::BlockMatmul ||
+                  schedule == Schedule::Winograd || isAttention(schedule);
+  bool hasTile = hasBlock || schedule == Schedule::Depthwise;
   if (tile.size() != (hasTile ? 2 : 0) || (hasBlock ? block.size() < 2 : !block.empty()))
     return emitError() << "the schedule " << stringifyEnum(schedule) << " takes "
                        << (hasBlock ? "a tile and a block" : (hasTile ? "a tile" : "no sizes"));

@@ -55,7 +55,8 @@ def Ingot_TilingAttr : AttrDef<Ingot_Dialect, "Tiling"> {
   let description = [{
     `tile` is the rows and columns of the result that stay in registers while a sum runs. `block`
     is the rows and columns that share a cache on a CPU, or a thread block on a GPU. There its third
-    size is how much of the sum passes through shared memory at a time.
+    size is how much of the sum passes through shared memory at a time. For `block_matmul` it is
+    how many panels a single row reads at once.
   }];
   let parameters = (ins EnumParameter<Ingot_Schedule>:$schedule,
                         OptionalArrayRefParameter<"int64_t">:$tile,

@@ -19,47 +19,53 @@ public:
         panels(shapeOf(op.getCodes())[0]), blocks(shapeOf(op.getCodes())[1]),
         words(shapeOf(op.getCodes())[2]), bits(op.getBitsAttr().getInt()),
         lanes(b.target.getLanes(f32)), vectors(tile.columns / lanes),
+        bandRows(attr::tiling.get(op).getBlock()[0]),
+        unitPanels(attr::tiling.get(op).getBlock()[1] / tile.columns),
+        streams(attr::tiling.get(op).getBlock().back()), groups(ceilDiv(panels, unitPanels)),
         dot(dtypeOf(op.getLhs()) == f32 ? ByteDot::None : b.target.getByteDot()) {}
 
   Workload build() {
-    // A band stays in the cache while the panels go by.
-    constexpr int64_t tilesInBand = 64, mostStreams = 3, wantedUnits = 32, mostRounds = 4;
-    Size rows = shape[0], tiles = rows / tile.rows;
-    int64_t streams = std::min(panels, mostStreams);
-    int64_t rounds = std::clamp<int64_t>(panels / streams / wantedUnits, 1, mostRounds);
-    int64_t perUnit = streams * rounds, groups = ceilDiv(panels, perUnit);
-    Sizes units{ceilDiv(rows, tilesInBand * tile.rows), groups};
+    Sizes units{ceilDiv(shape[0], bandRows), groups};
     b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
       Indices at = b.materialize(delinearize(unit, units), units);
-      auto endOf = [&](int64_t perBand, const Size &all) {
-        return b.combine(ReduceKind::Min, i64, b.scalarOf((at[0] + 1) * perBand), b.number(all));
-      };
-      panelsAhead = perUnit;
-      if (tiles.max() > 0)
-        b.loop(b.scalarOf(at[0] * tilesInBand), endOf(tilesInBand, tiles), tiles,
-               [&](const Index &number) {
-                 b.loop(perUnit, [&](const Index &i) {
-                   forPanel(at[1] * perUnit + i,
-                            [&](const Index &own) { multiplyTile(number * tile.rows, own); });
-                 });
-               });
-      if (rows % tile.rows != 0)
-        b.loop(b.number(tiles * tile.rows), endOf(tilesInBand * tile.rows, rows), rows,
-               [&](const Index &row) {
-                 b.loop(rounds, [&](const Index &i) {
-                   multiplyRow(row, at[1] * rounds + i, streams, groups * rounds);
-                 });
-               });
+      if (shape[0].max() >= tile.rows)
+        multiplyTiles(at[0], at[1]);
+      if (shape[0] % tile.rows != 0)
+        multiplyRows(at[0], at[1]);
     });
     // Even one row has to wait for the panel's bytes.
-    Size effort = minOf(rows, tilesInBand * tile.rows) + tile.rows;
-    int64_t steps = perUnit * blocks * op.getBlockLength() * vectors * effort.typical();
+    Size effort = minOf(shape[0], bandRows) + tile.rows;
+    int64_t steps = unitPanels * blocks * op.getBlockLength() * vectors * effort.typical();
     Workload workload = Workload::of(units.product(), static_cast<double>(steps) / 4, effort);
     workload.scratchBytes = streams * tile.columns * byteSizeOf(f32);
     return workload;
   }
 
 private:
+  Value endOfBand(const Index &band, int64_t length, const Size &all) {
+    return b.combine(ReduceKind::Min, i64, b.scalarOf((band + 1) * length), b.number(all));
+  }
+
+  void multiplyTiles(const Index &band, const Index &group) {
+    int64_t inBand = bandRows / tile.rows;
+    Size tiles = shape[0] / tile.rows;
+    b.loop(b.scalarOf(band * inBand), endOfBand(band, inBand, tiles), tiles, [&](const Index &n) {
+      b.loop(unitPanels, [&](const Index &i) {
+        forPanel(group * unitPanels + i,
+                 [&](const Index &own) { multiplyTile(n * tile.rows, own); });
+      });
+    });
+  }
+
+  void multiplyRows(const Index &band, const Index &group) {
+    int64_t rounds = unitPanels / streams;
+    Value first = b.number(shape[0] / tile.rows * tile.rows);
+    b.loop(first, endOfBand(band, bandRows, shape[0]), shape[0], [&](const Index &row) {
+      b.loop(rounds,
+             [&](const Index &i) { multiplyRow(row, group * rounds + i, groups * rounds); });
+    });
+  }
+
   /// The last group may have fewer panels.
   void forPanel(const Index &number, function_ref<void(const Index &)> body) {
     b.branch(b.isBelow(number, panels), [&] { body(b.bind(b.scalarOf(number), panels)); });
@@ -104,12 +110,15 @@ private:
 
   /// Asks for this block of a panel of the next unit.
   void fetchAhead() {
+    // The CPU follows the rest of a long block by itself.
+    constexpr int64_t mostWords = 16;
     int64_t wordsInBlock = words * tile.columns;
-    for (int64_t word = 0; word < wordsInBlock; word += cacheLineBytes / BlockMatmulOp::wordBytes)
+    for (int64_t word = 0; word < std::min(words, mostWords) * tile.columns;
+         word += cacheLineBytes / BlockMatmulOp::wordBytes)
       prefetch(b, b.addressOf(b.getPointer(op.getCodes()), DType::I32,
-                              positionOfWord(0, panelsAhead * blocks * wordsInBlock + word)));
+                              positionOfWord(0, unitPanels * blocks * wordsInBlock + word)));
     prefetch(b, b.addressOf(b.getPointer(op.getScales()), dtypeOf(op.getScales()),
-                            ((panel + panelsAhead) * blocks + block) * tile.columns));
+                            ((panel + unitPanels) * blocks + block) * tile.columns));
   }
 
   /// The sums of each of `these` panels in turn.
@@ -136,13 +145,13 @@ private:
            [&](int64_t row, int64_t vector) { return sums[row * vectors + vector]; });
   }
 
-  void multiplyRow(const Index &row, const Index &first, int64_t count, int64_t spacing) {
-    Values sums = multiply(row, 1, llvm::map_to_vector(sequence(0, count), [&](int64_t i) {
+  void multiplyRow(const Index &row, const Index &first, int64_t spacing) {
+    Values sums = multiply(row, 1, llvm::map_to_vector(sequence(0, streams), [&](int64_t i) {
                              return b.clampBelow(first + i * spacing, panels);
                            }));
     for (auto [i, sum] : llvm::enumerate(sums))
       storeTo(b, sum, b.addressOf(frame.scratch, f32, i * lanes));
-    b.loop(count, [&](const Index &i) {
+    b.loop(streams, [&](const Index &i) {
       forPanel(first + i * spacing, [&](const Index &own) {
         finish(row, 1, own, [&](int64_t, int64_t vector) {
           return loadFrom(b, sums[0].getType(),
@@ -271,10 +280,10 @@ private:
   RegisterTile tile;
   Sizes shape;
   int64_t panels, blocks, words, bits, lanes, vectors;
+  int64_t bandRows, unitPanels, streams, groups;
   /// `None` if the rows are floats.
   ByteDot dot;
   Index panel, block;
-  int64_t panelsAhead = 0;
 };
 
 } // namespace

@@ -37,6 +37,18 @@ Expr cutIntoPanels(Expr x, int64_t width, int64_t kept = 0) {
                       .moveAxis(1, x.rank() - kept));
 }
 
+/// The rows of a tile share each vector's unpacking, and a band of them stays in the cache while
+/// the panels go by.
+void setBlockTiling(Operation *op, int64_t width, CpuAttr target) {
+  constexpr int64_t tilesInBand = 64, mostStreams = 3, wantedUnits = 32, mostRounds = 4;
+  int64_t height = target.getVectorRegisters() > 16 ? 6 : 5;
+  int64_t panels = ceilDiv(sizesOf(op->getResult(0))[1].constant(), width);
+  int64_t streams = std::min(panels, mostStreams);
+  int64_t rounds = std::clamp<int64_t>(panels / streams / wantedUnits, 1, mostRounds);
+  setTiling(op, Schedule::BlockMatmul, {height, width},
+            {tilesInBand * height, rounds * streams * width, streams});
+}
+
 Expr multiplyBlocks(ExprBuilder &b, MatmulOp op) {
   DecodeOp weights = findDecode(op.getRhs(), !op.getTransposeRhs());
   if (!weights)
@@ -49,9 +61,8 @@ Expr multiplyBlocks(ExprBuilder &b, MatmulOp op) {
       rounded && rounded.getBlockAttr().getInt() == block && target.getByteDot() != ByteDot::None)
     lhs = b.create<QuantizeRowsOp>(rounded.getInput(), block, bits);
 
-  // Two vectors share each load of the rows, and the rows share each vector's unpacking.
-  int64_t width = 2 * target.getLanes(DType::F32),
-          height = target.getVectorRegisters() > 16 ? 6 : 5;
+  // Two vectors share each load of the rows.
+  int64_t width = 2 * target.getLanes(DType::F32);
   Expr words = b(weights.getCodes())
                    .reshape(Sizes::join({sizesOf(weights.getScales()),
                                          block * bits / 8 / BlockMatmulOp::wordBytes,
@@ -62,7 +73,7 @@ Expr multiplyBlocks(ExprBuilder &b, MatmulOp op) {
       weights.getZeroPoints() ? cutIntoPanels(b(weights.getZeroPoints()), width) : Expr();
   Expr result =
       b.createAs<BlockMatmulOp>(DType::F32, sizesOf(op), lhs, codes, scales, zeroPoints, bits);
-  setTiling(result.value().getDefiningOp(), Schedule::BlockMatmul, {height, width});
+  setBlockTiling(result.value().getDefiningOp(), width, target);
   return result;
 }
 

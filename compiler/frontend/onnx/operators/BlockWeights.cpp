@@ -31,7 +31,7 @@ Results expandMatMulNBits(Node &n) {
   int64_t depth = n.positive("K", 0), columns = n.positive("N", 0);
   int64_t bits = n.integer("bits", 4), block = n.positive("block_size", 0);
   if (!n.require(areCodeBits(bits), "bits must be 2, 4 or 8") ||
-      !n.require(isBlockLength(block), "block_size must be a power of two from 16 on") ||
+      !n.require(isBlockLength(block), "block_size must be a power of two from 16 to 16384") ||
       !n.require(isFloat(n[Factor].dtype()) && n[Factor].dtype() != DType::F64,
                  "A must be float32, float16 or bfloat16") ||
       !n.hasRank(Factor, 1, maxRank))
