@@ -31,9 +31,19 @@ target_link_libraries(IngotMLIR INTERFACE "$<LINK_GROUP:RESCAN,${archives}>"
 target_link_options(IngotMLIR INTERFACE -no-pie LINKER:--gc-sections,--as-needed ${stubs})
 configure_file(${PROJECT_SOURCE_DIR}/cmake/Version.h.in generated/Version.h)
 
+# ingot_precompile(<target> <headers>...)
+function(ingot_precompile target)
+  target_precompile_headers(${target} PRIVATE ${ARGN})
+  if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    # ccache can reuse a precompiled header only if it holds no timestamp.
+    target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  endif()
+endfunction()
+
 add_library(IngotPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
 target_link_libraries(IngotPrecompiled PRIVATE IngotMLIR)
-target_precompile_headers(IngotPrecompiled PRIVATE
+ingot_precompile(IngotPrecompiled
+  ${PROJECT_SOURCE_DIR}/ops/dialect/Ops.h
   <mlir/Dialect/Arith/IR/Arith.h>
   <mlir/Dialect/Func/IR/FuncOps.h>
   <mlir/IR/Builders.h>
@@ -41,11 +51,8 @@ target_precompile_headers(IngotPrecompiled PRIVATE
   <mlir/IR/OpImplementation.h>
   <mlir/IR/PatternMatch.h>
   <mlir/Pass/Pass.h>
-  <map>)
-if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  # ccache can reuse a precompiled header only if it holds no timestamp.
-  target_compile_options(IngotPrecompiled PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-endif()
+  <map>
+  <set>)
 
 # Adds the sources of some folders to <target>. Each folder's are compiled as one file, since most of
 # a file's time goes to the headers that they share. So their private names must differ.

@@ -14,8 +14,11 @@ ingot_tablegen(generated plan/Plan.td plan/Dialect.h.inc -gen-dialect-decls -dia
 ingot_tablegen(generated plan/Plan.td plan/Dialect.cpp.inc -gen-dialect-defs -dialect=plan)
 ingot_tablegen(generated plan/Plan.td plan/Ops.h.inc -gen-op-decls)
 ingot_tablegen(generated plan/Plan.td plan/Ops.cpp.inc -gen-op-defs)
+add_custom_target(IngotOpDefinitions DEPENDS ${generated})
+add_dependencies(IngotPrecompiled IngotOpDefinitions)
 
-ingot_library(IngotOps base compose dialect interpreter plan rules GENERATED ${generated})
+ingot_library(IngotOps base compose dialect interpreter plan rules)
+add_dependencies(IngotOps IngotOpDefinitions)
 # These loops prepare the weights, which is the one place where Ingot's own code takes the time.
 set_source_files_properties(base/BulkLoops.cpp base/Tensor.cpp PROPERTIES
   COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

@@ -24,6 +24,7 @@ function(ingot_link_inputs architecture loader)
   set_target_properties(ingot_runtime_${architecture} PROPERTIES
     OUTPUT_NAME ingot_runtime
     ARCHIVE_OUTPUT_DIRECTORY ${folder})
+  ingot_precompile(ingot_runtime_${architecture} <algorithm> <atomic> <span> <utility>)
   add_dependencies(ingot_runtime ingot_runtime_${architecture})
   # It may be linked beside the runtime of an earlier release, as base/Exports.h explains.
   foreach(name runtime ingot_model ingot_context ingot_state)

@@ -26,6 +26,9 @@ target_link_libraries(ingot-unit-tests PRIVATE IngotCompiler Catch2::Catch2WithM
 add_test(NAME unit COMMAND ingot-unit-tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/unit)
 set_tests_properties(unit PROPERTIES ENVIRONMENT ${emulated})
 
+# Without a cache, each suite would spend seconds on compiling NumPy, MXNet and pytest again.
+set(bytecode PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode)
+
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS compat/test_*.py e2e/test_*.py)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
@@ -38,7 +41,7 @@ foreach(suite ${suites})
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "INGOT=$<TARGET_FILE:ingot>;CUDA_INCLUDE_DIR=${CUDA_INCLUDE_DIR};${emulated};\
-OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1"
+${bytecode};OMP_NUM_THREADS=1;OPENBLAS_NUM_THREADS=1"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()
 

@@ -1,6 +1,6 @@
 # Stand-ins for the driver and cuBLAS, under the real ones' names. Only tests ever load them.
 add_library(StandInDriver SHARED Contexts.cpp Memory.cpp Modules.cpp Streams.cpp Threads.cpp)
-set_target_properties(StandInDriver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(StandInDriver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BUILD ON)
 target_include_directories(StandInDriver PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(StandInDriver SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
 target_link_libraries(StandInDriver PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.support import ingot, inspect, save, shape_flags
+from tests.e2e.support import ingot, inspect, save, shape_flags, wide
 from tools.bench import networks, workloads
 from tools.support.graphs import Graph
 
@@ -93,13 +93,18 @@ def assert_no_spills(manifest):
     assert kernels and all(step["registers"] > 0 and step["spilled_bytes"] == 0 for step in kernels)
 
 
-@pytest.mark.parametrize("name", [name for name in workloads.NETWORKS if "152" not in name])
+QUICK_NETWORKS = ["mobilenet-v2", "conv3x3", "lstm", "gelu-chain", "mlp", "train-mlp"]
+NETWORKS = [name for name in workloads.NETWORKS if "152" not in name]
+
+
+@pytest.mark.parametrize("name", [x if x in QUICK_NETWORKS else wide(x) for x in NETWORKS])
 def test_the_benchmarks_kernels_do_not_spill(tmp_path, name):
     manifest = inspect(*workloads.write(name, tmp_path).ingot_arguments(), *GPU)
     (tmp_path / "weights.npz").unlink()
     assert_no_spills(manifest)
 
 
+@pytest.mark.wide
 def test_resnet50_forward_and_backward_compile(tmp_path):
     net = networks.resnet((3, 4, 6, 3), 8)
     flags = [

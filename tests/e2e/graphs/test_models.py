@@ -19,6 +19,7 @@ from tests.e2e.support import (
     run,
     shape_flags,
     system_compiler,
+    wide,
 )
 
 pytestmark = needs_shared_models
@@ -30,7 +31,9 @@ TRAINED = [
     *["lenet-module", "cifar-resnet20-v1", "cifar-resnet56-v2", "mobileface-id-v1"],
     *["mobileface-id-v3", "lffd-head", "residual-legacy"],
 ]
-SEEDED = ["gluoncv-resnet50-v2", "resnet152-module", "vgg19-legacy", "caffenet", "inception-bn"]
+SEEDED = ["gluoncv-resnet50-v2", "caffenet"]
+LARGE = ["resnet152-module", "vgg19-legacy", "inception-bn"]
+CHECKED_CLOSELY = [*TRAINED, *SEEDED, *map(wide, LARGE)]
 
 REFUSED = [
     "sockeye-transformer",
@@ -43,7 +46,7 @@ MANIFEST = SHARED_MODELS / "manifest.json"
 OTHERS = [
     entry["name"]
     for entry in (json.loads(MANIFEST.read_text()) if MANIFEST.exists() else [])
-    if entry["name"] not in [*TRAINED, *SEEDED, *REFUSED, "vgg16-reduced"]
+    if entry["name"] not in [*TRAINED, *SEEDED, *LARGE, *REFUSED, "vgg16-reduced"]
 ]
 
 
@@ -58,16 +61,18 @@ def assert_tight(manifest):
 
 
 @pytest.mark.parametrize("backend", ["auto", "onednn"])
-@pytest.mark.parametrize("name", TRAINED + SEEDED)
+@pytest.mark.parametrize("name", CHECKED_CLOSELY)
 def test_outputs(name, backend):
     assert comparison.compare(find(name), flags=[f"--backend={backend}"]) <= 1e-4
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("name", OTHERS)
 def test_outputs_of_the_others(name):
     assert comparison.compare(find(name)) <= 1e-4
 
 
+@pytest.mark.wide
 def test_softmax_output_on_images():
     """MXNet's MKLDNN code takes only the last axis there, unlike the rest of MXNet."""
     command = [sys.executable, "-m", "tools.compare", SHARED_MODELS, "vgg16-reduced"]
@@ -131,7 +136,7 @@ def test_an_emulated_gpu_matches_the_cpu(tmp_path, name):
         assert abs(gpu[key] - expected).max() <= 1e-4 * abs(expected).max()
 
 
-@pytest.mark.parametrize("name", TRAINED + SEEDED)
+@pytest.mark.parametrize("name", CHECKED_CLOSELY)
 def test_arena(name):
     model = find(name)
     params = ["--params", model.params] if model.params else []

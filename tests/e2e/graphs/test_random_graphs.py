@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e.support import wide
 from tests.fuzz.extremes import ExtremeGenerator
 from tests.fuzz.generator import Generator, generate
 from tests.fuzz.ranges import RangeGenerator
@@ -12,13 +13,19 @@ from tests.random_decoders import generator as decoders
 @pytest.mark.parametrize(
     "generator, placement, cpu, seeds",
     [
-        (Generator, "cpu", "native", range(300)),
-        (Generator, "cpu", "x86-64", range(300, 400)),
-        (Generator, "cuda", "native", range(400, 480)),
-        (Generator, "split", "native", range(480, 560)),
-        (ExtremeGenerator, "cpu", "native", range(120)),
+        (Generator, "cpu", "native", range(200)),
+        wide(Generator, "cpu", "native", range(200, 300)),
+        (Generator, "cpu", "x86-64", range(300, 350)),
+        wide(Generator, "cpu", "x86-64", range(350, 400)),
+        (Generator, "cuda", "native", range(400, 430)),
+        wide(Generator, "cuda", "native", range(430, 480)),
+        (Generator, "split", "native", range(480, 510)),
+        wide(Generator, "split", "native", range(510, 560)),
+        (ExtremeGenerator, "cpu", "native", range(60)),
+        wide(ExtremeGenerator, "cpu", "native", range(60, 120)),
         (ExtremeGenerator, "cpu", "x86-64", range(120, 150)),
-        (ExtremeGenerator, "cuda", "native", range(150, 190)),
+        (ExtremeGenerator, "cuda", "native", range(150, 165)),
+        wide(ExtremeGenerator, "cuda", "native", range(165, 190)),
         (RangeGenerator, "cpu", "native", range(50)),
         (RangeGenerator, "cpu", "x86-64", range(50, 70)),
     ],

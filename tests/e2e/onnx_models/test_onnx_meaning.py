@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from tests.e2e.onnx_models.models import assert_matches_onnxruntime, parse, write
-from tests.e2e.support import HERE, attempt, normal, refusal, run
+from tests.e2e.support import HERE, attempt, normal, refusal, run, wide
 from tests.random_onnx.generator import open_sizes
 from tests.random_onnx.judge import NO_RANGE, check, find_case, save_failure
 from tests.random_onnx.recipes import RECIPES
@@ -29,9 +29,10 @@ def test_case(tmp_path, case):
         np.testing.assert_allclose(got, want, settings["rtol"], settings["atol"], strict=True)
 
 
-def test_random_models(tmp_path):
-    """Two of each operator, as `./dev fuzz-onnx` makes them."""
-    found = {seed: find_case(seed) for seed in range(2 * len(RECIPES))}
+@pytest.mark.parametrize("first", [0, wide(len(RECIPES))])
+def test_random_models(tmp_path, first):
+    """One of each operator, as `./dev fuzz-onnx` makes them."""
+    found = {seed: find_case(seed) for seed in range(first, first + len(RECIPES))}
     judged = {seed: pair for seed, pair in found.items() if pair}
     assert len(judged) > 0.9 * len(found)
     for seed, pair in judged.items():

@@ -21,6 +21,11 @@ needs_shared_models = pytest.mark.skipif(
 )
 
 
+def wide(*values):
+    """A test's parameters, for `./dev test-wide` alone."""
+    return pytest.param(*values, marks=pytest.mark.wide)
+
+
 def attempt(*arguments, **options):
     command = [os.environ["INGOT"], *map(str, arguments)]
     return subprocess.run(
