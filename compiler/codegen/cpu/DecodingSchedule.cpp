@@ -69,12 +69,6 @@ private:
       auto keys = llvm::map_to_vector(sequence(0, lanes), [&](int64_t i) {
         return b.clampBelow(window.first + vector * lanes + i, body.keys);
       });
-      constexpr int64_t bytesAhead = 4096;
-      b.fetchAhead(bytesAhead, [&] {
-        for (const Index &key : keys)
-          for (int64_t k = 0; k < body.keyWidth; k += cacheLineBytes / byteSizeOf(f32))
-            body.readKey(rows.head, k, key);
-      });
       body.forRows(rows, [&](const Index &row) {
         Value sums = sumEachRow(b, llvm::map_to_vector(keys, [&](const Index &key) {
                                   return multiplyKey(rows, row, key);

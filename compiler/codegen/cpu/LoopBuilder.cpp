@@ -2,8 +2,6 @@
 
 #include "compiler/codegen/cpu/Intrinsics.h"
 
-#include "llvm/Support/SaveAndRestore.h"
-
 namespace ingot::cpu {
 
 Value LoopBuilder::splat(Value scalar) { return cpu::splat(*this, scalar, lanes.width); }
@@ -29,14 +27,7 @@ static SmallVector<int32_t> findNearOffsets(const Index &position, unsigned lane
   return offsets;
 }
 
-void LoopBuilder::fetchAhead(int64_t distance, function_ref<void()> body) {
-  llvm::SaveAndRestore fetching(fetchDistance, std::optional(distance));
-  body();
-}
-
 Value LoopBuilder::loadStored(Value pointer, DType type, const Index &position) {
-  if (fetchDistance)
-    prefetch(*this, addressOf(pointer, type, position + *fetchDistance / byteSizeOf(type)));
   std::optional<int64_t> stride = position.strideOf(lanes.variable);
   if (lanes.width > 1 && !lanes.mask && stride && isShortStride(*stride)) {
     Index first = position - Index::variable(lanes.variable, lanes.width) * *stride;

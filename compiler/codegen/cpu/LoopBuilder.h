@@ -20,8 +20,6 @@ public:
   int64_t chooseStripWidth(DType type, const Size &extent) const {
     return std::min((extent.isFixed() ? 4 : 1) * target.getLanes(type), extent.max());
   }
-  /// Asks for the memory that lies `distance` bytes past each element that `body` reads.
-  void fetchAhead(int64_t distance, function_ref<void()> body);
   Value inEachLane(Value scalar) { return splat(scalar); }
 
   CpuAttr target;
@@ -37,8 +35,6 @@ private:
   Value foldLanes(ReduceKind kind, DType type, Value total, int64_t width, int64_t narrowest);
   Value reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest &nest, size_t vectorLoop,
                           function_ref<Value(ArrayRef<Index>)> term);
-
-  std::optional<int64_t> fetchDistance;
 };
 
 } // namespace ingot::cpu
