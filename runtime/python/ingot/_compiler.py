@@ -57,19 +57,14 @@ def compile(
     params: PathLike | None = None,
     shapes: Mapping[str, str | Sizes | Sequence[Sizes]] | None = None,
     dims: Mapping[str, int | str | Sizes] | None = None,
-    state: str | Sequence[str] | Mapping[str, str] | None = None,
-    last: str | Sequence[str] | None = None,
-    weights: str | None = None,
     **options: object,
 ) -> Path:
     """Runs `ingot compile`, and returns the artifact's folder for `load`.
 
-    A size may be a range, as "1..512", and a shape or a dimension may be a list of choices.
-    `state` ties outputs to inputs, as "present.*=past.*" or {"present.*": "past.*"}. Any other
-    option is a flag of the command: `last="logits"`, `weights="int4"`, `embed_weights=True`,
-    `cpu=["x86-64-v3", "x86-64-v4"]`, `dtype={"data": "f16"}`.
+    A size may be a range, as "1..512", and a shape or a dimension may be a list of choices. Any
+    other option is a flag of the command: `cpu=["x86-64-v3", "x86-64-v4"]`, `embed_weights=True`,
+    `dtype={"data": "f16"}`, `state="present.*=past.*"`.
     """
-    options = {"state": state, "last": last, "weights": weights, **options}
     flags = spell_option("params", params)
     for name, value in [("shape", shapes), ("dim", dims), *options.items()]:
         flags += spell_option(name, value)
