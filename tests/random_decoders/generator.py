@@ -127,15 +127,19 @@ class Decoder:
             "outputs": outputs,
         }
 
+    def write(self, folder):
+        """The graph's file, and the flag for its weights."""
+        (graph := folder / "graph.json").write_text(json.dumps(self.generate()))
+        np.savez(weights := folder / "weights.npz", **self.weights)
+        return str(graph), f"--params={weights}"
+
 
 def check(seed, folder, *flags):
     """What went wrong, or None. A decoder that fails stays in `folder`."""
     decoder = Decoder(seed)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "graph.json").write_text(json.dumps(decoder.generate()))
-    np.savez(folder / "weights.npz", **decoder.weights)
-    command = [os.environ["INGOT"], "check", str(folder / "graph.json"), *decoder.flags, *flags]
-    command += [f"--params={folder / 'weights.npz'}", "--tolerance=1e-4"]
+    command = [os.environ["INGOT"], "check", *decoder.write(folder), *decoder.flags, *flags]
+    command.append("--tolerance=1e-4")
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     if done.returncode != 0 or done.stderr:
         return f"{done.stderr[:600]}\n  {shlex.join(command)}"

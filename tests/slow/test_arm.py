@@ -1,6 +1,5 @@
 """Code for aarch64, under QEMU's emulation of a plain ARMv8.0 core."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -10,16 +9,7 @@ import pytest
 from tests.e2e.artifact import test_ranges
 from tests.e2e.deploy import models
 from tests.e2e.graphs import test_models
-from tests.e2e.support import (
-    execute,
-    ingot,
-    inspect,
-    needs_shared_models,
-    normal,
-    run,
-    save,
-    shape_flags,
-)
+from tests.e2e.support import execute, ingot, inspect, needs_shared_models, normal, run, shape_flags
 from tests.random_decoders.generator import Decoder
 from tools.bench import workloads
 from tools.support.cases import find_cases
@@ -111,9 +101,8 @@ def test_a_static_library_with_its_weights(tmp_path, weights, tolerance):
 @pytest.mark.parametrize("cpu, core", [("armv8-a", "cortex-a53"), ("neoverse-n1", "max")])
 @pytest.mark.parametrize("seed", range(8))
 def test_weights_in_blocks(tmp_path, seed, cpu, core):
-    decoder = Decoder(seed)
-    (graph := tmp_path / "graph.json").write_text(json.dumps(decoder.generate()))
-    flags = ["--params", save(tmp_path / "w.npz", decoder.weights), "--dim=new=8", "--dim=old=3"]
+    graph, params = Decoder(seed).write(tmp_path)
+    flags = [params, "--dim=new=8", "--dim=old=3"]
     inputs = {each["name"]: normal(*each["shape"]) for each in inspect(graph, *flags)["inputs"]}
     actual = run_on_arm(tmp_path, graph, inputs, *flags, f"--cpu={cpu}", core=core)
     for name, expected in run(tmp_path, graph, inputs, *flags).items():

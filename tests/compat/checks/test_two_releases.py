@@ -23,12 +23,16 @@ KINDS = {
 }
 
 
+def compile_again(release, folder, *overrides):
+    flags = ["--params", release / "run/weights.safetensors", "--dim=batch=1", "--name=fresh"]
+    ingot("compile", release / "stripes.json", *flags, *overrides, "-o", folder / "fresh")
+    return folder / "fresh"
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_either_order_shared_or_static(tmp_path, release, kind):
-    old, new = release / "stripes", tmp_path / "fresh"
-    flags = ["--params", release / "run/weights.safetensors", "--dim=batch=1", "--name=fresh"]
-    ingot("compile", release / "stripes.json", *flags, *KINDS[kind], "-o", new)
+    old, new = release / "stripes", compile_again(release, tmp_path, *KINDS[kind])
     # The stand-in for a GPU looks for the kernels' source beside a program that holds them.
     for source in new.glob("*.cu"):
         shutil.copy(source, tmp_path)
@@ -54,9 +58,7 @@ def test_either_order_shared_or_static(tmp_path, release, kind):
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_the_new_cpp_header_serves_both(tmp_path, release):
-    old, new = release / "stripes", tmp_path / "fresh"
-    flags = ["--params", release / "run/weights.safetensors", "--dim=batch=1", "--name=fresh"]
-    ingot("compile", release / "stripes.json", *flags, "-o", new)
+    old, new = release / "stripes", compile_again(release, tmp_path)
     expected = run(tmp_path, old, {"image": IMAGE})["direction"]
 
     def build(*arguments):

@@ -4,12 +4,10 @@ The artifact's LLVM IR is compiled again for plain x86-64, with each dot instruc
 Intel's manual defines it. That leaves only LLVM's choice of instructions untested.
 """
 
-import json
 import os
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tests.e2e.support import execute, ingot
@@ -77,15 +75,8 @@ def test_decoders(tmp_path, cpu, instruction):
     # Between them, these have codes of each width, with and without zero points.
     for seed in (0, 8):
         decoder, out = Decoder(seed), tmp_path / str(seed)
-        (tmp_path / "graph.json").write_text(json.dumps(decoder.generate()))
-        np.savez(weights := tmp_path / "weights.npz", **decoder.weights)
-        source = [
-            tmp_path / "graph.json",
-            f"--params={weights}",
-            *decoder.flags,
-            f"--cpu={cpu}",
-            "--name=model",
-        ]
+        graph, params = decoder.write(tmp_path)
+        source = [graph, params, *decoder.flags, f"--cpu={cpu}", "--name=model"]
         ingot("compile", *source, "-o", out)
         seen += (ir := ingot("compile", *source, "--emit=llvm"))
         (tmp_path / "model.ll").write_text(emulate(ir))
@@ -102,5 +93,5 @@ def test_decoders(tmp_path, cpu, instruction):
             "-o",
             out / "libmodel.so",
         )
-        ingot("check", out, f"--params={weights}", "--tolerance=1e-4")
+        ingot("check", out, params, "--tolerance=1e-4")
     assert instruction in seen

@@ -76,7 +76,6 @@ def test_cmake(tmp_path, graph):
 def test_a_refusal(tmp_path, graph, flags, sizes, words):
     done = attempt("compile", graph, *flags, *dimension_flags(**sizes), "-o", tmp_path / "net")
     assert done.returncode in (1, 2) and words in done.stderr, done.stderr
-    print(done.stderr)
 
 
 @pytest.mark.parametrize("node", ["Cast<to = 11>(sum)", "Concat<axis = 0>(sum, x)"])
