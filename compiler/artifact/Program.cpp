@@ -253,6 +253,9 @@ Size countMultiplyAdds(Operation *op) {
   return llvm::TypeSwitch<Operation *, Size>(op)
       .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
       .Case([](MatmulOp matmul) { return countOf(matmul) * matmul.getDepth(); })
+      .Case([](WordMatmulOp product) {
+        return countOf(product) * sizesOf(product.getLhs()).back() * product.getFactorsPerWord();
+      })
       .Case([](BlockMatmulOp product) {
         return countOf(product) * sizesOf(product.getCodes())[1] * product.getBlockLength();
       })

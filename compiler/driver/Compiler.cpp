@@ -45,7 +45,7 @@ void moveLabel(ImportOptions &import, AddLossPassOptions &loss) {
 }
 
 Error checkCombination(const CompileOptions &options) {
-  bool differentiates = !options.grad.empty() || !options.gradAdd.empty();
+  bool differentiates = options.differentiates();
   if (differentiates && !options.state.empty())
     return makeError("--state does not combine with gradients or training");
   if (differentiates && options.weightBits() > 0)
@@ -56,7 +56,26 @@ Error checkCombination(const CompileOptions &options) {
   };
   if (options.weightBits() > 0 && llvm::any_of(options.devices, isGpu))
     return makeError("--weights {0} does not combine with a GPU", options.weightType);
+  if (options.precision == "f32")
+    return Error::success();
+  const std::pair<bool, std::string> others[] = {
+      {differentiates, "gradients or training"},
+      {llvm::any_of(options.devices, isGpu), "a GPU"},
+      {options.backend == stringifyEnum(Schedule::OneDnn), "--backend onednn"},
+      {options.weightBits() > 0, "--weights " + options.weightType}};
+  for (const auto &[isAsked, other] : others)
+    if (isAsked)
+      return makeError("--precision {0} does not combine with {1}", options.precision, other);
   return Error::success();
+}
+
+cpu::NarrowProducts findNarrowProducts(ArrayRef<ModuleOp> graphs) {
+  cpu::NarrowProducts narrow{.bf16 = attr::allowsBf16.get(mainOf(graphs[0])) != nullptr};
+  for (ModuleOp graph : graphs)
+    for (Operation &op : mainOf(graph).front())
+      narrow.bytes |= isa<RoundBlocksOp>(op) ||
+                      (op.hasTrait<IsContraction>() && isByte(dtypeOf(op.getOperand(0))));
+  return narrow;
 }
 
 mlir::DialectRegistry makeRegistry() {
@@ -175,6 +194,8 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
   if (DType stored = parseDType(options.weightType).value_or(DType::F32);
       stored == DType::F16 || stored == DType::BF16)
     attr::weightType.set(mainOf(*module), mlir::TypeAttr::get(toType(stored, &context)));
+  if (options.precision == "bf16")
+    attr::allowsBf16.set(mainOf(*module), mlir::UnitAttr::get(&context));
   if (!origins.graphDigest.empty())
     attr::graphDigest.set(mainOf(*module), mlir::StringAttr::get(&context, origins.graphDigest));
   return module;
@@ -216,9 +237,9 @@ Expected<Variants> Compiler::readGraphs(StringRef path) {
   return variants;
 }
 
-Expected<std::vector<std::string>> Compiler::chooseCpus(bool multipliesBytes) const {
+Expected<std::vector<std::string>> Compiler::chooseCpus(cpu::NarrowProducts narrow) const {
   Expected<std::vector<std::string>> cpus =
-      cpu::Target::choose(options.target, options.cpus, multipliesBytes);
+      cpu::Target::choose(options.target, options.cpus, narrow);
   if (!cpus)
     return cpus;
   cpu::Target first = llvm::cantFail(cpu::Target::lookUp(cpus->front()));
@@ -239,14 +260,17 @@ Expected<std::vector<std::string>> Compiler::chooseCpus(bool multipliesBytes) co
 Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory) {
   if (Error error = checkArtifactName(options.name))
     return error;
-  bool multipliesBytes = !mainOf(graphs[0]).getOps<RoundBlocksOp>().empty();
-  Expected<std::vector<std::string>> cpus = chooseCpus(multipliesBytes);
+  cpu::NarrowProducts narrow = findNarrowProducts(graphs);
+  Expected<std::vector<std::string>> cpus = chooseCpus(narrow);
   if (!cpus)
     return cpus.takeError();
 
   std::vector<Lowered> lowered(cpus->size());
   for (auto [each, cpu] : llvm::zip(lowered, *cpus)) {
-    each.target = llvm::cantFail(cpu::Target::lookUp(cpu, multipliesBytes));
+    each.target = llvm::cantFail(cpu::Target::lookUp(cpu, narrow));
+    if (narrow.bf16 && !each.target.hasBf16Dot)
+      note("--precision bf16: products stay in float32 for the CPU '" + each.target.name +
+           "', which multiplies bfloat16 no faster");
     CpuAttr description = each.target.describe(&context);
     for (ModuleOp graph : graphs)
       attr::cpu.set(*each.plans.emplace_back(graph.clone()), description);

@@ -76,7 +76,7 @@ private:
   };
 
   LogicalResult runSteps(ArrayRef<ModuleOp> variants, Step first, Step last);
-  Expected<std::vector<std::string>> chooseCpus(bool multipliesBytes) const;
+  Expected<std::vector<std::string>> chooseCpus(cpu::NarrowProducts narrow) const;
   Error emitArtifact(llvm::MutableArrayRef<Lowered> cpus, NamedTensors weights, Artifact &artifact);
   Error emitKernels(Lowered &lowered, Kernels &kernels);
   Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);

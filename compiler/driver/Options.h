@@ -17,12 +17,13 @@ struct CompileOptions {
   AddLossPassOptions loss{.kind = ""};
   ChooseTrainedPassOptions trained;
   AddUpdatesPassOptions updates;
-  std::string backend = "auto", target = "x86_64-linux-gnu", weightType = "f32";
+  std::string backend = "auto", target = "x86_64-linux-gnu", weightType = "f32", precision = "f32";
   /// By default this machine's, or for another target its baseline.
   std::vector<std::string> cpus;
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
   bool fuse = true, reuse = true, strictMath = false, tf32 = false, embedWeights = false;
 
+  bool differentiates() const { return !grad.empty() || !gradAdd.empty(); }
   /// 0 unless `weightType` asks for codes in blocks.
   int64_t weightBits() const { return weightType == "int4" ? 4 : (weightType == "int8" ? 8 : 0); }
   /// Whether the loss brings an input of its own, `train::label`.

@@ -64,6 +64,10 @@ private:
   /// Comes before the graph is stored, so that the interpreter runs the model that the user gets.
   void adapt() {
     onFunctions(createTieStatePass({toList(options.state)}));
+    // Comes first, so that `keep-last` meets only the ops that these are made of. Gradients need
+    // the products of floats.
+    if (!options.differentiates())
+      onFunctions(createUseIntegersPass());
     if (!options.last.empty())
       onFunctions(createKeepLastPass({toList(options.last)}));
     // Pads and rounds the rows of products, which `keep-last` would not see through.

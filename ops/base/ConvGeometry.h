@@ -9,6 +9,8 @@ namespace ingot {
 struct ConvWindow {
   Integers strides, dilations, padBefore, padAfter;
   int64_t groups = 1;
+  /// The element of an image of bytes that counts as zero, and so fills its padding.
+  int64_t zeroPoint = 0;
 };
 
 /// A window with the shapes of the three tensors that it relates.
@@ -27,6 +29,11 @@ struct ConvGeometry : ConvWindow {
   int64_t featureCount() const { return features.back().constant(); }
   int64_t channelsPerGroup() const { return channelCount() / groups; }
   int64_t featuresPerGroup() const { return featureCount() / groups; }
+
+  /// Then neighbouring features read neighbouring channels, and share no product.
+  bool isDepthwise() const {
+    return groups > 1 && channelsPerGroup() == 1 && featuresPerGroup() == 1;
+  }
 
   /// Where along `axis` the window at `position` puts `tap`; may lie in the padding.
   template <typename Position>

@@ -30,6 +30,11 @@ const Description &describe(DType type) { return descriptions[llvm::to_underlyin
 
 bool isUnsigned(DType type) { return describe(type).isUnsigned; }
 int64_t byteSizeOf(DType type) { return ceilDiv(describe(type).bits, 8); }
+std::pair<int64_t, int64_t> rangeOf(DType type) {
+  int64_t count = int64_t{1} << 8 * byteSizeOf(type), least = isUnsigned(type) ? 0 : -count / 2;
+  return {least, least + count - 1};
+}
+
 StringRef nameOf(DType type) { return describe(type).name; }
 
 std::optional<DType> parseDType(StringRef name) {

@@ -10,9 +10,12 @@ namespace ingot {
 enum class DType : uint8_t { F16, BF16, F32, F64, Bool, I8, U8, I16, U16, I32, U32, I64 };
 
 inline bool isFloat(DType type) { return type <= DType::F64; }
+inline bool isByte(DType type) { return type == DType::I8 || type == DType::U8; }
 /// True for booleans too.
 bool isUnsigned(DType type);
 int64_t byteSizeOf(DType type);
+/// The least and the greatest number of an integer type of at most 32 bits.
+std::pair<int64_t, int64_t> rangeOf(DType type);
 
 /// The short name: `f32`, `u8`, `bool`.
 StringRef nameOf(DType type);

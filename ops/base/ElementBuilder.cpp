@@ -14,6 +14,8 @@ static unsigned bitsOf(Type type) {
   return mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth();
 }
 
+static bool isInteger(Value element) { return mlir::getElementTypeOrSelf(element).isInteger(); }
+
 DType chooseTotalType(ReduceKind kind, DType type, const Size &count) {
   // The error of a float32 sum grows with its length.
   constexpr int64_t longestFloat32Sum = 1024;
@@ -96,6 +98,13 @@ Value ElementBuilder::convert(Value element, DType from, DType to) {
   return arith::ExtSIOp::create(*this, type, element);
 }
 
+Value ElementBuilder::centre(Value element, DType type, int64_t zeroPoint) {
+  if (!isByte(type))
+    return element;
+  Value wide = convert(element, type, DType::I32);
+  return arith::SubIOp::create(*this, wide, integer(DType::I32, zeroPoint));
+}
+
 Value ElementBuilder::compare(Predicate predicate, DType type, Value lhs, Value rhs) {
   using F = arith::CmpFPredicate;
   using I = arith::CmpIPredicate;
@@ -128,10 +137,14 @@ Value ElementBuilder::combine(ReduceKind kind, DType type, Value lhs, Value rhs)
 }
 
 Value ElementBuilder::multiplyAdd(Value lhs, Value rhs, Value addend) {
+  if (isInteger(lhs))
+    return arith::AddIOp::create(*this, addend, productTerm(lhs, rhs));
   return math::FmaOp::create(*this, lhs, rhs, addend);
 }
 
 Value ElementBuilder::productTerm(Value lhs, Value rhs) {
+  if (isInteger(lhs))
+    return arith::MulIOp::create(*this, lhs, rhs);
   return arith::MulFOp::create(*this, lhs, rhs, arith::FastMathFlags::contract);
 }
 

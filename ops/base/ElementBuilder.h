@@ -31,6 +31,8 @@ public:
   virtual Value read(Value tensor, ArrayRef<Index> at) = 0;
   /// The element of an i64 tensor, clamped to [0, extent).
   virtual Index readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) = 0;
+  /// Four bytes of `tensor` as one i32, the `word`th in its memory. Null if it is not in memory.
+  virtual Value readWord(Value tensor, const Index &word) = 0;
   /// `index` as an i64 element.
   virtual Value valueOf(const Index &index) = 0;
   /// `inside()` where all `bounds` hold, and `outside` elsewhere. Only `inside` may read there.
@@ -45,14 +47,16 @@ public:
   Value real(DType type, double value);
   Value integer(DType type, int64_t value);
   Value convert(Value element, DType from, DType to);
+  /// A byte less `zeroPoint`, as i32. An element of another type stays as it is.
+  Value centre(Value element, DType type, int64_t zeroPoint);
   /// Drops the precision that `type` does not have.
   Value round(Value element, DType type);
   Value compare(Predicate predicate, DType type, Value lhs, Value rhs);
   Value select(Value condition, Value onTrue, Value onFalse);
   Value combine(ReduceKind kind, DType type, Value lhs, Value rhs);
-  /// `lhs * rhs + addend` of floats, rounded once on a target that can.
+  /// `lhs * rhs + addend`. Floats are rounded once on a target that can.
   Value multiplyAdd(Value lhs, Value rhs, Value addend);
-  /// A product of floats that is only a term of a sum, which may therefore add it unrounded.
+  /// A product that is only a term of a sum, which may therefore add floats unrounded.
   Value productTerm(Value lhs, Value rhs);
   /// As `combine`, but takes a `productTerm` apart.
   Value accumulate(ReduceKind kind, DType type, Value total, Value term);

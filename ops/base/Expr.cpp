@@ -308,13 +308,17 @@ Expr matmul(Expr lhs, Expr rhs, bool transposeLhs, bool transposeRhs) {
 }
 
 template <typename Op>
-static Expr createConvolution(Expr lhs, Expr rhs, const ConvWindow &window, const Sizes &shape) {
+static Expr createConvolution(Expr lhs, Expr rhs, const ConvWindow &window, const Sizes &shape,
+                              auto... others) {
   return lhs.builder().createAs<Op>(lhs.dtype(), shape, lhs, rhs, window.strides, window.dilations,
-                                    window.padBefore, window.padAfter, window.groups);
+                                    window.padBefore, window.padAfter, window.groups, others...);
 }
 
 Expr conv(Expr image, Expr filter, const ConvWindow &window) {
-  return createConvolution<ConvOp>(image, filter, window, {});
+  mlir::IntegerAttr zeroPoint;
+  if (window.zeroPoint != 0)
+    zeroPoint = image.builder().ops().getI64IntegerAttr(window.zeroPoint);
+  return createConvolution<ConvOp>(image, filter, window, {}, zeroPoint);
 }
 
 Expr convTranspose(Expr features, Expr filter, const ConvWindow &window, const Sizes &imageShape) {

@@ -94,10 +94,10 @@ Tensor Tensor::uninitialized(DType dtype, ArrayRef<int64_t> shape) {
   return sharing(dtype, shape, std::move(storage));
 }
 
-Tensor Tensor::fromReals(Type type, ArrayRef<double> values) {
+Tensor Tensor::fromSums(Type type, ArrayRef<double> sums) {
   Tensor tensor(type);
   for (int64_t i = 0, count = tensor.size(); i < count; ++i)
-    tensor.setReal(i, values[i]);
+    tensor.setSum(i, sums[i]);
   return tensor;
 }
 
@@ -133,6 +133,13 @@ void Tensor::setInteger(int64_t position, int64_t value) {
     value = value != 0;
   withElements(elementType, data(),
                [&]<typename T>(T *elements) { elements[position] = static_cast<T>(value); });
+}
+
+void Tensor::setSum(int64_t position, double sum) {
+  if (isFloat(elementType))
+    setReal(position, sum);
+  else
+    setInteger(position, saturate(sum, 64));
 }
 
 void Tensor::setFrom(int64_t position, const Tensor &source, int64_t sourcePosition) {

@@ -32,7 +32,7 @@ public:
   static Tensor uninitialized(DType dtype, ArrayRef<int64_t> shape);
   /// Its elements are those at `storage`, which must start at a multiple of `alignment`.
   static Tensor sharing(DType dtype, ArrayRef<int64_t> shape, std::shared_ptr<char> storage);
-  static Tensor fromReals(Type type, ArrayRef<double> values);
+  static Tensor fromSums(Type type, ArrayRef<double> sums);
 
   DType dtype() const { return elementType; }
   ArrayRef<int64_t> shape() const { return sizes; }
@@ -46,6 +46,8 @@ public:
   int64_t integer(int64_t position) const;
   void setReal(int64_t position, double value);
   void setInteger(int64_t position, int64_t value);
+  /// As `setReal`, but for an integer type the whole number wraps, as a sum in that type would.
+  void setSum(int64_t position, double sum);
   /// Copies an element of a tensor of the same type.
   void setFrom(int64_t position, const Tensor &source, int64_t sourcePosition);
   std::vector<double> reals() const;

@@ -20,7 +20,8 @@ static Integers spansOf(const ConvGeometry &g) {
 }
 
 Expr padImage(Expr image, const ConvGeometry &g) {
-  return image.pad(onImageAxes(g.padBefore, 0), onImageAxes(g.padAfter, 0));
+  return image.pad(onImageAxes(g.padBefore, 0), onImageAxes(g.padAfter, 0),
+                   static_cast<double>(g.zeroPoint));
 }
 
 Expr unfold(Expr padded, const ConvGeometry &g) {

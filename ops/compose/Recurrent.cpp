@@ -21,11 +21,15 @@ public:
                               : RecurrentState{activate(Site::Gate, sums), old.cell};
   }
 
+  Expr project(Expr x, Expr weight, bool isState) const {
+    return multiply ? multiply(x, weight, isState) : matmul(x, weight, false, true);
+  }
+
   /// What the state gives to all the gates that do not wait for the reset gate.
   Expr recall(Expr hidden) const {
     bool waits = kind == Kind::Gru && resetsFirst;
-    Expr sums =
-        matmul(hidden, waits ? stateWeight.sliceAxis(0, 0, 2 * size) : stateWeight, false, true);
+    Expr sums = project(hidden, waits ? stateWeight.sliceAxis(0, 0, 2 * size) : stateWeight,
+                        /*isState=*/true);
     return keepsBiasesApart() ? sums + stateBias : sums;
   }
 
@@ -80,8 +84,8 @@ std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState fir
   if (b.failed())
     return {data, first};
   Expr bias = !inputBias || stepper.keepsBiasesApart() ? inputBias : inputBias + stateBias;
-  Expr fromInputs =
-      matmul(data.reshape({steps * batch, data.sizes()[2]}), inputWeight, false, true);
+  Expr fromInputs = stepper.project(data.reshape({steps * batch, data.sizes()[2]}), inputWeight,
+                                    /*isState=*/false);
   fromInputs = bias ? fromInputs + bias : fromInputs;
 
   auto forBatch = [&](Expr x) { return x && x.rank() == 2 ? x.conform({batch, x.sizes()[1]}) : x; };

@@ -31,6 +31,8 @@ struct RecurrentCell {
   std::function<Expr(Site, Expr)> activate;
   /// [gates * size, inputs] and [gates * size, hidden size].
   Expr inputWeight, stateWeight;
+  /// If set, it stands for the product of `x` and one of those two, transposed.
+  std::function<Expr(Expr x, Expr weight, bool isState)> multiply;
   /// Both or neither.
   Expr inputBias, stateBias;
 

@@ -88,6 +88,10 @@ constexpr Key<mlir::UnitAttr> training{"ingot.training"};
 constexpr Key<mlir::IntegerAttr> callsPerUpdate{"ingot.calls_per_update"};
 /// The narrower type to store its large float32 weights in.
 constexpr Key<mlir::TypeAttr> weightType{"ingot.weight_type"};
+/// Its products may round their factors to bfloat16.
+constexpr Key<mlir::UnitAttr> allowsBf16{"ingot.allows_bf16"};
+/// It has scales that were measured with its weights, and that would not suit others.
+constexpr Key<mlir::UnitAttr> calibrated{"ingot.calibrated"};
 /// The size of a batch whose samples are computed apart, and all alike.
 constexpr Key<mlir::IntegerAttr> batchSize{"ingot.batch_size"};
 /// It is imported only to prove that, with a batch of this size.

@@ -1,6 +1,9 @@
 def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction, Separates]> {
   let summary = "Product of [batch..., m, k] and [batch..., k, n]; never broadcasts";
-  let description = "A transposed operand is stored with its last two axes exchanged.";
+  let description = [{
+    A transposed operand is stored with its last two axes exchanged. Bytes of either sign times
+    signed ones give exact sums in i32, which wrap.
+  }];
   let arguments = (ins Ingot_Tensor:$lhs, Ingot_Tensor:$rhs, UnitAttr:$transpose_lhs,
                        UnitAttr:$transpose_rhs);
   let extraClassDeclaration = [{
@@ -14,11 +17,11 @@ def Ingot_MatmulOp : Ingot_PrimitiveOp<"matmul", [IsReduction, IsContraction, Se
 //   filter   [taps..., channels / groups, features]
 //   features [batch, size..., features]
 // Only `batch` and `size` may vary from run to run.
-class Ingot_ConvolutionOp<string mnemonic, dag tensors>
+class Ingot_ConvolutionOp<string mnemonic, dag tensors, dag others = (ins)>
     : Ingot_PrimitiveOp<mnemonic, [IsReduction, IsContraction, Constrains, Separates]> {
   let arguments = !con(tensors, (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
                                      DenseI64ArrayAttr:$pad_before, DenseI64ArrayAttr:$pad_after,
-                                     I64Attr:$groups));
+                                     I64Attr:$groups), others);
   let extraClassDeclaration = "ConvGeometry getGeometry();";
   let extraClassDefinition = [{
     Reads $cppClass::getReads(unsigned) { return Reads::Repeatedly; }
@@ -26,8 +29,12 @@ class Ingot_ConvolutionOp<string mnemonic, dag tensors>
   }];
 }
 
-def Ingot_ConvOp : Ingot_ConvolutionOp<"conv", (ins Ingot_Tensor:$image, Ingot_Tensor:$filter)> {
+def Ingot_ConvOp : Ingot_ConvolutionOp<"conv", (ins Ingot_Tensor:$image, Ingot_Tensor:$filter),
+                                       (ins OptionalAttr<I64Attr>:$zero_point)> {
   let summary = "Channels-last cross-correlation with zero padding";
+  let description = [{
+    An image of bytes, less its `zero_point`, gives exact sums in i32 with a filter of i8 or i16.
+  }];
 }
 
 def Ingot_ConvTransposeOp

@@ -9,7 +9,7 @@ using ErrorEmitter = function_ref<mlir::InFlightDiagnostic()>;
 static bool isPositive(int64_t size) { return size > 0; }
 
 LogicalResult CpuAttr::verify(ErrorEmitter emitError, int64_t vectorBytes, int64_t vectorRegisters,
-                              bool, int64_t cacheBytes, ByteDot) {
+                              bool, int64_t cacheBytes, ByteDot, bool) {
   if (vectorBytes < 16 || !llvm::isPowerOf2_64(vectorBytes) || vectorRegisters < 16 ||
       cacheBytes <= 0)
     return emitError() << "a CPU has a cache, and at least 16 vectors of 16, 32, 64... bytes";
@@ -30,7 +30,7 @@ LogicalResult TilingAttr::verify(ErrorEmitter emitError, Schedule schedule, Arra
 }
 
 LogicalResult PackingAttr::verify(ErrorEmitter emitError, int64_t width, int64_t parts,
-                                  int64_t winogradTile) {
+                                  int64_t winogradTile, bool) {
   if (width <= 0 || parts <= 0 || winogradTile < 0)
     return emitError() << "a packing needs a positive width and number of parts";
   return success();
@@ -41,7 +41,8 @@ CpuAttr getCpu(Operation *op) {
     if (CpuAttr cpu = attr::cpu.get(around))
       return cpu;
   return CpuAttr::get(op->getContext(), /*vector_bytes=*/32, /*vector_registers=*/16,
-                      /*has_fma=*/true, /*cache_bytes=*/256 << 10, ByteDot::Pairs);
+                      /*has_fma=*/true, /*cache_bytes=*/256 << 10, ByteDot::Pairs,
+                      /*has_bf16_dot=*/false);
 }
 
 void setTiling(Operation *op, Schedule schedule, ArrayRef<int64_t> tile, ArrayRef<int64_t> block) {

@@ -4,16 +4,21 @@
 // products, `vnni` 32-bit sums of four, and `sdot` the same of signed by signed.
 def Ingot_ByteDot : Ingot_Enum<"ByteDot", "dot instruction", ["none", "pairs", "vnni", "sdot"]>;
 
+// What the words of a product hold: unsigned bytes on the left and signed ones on the right, signed
+// bytes on both sides, or bfloat16.
+def Ingot_Factors : Ingot_Enum<"Factors", "kind of factor", ["mixed", "signed", "bf16"]>;
+
 def Ingot_CpuAttr : AttrDef<Ingot_Dialect, "Cpu"> {
   let mnemonic = "cpu";
   let summary = "All that cost models and schedules know about a CPU";
   let description = [{
     `cache_bytes` is the size of a core's own cache. Without fused multiply-add, each product needs
-    a register of its own.
+    a register of its own. With `has_bf16_dot`, products of bfloat16 are faster than those of f32.
   }];
   let parameters = (ins "int64_t":$vector_bytes, "int64_t":$vector_registers, "bool":$has_fma,
                         "int64_t":$cache_bytes,
-                        DefaultValuedParameter<"ByteDot", "ByteDot::None">:$byte_dot);
+                        DefaultValuedParameter<"ByteDot", "ByteDot::None">:$byte_dot,
+                        DefaultValuedParameter<"bool", "false">:$has_bf16_dot);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -73,8 +78,10 @@ def Ingot_PackingAttr : AttrDef<Ingot_Dialect, "Packing"> {
   let description = [{
     Its matrices are cut into `parts` along the sum, and each part into panels of `width` columns.
     Unless `winograd_tile` is 0, the filter is first transformed for output tiles of that size.
+    With `in_words`, each element holds several narrow factors.
   }];
-  let parameters = (ins "int64_t":$width, "int64_t":$parts, "int64_t":$winograd_tile);
+  let parameters = (ins "int64_t":$width, "int64_t":$parts, "int64_t":$winograd_tile,
+                        DefaultValuedParameter<"bool", "false">:$in_words);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

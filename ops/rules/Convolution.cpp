@@ -15,7 +15,13 @@ ConvGeometry makeGeometry(Op op, Value image, Value filter, Value features) {
 /// The type of the features that the geometry's image, filter and window give.
 RankedTensorType inferFeatures(Operation *op, const ConvGeometry &g, Value filter) {
   DType dtype = dtypeOf(op->getOperand(0));
-  if (!isFloat(dtype) || dtypeOf(op->getOperand(1)) != dtype)
+  auto [least, most] = isByte(dtype) ? rangeOf(dtype) : std::pair<int64_t, int64_t>();
+  if (g.zeroPoint < least || g.zeroPoint > most)
+    return invalid(op, "of {0} cannot have the zero point {1}", nameOf(dtype), g.zeroPoint);
+  if (isa<ConvOp>(op) && isByte(dtype) &&
+      llvm::is_contained({DType::I8, DType::I16}, dtypeOf(filter)))
+    dtype = DType::I32;
+  else if (!isFloat(dtype) || dtypeOf(op->getOperand(1)) != dtype)
     return invalid(op, "needs floats of one type, but has {0} and {1}", nameOf(dtype),
                    nameOf(dtypeOf(op->getOperand(1))));
   size_t rank = g.spatialRank();
@@ -105,8 +111,11 @@ Value readImage(ElementBuilder &b, Value image, const ConvGeometry &g, const Ind
     pixel.push_back(g.imagePosition(axis, window[axis], taps[axis]));
     bounds.push_back({pixel.back(), g.imageSize()[axis]});
   }
-  Value zero = b.real(dtypeOf(image), 0);
-  return b.guard(bounds, [&] { return b.read(image, joinIndices(batch, pixel, channel)); }, zero);
+  Value zero = b.real(dtypeOf(image), static_cast<double>(g.zeroPoint));
+  return b.centre(
+      b.guard(
+          bounds, [&] { return b.read(image, joinIndices(batch, pixel, channel)); }, zero),
+      dtypeOf(image), g.zeroPoint);
 }
 
 } // namespace
@@ -121,17 +130,24 @@ void requireWindowsToFit(ExprBuilder &b, const ConvGeometry &g) {
 
 //===--- conv ---===//
 
-ConvGeometry ConvOp::getGeometry() { return makeGeometry(*this, getImage(), getFilter(), *this); }
+ConvGeometry ConvOp::getGeometry() {
+  ConvGeometry g = makeGeometry(*this, getImage(), getFilter(), *this);
+  g.zeroPoint = getZeroPointAttr() ? getZeroPointAttr().getInt() : 0;
+  return g;
+}
 
 RankedTensorType ConvOp::inferType() { return inferFeatures(*this, getGeometry(), getFilter()); }
 
 Tensor ConvOp::evaluate(ArrayRef<Tensor> operands) {
   std::vector<double> image = operands[0].reals(), filter = operands[1].reals();
   std::vector<double> features(getType().getNumElements());
-  forEachProduct(getGeometry(), [&](int64_t i, int64_t j, int64_t k) {
+  ConvGeometry g = getGeometry();
+  for (double &element : image)
+    element -= static_cast<double>(g.zeroPoint);
+  forEachProduct(g, [&](int64_t i, int64_t j, int64_t k) {
     features[k] += (i < 0 ? 0 : image[i]) * filter[j];
   });
-  return Tensor::fromReals(getType(), features);
+  return Tensor::fromSums(getType(), features);
 }
 
 Value ConvOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
@@ -141,7 +157,7 @@ Value ConvOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
   return b.reduce(ReduceKind::Sum, type, ArrayRef(g.filter).drop_back(), [&](ArrayRef<Index> k) {
     Value pixel = readImage(b, getImage(), g, at[0], at.drop_front(), k, firstChannel + k.back());
     Value weight = b.read(getFilter(), joinIndices(k[0], k.drop_front(), at.back()));
-    return b.productTerm(pixel, weight);
+    return b.productTerm(pixel, b.convert(weight, dtypeOf(getFilter()), type));
   });
 }
 
@@ -172,7 +188,7 @@ Tensor ConvTransposeOp::evaluate(ArrayRef<Tensor> operands) {
     if (i >= 0)
       image[i] += features[k] * filter[j];
   });
-  return Tensor::fromReals(getType(), image);
+  return Tensor::fromSums(getType(), image);
 }
 
 Value ConvTransposeOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
@@ -222,7 +238,7 @@ Tensor ConvFilterOp::evaluate(ArrayRef<Tensor> operands) {
   forEachProduct(getGeometry(), [&](int64_t i, int64_t j, int64_t k) {
     filter[j] += (i < 0 ? 0 : image[i]) * features[k];
   });
-  return Tensor::fromReals(getType(), filter);
+  return Tensor::fromSums(getType(), filter);
 }
 
 Value ConvFilterOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {

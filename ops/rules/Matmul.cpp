@@ -15,14 +15,17 @@ RankedTensorType MatmulOp::inferType() {
   if (lhs.size() < 2 || lhs.size() != rhs.size() || lhs.dropBack(2) != rhs.dropBack(2))
     return invalid(*this, "needs two equal batches of matrices, but has {0} and {1}", lhs.str(),
                    rhs.str());
-  if (dtypeOf(getLhs()) != dtypeOf(getRhs()) || !isFloat(dtypeOf(getLhs())))
-    return invalid(*this, "needs floats of one type, but has {0} and {1}",
+  DType type = dtypeOf(getLhs());
+  if (isByte(type) && dtypeOf(getRhs()) == DType::I8)
+    type = DType::I32;
+  else if (type != dtypeOf(getRhs()) || !isFloat(type))
+    return invalid(*this, "needs floats of one type, or bytes and i8, but has {0} and {1}",
                    nameOf(dtypeOf(getLhs())), nameOf(dtypeOf(getRhs())));
   auto [rows, depth] = matrixShape(getLhs(), getTransposeLhs());
   auto [rhsDepth, columns] = matrixShape(getRhs(), getTransposeRhs());
   if (depth != rhsDepth)
     return invalid(*this, "has {0} columns on the left but {1} rows on the right", depth, rhsDepth);
-  return withSizes(getLhs().getType(), Sizes::join({lhs.dropBack(2), rows, columns}));
+  return makeTensorType(Sizes::join({lhs.dropBack(2), rows, columns}), toType(type, getContext()));
 }
 
 Tensor MatmulOp::evaluate(ArrayRef<Tensor> operands) {
@@ -39,7 +42,7 @@ Tensor MatmulOp::evaluate(ArrayRef<Tensor> operands) {
         for (int64_t k = 0; k < depth; ++k)
           total += a[transposeLhs ? k * rows + i : i * depth + k] *
                    b[transposeRhs ? j * depth + k : k * columns + j];
-        result.setReal((batch * rows + i) * columns + j, total);
+        result.setSum((batch * rows + i) * columns + j, total);
       }
     }
   }
@@ -47,12 +50,12 @@ Tensor MatmulOp::evaluate(ArrayRef<Tensor> operands) {
 }
 
 Value MatmulOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  DType type = dtypeOf(getType());
   auto read = [&](Value operand, bool transposed, const Index &row, const Index &column) {
     Indices source(at.drop_back(2));
     source.append({transposed ? column : row, transposed ? row : column});
-    return b.read(operand, source);
+    return b.convert(b.read(operand, source), dtypeOf(operand), type);
   };
-  DType type = dtypeOf(getType());
   return b.reduce(ReduceKind::Sum, type, getDepth(), [&](ArrayRef<Index> k) {
     Value lhs = read(getLhs(), getTransposeLhs(), at[at.size() - 2], k[0]);
     return b.productTerm(lhs, read(getRhs(), getTransposeRhs(), k[0], at.back()));

@@ -49,7 +49,7 @@ Tensor RowSoftmaxOp::evaluate(ArrayRef<Tensor> operands) {
     for (double &value : row)
       value /= total;
   }
-  return Tensor::fromReals(getType(), values);
+  return Tensor::fromSums(getType(), values);
 }
 
 Value RowSoftmaxOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {

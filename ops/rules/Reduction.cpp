@@ -211,7 +211,7 @@ Tensor OverlapAddOp::evaluate(ArrayRef<Tensor> operands) {
   std::vector<double> totals(getType().getNumElements());
   forEachOffset(operands[0].shape(), strides, 0,
                 [&](int64_t from, int64_t to) { totals[to] += operands[0].real(from); });
-  return Tensor::fromReals(getType(), totals);
+  return Tensor::fromSums(getType(), totals);
 }
 
 Value OverlapAddOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {

@@ -17,6 +17,28 @@ def TieStatePass : FunctionPass<"ingot-tie-state"> {
   let exampleOptions = "pairs=next_*=*";
 }
 
+def UseIntegersPass : FunctionPass<"ingot-use-integers"> {
+  let summary = "Multiply the codes of quantised values, and not the numbers that they stand for";
+  let description = [{
+    The scales then meet in one factor of the sums. Views, pooling and concats between two products
+    work on the codes too.
+  }];
+  let example = [{
+    func.func @main(%x: tensor<2x8xui8>, %w: tensor<8x4xi8> {ingot.role = #ingot.role<weight>})
+        -> tensor<2x4xf32> {
+      %scale = ingot.constant 0.5 -> tensor<1x1xf32>
+      %x_zero = ingot.constant 0 -> tensor<1x1xui8>
+      %w_zero = ingot.constant 0 -> tensor<1x1xi8>
+      %a = ingot.dequantize %x, %scale, %x_zero
+          : (tensor<2x8xui8>, tensor<1x1xf32>, tensor<1x1xui8>) -> tensor<2x8xf32>
+      %b = ingot.dequantize %w, %scale, %w_zero
+          : (tensor<8x4xi8>, tensor<1x1xf32>, tensor<1x1xi8>) -> tensor<8x4xf32>
+      %y = ingot.matmul %a, %b : (tensor<2x8xf32>, tensor<8x4xf32>) -> tensor<2x4xf32>
+      return %y : tensor<2x4xf32>
+    }
+  }];
+}
+
 def KeepLastPass : FunctionPass<"ingot-keep-last"> {
   let summary = "Compute only the last position of some outputs";
   let description = [{

@@ -57,7 +57,7 @@ DenseSet<Value> findStorableValues(func::FuncOp function) {
     if (op.getNumResults() != 1 || !storable.contains(op.getResult(0)))
       continue;
     Value result = op.getResult(0);
-    bool isLarge = product(shapeOf(result)) > smallEnough;
+    bool isLarge = product(shapeOf(result)) > smallEnough && !isa<MeasuredOp>(op);
     if (isa<BroadcastOp, WindowsOp>(op) ||
         (llvm::all_of(op.getOperands(), isInflated) && (op.hasTrait<IsFree>() || isLarge))) {
       inflated.insert(result);

@@ -82,7 +82,7 @@ struct MergeProductsPass final : impl::MergeProductsPassBase<MergeProductsPass> 
     DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
     llvm::MapVector<std::pair<Value, DeviceAttr>, SmallVector<Projection, 3>> groups;
     for (MatmulOp op : getOperation().getOps<MatmulOp>())
-      if (op.getType().getRank() == 2 && !op.getTransposeLhs() &&
+      if (op.getType().getRank() == 2 && isFloat(dtypeOf(op.getType())) && !op.getTransposeLhs() &&
           weightOnly.contains(op.getRhs()) && !weightOnly.contains(op.getLhs()) &&
           feedsAttention(op, weightOnly))
         groups[{op.getLhs(), getIntendedDevice(op)}].push_back(findProjection(op, weightOnly));

@@ -58,7 +58,7 @@ Value foldConstants(Evaluable op, ExprBuilder &b) {
     scalars.push_back(operand.getDefiningOp<ConstantOp>().getScalar());
   }
   Sizes shape = sizesOf(op->getResult(0));
-  if (op->hasTrait<IsFree>() && scalars.size() == 1 && !isa<PadOp>(op))
+  if (op->hasTrait<IsFree>() && scalars.size() == 1 && !isa<PadOp, WordsOp>(op))
     return buildConstant(b, scalars[0], shape);
   if (!op->hasTrait<IsElementwise>())
     return {};

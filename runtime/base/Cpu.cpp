@@ -69,6 +69,9 @@ ingot_status checkCpuFeatures(const ingot_program &program) {
                   "%s was compiled for a CPU with %s, which this one lacks; compile it again "
                   "with another --cpu",
                   program.name, abi::cpuFeatures[i].name);
+  if (missing != 0)
+    return fail(INGOT_ERROR_CPU, "%s needs a feature of the CPU that only a newer runtime knows",
+                program.name);
   return INGOT_OK;
 }
 

@@ -314,6 +314,7 @@ constexpr CpuFeature cpuFeatures[] = {
     {"avx512vnni", 7, 0, CpuFeature::Ecx, 11, avx512State},
     {"avxvnni", 7, 1, CpuFeature::Eax, 4, avxState},
     {"dotprod", armLeaf, 0, CpuFeature::Eax, 20, 0},
+    {"avx512bf16", 7, 1, CpuFeature::Eax, 5, avx512State},
 };
 
 } // namespace ingot::abi

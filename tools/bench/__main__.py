@@ -1,4 +1,4 @@
-"""Times Ingot beside other runtimes, on the same graphs and weights in float32.
+"""Times Ingot beside other runtimes, on the same graphs and weights in float32, int8 or bfloat16.
 
 Outputs are compared before anything is timed. "Of peak" counts a convolution as the direct
 algorithm does it, so Winograd's can pass 100%.
@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tools.bench import report, workloads
+from tools.bench import low_precision, report, workloads
 from tools.bench.measure import MXNET_PYTHON, measure
 from tools.bench.runtimes import RUNTIMES, can_run
 from tools.bench.training import TRAINERS
@@ -32,6 +32,15 @@ def write_weights(name: str, target: Path) -> None:
     subprocess.run(list(map(str, command)), check=True)
 
 
+def write_workload(name: str, folder: Path) -> workloads.Workload:
+    if name not in workloads.LOW_PRECISION:
+        return workloads.write(name, folder, write_weights)
+    model, _, precision = name.rpartition("-")
+    workload = workloads.write(model, folder)
+    low_precision.lower(workload, precision)
+    return workload
+
+
 def compile_artifact(arguments: list[str], artifact: Path) -> dict[str, float]:
     start = time.perf_counter()
     subprocess.run([os.environ["INGOT"], "compile", *arguments, "-o", artifact], check=True)
@@ -47,6 +56,10 @@ def compile_artifact(arguments: list[str], artifact: Path) -> dict[str, float]:
 def compile_workload(name: str, workload: workloads.Workload) -> report.Row:
     """A mix also gets an artifact for each sample, and is compared with their median."""
     facts: report.Row = compile_artifact(workload.ingot_arguments(), workload.folder / "artifact")
+    if workload.precision == "int8":
+        files = [each for each in (workload.folder / "artifact").iterdir() if each.is_file()]
+        facts["size_ratio"] = sum(f.stat().st_size for f in files) / workload.onnx.stat().st_size
+        print(f"{name:20} the artifact is {facts['size_ratio']:.2f} times the file", flush=True)
     if workload.mix:
         static = [
             compile_artifact(workload.ingot_arguments(sample), workload.folder / f"static{i}")
@@ -82,7 +95,7 @@ def main() -> int:
     rows: list[report.Row] = []
     for name in options.workloads or workloads.available():
         with tempfile.TemporaryDirectory() as folder:
-            workload = workloads.write(name, Path(folder), write_weights)
+            workload = write_workload(name, Path(folder))
             facts = compile_workload(name, workload)
             for threads in map(int, options.threads.split(",")):
                 peers = [peer for peer in options.peers if can_run(peer, workload)]

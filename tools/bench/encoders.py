@@ -13,6 +13,7 @@ from tools.support.published import BERT_INPUTS, MODELS, Arrays, tokens
 PUBLISHED: dict[str, tuple[str, Callable[[], dict[str, Any]]]] = {
     "minilm-128": ("minilm", lambda: tokens(*BERT_INPUTS, length=128)),
     "minilm-16": ("minilm", lambda: tokens(*BERT_INPUTS, length=16)),
+    "bert-base-128": ("bert-base", MODELS["bert-base"].inputs),
     "vit-base": ("vit-base", MODELS["vit-base"].inputs),
 }
 GLUON_BERT = "gluonnlp-bert-qa"

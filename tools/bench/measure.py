@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tools.bench.low_precision import allowed_distance, distance_from_float
 from tools.bench.workloads import Workload
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -75,6 +76,18 @@ def difference(workload: Workload, runtime: str) -> float:
     )
 
 
+def judge(workload: Workload, runtime: str) -> dict[str, Any]:
+    """Two right results in low precision differ, so those are held against the float model's."""
+    if workload.precision == "f32":
+        found = difference(workload, runtime)
+        is_right, problem = found <= TOLERANCE, f"differs from Ingot by {found:.1e}"
+        return {"difference": found} | ({} if is_right else {"problem": problem})
+    found, allowed = distance_from_float(workload, runtime), allowed_distance(workload)
+    is_right = runtime != "ingot" or found <= allowed
+    problem = f"is {found:.2%} from the float model, where {allowed:.2%} is allowed"
+    return {"difference": found, "from_float": found} | ({} if is_right else {"problem": problem})
+
+
 def time_from_c(workload: Workload, threads: int, seconds: float) -> list[float]:
     command = [os.environ["INGOT"], "bench", str(workload.folder / "artifact"), "--json"]
     command += [
@@ -103,15 +116,11 @@ def measure(
                     raise
                 results[runtime] = {"problem": str(problem)}
                 continue
-            results[runtime] = {"difference": difference(workload, runtime)}
+            results[runtime] = judge(workload, runtime)
             if memory:
                 results[runtime]["peak_mib"] = memory[0]
-            if results[runtime]["difference"] <= TOLERANCE:
+            if runtime == "ingot" or "problem" not in results[runtime]:
                 workers[runtime] = worker
-            else:
-                results[runtime]["problem"] = (
-                    f"differs from Ingot by {results[runtime]['difference']:.1e}"
-                )
 
         is_short = min(workers["ingot"].time(0.01)) < SHORTEST_FROM_PYTHON_MS
         samples: dict[str, list[float]] = {runtime: [] for runtime in workers}

@@ -42,7 +42,8 @@ def format_row(row: Row, peak_gflops: float) -> str:
         share = row["flops"] / result["min_ms"] / 1e6 / (peak_gflops * row["threads"])
         line += f"{result['min_ms']:10.4f} {result['median_ms']:10.4f} {share:8.0%} "
         memory = f"  {result['peak_mib']:.0f} MiB" if "peak_mib" in result else ""
-        lines.append(f"{line}{speed_up(row, runtime):12.2f}{memory}")
+        error = f"  {result['from_float']:.2%} from float" if "from_float" in result else ""
+        lines.append(f"{line}{speed_up(row, runtime):12.2f}{memory}{error}")
     return "\n".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""Each runtime at its best float32 settings. A loader gives a function that runs it once."""
+"""Each runtime at its best settings. A loader gives a function that runs it once."""
 
 import os
 import subprocess
@@ -160,10 +160,11 @@ def load_openvino(workload: Workload, threads: int) -> Run:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
+    precision = "bf16" if workload.precision == "bf16" else "f32"
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
     }
     core, samples = openvino.Core(), workload.samples()
 
@@ -171,7 +172,8 @@ def load_openvino(workload: Workload, threads: int) -> Run:
         graph = core.read_model(workload.onnx)
         graph.reshape({name: shape(array) for name, array in samples[0].items()})
         model = core.compile_model(graph, "CPU", settings)
-        assert model.get_property("INFERENCE_PRECISION_HINT") == openvino.Type.f32
+        used = model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        assert used == precision, f"it computes in {used} on this CPU"
         request = model.create_infer_request()
 
         def infer(inputs: dict[str, Any]) -> Any:
@@ -284,6 +286,8 @@ def load_mxnet(workload: Workload, threads: int) -> Run:
 
 def can_run(runtime: str, workload: Workload) -> bool:
     """JAX gets only the layers that are translated for it, and MXNet only its own graphs."""
+    if workload.precision != "f32":
+        return runtime in ("onnxruntime", "openvino")
     if workload.mix or runtime == STATIC:
         return bool(workload.mix) and runtime in (STATIC, "onnxruntime", "openvino")
     return (

@@ -36,6 +36,12 @@ NETWORKS: dict[str, Callable[[], networks.Network]] = {
 RATE, MOMENTUM = 0.001, 0.9
 #: Other people's models, timed where they are at hand.
 SHARED = ["mobileface-id-v1", "lffd-head", "mtcnn-det1", encoders.GLUON_BERT]
+#: Each is the workload before its last hyphen, in the precision after it.
+LOW_PRECISION = [
+    f"{name}-{precision}"
+    for precision in ("int8", "bf16")
+    for name in ("resnet50", "mobilenet-v2", "minilm-128", "bert-base-128")
+]
 
 
 @dataclass
@@ -59,6 +65,11 @@ class Workload:
         """Its name, if it is one of the transformers."""
         marker = self.folder / "encoder"
         return marker.read_text() if marker.exists() else ""
+
+    @property
+    def precision(self) -> str:
+        marker = self.folder / "precision"
+        return marker.read_text() if marker.exists() else "f32"
 
     @property
     def trains(self) -> bool:
@@ -88,13 +99,15 @@ class Workload:
             shapes = [f"--shape={name}={','.join(ranges)}" for name in inputs]
             shapes += [f"--dim={name}={least}..{most}" for name, (least, most) in ranges.items()]
         step = ["--optimizer=sgd", f"--momentum={MOMENTUM}", "--loss=cross-entropy"]
+        source += ["--precision=bf16"] * (self.precision == "bf16")
         return [*map(str, source), *shapes, *(step if self.trains else [])]
 
 
 def available() -> list[str]:
     missing = [] if SHARED_MODELS.is_dir() else SHARED
     fixed = [name for name in [*NETWORKS, *encoders.PUBLISHED, *SHARED] if name not in missing]
-    return [*fixed, *(name for name, mix in MIXES.items() if mix.model not in missing)]
+    mixes = [name for name, mix in MIXES.items() if mix.model not in missing]
+    return [*fixed, *mixes, *LOW_PRECISION]
 
 
 def write(

@@ -111,6 +111,8 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
           ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
       command.add_option("--weights", options.weightType, "Store large float weights as this type")
           ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"})),
+      command.add_option("--precision", options.precision, "What products may compute in")
+          ->check(CLI::IsMember({"f32", "bf16", "int8"})),
       names("--cpu", options.cpus, "The CPU to compile for, or several: native, x86-64-v3, ..."),
       command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
       command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),

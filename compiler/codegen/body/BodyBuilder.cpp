@@ -207,6 +207,11 @@ Value BodyBuilder::read(Value tensor, ArrayRef<Index> at) {
   return element;
 }
 
+Value BodyBuilder::readWord(Value tensor, const Index &word) {
+  Value pointer = getPointer(tensor);
+  return pointer ? load(pointer, DType::I32, word) : Value();
+}
+
 Index BodyBuilder::readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) {
   auto clamped = [&] {
     Value index = combine(ReduceKind::Max, DType::I64, read(tensor, at), integer(DType::I64, 0));

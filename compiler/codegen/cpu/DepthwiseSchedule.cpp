@@ -89,14 +89,17 @@ private:
             if (isLess(x.max(), 0) || isAtMost(g.imageSize()[1], x.min()))
               continue;
             auto read = [&] {
-              return b.read(op.getImage(), {row.image, g.imagePosition(0, row.y, i), x, channel});
+              return b.centre(
+                  b.read(op.getImage(), {row.image, g.imagePosition(0, row.y, i), x, channel}),
+                  dtypeOf(op.getImage()), g.zeroPoint);
             };
             Value &input = inputs[x];
             if (!input)
               input = checksBorders ? b.guard(Bound{x, g.imageSize()[1]}, read, b.real(type, 0))
                                     : read();
-            sums[pixel] =
-                b.multiplyAdd(input, b.read(op.getFilter(), {i, j, 0, channel}), sums[pixel]);
+            Value weight = b.convert(b.read(op.getFilter(), {i, j, 0, channel}),
+                                     dtypeOf(op.getFilter()), type);
+            sums[pixel] = b.multiplyAdd(input, weight, sums[pixel]);
           }
         }
         return sums;

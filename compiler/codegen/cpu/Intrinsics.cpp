@@ -131,6 +131,11 @@ Value replaceLeadingLanes(Builder &b, Value whole, Value part) {
   return LLVM::ShuffleVectorOp::create(b, whole, stretched, blend);
 }
 
+Value fillLanes(Builder &b, Value part, int64_t lanes) {
+  auto type = VectorType::get(lanes, mlir::getElementTypeOrSelf(part));
+  return replaceLeadingLanes(b, LLVM::ZeroOp::create(b, type), part);
+}
+
 SmallVector<Value> transposeLanes(Builder &b, SmallVector<Value> rows) {
   // Each round rotates the bits of every element's position by one.
   auto side = static_cast<int32_t>(rows.size());
@@ -200,13 +205,29 @@ Value multiplyBytePairs(Builder &b, Value unsignedBytes, Value signedBytes) {
                        {asBytes(b, unsignedBytes), asBytes(b, signedBytes)});
 }
 
-Value widenPairs(Builder &b, Value pairs, int16_t factor) {
+static Value shorts(Builder &b, int16_t value, int64_t lanes) {
+  return splat(b, LLVM::ConstantOp::create(b, b.getI16Type(), value), lanes);
+}
+
+std::pair<Value, Value> splitBytes(Builder &b, Value words, bool isSigned) {
+  Value eight = shorts(b, 8, 2 * lanesOf(words));
+  Value pairs = LLVM::BitcastOp::create(b, eight.getType(), words);
+  auto high = [&](Value x) -> Value {
+    return isSigned ? Value(LLVM::AShrOp::create(b, x, eight)) : LLVM::LShrOp::create(b, x, eight);
+  };
+  Value even = high(LLVM::ShlOp::create(b, pairs, eight));
+  return {even, high(pairs)};
+}
+
+Value multiplyShortPairs(Builder &b, Value lhs, Value rhs) {
   static constexpr const char *names[] = {"x86.sse2.pmadd.wd", "x86.avx2.pmadd.wd",
                                           "x86.avx512.pmaddw.d.512"};
-  int64_t lanes = lanesOf(pairs) / 2;
-  Value factors = splat(b, LLVM::ConstantOp::create(b, b.getI16Type(), factor), 2 * lanes);
-  return callIntrinsic(b, names[lanes / 8], VectorType::get(lanes, b.getI32Type()),
-                       {pairs, factors});
+  int64_t lanes = lanesOf(lhs) / 2;
+  return callIntrinsic(b, names[lanes / 8], VectorType::get(lanes, b.getI32Type()), {lhs, rhs});
+}
+
+Value widenPairs(Builder &b, Value pairs, int16_t factor) {
+  return multiplyShortPairs(b, pairs, shorts(b, factor, lanesOf(pairs)));
 }
 
 Value addByteDots(Builder &b, bool isArm, Value sums, Value lhs, Value rhs) {
@@ -215,6 +236,13 @@ Value addByteDots(Builder &b, bool isArm, Value sums, Value lhs, Value rhs) {
                          {sums, asBytes(b, lhs), asBytes(b, rhs)});
   return callIntrinsic(b, "x86.avx512.vpdpbusd." + Twine(32 * lanesOf(sums)), sums.getType(),
                        {sums, lhs, rhs});
+}
+
+Value addBf16Dots(Builder &b, Value sums, Value lhs, Value rhs) {
+  auto type = VectorType::get(2 * lanesOf(sums), b.getBF16Type());
+  return callIntrinsic(
+      b, "x86.avx512bf16.dpbf16ps." + Twine(32 * lanesOf(sums)), sums.getType(),
+      {sums, LLVM::BitcastOp::create(b, type, lhs), LLVM::BitcastOp::create(b, type, rhs)});
 }
 
 Value callPerLane(Builder &b, StringRef function, Value x) {

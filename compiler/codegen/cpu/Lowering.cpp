@@ -37,7 +37,8 @@ std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, const Target &t
   // As integer arithmetic these vectorise; LLVM would call a function for each element.
   mlir::RewritePatternSet bfloat16(mlirContext);
   arith::populateExpandBFloat16Patterns(bfloat16);
-  mlir::walkAndApplyPatterns(kernels, std::move(bfloat16));
+  if (!target.hasBf16Dot)
+    mlir::walkAndApplyPatterns(kernels, std::move(bfloat16));
   if (failed(mlir::verify(kernels)))
     return nullptr;
 

@@ -3,7 +3,7 @@
 
 #include "compiler/codegen/cpu/Intrinsics.h"
 #include "compiler/codegen/cpu/Schedule.h"
-#include "compiler/codegen/cpu/TileLoop.h"
+#include "compiler/codegen/cpu/WordTile.h"
 
 namespace ingot::cpu {
 namespace {
@@ -22,14 +22,21 @@ struct Partition {
   Size size, parts;
 };
 
+bool isTransposed(Operation *op, unsigned operand) {
+  auto plain = dyn_cast<MatmulOp>(op);
+  return plain && (operand == 0 ? plain.getTransposeLhs() : plain.getTransposeRhs());
+}
+
 /// A unit is one tile of rows against a group of panels, which is the width of the tiling's block.
 class MatmulSchedule {
 public:
-  MatmulSchedule(const KernelFrame &frame, MatmulOp op)
-      : frame(frame), b(frame.b), op(op), type(dtypeOf(op.getType())), tile(RegisterTile::of(op)),
-        shape(sizesOf(op)), batches(shape.dropBack(2).product()), rows(shape[shape.size() - 2]),
-        columns(shape.back()), depth(op.getDepth()), rowTiles(ceilDiv(rows, tile.rows)),
-        panels(ceilDiv(columns, tile.columns)),
+  MatmulSchedule(const KernelFrame &frame, Operation *op)
+      : frame(frame), b(frame.b), op(op), transposesLhs(isTransposed(op, 0)),
+        transposesRhs(isTransposed(op, 1)), type(dtypeOf(op->getResult(0))),
+        tile(RegisterTile::of(op)), shape(sizesOf(op->getResult(0))),
+        batches(shape.dropBack(2).product()), rows(shape[shape.size() - 2]), columns(shape.back()),
+        depth(sizesOf(op->getOperand(0)).takeBack(2)[!transposesLhs]),
+        rowTiles(ceilDiv(rows, tile.rows)), panels(ceilDiv(columns, tile.columns)),
         groups(Partition::of(panels, attr::tiling.get(op).getBlock()[1] / tile.columns)),
         blocks(Partition::evenly(rowTiles, attr::tiling.get(op).getBlock()[0] / tile.rows)) {}
 
@@ -74,7 +81,7 @@ private:
   bool hasLongEpilogue() const {
     return llvm::any_of(*op->getBlock(), [](Operation &each) { return each.hasTrait<IsCostly>(); });
   }
-  DType sumType() const { return type == DType::F64 ? type : DType::F32; }
+  DType sumType() const { return byteSizeOf(type) < 4 ? DType::F32 : type; }
 
   Indices indexOf(const Index &batch, const Index &row, const Index &column,
                   bool transposed = false) {
@@ -84,7 +91,7 @@ private:
   }
 
   Value left(const Index &batch, const Index &row, const Index &k) {
-    return b.read(op.getLhs(), indexOf(batch, row, k, op.getTransposeLhs()));
+    return b.read(op->getOperand(0), indexOf(batch, row, k, transposesLhs));
   }
 
   /// Weights have been idle since the last run, so all but the smallest are worth fetching ahead.
@@ -200,7 +207,7 @@ private:
       Value element;
       b.onLanesBelow(firstColumn + column, columns, [&] {
         element =
-            b.read(op.getRhs(), indexOf(unit.batch, k, firstColumn + column, op.getTransposeRhs()));
+            b.read(op->getOperand(1), indexOf(unit.batch, k, firstColumn + column, transposesRhs));
       });
       return element;
     };
@@ -221,23 +228,30 @@ private:
     auto finish = [&](const Index &row, const Index &column, Value sum) {
       Indices at = indexOf(unit.batch, row, firstColumn + column);
       b.onLanesBelow(firstColumn + column, columns, [&] {
-        b.provide(op, at, b.round(sum, type));
+        b.provide(op->getResult(0), at, b.round(sum, type));
         frame.storeResults(at, shape);
       });
+    };
+    auto buildSums = [&](const TileAccess &access) {
+      auto words = dyn_cast<WordMatmulOp>(op);
+      if (!words)
+        return buildTile(b, type, size, depthLoops, access);
+      Indices at = delinearize(unit.batch, shape.dropBack(2));
+      at.push_back(panel);
+      buildWordTile(b, words, size, depthLoops, at, access);
     };
     prefetchEpilogue(unit.batch, these.first, firstColumn, size);
     if (!hasLongEpilogue()) {
       auto atOnce = [&](int64_t row, const Index &column, Value sum) {
         finish(these[row], column, sum);
       };
-      return buildTile(b, type, size, depthLoops,
-                       {readLeft, readRight, prefetch, atOnce, these.wanted});
+      return buildSums({readLeft, readRight, prefetch, atOnce, these.wanted});
     }
 
     auto setAside = [&](int64_t row, const Index &column, Value sum) {
       b.store(frame.scratch, sumType(), column + row * tile.columns, sum);
     };
-    buildTile(b, type, size, depthLoops, {readLeft, readRight, prefetch, setAside});
+    buildSums({readLeft, readRight, prefetch, setAside});
     auto finishRow = [&](const Index &row) {
       Index whole = these.wanted ? b.bind(b.scalarOf(these.first + row), rows) : these.first + row;
       for (int64_t first = 0, width = 0; first < size.columns; first += width) {
@@ -257,7 +271,8 @@ private:
 
   const KernelFrame &frame;
   LoopBuilder &b;
-  MatmulOp op;
+  Operation *op;
+  bool transposesLhs, transposesRhs;
   DType type;
   RegisterTile tile;
   Sizes shape;
@@ -269,7 +284,7 @@ private:
 
 } // namespace
 
-Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op) {
+Workload scheduleMatmul(const KernelFrame &frame, Operation *op) {
   return MatmulSchedule(frame, op).build();
 }
 

@@ -26,7 +26,7 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
   case Schedule::Norm:
     return scheduleNorm(frame, findScheduled<ReduceOp>(body, schedule));
   case Schedule::Matmul:
-    return scheduleMatmul(frame, findScheduled<MatmulOp>(body, schedule)[0]);
+    return scheduleMatmul(frame, findScheduled<Fusable>(body, schedule)[0]);
   case Schedule::Winograd:
     return scheduleWinograd(frame, findScheduled<WinogradOp>(body, schedule)[0]);
   case Schedule::Depthwise:

@@ -40,7 +40,8 @@ std::optional<Workload> scheduleTranspose(const KernelFrame &frame, const Sizes 
                                           function_ref<Workload()> otherwise);
 /// These five obey the tilings of their ops.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
-Workload scheduleMatmul(const KernelFrame &frame, MatmulOp op);
+/// For `ingot.matmul` and `ingot.word_matmul`.
+Workload scheduleMatmul(const KernelFrame &frame, Operation *op);
 Workload scheduleBlockMatmul(const KernelFrame &frame, BlockMatmulOp op);
 Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
 Workload scheduleAttention(const KernelFrame &frame, MatmulOp scores, RowSoftmaxOp softmax,

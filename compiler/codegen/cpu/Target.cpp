@@ -9,7 +9,7 @@
 
 namespace ingot::cpu {
 
-Expected<Target> Target::lookUp(StringRef cpu, bool multipliesBytes) {
+Expected<Target> Target::lookUp(StringRef cpu, NarrowProducts narrow) {
   Target target{cpu.str()};
   llvm::StringMap<bool> has;
   auto arm = cpu == "generic" ? std::nullopt : llvm::AArch64::parseCpu(cpu);
@@ -33,7 +33,10 @@ Expected<Target> Target::lookUp(StringRef cpu, bool multipliesBytes) {
   // A CPU with AVX-512 needs the dot instruction in that width, and no other.
   has["avxvnni"] &= !has.lookup("avx512f");
   for (StringRef name : {"avx512vnni", "avxvnni", "dotprod"})
-    has[name] &= multipliesBytes;
+    has[name] &= narrow.bytes;
+  // Intel's CPUs have the instruction too, but are no faster with it than in float32.
+  target.hasBf16Dot = has["avx512bf16"] &=
+      narrow.bf16 && StringRef(target.name).starts_with("znver");
   for (auto [bit, feature] : llvm::enumerate(abi::cpuFeatures))
     target.features |= static_cast<uint64_t>(has.lookup(feature.name)) << bit;
 
@@ -56,7 +59,7 @@ Expected<Target> Target::lookUp(StringRef cpu, bool multipliesBytes) {
 }
 
 Expected<std::vector<std::string>> Target::choose(StringRef system, ArrayRef<std::string> cpus,
-                                                  bool multipliesBytes) {
+                                                  NarrowProducts narrow) {
   llvm::Triple triple(llvm::Triple::normalize(system));
   bool isArm = triple.getArch() == llvm::Triple::aarch64;
   if (!(isArm || triple.getArch() == llvm::Triple::x86_64) || !triple.isOSLinux() ||
@@ -68,7 +71,7 @@ Expected<std::vector<std::string>> Target::choose(StringRef system, ArrayRef<std
   std::vector<std::string> chosen;
   DenseSet<uint64_t> seen;
   for (const std::string &cpu : cpus) {
-    Expected<Target> target = lookUp(cpu, multipliesBytes);
+    Expected<Target> target = lookUp(cpu, narrow);
     if (!target)
       return target.takeError();
     if (target->isArm != isArm)

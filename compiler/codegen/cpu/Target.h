@@ -7,18 +7,23 @@ namespace ingot::cpu {
 
 constexpr llvm::StringLiteral x86Baseline = "x86-64", armBaseline = "armv8-a";
 
+/// The narrow types that a model multiplies. Other code should not need the extensions for those.
+struct NarrowProducts {
+  bool bytes = false, bf16 = false;
+};
+
 /// A CPU to generate code for.
 struct Target {
   /// `native`, `armv8-a`, or a CPU as LLVM names it: `x86-64-v3`, `znver3`, `neoverse-n1`.
-  /// Code that multiplies no bytes should not need the extensions for that, so it has none.
-  static Expected<Target> lookUp(StringRef cpu, bool multipliesBytes = false);
+  static Expected<Target> lookUp(StringRef cpu, NarrowProducts narrow = {});
   /// What `--target` and `--cpu` ask for, as names for `lookUp`; one for each set of features.
   static Expected<std::vector<std::string>> choose(StringRef system, ArrayRef<std::string> cpus,
-                                                   bool multipliesBytes);
+                                                   NarrowProducts narrow);
 
   /// What `select` and the schedules are told.
   CpuAttr describe(MLIRContext *context) const {
-    return CpuAttr::get(context, vectorBytes, vectorRegisters, hasFma, cacheBytes, byteDot);
+    return CpuAttr::get(context, vectorBytes, vectorRegisters, hasFma, cacheBytes, byteDot,
+                        hasBf16Dot);
   }
   /// The names of `features`.
   SmallVector<StringRef> featureNames() const;
@@ -35,7 +40,7 @@ struct Target {
   uint64_t features = 0;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
-  bool hasFma = false;
+  bool hasFma = false, hasBf16Dot = false;
   ByteDot byteDot = ByteDot::None;
   /// A core's own cache; the least that CPUs with this vector width have.
   int64_t cacheBytes = 256 << 10;

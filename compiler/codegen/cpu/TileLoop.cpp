@@ -6,8 +6,8 @@ namespace ingot::cpu {
 
 constexpr int64_t mostStepsPerIteration = 4;
 
-void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth,
-               const TileAccess &access) {
+Values loopOverSum(LoopBuilder &b, const Sizes &depth, const Values &first,
+                   const TileAccess &access, function_ref<void(const Index &, Values &)> addStep) {
   // A few steps are written out in each iteration, which spreads the loop's own instructions.
   Sizes extents = depth;
   if (extents.empty())
@@ -16,39 +16,32 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth
   while (!extents.back().isMultipleOf(steps))
     --steps;
   extents.back() /= steps;
-
-  // One value for each register: LLVM would round a wider vector up to a power of two.
-  int64_t lanes = b.target.getLanes(type), vectors = ceilDiv(size.columns, lanes);
-  auto forVectors = [&](function_ref<void(int64_t, const Index &)> body) {
-    for (int64_t vector = 0; vector < vectors; ++vector)
-      b.onLanes(std::min(lanes, size.columns - vector * lanes),
-                [&](const Index &lane) { body(vector, lane + vector * lanes); });
-  };
   auto iteration = [&](ArrayRef<Index> at, ValueRange carried) {
     Values sums = carried;
     for (int64_t step = 0; step < steps; ++step) {
-      Index k = linearize(at, extents) * steps + step;
       access.prefetch({linearize(at, extents), step, steps});
-      Values panelRow;
-      forVectors(
-          [&](int64_t, const Index &column) { panelRow.push_back(access.right(k, column)); });
-      for (int64_t row = 0; row < size.rows; ++row) {
-        forVectors([&](int64_t vector, const Index &) {
-          Value &sum = sums[row * vectors + vector];
-          sum = b.multiplyAdd(access.left(row, k), panelRow[vector], sum);
-        });
-      }
+      addStep(linearize(at, extents) * steps + step, sums);
     }
     return sums;
   };
+  return b.loops(extents, first, iteration, /*mostWrittenOut=*/1);
+}
 
-  Values sums;
-  for (int64_t row = 0; row < size.rows; ++row)
-    forVectors([&](int64_t, const Index &) { sums.push_back(b.real(type, 0)); });
-  sums = b.loops(extents, sums, iteration, /*mostWrittenOut=*/1);
+/// One value for each register: LLVM would round a wider vector up to a power of two.
+void forRegisters(LoopBuilder &b, DType type, int64_t columns,
+                  function_ref<void(int64_t, const Index &)> body) {
+  int64_t lanes = b.target.getLanes(type);
+  for (int64_t vector = 0; vector * lanes < columns; ++vector)
+    b.onLanes(std::min(lanes, columns - vector * lanes),
+              [&](const Index &lane) { body(vector, lane + vector * lanes); });
+}
+
+void finishTile(LoopBuilder &b, DType type, RegisterTile size, ValueRange sums,
+                const TileAccess &access) {
+  int64_t vectors = std::ssize(sums) / size.rows;
   for (int64_t row = 0; row < size.rows; ++row) {
     auto finish = [&] {
-      forVectors([&](int64_t vector, const Index &column) {
+      forRegisters(b, type, size.columns, [&](int64_t vector, const Index &column) {
         access.finish(row, column, sums[row * vectors + vector]);
       });
     };
@@ -57,6 +50,27 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth
     else
       finish();
   }
+}
+
+void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth,
+               const TileAccess &access) {
+  auto addStep = [&](const Index &k, Values &sums) {
+    Values panelRow;
+    forRegisters(b, type, size.columns, [&](int64_t, const Index &column) {
+      panelRow.push_back(access.right(k, column));
+    });
+    for (int64_t row = 0; row < size.rows; ++row) {
+      forRegisters(b, type, size.columns, [&](int64_t vector, const Index &) {
+        Value &sum = sums[row * panelRow.size() + vector];
+        sum = b.multiplyAdd(access.left(row, k), panelRow[vector], sum);
+      });
+    }
+  };
+  Values zeros;
+  for (int64_t row = 0; row < size.rows; ++row)
+    forRegisters(b, type, size.columns,
+                 [&](int64_t, const Index &) { zeros.push_back(b.real(type, 0)); });
+  finishTile(b, type, size, loopOverSum(b, depth, zeros, access, addStep), access);
 }
 
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,

@@ -24,6 +24,17 @@ struct TileAccess {
   Value wantedRows;
 };
 
+/// Calls `addStep` for each `k` of the nested loops `depth`, and gives the last sums.
+Values loopOverSum(LoopBuilder &b, const Sizes &depth, const Values &first,
+                   const TileAccess &access,
+                   function_ref<void(const Index &k, Values &sums)> addStep);
+/// Runs `body` on the lanes of each register of a row of `columns`.
+void forRegisters(LoopBuilder &b, DType type, int64_t columns,
+                  function_ref<void(int64_t vector, const Index &column)> body);
+/// Hands on the sums of a tile, whose registers are in row-major order.
+void finishTile(LoopBuilder &b, DType type, RegisterTile size, ValueRange sums,
+                const TileAccess &access);
+
 /// Builds the sums of a tile of `size` over the nested loops `depth`.
 void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth,
                const TileAccess &access);

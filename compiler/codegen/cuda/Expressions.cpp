@@ -154,6 +154,8 @@ std::optional<Expression> spell(Operation *op, ArrayRef<Expression> operands) {
     return Expression{"-" + operands[0].within(Primary), Unary};
   if (isa<arith::ExtSIOp, arith::SIToFPOp>(op))
     return call(spell(type), call("asSigned", operands));
+  if (isa<arith::BitcastOp>(op))
+    return call(type.isF32() ? "__uint_as_float" : "__float_as_uint", operands);
   if (isa<arith::FPToSIOp>(op))
     return call(spell(type), call(type.isInteger(64) ? "i64" : "int", operands));
   if (isa<arith::ExtUIOp, arith::UIToFPOp, arith::TruncIOp, arith::ExtFOp, arith::TruncFOp>(op))

@@ -1,6 +1,6 @@
 #include "compiler/frontend/json/Operators.h"
 
-#include "ops/compose/Idioms.h"
+#include "ops/compose/Quantized.h"
 
 namespace ingot::json {
 
@@ -185,9 +185,13 @@ Expr expandConvolution(Node &n) {
   if (!std::is_same_v<Op, ConvFilterOp> && shape.size() == filter.size() && filter.size() > 2)
     shape.back() = std::is_same_v<Op, ConvOp> ? filter.dropBack().back() * n.integer("groups", 1)
                                               : filter.back();
-  return n.b.createAs<Op>(n[0].dtype(), n.sizes("shape"), n[0].conform(shape), n[1],
-                          perAxis("strides", 1), perAxis("dilations", 1), perAxis("pad_before", 0),
-                          perAxis("pad_after", 0), n.integer("groups", 1));
+  ConvWindow window{perAxis("strides", 1),   perAxis("dilations", 1), perAxis("pad_before", 0),
+                    perAxis("pad_after", 0), n.integer("groups", 1),  n.integer("zero_point")};
+  Expr first = n[0].conform(shape);
+  if (std::is_same_v<Op, ConvOp>)
+    return conv(first, n[1], window);
+  return (std::is_same_v<Op, ConvFilterOp> ? convFilter : convTranspose)(first, n[1], window,
+                                                                         n.sizes("shape"));
 }
 
 Expr expandSoftmax(Node &n) { return n.b.create<SoftmaxOp>(n[0], n.axes(-1), n.has("logarithm")); }
@@ -262,7 +266,8 @@ std::vector<Operator> listOperators() {
                                          list("pad_before"),
                                          list("pad_after"),
                                          {"groups", Kind::Integer}};
-  SmallVector<Parameter, 0> windowAndShape = window;
+  SmallVector<Parameter, 0> windowAndShape = window, windowAndZero = window;
+  windowAndZero.push_back({"zero_point", Kind::Integer});
   windowAndShape.push_back(shape);
   auto ofOneType = [](Operator definition, size_t first, size_t end) {
     definition.firstOfOneType = first;
@@ -316,7 +321,7 @@ std::vector<Operator> listOperators() {
       {"overlap_add", 1, expandOverlapAdd, {shape, list("strides")}},
       {"reduce", 1, expandReduce, {{"kind", Kind::Reduction, required}, axes, flag("first_wins")}},
       {"matmul", 2, expandMatmul, {flag("transpose_lhs"), flag("transpose_rhs")}},
-      {"conv", 2, expandConvolution<ConvOp>, window},
+      {"conv", 2, expandConvolution<ConvOp>, windowAndZero},
       {"conv_transpose", 2, expandConvolution<ConvTransposeOp>, windowAndShape},
       {"conv_filter", 2, expandConvolution<ConvFilterOp>, windowAndShape},
       {"softmax", 1, expandSoftmax, {axes, flag("logarithm")}},
@@ -345,6 +350,9 @@ std::vector<Operator> listOperators() {
        1,
        [](Node &n) { return n.b.create<RoundBlocksOp>(n[0], n.integer("block")); },
        {{"block", Kind::Integer, required}}},
+      ofOneType({"quantize", 3, [](Node &n) { return quantize(n[0], n[1], n[2]); }}, 0, 2),
+      ofOneType({"dequantize", 3, [](Node &n) { return dequantize(n[0], n[1], n[2]); }}, 0, 0),
+      ofOneType({"nearest", 2, [](Node &n) { return apply<NearestOp>(n[0], n[1]); }}, 0, 0),
       {"scan", 1, expandScan, {{"kind", Kind::Reduction}, axis}},
       {"argsort", 1, expandArgsort, {axis, flag("descending"), {"count", Kind::Size}}},
       nms("nms"),

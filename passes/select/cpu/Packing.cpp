@@ -3,23 +3,13 @@
 #include "ops/compose/ConvViews.h"
 #include "ops/dialect/Ops.h"
 #include "passes/select/cpu/Winograd.h"
+#include "passes/select/cpu/WordProducts.h"
 
 namespace ingot::cpu {
 
-int64_t choosePanelWidth(const Product &product, CpuAttr target) {
-  auto [type, rows, depth, columns, batches] = product;
-  RegisterTile tile = RegisterTile::choose(product, target);
-  // A single tile of rows is as fast as its weights arrive, and a core fetches several streams
-  // faster than one. So each of its registers gets a panel of its own.
-  bool isStreamed =
-      rows.max() <= tile.rows &&
-      (batches * depth * columns).typical() * byteSizeOf(type) > target.getCacheBytes();
-  return isStreamed ? std::min(tile.columns, cacheLineBytes / byteSizeOf(type)) : tile.columns;
-}
-
 PackingAttr packWhole(const Product &product, CpuAttr target) {
   return PackingAttr::get(target.getContext(), choosePanelWidth(product, target), /*parts=*/1,
-                          /*winograd_tile=*/0);
+                          /*winograd_tile=*/0, /*in_words=*/false);
 }
 
 namespace {
@@ -32,7 +22,8 @@ PackingChoice packInParts(Product product, int64_t parts, CpuAttr target) {
   product.batches *= parts;
   product.depth /= parts;
   int64_t width = choosePanelWidth(product, target);
-  return {PackingAttr::get(target.getContext(), width, parts, /*winograd_tile=*/0),
+  return {PackingAttr::get(target.getContext(), width, parts, /*winograd_tile=*/0,
+                           /*in_words=*/!isFloat(product.type)),
           (product.batches * product.depth * roundUp(product.columns, width)).typical(),
           product.rows.typical()};
 }
@@ -67,7 +58,7 @@ int64_t chooseConvParts(const ConvGeometry &g, const Product &sizes) {
 
 PackingChoice packConv(const ConvGeometry &g, DType type, bool isFixed, bool allowsWinograd,
                        CpuAttr target) {
-  if (isDepthwise(g))
+  if (g.isDepthwise())
     return {};
   Product sizes{type, g.windowCount(), product(ArrayRef(g.filter).drop_back()),
                 g.featuresPerGroup(), g.groups};
@@ -86,12 +77,16 @@ PackingChoice packConv(const ConvGeometry &g, DType type, bool isFixed, bool all
 PackingChoice choosePacking(Operation *contraction, bool isFixed, bool allowsWinograd) {
   CpuAttr target = getCpu(contraction);
   DType type = dtypeOf(contraction->getResult(0));
+  if (std::optional<Product> words = findProductInWords(contraction, isFixed, allowsWinograd))
+    return packInParts(*words, /*parts=*/1, target);
+  if (!isFloat(type))
+    return {};
   if (auto op = dyn_cast<MatmulOp>(contraction))
     return packMatmul(op, isFixed, target);
   if (auto op = dyn_cast<ConvOp>(contraction))
     return packConv(op.getGeometry(), type, isFixed, allowsWinograd, target);
   auto op = dyn_cast<ConvTransposeOp>(contraction);
-  if (!op || isDepthwise(op.getGeometry()))
+  if (!op || op.getGeometry().isDepthwise())
     return {};
   ConvGeometry g = op.getGeometry();
   if (std::optional<ConvGeometry> forward = asForwardConv(g))

@@ -11,12 +11,6 @@ namespace ingot::cpu {
 /// With more rows, the partial sums of a product in parts cost more than the parts save.
 constexpr int64_t mostRowsInParts = 512;
 
-/// Then neighbouring features read neighbouring channels, and share no product.
-inline bool isDepthwise(const ConvGeometry &g) {
-  return g.groups > 1 && g.channelsPerGroup() == 1 && g.featuresPerGroup() == 1;
-}
-
-int64_t choosePanelWidth(const Product &product, CpuAttr target);
 /// Panels that span the whole sum.
 PackingAttr packWhole(const Product &product, CpuAttr target);
 

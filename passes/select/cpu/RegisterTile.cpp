@@ -49,7 +49,7 @@ RegisterTile RegisterTile::widest(int64_t height, const Size &columns, DType typ
 
 RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
                                   function_ref<bool(int64_t)> suits) {
-  auto [type, rows, depth, columns, batches] = product;
+  auto [type, rows, depth, columns, batches, splitsWords] = product;
   int64_t lanes = target.getLanes(type);
   std::optional<RegisterTile> best;
   for (int64_t width = lanes; width <= widest(1, columns, type, target).columns; width += lanes) {
@@ -60,6 +60,8 @@ RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
       // A panel that several tiles read must stay in the core's own cache.
       bool overflows = width > 2 * lanes && height < rows.max() &&
                        4 * depth.typical() * width * byteSizeOf(type) > 3 * target.getCacheBytes();
+      // Both halves of each vector of the panel and of a row's word, a product and a mask.
+      overflows |= splitsWords && (height + 2) * (width / lanes) + 4 > target.getVectorRegisters();
       if (!best ||
           (!overflows && width <= widest(height, columns, type, target).columns &&
            tile.cycles(rows, columns, type, target) < best->cycles(rows, columns, type, target)))
@@ -67,6 +69,25 @@ RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
     }
   }
   return best.value_or(RegisterTile{1, lanes});
+}
+
+int64_t choosePanelWidth(const Product &product, CpuAttr target) {
+  auto [type, rows, depth, columns, batches, splitsWords] = product;
+  RegisterTile tile = RegisterTile::choose(product, target);
+  // A single tile of rows is as fast as its weights arrive, and a core fetches several streams
+  // faster than one. So each of its registers gets a panel of its own.
+  bool isStreamed =
+      rows.max() <= tile.rows &&
+      (batches * depth * columns).typical() * byteSizeOf(type) > target.getCacheBytes();
+  return isStreamed ? std::min(tile.columns, cacheLineBytes / byteSizeOf(type)) : tile.columns;
+}
+
+RegisterTile RegisterTile::chooseForPanels(const Product &product, int64_t width, CpuAttr target) {
+  // Panels that were cut for another reader need a tile that lines up with them.
+  bool areOwn = width == choosePanelWidth(product, target);
+  return choose(product, target, [&](int64_t columns) {
+    return areOwn || columns % width == 0 || width % columns == 0;
+  });
 }
 
 RegisterTile RegisterTile::of(Operation *op) {

@@ -16,6 +16,8 @@ struct Product {
 
   DType type;
   Size rows, depth, columns, batches = 1;
+  /// Whether each word of bytes may have to be split into two registers of 16-bit factors.
+  bool splitsWords = false;
 };
 
 /// A block of the result that stays in registers while the sum runs. Each step of the sum loads
@@ -25,6 +27,8 @@ struct RegisterTile {
   /// tells which numbers of columns it may have.
   static RegisterTile choose(const Product &product, CpuAttr target,
                              function_ref<bool(int64_t columns)> suits = {});
+  /// The fastest that can read panels of `width` columns.
+  static RegisterTile chooseForPanels(const Product &product, int64_t width, CpuAttr target);
   /// The widest tile of `height` rows that fits the registers and is of use for `columns`.
   static RegisterTile widest(int64_t height, const Size &columns, DType type, CpuAttr target);
   /// That of its tiling.
@@ -39,6 +43,8 @@ struct RegisterTile {
 
   int64_t rows, columns;
 };
+
+int64_t choosePanelWidth(const Product &product, CpuAttr target);
 
 /// Gives `op` the schedule `matmul`, with blocks of `tile` that suit the caches.
 void setMatmulTiling(Operation *op, const Product &product, RegisterTile tile, CpuAttr target);

@@ -5,6 +5,7 @@
 #include "passes/select/cpu/Passes.h"
 #include "passes/select/cpu/TiledProducts.h"
 #include "passes/select/cpu/Winograd.h"
+#include "passes/select/cpu/WordProducts.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -36,6 +37,8 @@ public:
   }
 
   Expr operator()(MatmulOp op) {
+    if (isInWords())
+      return multiplyInWords(b, op, packing, hasFixedWeights);
     constexpr int64_t fewRows = 4;
     int64_t rank = op.getType().getRank();
     Size rows = sizesOf(op)[rank - 2], columns = sizesOf(op).back();
@@ -64,6 +67,10 @@ public:
   }
 
   Expr operator()(ConvOp op) {
+    if (isInWords())
+      return multiplyInWords(b, op, packing, hasFixedWeights);
+    if (!packing && !op.getGeometry().isDepthwise())
+      return {};
     return convolve(b(op.getImage()), b(op.getFilter()), op.getGeometry());
   }
 
@@ -71,18 +78,20 @@ public:
     ConvGeometry g = op.getGeometry();
     if (std::optional<ConvGeometry> forward = asForwardConv(g))
       return convolve(b(op.getFeatures()), mirrorFilter(b(op.getFilter()), g), *forward);
-    return isDepthwise(g)
+    return g.isDepthwise()
                ? Expr()
                : tiledConvTranspose(b(op.getFeatures()), b(op.getFilter()), g, packing, target);
   }
 
   Expr operator()(ConvFilterOp op) {
     ConvGeometry g = op.getGeometry();
-    return isDepthwise(g) ? Expr()
-                          : tiledConvFilter(b(op.getImage()), b(op.getFeatures()), g, target);
+    return g.isDepthwise() ? Expr()
+                           : tiledConvFilter(b(op.getImage()), b(op.getFeatures()), g, target);
   }
 
 private:
+  bool isInWords() const { return packing && packing.getInWords(); }
+
   /// With a small batch and a large weight that is being trained, packing the batch and turning the
   /// result back moves less than packing the weight.
   bool isCheaperTransposed(MatmulOp op) const {
@@ -93,7 +102,7 @@ private:
   }
 
   Expr convolve(Expr image, Expr filter, const ConvGeometry &g) {
-    if (isDepthwise(g))
+    if (g.isDepthwise())
       return depthwiseConv(image, filter, g, target);
     if (packing.getWinogradTile() != 0)
       return winogradConv(image, filter, g, packing, target);

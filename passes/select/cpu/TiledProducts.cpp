@@ -61,12 +61,8 @@ static Expr multiplyTiles(Expr lhs, Expr rhs, std::optional<int64_t> panelWidth,
   if (result.builder().failed())
     return result;
   Product sizes = Product::of(lhs, rhs.sizes().back());
-  RegisterTile tile = RegisterTile::choose(sizes, target);
-  // Panels that were cut for another reader need a tile that lines up with them.
-  if (panelWidth && panelWidth != choosePanelWidth(sizes, target))
-    tile = RegisterTile::choose(sizes, target, [&](int64_t columns) {
-      return columns % *panelWidth == 0 || *panelWidth % columns == 0;
-    });
+  RegisterTile tile = panelWidth ? RegisterTile::chooseForPanels(sizes, *panelWidth, target)
+                                 : RegisterTile::choose(sizes, target);
   setMatmulTiling(result.value().getDefiningOp(), sizes, tile, target);
   return result;
 }

@@ -63,10 +63,10 @@ static Product describeBlock(const ConvGeometry &g, int64_t tile) {
   return {DType::F32, tiles >= manyBlocks * wanted ? wanted : even, channels, features};
 }
 
-/// For fixed sizes. `tile` is 0 for the direct algorithm.
-static double estimateConvCycles(const ConvGeometry &g, int64_t tile, bool hasFixedFilter,
-                                 CpuAttr target) {
+double estimateConvCycles(ConvGeometry g, int64_t tile, bool hasFixedFilter, CpuAttr target) {
   constexpr double weightBytesPerCycle = 5, cyclesPerTransformedVector = 4.5, cyclesPerTile = 12;
+  for (Size &size : g.features)
+    size = std::max<int64_t>(size.typical(), 1);
   int64_t channels = g.channelCount(), features = g.featureCount();
   int64_t rows = g.windowCount().constant(), passes = 1, products = product(g.taps());
   double transforms = 0;
@@ -97,12 +97,7 @@ std::optional<int64_t> chooseWinogradTile(const ConvGeometry &g, bool hasFixedFi
   if (g.strides != ones || g.dilations != ones || g.groups != 1 || g.taps()[0] != g.taps()[1] ||
       (g.taps()[0] != 3 && g.taps()[0] != 5))
     return std::nullopt;
-  ConvGeometry usual = g;
-  for (Size &size : usual.features)
-    size = std::max<int64_t>(size.typical(), 1);
-  auto cyclesOf = [&](int64_t tile) {
-    return estimateConvCycles(usual, tile, hasFixedFilter, target);
-  };
+  auto cyclesOf = [&](int64_t tile) { return estimateConvCycles(g, tile, hasFixedFilter, target); };
   int64_t best = 0;
   for (int64_t side : {4, 6})
     if (int64_t tile = side + 1 - g.taps()[0]; cyclesOf(tile) < cyclesOf(best))
@@ -112,7 +107,7 @@ std::optional<int64_t> chooseWinogradTile(const ConvGeometry &g, bool hasFixedFi
 
 PackingAttr chooseWinogradPacking(const ConvGeometry &g, int64_t tile, CpuAttr target) {
   int64_t width = RegisterTile::choose(describeBlock(g, tile), target).columns;
-  return PackingAttr::get(target.getContext(), width, /*parts=*/1, tile);
+  return PackingAttr::get(target.getContext(), width, /*parts=*/1, tile, /*in_words=*/false);
 }
 
 Expr winogradConv(Expr image, Expr filter, const ConvGeometry &g, PackingAttr packing,

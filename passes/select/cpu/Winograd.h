@@ -19,6 +19,8 @@ using Polynomial = SmallVector<double>;
 /// The product of (y - p^2) over the `points` other than `skipped`.
 Polynomial vanishingAt(ArrayRef<double> points, double skipped = 0);
 
+/// In float32, with one group, and at typical sizes. `tile` is 0 for the direct algorithm.
+double estimateConvCycles(ConvGeometry g, int64_t tile, bool hasFixedFilter, CpuAttr target);
 /// The tile that is estimated to be fastest; none if the direct algorithm is, or if none applies.
 std::optional<int64_t> chooseWinogradTile(const ConvGeometry &g, bool hasFixedFilter,
                                           CpuAttr target);

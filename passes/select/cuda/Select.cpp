@@ -177,6 +177,9 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
     if (failed(refuseRanges(getOperation())))
       return signalPassFailure();
     for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cuda)) {
+      // Tiles are for floats, so products of bytes go element by element.
+      if (op->hasTrait<IsContraction>() && !isFloat(dtypeOf(op->getResult(0))))
+        continue;
       if (prefersLibrary(op)) {
         setTiling(op, Schedule::Cublas);
         continue;
@@ -196,7 +199,7 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
     }
     for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cuda))
       if (ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
-          isa<MatmulOp>(op) && !isLibrary(getSchedule(op)) &&
+          isa<MatmulOp>(op) && !isLibrary(getSchedule(op)) && isFloat(dtypeOf(op->getResult(0))) &&
           cuda::suitsTiles(shape[shape.size() - 2], shape.back()))
         MatmulTile::choose(shape, dtypeOf(op->getResult(0))).attachTo(op);
   }

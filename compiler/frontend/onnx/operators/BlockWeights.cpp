@@ -6,7 +6,7 @@
 namespace ingot::onnx {
 namespace {
 
-enum NBitsInput : uint8_t { Factor, Codes, Scales, ZeroPoints, GroupIndices, Addend };
+enum NBitsInput : uint8_t { Factor, PackedCodes, Scales, ZeroPoints, GroupIndices, Addend };
 
 /// Files have some of these tensors flat.
 Expr asShape(Node &n, size_t input, const Sizes &shape, StringRef name) {
@@ -40,7 +40,7 @@ Results expandMatMulNBits(Node &n) {
   int64_t blocks = ceilDiv(depth, block);
   if (!n.hasShape(Factor, Sizes::join({rows, depth})) || !n.hasShape(Addend, columns))
     return {};
-  Expr codes = asShape(n, Codes, {columns, blocks, block * bits / 8}, "B");
+  Expr codes = asShape(n, PackedCodes, {columns, blocks, block * bits / 8}, "B");
   Expr scales = asShape(n, Scales, {columns, blocks}, "scales");
   Expr zeroPoints = readZeroPoints(n, columns, blocks, bits);
   Expr weights = n.b.create<DecodeOp>(codes, scales, zeroPoints, bits);

@@ -30,7 +30,10 @@ Expr addBias(Node &n, Expr channelsLast) {
 }
 
 Results expandConv(Node &n) {
-  Expr y = convolve(n, n[0], n[1]);
+  auto [image, window] = readConvolution(n, n[1]);
+  if (!n.ok())
+    return {};
+  Expr y = conv(image, toFilter(n[1]), window);
   return n.ok() ? fromChannelsLast(addBias(n, y)) : Results();
 }
 
@@ -99,9 +102,10 @@ Results expandCol2Im(Node &n) {
 
 } // namespace
 
-Expr convolve(Node &n, Expr x, Expr weight) {
+std::pair<Expr, ConvWindow> readConvolution(Node &n, Expr weight, Expr fill) {
+  Expr x = n[0];
   if (!haveEqualRanks(n, x, weight))
-    return x;
+    return {x, {}};
   Window window(n, weight.shape().drop_front(2));
   auto [before, after] = window.findPadding(x.sizes().dropFront(2));
   Expr image = toChannelsLast(withChannels(x, weight.sizes()[1] * window.groups));
@@ -109,8 +113,8 @@ Expr convolve(Node &n, Expr x, Expr weight) {
   if (before.isFixed() && after.isFixed())
     std::tie(window.padBefore, window.padAfter) = std::pair(before.shape(), after.shape());
   else
-    image = image.pad(Sizes::join({0, before, 0}), Sizes::join({0, after, 0}));
-  return conv(image, toFilter(weight), window);
+    image = padCodes({image, fill}, Sizes::join({0, before, 0}), Sizes::join({0, after, 0}));
+  return {image, window};
 }
 
 void addConvolutionOperators(OperatorTable &table) {

@@ -90,10 +90,12 @@ Results expandMultiHeadAttention(Node &n) {
   return results;
 }
 
-Results expandProjectingAttention(Node &n) {
-  enum Input : uint8_t { Data, Weights, Bias, Mask, Past, ScoreBias };
+/// `project` multiplies the data by the weights, in at least f32.
+Results projectAndAttend(Node &n, size_t mask, size_t past, size_t scoreBias, DType type,
+                         function_ref<Expr()> project) {
+  enum Input : uint8_t { Data, Weights, Bias };
   int64_t heads = n.positive("num_heads");
-  if (!n.hasRank(Data, 3) || !n.hasRank(Weights, 2) || (n[Past] && !n.hasRank(Past, 5)))
+  if (!n.hasRank(Data, 3) || !n.hasRank(Weights, 2) || (n[past] && !n.hasRank(past, 5)))
     return {};
   Size columns = n[Weights].sizes()[1];
   Sizes widths =
@@ -103,27 +105,53 @@ Results expandProjectingAttention(Node &n) {
                           "queries, keys and values of " + widths.str()) ||
       !n.hasShape(Bias, columns))
     return {};
-  DType type = n[Data].dtype();
-  Expr projected = broadcastMatmul(n[Data].widened(), n[Weights].widened());
+  Expr projected = project();
   projected = (n[Bias] ? projected + n[Bias].widened() : projected).cast(type);
   auto part = [&](size_t i) {
     Size first = i == 2 ? widths[0] + widths[1] : widths[0] * i;
     return splitHeads(projected.sliceAxis(2, first, widths[i]), heads);
   };
   Expr queries = part(0), keys = part(1), values = part(2), present;
-  if (n[Past] || n.hasOutput(1)) {
+  if (n[past] || n.hasOutput(1)) {
     if (!n.requireEqual(widths[1], widths[2], "a cache needs keys and values of one width"))
       return {};
     present = stack({keys, values}, 0);
   }
-  if (n[Past]) {
-    present = n.b.concat({n[Past], present}, 3);
+  if (n[past]) {
+    present = n.b.concat({n[past], present}, 3);
     keys = unstack(present, 0, 0);
     values = unstack(present, 0, 1);
   }
   Attention::Stages stages =
-      attendWithMasks(n, queries, keys, values, n[Past] ? n[Past].sizes()[3] : 0, Mask, ScoreBias);
+      attendWithMasks(n, queries, keys, values, n[past] ? n[past].sizes()[3] : 0, mask, scoreBias);
   return {mergeHeads(stages.result.cast(type)), present};
+}
+
+Results expandProjectingAttention(Node &n) {
+  enum Input : uint8_t { Data, Weights, Mask = 3, Past, ScoreBias };
+  return projectAndAttend(n, Mask, Past, ScoreBias, n[Data].dtype(), [&] {
+    Expr data = n[Data].widened();
+    return broadcastMatmul(data, n[Weights].widened());
+  });
+}
+
+Results expandQuantizedAttention(Node &n) {
+  enum Input : uint8_t {
+    Data,
+    Weights,
+    DataScale = 3,
+    WeightScale,
+    Mask,
+    DataZero,
+    WeightZero,
+    Past,
+    Absent
+  };
+  return projectAndAttend(n, Mask, Past, Absent, n[DataScale].dtype(), [&] {
+    Codes data{n[Data], n[DataZero] ? n.scalar(DataZero) : Expr()};
+    return multiplyByWeights(n, data, n.scalar(DataScale).cast(DType::F32),
+                             {Weights, WeightScale, WeightZero});
+  });
 }
 
 } // namespace
@@ -131,6 +159,7 @@ Results expandProjectingAttention(Node &n) {
 void addMultiHeadAttentionOperators(OperatorTable &table) {
   table.add("com.microsoft.MultiHeadAttention", expandMultiHeadAttention);
   table.add("com.microsoft.Attention", expandProjectingAttention);
+  table.add("com.microsoft.QAttention", expandQuantizedAttention);
 }
 
 } // namespace ingot::onnx

@@ -10,8 +10,8 @@ namespace {
 
 Pooling readPooling(Node &n) {
   Sizes size = n[0].sizes().dropFront(2);
-  Window window(n, n.kind().starts_with("Global") ? size.shape()
-                                                  : n.sizes("kernel_shape", size.size(), 1));
+  Window window(n, n.kind().contains("Global") ? size.shape()
+                                               : n.sizes("kernel_shape", size.size(), 1));
   Pooling pooling(size.size());
   pooling.taps = window.taps;
   pooling.strides = window.strides;
@@ -73,7 +73,7 @@ Results poolVaryingImage(Node &n) {
   Axes axes = sequence(1, n[0].rank() - 1);
   if (n.kind() == "GlobalMaxPool")
     return fromChannelsLast(n.b.create<ReduceOp>(ReduceKind::Max, x, axes, /*first_wins=*/true));
-  if (n.kind() == "GlobalAveragePool")
+  if (n.kind().ends_with("GlobalAveragePool"))
     return fromChannelsLast(x.mean(axes));
   auto p = static_cast<double>(n.positive("p", 2));
   Expr total = apply<PowOp>(apply<AbsOp>(x.widened()), p).sum(axes);

@@ -14,7 +14,11 @@ enum RecurrentInput : uint8_t {
   SequenceLengths,
   FirstHidden,
   FirstCell,
-  Peepholes
+  Peepholes,
+  WeightScale,
+  WeightZero,
+  RecurrenceScale,
+  RecurrenceZero
 };
 
 struct Activation {
@@ -49,7 +53,8 @@ SmallVector<Activation> readActivations(Node &n, ArrayRef<StringRef> usual, int6
 class Unroller {
 public:
   explicit Unroller(Node &n)
-      : n(n), isLstm(n.kind() == "LSTM"), isGru(n.kind() == "GRU"), isBatchFirst(n.flag("layout")),
+      : n(n), isLstm(n.kind().ends_with("LSTM")), isGru(n.kind() == "GRU"),
+        isBatchFirst(n.flag("layout")),
         direction(n.choice("direction", {"forward", "reverse", "bidirectional"})),
         directions(direction == "bidirectional" ? 2 : 1),
         steps(n.fixed(n[Data].sizes()[isBatchFirst], "its number of steps")),
@@ -119,6 +124,13 @@ private:
         .resetsFirst = isGru && !n.flag("linear_before_reset"),
         .peepholes = n[Peepholes] ? own(Peepholes) : Expr(),
         .couplesGates = isLstm && n.flag("input_forget")};
+    if (n[WeightScale])
+      cell.multiply = [this](Expr x, Expr weight, bool isState) {
+        DynamicCodes codes(x);
+        Expr zeroPoint = unstack(n.zeroPoints(isState ? RecurrenceZero : WeightZero), 0, number);
+        Expr sums = multiplyCodes(codes, {weight.moveAxis(1, 0), zeroPoint}).cast(DType::F32);
+        return sums * (codes.scale * own(isState ? RecurrenceScale : WeightScale));
+      };
     if (n[Bias]) {
       cell.inputBias = own(Bias).sliceAxis(0, 0, units);
       cell.stateBias = own(Bias).sliceAxis(0, units, units);
@@ -151,6 +163,19 @@ private:
   ArrayRef<Activation> activations;
 };
 
+Results expandQuantizedLstm(Node &n) {
+  if (!n.hasRank(Data, 3) || !n.hasRank(Weight, 3) || !n.hasRank(Recurrence, 3))
+    return {};
+  for (RecurrentInput input : {WeightScale, WeightZero, RecurrenceScale, RecurrenceZero})
+    if (!n.hasRank(input, 1, 2) ||
+        !n.hasShape(input,
+                    Sizes{n[Weight].sizes()[0], n[Weight].sizes()[2]}.takeFront(n[input].rank())))
+      return {};
+  for (RecurrentInput input : {Weight, Recurrence})
+    n.data[input] = n[input].moveAxis(2, 1);
+  return Unroller(n).run();
+}
+
 } // namespace
 
 void addRecurrentOperators(OperatorTable &table) {
@@ -158,6 +183,7 @@ void addRecurrentOperators(OperatorTable &table) {
     table.add(name, [](Node &n) {
       return n.hasRank(Data, 3) && n.hasRank(Recurrence, 3) ? Unroller(n).run() : Results();
     });
+  table.add("com.microsoft.DynamicQuantizeLSTM", expandQuantizedLstm);
 }
 
 } // namespace ingot::onnx

@@ -48,6 +48,8 @@ Constants::Constants()
 void Constants::addArgument(BlockArgument argument, const Tensor &value, bool isWeight) {
   origins[argument] = {isWeight && findSpacing(value) ? Source::Counters : Source::Arguments};
   values[argument] = value;
+  if (isWeight)
+    weights.insert(argument);
 }
 
 Constants::Origin Constants::originOf(Value value) {
@@ -64,6 +66,12 @@ Constants::Origin Constants::originOf(Value value) {
         origins[op->getResult(0)] = origin;
       });
   return origins.lookup(value);
+}
+
+std::optional<double> Constants::findUniformWeight(Value value) {
+  if (!weights.contains(value) || countOf(value) == 0 || !llvm::all_equal(values.at(value).reals()))
+    return std::nullopt;
+  return read(value)->real(0);
 }
 
 bool Constants::followsVaryingSizes(Value value, Source allowed) {

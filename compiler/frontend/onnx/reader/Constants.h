@@ -27,6 +27,8 @@ public:
 
   /// None unless `value` follows from no worse than `allowed`, by way of small tensors.
   std::optional<Tensor> evaluate(Value value, Source allowed);
+  /// The one number in all of `value`, if that is a weight. Other weights do not count as read.
+  std::optional<double> findUniformWeight(Value value);
   /// Whether a size that varies, and no data, has a part in `value`.
   bool followsVaryingSizes(Value value, Source allowed);
   /// The elements of such a value. None if they are many, or if their number varies.
@@ -55,6 +57,7 @@ private:
   DenseMap<Value, Origin> origins;
   DenseMap<Value, Tensor> values;
   DenseMap<Value, bool> proved;
+  DenseSet<Value> weights;
 };
 
 /// `tensor` as constants, joined if they differ.

@@ -5,6 +5,11 @@
 namespace ingot::onnx {
 namespace {
 
+constexpr const char *oneScaledInput =
+    "X:byte X_scale:T X_zero_point:byte? Y_scale:T Y_zero_point:byte?";
+constexpr const char *twoScaledInputs = "A:byte A_scale:T A_zero_point:byte? B:byte B_scale:T "
+                                        "B_zero_point:byte? C_scale:T C_zero_point:byte?";
+
 constexpr ContribSchema contribSchemas[] = {
     {"SimplifiedLayerNormalization", "X:T scale:float", "Y inv_std_var!",
      "axis:int? epsilon:float? stash_type:int?"},
@@ -15,6 +20,14 @@ constexpr ContribSchema contribSchemas[] = {
      "qkv_hidden_sizes:ints? do_rotary:int=0 rotary_embedding_dim:int? "
      "past_present_share_buffer:int=0"},
     {"com.microsoft.BiasGelu", "A:T B:T", "C"},
+    {"com.microsoft.DequantizeLinear", "x:int x_scale:T x_zero_point:int?", "y", "axis:int?"},
+    {"com.microsoft.DynamicQuantizeLSTM",
+     "X:T W:byte R:byte B:T? sequence_lens:int? initial_h:T? initial_c:T? P:T? W_scale:T "
+     "W_zero_point:byte R_scale:T R_zero_point:byte",
+     "Y Y_h Y_c",
+     "activation_alpha:floats? activation_beta:floats? activations:strings? clip:float? "
+     "direction:string? hidden_size:int? input_forget:int?"},
+    {"com.microsoft.DynamicQuantizeMatMul", "A:T B:byte b_scale:T b_zero_point:byte? bias:T?", "Y"},
     {"com.microsoft.EmbedLayerNormalization",
      "input_ids:int segment_ids:int? word_embedding:T position_embedding:T segment_embedding:T? "
      "gamma:T beta:T mask:int? position_ids:int?",
@@ -38,6 +51,8 @@ constexpr ContribSchema contribSchemas[] = {
      "qk_output:int=0 sliding_window_cache:int=0 k_quant_type:string=NONE "
      "v_quant_type:string=NONE kv_cache_bit_width:int=0 qk_norm_epsilon:float? "
      "q_norm_epsilon:float? k_norm_epsilon:float?"},
+    {"com.microsoft.MatMulIntegerToFloat",
+     "A:byte B:byte a_scale:T b_scale:T a_zero_point:byte? b_zero_point:byte? bias:T?", "Y"},
     {"com.microsoft.MatMulNBits", "A:T B:int scales:T zero_points:any? g_idx! bias:T?", "Y",
      "K:int N:int block_size:int bits:int? accuracy_level:int? weight_prepacked:int=0"},
     {"com.microsoft.MultiHeadAttention",
@@ -45,6 +60,31 @@ constexpr ContribSchema contribSchemas[] = {
      "past_value:T? past_sequence_length! cache_indirection!",
      "output present_key present_value qk",
      "num_heads:int scale:float? unidirectional:int? mask_filter_value:float?"},
+    {"com.microsoft.QAttention",
+     "input:byte weight:byte bias:T input_scale:T weight_scale:T mask_index:int? "
+     "input_zero_point:byte? weight_zero_point:byte? past:T?",
+     "output present",
+     "num_heads:int scale:float? unidirectional:int? mask_filter_value:float? do_rotary:int=0 "
+     "past_present_share_buffer:int=0"},
+    {"com.microsoft.QGemm",
+     "A:byte a_scale:T a_zero_point:byte B:byte b_scale:T b_zero_point:byte C:int? y_scale:T? "
+     "y_zero_point:byte?",
+     "Y", "alpha:float? transA:int? transB:int?"},
+    {"com.microsoft.QLinearAdd", twoScaledInputs, "C"},
+    {"com.microsoft.QLinearAveragePool", oneScaledInput, "Y",
+     "kernel_shape:ints auto_pad:string? ceil_mode:int? channels_last:int? count_include_pad:int? "
+     "pads:ints? strides:ints?"},
+    {"com.microsoft.QLinearConcat", "Y_scale:T Y_zero_point:byte inputs:any...", "Y", "axis:int"},
+    {"com.microsoft.QLinearGlobalAveragePool", oneScaledInput, "Y", "channels_last:int?"},
+    {"com.microsoft.QLinearLeakyRelu", oneScaledInput, "Y", "alpha:float?"},
+    {"com.microsoft.QLinearMul", twoScaledInputs, "C"},
+    {"com.microsoft.QLinearSigmoid", oneScaledInput, "Y"},
+    {"com.microsoft.QLinearSoftmax", oneScaledInput, "Y", "opset:int axis:int?"},
+    {"com.microsoft.QLinearWhere",
+     "condition:any X:byte x_scale:T x_zero_point:byte Y:byte y_scale:T y_zero_point:byte "
+     "z_scale:T z_zero_point:byte",
+     "Z"},
+    {"com.microsoft.QuantizeLinear", "x:T y_scale:T y_zero_point:int?", "y", "axis:int?"},
     {"com.microsoft.QuickGelu", "X:T", "Y", "alpha:float?"},
     {"com.microsoft.RotaryEmbedding", "input:T position_ids:int cos_cache:T sin_cache:T", "output",
      "interleaved:int? num_heads:int? rotary_embedding_dim:int? scale:float? "
@@ -58,13 +98,13 @@ constexpr ContribSchema contribSchemas[] = {
 /// One word of a schema.
 struct Slot {
   explicit Slot(StringRef word)
-      : isSupported(!word.consume_back("!")),
+      : repeats(word.consume_back("...")), isSupported(!word.consume_back("!")),
         isRequired(isSupported && !word.consume_back("?") && !word.contains('=')) {
     std::tie(word, onlyValue) = word.split('=');
     std::tie(name, kind) = word.split(':');
   }
 
-  bool isSupported, isRequired;
+  bool repeats, isSupported, isRequired;
   StringRef name, kind, onlyValue;
 };
 
@@ -76,7 +116,7 @@ SmallVector<Slot> parseSlots(StringRef words) {
 
 Error verifyPresence(ArrayRef<Slot> slots, const Repeated<std::string> &names, StringRef side) {
   for (auto [i, name] : llvm::enumerate(names)) {
-    if (name.empty())
+    if (name.empty() || (i >= slots.size() && slots.back().repeats))
       continue;
     if (i >= slots.size())
       return makeError("it has no {0} {1}", side, i);
@@ -99,6 +139,8 @@ Error verifyInputTypes(ArrayRef<Slot> slots, ArrayRef<Type> types) {
       return makeError("its input {0} holds {1}, but must hold {2}", slot.name, nameOf(type),
                        wanted);
     };
+    if (slot.kind == "byte" && !isByte(type))
+      return misfit("int8 or uint8");
     if (slot.kind == "int" && (isFloat(type) || type == DType::Bool))
       return misfit("integers");
     if ((slot.kind == "float" || slot.kind == "T") && !isFloat(type))

@@ -19,7 +19,8 @@ struct ContribSchema {
   /// supported only with that value, which is also the default.
   ///
   /// An input's kind is `T` for the one type of floats that all such inputs share, `float` or `int`
-  /// for any such type, or `any`. An attribute's is its type in ONNX. An output has none.
+  /// for any such type, `byte` or `any`. The last input repeats if `...` follows it. An attribute's
+  /// is its type in ONNX. An output has none.
   StringRef inputs, outputs, attributes;
 };
 

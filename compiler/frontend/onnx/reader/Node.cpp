@@ -105,6 +105,12 @@ std::optional<Tensor> Node::known(Expr x) {
   return ok() ? expander.constants.evaluate(x, Constants::Source::Literals) : std::nullopt;
 }
 
+Expr Node::zeroPoints(size_t input) {
+  Expr all = (*this)[input];
+  std::optional<double> same = all ? expander.constants.findUniformWeight(all) : std::nullopt;
+  return same ? all.filled(*same) : all;
+}
+
 std::optional<Tensor> Node::given(Expr x) {
   return ok() ? expander.constants.evaluate(x, Constants::Source::Arguments) : std::nullopt;
 }

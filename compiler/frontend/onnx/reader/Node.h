@@ -87,6 +87,8 @@ public:
   bool hasShape(size_t input, const Sizes &shape);
   /// An input of one element, without axes; `fallback` in the first input's type if left out.
   Expr scalar(size_t input, double fallback = 0);
+  /// An input of zero points; one constant if they are all the same in the file.
+  Expr zeroPoints(size_t input);
   /// An input of integers, as i64.
   Expr indices(size_t input);
 

@@ -16,11 +16,13 @@ static OperatorTable buildTable() {
                     addFusedNormalizationOperators,
                     addGroupQueryAttentionOperators,
                     addIndexingOperators,
+                    addIntegerProductOperators,
                     addLogicOperators,
                     addMultiHeadAttentionOperators,
                     addNormalizationOperators,
                     addPoolingOperators,
                     addProductOperators,
+                    addQLinearOperators,
                     addQuantizationOperators,
                     addRecurrentOperators,
                     addReductionOperators,
@@ -89,9 +91,6 @@ StringRef explainAbsence(StringRef name) {
        "it is not written yet"},
       {"^ai.onnx.ml\\.", "it belongs to classical machine learning, not to neural networks"},
       {"^ai.onnx.preview.training\\.", "Ingot derives gradients and updates itself"},
-      {"^com.microsoft\\.(QAttention|QGemm|QLinear.*|DynamicQuantize.*|MatMulIntegerToFloat)$",
-       "it is one of ONNX Runtime's operators for int8; compile the model as it was before that "
-       "quantised it"},
       {"^com.microsoft\\.",
        "it is one of ONNX Runtime's own that Ingot lacks; compile the model as "
        "it was before that optimised it"},

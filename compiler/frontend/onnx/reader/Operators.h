@@ -3,6 +3,7 @@
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_OPERATORS_H
 
 #include "compiler/frontend/onnx/reader/Node.h"
+#include "ops/compose/Quantized.h"
 #include "ops/compose/Rotary.h"
 
 #include <set>
@@ -46,11 +47,13 @@ void addElementwiseOperators(OperatorTable &table);
 void addFusedNormalizationOperators(OperatorTable &table);
 void addGroupQueryAttentionOperators(OperatorTable &table);
 void addIndexingOperators(OperatorTable &table);
+void addIntegerProductOperators(OperatorTable &table);
 void addLogicOperators(OperatorTable &table);
 void addMultiHeadAttentionOperators(OperatorTable &table);
 void addNormalizationOperators(OperatorTable &table);
 void addPoolingOperators(OperatorTable &table);
 void addProductOperators(OperatorTable &table);
+void addQLinearOperators(OperatorTable &table);
 void addQuantizationOperators(OperatorTable &table);
 void addRecurrentOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
@@ -72,8 +75,14 @@ Expr roundToEven(Expr x);
 Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest);
 /// The activation that ONNX names so, with its parameters if given; null if there is none.
 Expr activate(StringRef name, Expr x, std::optional<double> alpha, std::optional<double> beta);
-/// The convolution of `n`, on these values for its data and its weight; channels-last.
-Expr convolve(Node &n, Expr x, Expr weight);
+/// The data of a convolution, channels-last, and its window. Padding holds `fill`, or else 0.
+std::pair<Expr, ConvWindow> readConvolution(Node &n, Expr weight, Expr fill = {});
+/// The numbers of the inputs that hold a quantised tensor.
+struct ScaledInput {
+  size_t bytes, scale, zeroPoint;
+};
+/// The product of `lhs` and an input, as f32.
+Expr multiplyByWeights(Node &n, Codes lhs, Expr lhsScale, ScaledInput rhs);
 /// `x` cut along `axis` into parts of `sizes`.
 SmallVector<Value, 0> split(Node &n, Expr x, int64_t axis, const Sizes &sizes);
 /// The row-major positions in a tensor of `shape` of the elements that `indices` picks on `axis`.

@@ -1,0 +1,183 @@
+#include "passes/select/cpu/WordProducts.h"
+
+#include "ops/compose/Quantized.h"
+#include "passes/select/cpu/TiledProducts.h"
+#include "passes/select/cpu/Winograd.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// How one contraction's operands become words.
+class WordFormat {
+public:
+  explicit WordFormat(Operation *op) : target(getCpu(op)) {
+    if (isFloat(dtypeOf(op->getResult(0))))
+      factors = Factors::Bf16;
+    else if (target.getByteDot() == ByteDot::Sdot)
+      factors = Factors::Signed;
+  }
+
+  int64_t perWord() const { return factors == Factors::Bf16 ? 2 : 4; }
+
+  Product describe(const Size &rows, const Size &words, const Size &columns,
+                   const Size &batches) const {
+    return {DType::I32,
+            rows,
+            words,
+            columns,
+            batches,
+            /*splitsWords=*/factors == Factors::Mixed && target.getByteDot() == ByteDot::Pairs};
+  }
+
+  /// The left operand in the type that the instruction takes.
+  Expr convert(Expr lhs) const {
+    if (factors == Factors::Bf16)
+      return lhs.cast(DType::BF16);
+    return moveBytes(lhs, factors == Factors::Signed ? DType::I8 : DType::U8);
+  }
+
+  /// Where `convert` moves a byte of `type`.
+  int64_t convert(int64_t byte, DType type) const {
+    if (factors == Factors::Bf16)
+      return 0;
+    return byte - rangeOf(type).first + (factors == Factors::Signed ? -128 : 0);
+  }
+
+  /// The last axis in words. It is filled up with zeros, which then costs a copy.
+  Expr cut(Expr x) const {
+    Sizes none(x.rank(), 0), after = none;
+    after.back() = roundUp(x.sizes().back(), perWord()) - x.sizes().back();
+    return apply<WordsOp>(x.pad(none, after));
+  }
+
+  /// The same for a left operand, whose words lie in memory.
+  Expr cutRows(Expr x) const {
+    return x.sizes().back().isMultipleOf(perWord()) ? cut(inMemory(x)) : inMemory(cut(x));
+  }
+
+  /// [..., depth, columns] as [..., words, columns].
+  Expr cutColumns(Expr rhs) const {
+    rhs = factors == Factors::Bf16 ? rhs.cast(DType::BF16) : rhs;
+    int64_t last = rhs.rank() - 1;
+    Sizes none(rhs.rank(), 0), after = none, sizes = rhs.sizes();
+    Size words = ceilDiv(sizes[last - 1], perWord());
+    after[last - 1] = words * perWord() - sizes[last - 1];
+    Sizes outer = Sizes::join({sizes.dropBack(2), words});
+    return cut(rhs.pad(none, after)
+                   .reshape(Sizes::join({outer, perWord(), sizes.back()}))
+                   .moveAxis(last, last + 1))
+        .reshape(Sizes::join({outer, sizes.back()}));
+  }
+
+  /// Each `run` of steps reads words of a row that lie side by side.
+  Expr multiply(Expr lhs, Expr rhs, PackingAttr packing, bool isFixed, const Size &run) const {
+    ExprBuilder &b = lhs.builder();
+    if (b.failed())
+      return lhs;
+    Product plain = Product::of(lhs, rhs.sizes().back());
+    Product sizes = describe(plain.rows, plain.depth, plain.columns, plain.batches);
+    RegisterTile tile = RegisterTile::chooseForPanels(sizes, packing.getWidth(), target);
+    Expr order;
+    if (sizes.splitsWords && isFixed && llvm::isUInt<16>(run.max()))
+      order = inMemory(b.create<SafeStepsOp>(rhs, tile.columns, run.constant()));
+    Expr sums = b.create<WordMatmulOp>(lhs, throughPacking(rhs, packing), order, factors);
+    if (!b.failed())
+      setMatmulTiling(sums.value().getDefiningOp(), sizes, tile, target);
+    return sums;
+  }
+
+private:
+  CpuAttr target;
+  Factors factors = Factors::Mixed;
+};
+
+/// Takes back what `zeroPoint` has added to each sum.
+Expr subtractZeroPoint(Expr sums, int64_t zeroPoint, Expr rhs, ArrayRef<int64_t> summed) {
+  return zeroPoint == 0 ? sums
+                        : sums - rhs.cast(DType::I32).sum(summed) * static_cast<double>(zeroPoint);
+}
+
+/// bfloat16 halves the steps and the weights. A short sum would not repay rounding its factors.
+bool gainsFromBf16(Operation *op, const Size &depth, bool isFixed, bool allowsWinograd) {
+  constexpr int64_t shortestSum = 16;
+  CpuAttr target = getCpu(op);
+  if (!attr::allowsBf16.get(op->getParentOp()) || !target.getHasBf16Dot() || !isFixed ||
+      dtypeOf(op->getResult(0)) == DType::F64 || dtypeOf(op->getResult(0)) == DType::F16 ||
+      depth.max() < shortestSum)
+    return false;
+  auto conv = dyn_cast<ConvOp>(op);
+  if (!conv || !allowsWinograd || dtypeOf(conv.getType()) != DType::F32)
+    return true;
+  ConvGeometry g = conv.getGeometry();
+  std::optional<int64_t> tile = chooseWinogradTile(g, isFixed, target);
+  return !tile || estimateConvCycles(g, 0, isFixed, target) <
+                      2 * estimateConvCycles(g, *tile, isFixed, target);
+}
+
+} // namespace
+
+std::optional<Product> findProductInWords(Operation *contraction, bool isFixed,
+                                          bool allowsWinograd) {
+  WordFormat format(contraction);
+  auto suits = [&](const Size &depth) {
+    return dtypeOf(contraction->getOperand(1)) == DType::I8 ||
+           (isFloat(dtypeOf(contraction->getResult(0))) &&
+            gainsFromBf16(contraction, depth, isFixed, allowsWinograd));
+  };
+  if (auto op = dyn_cast<MatmulOp>(contraction); op && suits(op.getDepth())) {
+    Sizes shape = sizesOf(op);
+    return format.describe(shape.takeBack(2)[0], ceilDiv(op.getDepth(), format.perWord()),
+                           shape.back(), shape.dropBack(2).product());
+  }
+  auto op = dyn_cast<ConvOp>(contraction);
+  if (!op)
+    return std::nullopt;
+  ConvGeometry g = op.getGeometry();
+  if (g.isDepthwise() || !suits(product(g.taps()) * g.channelsPerGroup()))
+    return std::nullopt;
+  return format.describe(g.windowCount(),
+                         product(g.taps()) * ceilDiv(g.channelsPerGroup(), format.perWord()),
+                         g.featuresPerGroup(), g.groups);
+}
+
+Expr multiplyInWords(ExprBuilder &b, MatmulOp op, PackingAttr packing, bool isFixed) {
+  WordFormat format(op);
+  int64_t last = rankOf(op) - 1;
+  Expr lhs = b(op.getLhs()).moveAxis(last - op.getTransposeLhs(), last);
+  Expr rhs = b(op.getRhs()).moveAxis(last - op.getTransposeRhs(), last);
+  Expr rows = format.cutRows(format.convert(lhs));
+  Expr sums = format.multiply(rows, format.cutColumns(rhs), packing, isFixed, rows.sizes().back());
+  return subtractZeroPoint(sums, format.convert(0, lhs.dtype()), rhs, last - 1)
+      .cast(dtypeOf(op.getType()));
+}
+
+Expr multiplyInWords(ExprBuilder &b, ConvOp op, PackingAttr packing, bool isFixed) {
+  WordFormat format(op);
+  ConvGeometry g = op.getGeometry();
+  int64_t zeroPoint = format.convert(g.zeroPoint, dtypeOf(op.getImage()));
+  int64_t words = ceilDiv(g.channelsPerGroup(), format.perWord());
+  Expr image = format.convert(b(op.getImage()));
+  if (g.channelsPerGroup() % format.perWord() == 0)
+    image = format.cutRows(image);
+  else
+    image = format.cut(
+        image.reshape(Sizes::join({g.image.dropBack(), g.groups, g.channelsPerGroup()})));
+
+  g.image.back() = g.groups * words;
+  g.filter[g.spatialRank()] = words;
+  g.zeroPoint = static_cast<int32_t>(static_cast<uint8_t>(zeroPoint) * 0x01010101U);
+  Expr padded = padImage(image.reshape(g.image), g);
+  auto stored = padded.value().getDefiningOp<WordsOp>();
+  if (!stored || !stored.getInput().getDefiningOp<InMemoryOp>())
+    padded = inMemory(padded);
+
+  Expr filter = b(op.getFilter());
+  bool joinsTaps = g.groups == 1 && g.dilations.back() == 1;
+  Expr sums = format.multiply(unfold(padded, g), splitGroups(format.cutColumns(filter), g), packing,
+                              isFixed, words * (joinsTaps ? g.taps().back() : 1));
+  return subtractZeroPoint(mergeGroups(sums, g.features), zeroPoint, filter,
+                           sequence(0, filter.rank() - 1))
+      .cast(dtypeOf(op.getType()));
+}
+
+} // namespace ingot::cpu
