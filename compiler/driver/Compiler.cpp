@@ -5,6 +5,7 @@
 #include "compiler/artifact/StoredIR.h"
 #include "compiler/driver/Formats.h"
 #include "compiler/driver/Narrowing.h"
+#include "compiler/driver/Quantization.h"
 #include "passes/adapt/StatePattern.h"
 #include "passes/simplify/Passes.h"
 
@@ -274,6 +275,9 @@ Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringR
     CpuAttr description = each.target.describe(&context);
     for (ModuleOp graph : graphs)
       attr::cpu.set(*each.plans.emplace_back(graph.clone()), description);
+    if (narrow.bytes && each.target.byteDot == ByteDot::Pairs && !weights.empty() &&
+        failed(markSafePairs(listModules(each.plans), weights)))
+      return takeError();
     if (failed(runSteps(listModules(each.plans), Step::Simplify, Step::Plan)))
       return takeError();
     for (size_t variant = 1; variant < graphs.size() && !stopped; ++variant)

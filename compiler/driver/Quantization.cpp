@@ -1,10 +1,12 @@
 #include "compiler/driver/Quantization.h"
 
 #include "compiler/artifact/Weights.h"
+#include "compiler/driver/Pipeline.h"
 #include "ops/compose/BlockCodes.h"
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/Signature.h"
 #include "ops/interpreter/Interpreter.h"
+#include "passes/analysis/WeightAnalysis.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/IR/IRMapping.h"
@@ -20,15 +22,16 @@ static SmallVector<EncodeOp> listLossyEncodings(func::FuncOp main) {
   return all;
 }
 
-/// The values, their scales and their codes.
-static FailureOr<SmallVector<Tensor>> evaluateEncoding(EncodeOp op, const NamedTensors &weights) {
+/// The operands and then the result of `op`, which follows from the weights alone.
+static FailureOr<SmallVector<Tensor>> evaluateOnWeights(Operation *op,
+                                                        const NamedTensors &weights) {
   llvm::SetVector<Operation *> needed;
   mlir::BackwardSliceOptions options;
   options.inclusive = options.omitBlockArguments = true;
-  if (failed(mlir::getBackwardSlice(op.getOperation(), &needed, options)))
+  if (failed(mlir::getBackwardSlice(op, &needed, options)))
     return failure();
   Block block;
-  OpBuilder builder(op.getContext());
+  OpBuilder builder(op->getContext());
   builder.setInsertionPointToEnd(&block);
   mlir::IRMapping mapping;
   SmallVector<Tensor> arguments;
@@ -42,13 +45,45 @@ static FailureOr<SmallVector<Tensor>> evaluateEncoding(EncodeOp op, const NamedT
       if (failed(stored))
         return failure();
       arguments.push_back(*stored);
-      mapping.map(operand, block.addArgument(operand.getType(), op.getLoc()));
+      mapping.map(operand, block.addArgument(operand.getType(), op->getLoc()));
     }
     builder.clone(*each, mapping);
   }
-  auto copy = mapping.lookup(op.getResult()).getDefiningOp<EncodeOp>();
-  YieldOp::create(builder, op.getLoc(), ValueRange{copy.getValues(), copy.getScales(), copy});
+  SmallVector<Value> wanted(block.back().getOperands());
+  wanted.push_back(block.back().getResult(0));
+  YieldOp::create(builder, op->getLoc(), wanted);
   return interpret(block, std::move(arguments));
+}
+
+LogicalResult markSafePairs(ArrayRef<ModuleOp> variants, const NamedTensors &weights) {
+  DenseMap<Attribute, bool> verdicts;
+  for (ModuleOp variant : variants) {
+    DenseSet<Value> storable = findStorableValues(mainOf(variant));
+    DenseMap<Value, Attribute> formulas = findWeightFormulas(mainOf(variant));
+    for (Operation *op : findRunTimeWork(mainOf(variant), DeviceKind::Cpu)) {
+      Value rhs = op->hasTrait<IsContraction>() ? op->getOperand(1) : Value();
+      if (!storable.contains(rhs) || dtypeOf(rhs) != DType::I8)
+        continue;
+      auto product = dyn_cast<MatmulOp>(op);
+      bool isTransposed = product && product.getTransposeRhs();
+      OpBuilder builder(op);
+      auto [verdict, isNew] = verdicts.try_emplace(
+          builder.getArrayAttr({formulas.at(rhs), builder.getBoolAttr(isTransposed)}));
+      if (isNew) {
+        ExprBuilder b(builder, op->getLoc());
+        Value test =
+            b.create<SafePairsOp>(b(rhs).moveAxis(rankOf(rhs) - 1 - isTransposed, rankOf(rhs) - 1));
+        FailureOr<SmallVector<Tensor>> tensors = evaluateOnWeights(test.getDefiningOp(), weights);
+        test.getDefiningOp()->erase();
+        if (failed(tensors))
+          return failure();
+        verdict->second = tensors->back().integer(0) != 0;
+      }
+      if (verdict->second)
+        attr::hasSafePairs.set(op, builder.getUnitAttr());
+    }
+  }
+  return success();
 }
 
 FailureOr<std::string> describeWeightErrors(func::FuncOp main, const NamedTensors &weights) {
@@ -58,7 +93,7 @@ FailureOr<std::string> describeWeightErrors(func::FuncOp main, const NamedTensor
   RelativeError total, worst;
   EncodeOp worstOp = encodings[0];
   for (EncodeOp op : encodings) {
-    FailureOr<SmallVector<Tensor>> tensors = evaluateEncoding(op, weights);
+    FailureOr<SmallVector<Tensor>> tensors = evaluateOnWeights(op, weights);
     if (failed(tensors))
       return failure();
     const Tensor &values = (*tensors)[0], &scales = (*tensors)[1], &codes = (*tensors)[2];

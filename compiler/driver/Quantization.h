@@ -31,6 +31,9 @@ FailureOr<std::string> describeWeightErrors(func::FuncOp main, const NamedTensor
 /// Makes `main` the float graph again. Returns whether it was not.
 bool undoQuantization(func::FuncOp main);
 
+/// Gives `ingot.has_safe_pairs` to each product of bytes for whose weights it holds.
+LogicalResult markSafePairs(ArrayRef<ModuleOp> variants, const NamedTensors &weights);
+
 } // namespace ingot
 
 #endif

@@ -93,6 +93,10 @@ Value ElementBuilder::convert(Value element, DType from, DType to) {
     return round(arith::SIToFPOp::create(*this, type, element), to);
   if (narrows)
     return arith::TruncIOp::create(*this, type, element);
+  if (auto cut = element.getDefiningOp<arith::TruncIOp>();
+      cut && cut.getIn().getType() == type &&
+      (isUnsigned(from) ? cut.hasNoUnsignedWrap() : cut.hasNoSignedWrap()))
+    return cut.getIn();
   if (isUnsigned(from))
     return arith::ExtUIOp::create(*this, type, element);
   return arith::ExtSIOp::create(*this, type, element);

@@ -31,8 +31,8 @@ public:
   virtual Value read(Value tensor, ArrayRef<Index> at) = 0;
   /// The element of an i64 tensor, clamped to [0, extent).
   virtual Index readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) = 0;
-  /// Four bytes of `tensor` as one i32, the `word`th in its memory. Null if it is not in memory.
-  virtual Value readWord(Value tensor, const Index &word) = 0;
+  /// The `word`th element of `type` in the memory of `tensor`. Null if it is not in memory.
+  virtual Value readWord(Value tensor, DType type, const Index &word) = 0;
   /// `index` as an i64 element.
   virtual Value valueOf(const Index &index) = 0;
   /// `inside()` where all `bounds` hold, and `outside` elsewhere. Only `inside` may read there.

@@ -154,10 +154,11 @@ Expr convolveCodes(Codes image, Codes filter, ConvWindow window) {
 }
 
 DynamicCodes::DynamicCodes(Expr values) {
-  // Rows come first, since threads can share those.
+  // Each column comes first, since threads and lanes can share those.
   auto extreme = [&](ReduceKind kind) {
-    Expr rows = values.rank() > 1 ? values.reduce(kind, values.rank() - 1) : values;
-    return rows.reduce(kind, sequence(0, values.rank())).reshape({});
+    return values.reduce(kind, sequence(0, std::max<int64_t>(values.rank() - 1, 0)))
+        .reduce(kind, sequence(0, values.rank()))
+        .reshape({});
   };
   Expr least = apply<MinOp>(extreme(ReduceKind::Min), 0);
   Expr range = apply<MaxOp>(extreme(ReduceKind::Max), 0) - least;

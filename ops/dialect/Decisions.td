@@ -4,9 +4,10 @@
 // products, `vnni` 32-bit sums of four, and `sdot` the same of signed by signed.
 def Ingot_ByteDot : Ingot_Enum<"ByteDot", "dot instruction", ["none", "pairs", "vnni", "sdot"]>;
 
-// What the words of a product hold: unsigned bytes on the left and signed ones on the right, signed
-// bytes on both sides, or bfloat16.
-def Ingot_Factors : Ingot_Enum<"Factors", "kind of factor", ["mixed", "signed", "bf16"]>;
+// What the words of a product hold: four unsigned bytes on the left and signed ones on the right,
+// four signed bytes on both sides, two i16 on the left and two signed bytes on the right, or two
+// bfloat16.
+def Ingot_Factors : Ingot_Enum<"Factors", "kind of factor", ["mixed", "signed", "shorts", "bf16"]>;
 
 def Ingot_CpuAttr : AttrDef<Ingot_Dialect, "Cpu"> {
   let mnemonic = "cpu";

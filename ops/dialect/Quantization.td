@@ -29,31 +29,24 @@ def Ingot_MeasuredOp : Ingot_TensorOp<"measured", [Evaluates, IsInternal]> {
 // A CPU's dot instructions multiply 32-bit words that hold several narrow factors each.
 
 def Ingot_WordsOp : Ingot_TensorOp<"words", [Evaluates, Fuses, IsFree, IsInternal]> {
-  let summary = "The memory of bytes or of bf16 as i32, which shortens the last axis";
+  let summary = "The same memory as i32 or i16, which shortens the last axis";
   let arguments = (ins Ingot_Tensor:$input);
 }
 
 def Ingot_WordMatmulOp
     : Ingot_TensorOp<"word_matmul", [Fuses, IsReduction, IsContraction, IsInternal]> {
   let summary = "An `ingot.matmul` in which each term is the dot product of two words";
-  let description = [{
-    Bytes give i32, and bf16 gives f32. `order` is what `ingot.safe_steps` gives for `rhs`.
-  }];
-  let arguments = (ins Ingot_Tensor:$lhs, Ingot_Tensor:$rhs, Optional<Ingot_Tensor>:$order,
-                       Ingot_Factors:$factors);
+  let description = "Integers give i32, and bf16 gives f32.";
+  let arguments = (ins Ingot_Tensor:$lhs, Ingot_Tensor:$rhs, Ingot_Factors:$factors);
   let extraClassDeclaration = [{
-    int64_t getFactorsPerWord() { return getFactors() == Factors::Bf16 ? 2 : 4; }
+    int64_t getFactorsPerWord() { return getFactors() <= Factors::Signed ? 4 : 2; }
     /// `sum` plus the products of two words' factors, with no special instruction.
     Value addProducts(ElementBuilder &b, Value sum, Value lhs, Value rhs);
   }];
 }
 
-def Ingot_SafeStepsOp : Ingot_TensorOp<"safe_steps", [Evaluates, IsInternal]> {
-  let summary = "Which steps of a sum cannot saturate in 16 bits, whatever the unsigned factors";
-  let description = [{
-    `weights` is [batch..., depth, columns] in words of signed bytes. It is cut into panels of `width`
-    columns, and those into runs of `run` steps. The result is u16 [batch..., panels, runs, 1 + run].
-    It has the number of a run's safe steps, then those steps, and then the others.
-  }];
-  let arguments = (ins Ingot_Tensor:$weights, I64Attr:$width, I64Attr:$run);
+def Ingot_SafePairsOp : Ingot_TensorOp<"safe_pairs", [Evaluates, IsInternal]> {
+  let summary = "Whether no two neighbouring products with unsigned bytes can overflow 16 bits";
+  let description = "`weights` is i8 [..., depth, columns], and a pair starts at each even depth.";
+  let arguments = (ins Ingot_Tensor:$weights);
 }

@@ -3,6 +3,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
+#include <bit>
 #include <cmath>
 
 namespace ingot {
@@ -90,7 +91,7 @@ Tensor NearestOp::evaluate(ArrayRef<Tensor> operands) {
 }
 
 Value NearestOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
-  constexpr DType f32 = DType::F32;
+  constexpr DType f32 = DType::F32, i32 = DType::I32;
   DType type = dtypeOf(getType());
   auto [least, most] = rangeOf(type);
   Value steps = b.read(getSteps(), at), zero = b.read(getZeroPoint(), at);
@@ -100,9 +101,15 @@ Value NearestOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
     steps = b.select(b.compare(inside, f32, steps, limit), steps, limit);
   }
   // Adding this leaves no bit for a fraction, and the whole number in the lowest bits.
-  Value shifted = arith::AddFOp::create(b, steps, b.real(f32, 0x1.8p23));
-  Value bits = arith::BitcastOp::create(b, b.typeFor(DType::I32), shifted);
-  return arith::AddIOp::create(b, b.convert(bits, DType::I32, type), zero);
+  constexpr float shifter = 0x1.8p23;
+  Value shifted = arith::AddFOp::create(b, steps, b.real(f32, shifter));
+  Value bits = arith::BitcastOp::create(b, b.typeFor(i32), shifted);
+  Value offset = arith::SubIOp::create(b, b.convert(zero, type, i32),
+                                       b.integer(i32, std::bit_cast<int32_t>(shifter)));
+  // A reader in the same kernel that widens the code again then gets it for nothing.
+  auto fits =
+      isUnsigned(type) ? arith::IntegerOverflowFlags::nuw : arith::IntegerOverflowFlags::nsw;
+  return arith::TruncIOp::create(b, b.typeFor(type), arith::AddIOp::create(b, bits, offset), fits);
 }
 
 Gradients NearestOp::buildGradients(ExprBuilder &, Expr) { return {}; }

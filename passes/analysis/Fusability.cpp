@@ -9,14 +9,16 @@ bool isFusable(Operation *op) {
   return (isa<Fusable>(op) || op->hasTrait<IsContraction>()) && !isLibrary(getSchedule(op));
 }
 
-bool isEpilogue(Operation *op, int steps) {
+Operation *findEpilogueSource(Operation *op, int steps) {
   if (op->hasTrait<IsContraction>())
-    return isFusable(op);
-  return steps > 0 && (op->hasTrait<IsElementwise>() || isa<ReshapeOp>(op)) &&
-         llvm::any_of(op->getOperands(), [&](Value operand) {
-           return operand.hasOneUse() && operand.getDefiningOp() &&
-                  isEpilogue(operand.getDefiningOp(), steps - 1);
-         });
+    return isFusable(op) ? op : nullptr;
+  if (steps == 0 || !(op->hasTrait<IsElementwise>() || isa<ReshapeOp>(op)))
+    return nullptr;
+  for (Value operand : op->getOperands())
+    if (operand.hasOneUse() && operand.getDefiningOp())
+      if (Operation *source = findEpilogueSource(operand.getDefiningOp(), steps - 1))
+        return source;
+  return nullptr;
 }
 
 } // namespace ingot

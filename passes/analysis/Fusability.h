@@ -7,8 +7,10 @@ namespace ingot {
 
 /// Whether generated code can compute `op` in one kernel with other ops.
 bool isFusable(Operation *op);
-/// Whether `op` is a generated contraction, or its only reader by way of a few elementwise `steps`.
-bool isEpilogue(Operation *op, int steps = 8);
+/// The generated contraction that `op` is, or is the only reader of by way of a few elementwise
+/// `steps`; null if there is none.
+Operation *findEpilogueSource(Operation *op, int steps = 8);
+inline bool isEpilogue(Operation *op) { return findEpilogueSource(op); }
 
 } // namespace ingot
 

@@ -61,6 +61,8 @@ struct Group {
   SmallVector<Operation *> ops;
   size_t computingOps = 0;
   bool hasReduction = false;
+  /// The contraction whose sums the kernel turns into codes, which may not have joined it yet.
+  Operation *rounded = nullptr;
   /// Set if the kernel is a norm. It may then hold any number of reductions along this axis.
   std::optional<ReducedAxis> axis;
 };
@@ -213,6 +215,12 @@ private:
     if (*access != Access() &&
         (isStored || (op->hasTrait<IsContraction>() && !isInsideAttention(op, *access))))
       return false;
+    // Of two products that meet, one must be stored, and its codes are smaller than its sums.
+    if (Operation *source = isa<NearestOp>(op) ? findEpilogueSource(op) : nullptr) {
+      if (group->hasReduction || (group->rounded && group->rounded != source))
+        return false;
+      group->rounded = source;
+    }
     join(*group, op, *access);
     return true;
   }

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from tools.bench import low_precision, report, workloads
-from tools.bench.measure import MXNET_PYTHON, measure
+from tools.bench.measure import MXNET_PYTHON, OLDER_CPUS, measure, pass_for
 from tools.bench.runtimes import RUNTIMES, can_run
 from tools.bench.training import TRAINERS
 
@@ -77,6 +77,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", help=", ".join(workloads.available()))
     parser.add_argument("--peers", default=",".join(list(RUNTIMES)[1:]), help="%(default)s")
     parser.add_argument("--threads", default="1,2", help="%(default)s")
+    parser.add_argument("--cpu", choices=OLDER_CPUS, help="hide newer instructions from all")
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=0.3, help="for each runtime in a round")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="%(default)s")
@@ -96,6 +97,8 @@ def main() -> int:
     for name in options.workloads or workloads.available():
         with tempfile.TemporaryDirectory() as folder:
             workload = write_workload(name, Path(folder))
+            if options.cpu:
+                pass_for(options.cpu, workload)
             facts = compile_workload(name, workload)
             for threads in map(int, options.threads.split(",")):
                 peers = [peer for peer in options.peers if can_run(peer, workload)]

@@ -22,6 +22,18 @@ TOLERANCE = 1e-4
 SHORTEST_FROM_PYTHON_MS = 0.02
 
 
+#: The levels of x86-64 that a newer CPU can pass for, and how `older_cpu.c` is compiled for each.
+OLDER_CPUS = {"x86-64-v3": ["-DNO_AVX512"], "x86-64-v4": []}
+
+
+def pass_for(cpu: str, workload: Workload) -> None:
+    """Holds every runtime to the instructions of an older CPU."""
+    source = Path(__file__).with_name("older_cpu.c")
+    command = ["clang", "-shared", "-fPIC", *OLDER_CPUS[cpu], str(source)]
+    subprocess.run([*command, "-o", workload.folder / "older_cpu.so"], check=True)
+    (workload.folder / "cpu").write_text(cpu)
+
+
 def pinned(threads: int) -> list[str]:
     return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))]
 
@@ -63,7 +75,8 @@ def start_worker(runtime: str, workload: Workload, threads: int) -> Worker:
     python = MXNET_PYTHON if runtime == "mxnet" else sys.executable
     arguments = runtime, workload.folder, str(threads)
     log = workload.folder / f"{runtime}.log"
-    return Worker([python, "-m", "tools.bench.worker", *arguments], threads, log)
+    older = ["env", f"LD_PRELOAD={workload.folder}/older_cpu.so"] * (workload.cpu != "native")
+    return Worker([*older, python, "-m", "tools.bench.worker", *arguments], threads, log)
 
 
 def difference(workload: Workload, runtime: str) -> float:

@@ -72,6 +72,11 @@ class Workload:
         return marker.read_text() if marker.exists() else "f32"
 
     @property
+    def cpu(self) -> str:
+        marker = self.folder / "cpu"
+        return marker.read_text() if marker.exists() else "native"
+
+    @property
     def trains(self) -> bool:
         return "label" in self.inputs()
 
@@ -99,7 +104,7 @@ class Workload:
             shapes = [f"--shape={name}={','.join(ranges)}" for name in inputs]
             shapes += [f"--dim={name}={least}..{most}" for name, (least, most) in ranges.items()]
         step = ["--optimizer=sgd", f"--momentum={MOMENTUM}", "--loss=cross-entropy"]
-        source += ["--precision=bf16"] * (self.precision == "bf16")
+        source += [f"--cpu={self.cpu}", *["--precision=bf16"] * (self.precision == "bf16")]
         return [*map(str, source), *shapes, *(step if self.trains else [])]
 
 

@@ -207,9 +207,9 @@ Value BodyBuilder::read(Value tensor, ArrayRef<Index> at) {
   return element;
 }
 
-Value BodyBuilder::readWord(Value tensor, const Index &word) {
+Value BodyBuilder::readWord(Value tensor, DType type, const Index &word) {
   Value pointer = getPointer(tensor);
-  return pointer ? load(pointer, DType::I32, word) : Value();
+  return pointer ? load(pointer, type, word) : Value();
 }
 
 Index BodyBuilder::readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) {

@@ -131,6 +131,15 @@ Value replaceLeadingLanes(Builder &b, Value whole, Value part) {
   return LLVM::ShuffleVectorOp::create(b, whole, stretched, blend);
 }
 
+Value joinLanes(Builder &b, ArrayRef<Value> parts) {
+  if (parts.size() == 1)
+    return parts[0];
+  Value low = joinLanes(b, parts.take_front(parts.size() / 2));
+  Value high = joinLanes(b, parts.drop_front(parts.size() / 2));
+  return LLVM::ShuffleVectorOp::create(b, low, high,
+                                       llvm::to_vector_of<int32_t>(sequence(0, 2 * lanesOf(low))));
+}
+
 Value fillLanes(Builder &b, Value part, int64_t lanes) {
   auto type = VectorType::get(lanes, mlir::getElementTypeOrSelf(part));
   return replaceLeadingLanes(b, LLVM::ZeroOp::create(b, type), part);
@@ -205,29 +214,23 @@ Value multiplyBytePairs(Builder &b, Value unsignedBytes, Value signedBytes) {
                        {asBytes(b, unsignedBytes), asBytes(b, signedBytes)});
 }
 
-static Value shorts(Builder &b, int16_t value, int64_t lanes) {
-  return splat(b, LLVM::ConstantOp::create(b, b.getI16Type(), value), lanes);
-}
-
-std::pair<Value, Value> splitBytes(Builder &b, Value words, bool isSigned) {
-  Value eight = shorts(b, 8, 2 * lanesOf(words));
-  Value pairs = LLVM::BitcastOp::create(b, eight.getType(), words);
-  auto high = [&](Value x) -> Value {
-    return isSigned ? Value(LLVM::AShrOp::create(b, x, eight)) : LLVM::LShrOp::create(b, x, eight);
-  };
-  Value even = high(LLVM::ShlOp::create(b, pairs, eight));
-  return {even, high(pairs)};
-}
-
-Value multiplyShortPairs(Builder &b, Value lhs, Value rhs) {
+static Value multiplyShortPairs(Builder &b, Value lhs, Value rhs) {
   static constexpr const char *names[] = {"x86.sse2.pmadd.wd", "x86.avx2.pmadd.wd",
                                           "x86.avx512.pmaddw.d.512"};
   int64_t lanes = lanesOf(lhs) / 2;
   return callIntrinsic(b, names[lanes / 8], VectorType::get(lanes, b.getI32Type()), {lhs, rhs});
 }
 
+Value multiplyShortsByBytes(Builder &b, Value shorts, Value bytes) {
+  auto type = VectorType::get(2 * lanesOf(shorts), b.getI16Type());
+  Value narrow = LLVM::BitcastOp::create(b, type.clone(b.getI8Type()), bytes);
+  Value wide = LLVM::SExtOp::create(b, type, narrow);
+  return multiplyShortPairs(b, LLVM::BitcastOp::create(b, type, shorts), wide);
+}
+
 Value widenPairs(Builder &b, Value pairs, int16_t factor) {
-  return multiplyShortPairs(b, pairs, shorts(b, factor, lanesOf(pairs)));
+  return multiplyShortPairs(
+      b, pairs, splat(b, LLVM::ConstantOp::create(b, b.getI16Type(), factor), lanesOf(pairs)));
 }
 
 Value addByteDots(Builder &b, bool isArm, Value sums, Value lhs, Value rhs) {

@@ -31,6 +31,8 @@ Value extractLane(Builder &b, Value vector, int64_t lane);
 Value extractLanes(Builder &b, Value vector, int64_t first, int64_t count);
 /// `whole` with its leading lanes replaced by `part`, a scalar or a narrower vector.
 Value replaceLeadingLanes(Builder &b, Value whole, Value part);
+/// Vectors of one type, whose number is a power of two, end to end.
+Value joinLanes(Builder &b, ArrayRef<Value> parts);
 /// `part`, a scalar or a vector, followed by zeros.
 Value fillLanes(Builder &b, Value part, int64_t lanes);
 /// The columns of a square matrix, whose side is a power of two, from its rows.
@@ -48,10 +50,9 @@ Value anyLane(Builder &b, Value mask);
 Value keepInOrder(Builder &b, Value vector);
 /// The i16 sums of neighbouring products, which saturate.
 Value multiplyBytePairs(Builder &b, Value unsignedBytes, Value signedBytes);
-/// The even and the odd bytes, each as i16.
-std::pair<Value, Value> splitBytes(Builder &b, Value words, bool isSigned);
-/// The i32 sums of neighbouring products of i16.
-Value multiplyShortPairs(Builder &b, Value lhs, Value rhs);
+/// Each lane of `shorts` holds two i16, and of `bytes` two i8. Gives the i32 sums of their
+/// products.
+Value multiplyShortsByBytes(Builder &b, Value shorts, Value bytes);
 /// The i32 sums of neighbouring i16, times `factor`.
 Value widenPairs(Builder &b, Value pairs, int16_t factor);
 /// `sums` plus each lane's four products. `lhs` is unsigned on x86, and signed on Arm.

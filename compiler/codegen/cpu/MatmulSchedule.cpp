@@ -233,12 +233,9 @@ private:
       });
     };
     auto buildSums = [&](const TileAccess &access) {
-      auto words = dyn_cast<WordMatmulOp>(op);
-      if (!words)
-        return buildTile(b, type, size, depthLoops, access);
-      Indices at = delinearize(unit.batch, shape.dropBack(2));
-      at.push_back(panel);
-      buildWordTile(b, words, size, depthLoops, at, access);
+      if (auto words = dyn_cast<WordMatmulOp>(op))
+        return buildWordTile(b, words, size, depthLoops, access);
+      buildTile(b, type, size, depthLoops, access);
     };
     prefetchEpilogue(unit.batch, these.first, firstColumn, size);
     if (!hasLongEpilogue()) {

@@ -36,14 +36,21 @@ void forRegisters(LoopBuilder &b, DType type, int64_t columns,
               [&](const Index &lane) { body(vector, lane + vector * lanes); });
 }
 
-void finishTile(LoopBuilder &b, DType type, RegisterTile size, ValueRange sums,
+void finishTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<Value> sums,
                 const TileAccess &access) {
-  int64_t vectors = std::ssize(sums) / size.rows;
+  int64_t lanes = b.target.getLanes(type), vectors = ceilDiv(size.columns, lanes);
+  // Requantising is a long chain of steps. Those of joined registers take turns, and so overlap.
+  int64_t mostJoined = isFloat(type) ? 1 : 4;
   for (int64_t row = 0; row < size.rows; ++row) {
     auto finish = [&] {
-      forRegisters(b, type, size.columns, [&](int64_t vector, const Index &column) {
-        access.finish(row, column, sums[row * vectors + vector]);
-      });
+      for (int64_t first = 0, count = 0; first < vectors; first += count) {
+        int64_t left = size.columns - first * lanes;
+        count = llvm::bit_floor<uint64_t>(std::clamp<int64_t>(left / lanes, 1, mostJoined));
+        b.onLanes(std::min(left, count * lanes), [&](const Index &lane) {
+          access.finish(row, lane + first * lanes,
+                        joinLanes(b, sums.slice(row * vectors + first, count)));
+        });
+      }
     };
     if (access.wantedRows && row > 0)
       b.branch(b.compare(Predicate::Gt, DType::I64, access.wantedRows, b.number(row)), finish);

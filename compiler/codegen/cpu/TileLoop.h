@@ -32,7 +32,7 @@ Values loopOverSum(LoopBuilder &b, const Sizes &depth, const Values &first,
 void forRegisters(LoopBuilder &b, DType type, int64_t columns,
                   function_ref<void(int64_t vector, const Index &column)> body);
 /// Hands on the sums of a tile, whose registers are in row-major order.
-void finishTile(LoopBuilder &b, DType type, RegisterTile size, ValueRange sums,
+void finishTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<Value> sums,
                 const TileAccess &access);
 
 /// Builds the sums of a tile of `size` over the nested loops `depth`.

@@ -8,9 +8,9 @@
 
 namespace ingot::cpu {
 
-/// As `buildTile`. If `op` has an order of steps, `panel` is the index of this tile's panel in it.
+/// As `buildTile`.
 void buildWordTile(LoopBuilder &b, WordMatmulOp op, RegisterTile size, const Sizes &depth,
-                   ArrayRef<Index> panel, const TileAccess &access);
+                   const TileAccess &access);
 
 } // namespace ingot::cpu
 

@@ -66,6 +66,8 @@ Value buildStrip(OpBuilder &builder, ArrayRef<Layer> layers, Strip strip) {
                                   : cut(b, layer.conv().getImage(), read);
   mlir::IRMapping parts;
   Expr features = conv(b(image), b(layer.conv().getFilter()), g);
+  features.value().getDefiningOp()->setDiscardableAttrs(
+      layer.conv()->getDiscardableAttrDictionary());
   parts.map(layer.conv().getResult(), features.value());
   for (Operation *op : llvm::drop_begin(layer.ops)) {
     ExprBuilder here(builder, op->getLoc());

@@ -49,7 +49,7 @@ RegisterTile RegisterTile::widest(int64_t height, const Size &columns, DType typ
 
 RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
                                   function_ref<bool(int64_t)> suits) {
-  auto [type, rows, depth, columns, batches, splitsWords] = product;
+  auto [type, rows, depth, columns, batches, spare] = product;
   int64_t lanes = target.getLanes(type);
   std::optional<RegisterTile> best;
   for (int64_t width = lanes; width <= widest(1, columns, type, target).columns; width += lanes) {
@@ -60,8 +60,8 @@ RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
       // A panel that several tiles read must stay in the core's own cache.
       bool overflows = width > 2 * lanes && height < rows.max() &&
                        4 * depth.typical() * width * byteSizeOf(type) > 3 * target.getCacheBytes();
-      // Both halves of each vector of the panel and of a row's word, a product and a mask.
-      overflows |= splitsWords && (height + 2) * (width / lanes) + 4 > target.getVectorRegisters();
+      overflows |=
+          spare > 0 && (height + 1) * (width / lanes) + 1 + spare > target.getVectorRegisters();
       if (!best ||
           (!overflows && width <= widest(height, columns, type, target).columns &&
            tile.cycles(rows, columns, type, target) < best->cycles(rows, columns, type, target)))
@@ -72,7 +72,7 @@ RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
 }
 
 int64_t choosePanelWidth(const Product &product, CpuAttr target) {
-  auto [type, rows, depth, columns, batches, splitsWords] = product;
+  auto [type, rows, depth, columns, batches, spare] = product;
   RegisterTile tile = RegisterTile::choose(product, target);
   // A single tile of rows is as fast as its weights arrive, and a core fetches several streams
   // faster than one. So each of its registers gets a panel of its own.

@@ -16,8 +16,8 @@ struct Product {
 
   DType type;
   Size rows, depth, columns, batches = 1;
-  /// Whether each word of bytes may have to be split into two registers of 16-bit factors.
-  bool splitsWords = false;
+  /// The registers that a step needs beside its sums and its factors.
+  int64_t spareRegisters = 0;
 };
 
 /// A block of the result that stays in registers while the sum runs. Each step of the sum loads

@@ -38,7 +38,7 @@ public:
 
   Expr operator()(MatmulOp op) {
     if (isInWords())
-      return multiplyInWords(b, op, packing, hasFixedWeights);
+      return multiplyInWords(b, op, packing);
     constexpr int64_t fewRows = 4;
     int64_t rank = op.getType().getRank();
     Size rows = sizesOf(op)[rank - 2], columns = sizesOf(op).back();
@@ -68,7 +68,7 @@ public:
 
   Expr operator()(ConvOp op) {
     if (isInWords())
-      return multiplyInWords(b, op, packing, hasFixedWeights);
+      return multiplyInWords(b, op, packing);
     if (!packing && !op.getGeometry().isDepthwise())
       return {};
     return convolve(b(op.getImage()), b(op.getFilter()), op.getGeometry());

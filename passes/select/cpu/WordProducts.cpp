@@ -7,47 +7,55 @@
 namespace ingot::cpu {
 namespace {
 
+Factors chooseFactors(Operation *op) {
+  if (isFloat(dtypeOf(op->getResult(0))))
+    return Factors::Bf16;
+  ByteDot dot = getCpu(op).getByteDot();
+  if (dot == ByteDot::Pairs && !attr::hasSafePairs.get(op))
+    return Factors::Shorts;
+  return dot == ByteDot::Sdot ? Factors::Signed : Factors::Mixed;
+}
+
 /// How one contraction's operands become words.
 class WordFormat {
 public:
-  explicit WordFormat(Operation *op) : target(getCpu(op)) {
-    if (isFloat(dtypeOf(op->getResult(0))))
-      factors = Factors::Bf16;
-    else if (target.getByteDot() == ByteDot::Sdot)
-      factors = Factors::Signed;
+  explicit WordFormat(Operation *op) : target(getCpu(op)), factors(chooseFactors(op)) {
+    // By `Factors`.
+    static constexpr DType types[] = {DType::U8, DType::I8, DType::I16, DType::BF16};
+    leftType = types[llvm::to_underlying(factors)];
   }
 
-  int64_t perWord() const { return factors == Factors::Bf16 ? 2 : 4; }
+  int64_t perWord() const { return byteSizeOf(DType::I32) / byteSizeOf(leftType); }
 
   Product describe(const Size &rows, const Size &words, const Size &columns,
                    const Size &batches) const {
-    return {DType::I32,
-            rows,
-            words,
-            columns,
-            batches,
-            /*splitsWords=*/factors == Factors::Mixed && target.getByteDot() == ByteDot::Pairs};
+    // One for each product, and with bytes another for the ones that widen it.
+    int64_t spare = factors == Factors::Shorts ? 1 : 2 * multipliesPairs();
+    return {DType::I32, rows, words, columns, batches, spare};
   }
 
   /// The left operand in the type that the instruction takes.
   Expr convert(Expr lhs) const {
-    if (factors == Factors::Bf16)
-      return lhs.cast(DType::BF16);
-    return moveBytes(lhs, factors == Factors::Signed ? DType::I8 : DType::U8);
+    return isByte(leftType) ? moveBytes(lhs, leftType) : lhs.cast(leftType);
   }
 
-  /// Where `convert` moves a byte of `type`.
-  int64_t convert(int64_t byte, DType type) const {
-    if (factors == Factors::Bf16)
-      return 0;
-    return byte - rangeOf(type).first + (factors == Factors::Signed ? -128 : 0);
+  /// Where `convert` moves an element of `type`.
+  int64_t convert(int64_t element, DType type) const {
+    return isByte(leftType) ? element - rangeOf(type).first + rangeOf(leftType).first : element;
+  }
+
+  /// A word that holds nothing but `element`.
+  int32_t repeat(int64_t element) const {
+    return static_cast<int32_t>(isByte(leftType) ? static_cast<uint8_t>(element) * 0x01010101U
+                                                 : static_cast<uint16_t>(element) * 0x00010001U);
   }
 
   /// The last axis in words. It is filled up with zeros, which then costs a copy.
   Expr cut(Expr x) const {
     Sizes none(x.rank(), 0), after = none;
     after.back() = roundUp(x.sizes().back(), perWord()) - x.sizes().back();
-    return apply<WordsOp>(x.pad(none, after));
+    DType word = perWord() * byteSizeOf(x.dtype()) == 2 ? DType::I16 : DType::I32;
+    return x.builder().createAs<WordsOp>(word, {}, x.pad(none, after));
   }
 
   /// The same for a left operand, whose words lie in memory.
@@ -57,7 +65,14 @@ public:
 
   /// [..., depth, columns] as [..., words, columns].
   Expr cutColumns(Expr rhs) const {
-    rhs = factors == Factors::Bf16 ? rhs.cast(DType::BF16) : rhs;
+    ExprBuilder &b = rhs.builder();
+    if (factors == Factors::Bf16)
+      rhs = rhs.cast(DType::BF16);
+    if (multipliesPairs())
+      rhs = b.create<ExpectOp>(
+          rhs, b.create<SafePairsOp>(rhs),
+          b.ops().getStringAttr(
+              "its sums could saturate with these weights; compile the model again"));
     int64_t last = rhs.rank() - 1;
     Sizes none(rhs.rank(), 0), after = none, sizes = rhs.sizes();
     Size words = ceilDiv(sizes[last - 1], perWord());
@@ -69,26 +84,25 @@ public:
         .reshape(Sizes::join({outer, sizes.back()}));
   }
 
-  /// Each `run` of steps reads words of a row that lie side by side.
-  Expr multiply(Expr lhs, Expr rhs, PackingAttr packing, bool isFixed, const Size &run) const {
-    ExprBuilder &b = lhs.builder();
-    if (b.failed())
-      return lhs;
+  Expr multiply(Expr lhs, Expr rhs, PackingAttr packing) const {
+    Expr sums = lhs.builder().create<WordMatmulOp>(lhs, throughPacking(rhs, packing), factors);
+    if (sums.builder().failed())
+      return sums;
     Product plain = Product::of(lhs, rhs.sizes().back());
     Product sizes = describe(plain.rows, plain.depth, plain.columns, plain.batches);
-    RegisterTile tile = RegisterTile::chooseForPanels(sizes, packing.getWidth(), target);
-    Expr order;
-    if (sizes.splitsWords && isFixed && llvm::isUInt<16>(run.max()))
-      order = inMemory(b.create<SafeStepsOp>(rhs, tile.columns, run.constant()));
-    Expr sums = b.create<WordMatmulOp>(lhs, throughPacking(rhs, packing), order, factors);
-    if (!b.failed())
-      setMatmulTiling(sums.value().getDefiningOp(), sizes, tile, target);
+    setMatmulTiling(sums.value().getDefiningOp(), sizes,
+                    RegisterTile::chooseForPanels(sizes, packing.getWidth(), target), target);
     return sums;
   }
 
 private:
+  bool multipliesPairs() const {
+    return factors == Factors::Mixed && target.getByteDot() == ByteDot::Pairs;
+  }
+
   CpuAttr target;
-  Factors factors = Factors::Mixed;
+  Factors factors;
+  DType leftType;
 };
 
 /// Takes back what `zeroPoint` has added to each sum.
@@ -140,18 +154,18 @@ std::optional<Product> findProductInWords(Operation *contraction, bool isFixed,
                          g.featuresPerGroup(), g.groups);
 }
 
-Expr multiplyInWords(ExprBuilder &b, MatmulOp op, PackingAttr packing, bool isFixed) {
+Expr multiplyInWords(ExprBuilder &b, MatmulOp op, PackingAttr packing) {
   WordFormat format(op);
   int64_t last = rankOf(op) - 1;
   Expr lhs = b(op.getLhs()).moveAxis(last - op.getTransposeLhs(), last);
   Expr rhs = b(op.getRhs()).moveAxis(last - op.getTransposeRhs(), last);
   Expr rows = format.cutRows(format.convert(lhs));
-  Expr sums = format.multiply(rows, format.cutColumns(rhs), packing, isFixed, rows.sizes().back());
+  Expr sums = format.multiply(rows, format.cutColumns(rhs), packing);
   return subtractZeroPoint(sums, format.convert(0, lhs.dtype()), rhs, last - 1)
       .cast(dtypeOf(op.getType()));
 }
 
-Expr multiplyInWords(ExprBuilder &b, ConvOp op, PackingAttr packing, bool isFixed) {
+Expr multiplyInWords(ExprBuilder &b, ConvOp op, PackingAttr packing) {
   WordFormat format(op);
   ConvGeometry g = op.getGeometry();
   int64_t zeroPoint = format.convert(g.zeroPoint, dtypeOf(op.getImage()));
@@ -165,16 +179,15 @@ Expr multiplyInWords(ExprBuilder &b, ConvOp op, PackingAttr packing, bool isFixe
 
   g.image.back() = g.groups * words;
   g.filter[g.spatialRank()] = words;
-  g.zeroPoint = static_cast<int32_t>(static_cast<uint8_t>(zeroPoint) * 0x01010101U);
+  g.zeroPoint = format.repeat(zeroPoint);
   Expr padded = padImage(image.reshape(g.image), g);
   auto stored = padded.value().getDefiningOp<WordsOp>();
   if (!stored || !stored.getInput().getDefiningOp<InMemoryOp>())
     padded = inMemory(padded);
 
   Expr filter = b(op.getFilter());
-  bool joinsTaps = g.groups == 1 && g.dilations.back() == 1;
-  Expr sums = format.multiply(unfold(padded, g), splitGroups(format.cutColumns(filter), g), packing,
-                              isFixed, words * (joinsTaps ? g.taps().back() : 1));
+  Expr sums =
+      format.multiply(unfold(padded, g), splitGroups(format.cutColumns(filter), g), packing);
   return subtractZeroPoint(mergeGroups(sums, g.features), zeroPoint, filter,
                            sequence(0, filter.rank() - 1))
       .cast(dtypeOf(op.getType()));

@@ -14,8 +14,8 @@ namespace ingot::cpu {
 std::optional<Product> findProductInWords(Operation *contraction, bool isFixed,
                                           bool allowsWinograd);
 
-Expr multiplyInWords(ExprBuilder &b, MatmulOp op, PackingAttr packing, bool isFixed);
-Expr multiplyInWords(ExprBuilder &b, ConvOp op, PackingAttr packing, bool isFixed);
+Expr multiplyInWords(ExprBuilder &b, MatmulOp op, PackingAttr packing);
+Expr multiplyInWords(ExprBuilder &b, ConvOp op, PackingAttr packing);
 
 } // namespace ingot::cpu
 
