@@ -2,7 +2,8 @@
 #
 #   ingot_add_model(<target> GRAPH <file> [PARAMS <file>] [SHAPE <name>=<sizes>...]
 #                   [DIM <name>=<size>...] [STATE <output>=<input>...] [LAST <output>...]
-#                   [WEIGHTS <type>] [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
+#                   [WEIGHTS <type>] [PRECISION <type>] [CALIBRATE <file>] [MAX_ERROR <x>]
+#                   [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
 #                   [OPTIONS <flag>...] [DEPENDS <file>...])
 #
 # A size may be a range, as in DIM length=1..512.
@@ -33,7 +34,8 @@ function(ingot_install_model target name folder)
 endfunction()
 
 function(ingot_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL" "GRAPH;PARAMS;NAME;WEIGHTS"
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL"
+                        "GRAPH;PARAMS;NAME;WEIGHTS;PRECISION;CALIBRATE;MAX_ERROR"
                         "SHAPE;DIM;STATE;LAST;OPTIONS;DEPENDS")
   if(NOT DEFINED ARG_GRAPH)
     message(FATAL_ERROR "ingot_add_model(${target}) needs GRAPH <file>")
@@ -50,8 +52,12 @@ function(ingot_add_model target)
   set(outputs "${shared}" "${static}" "${folder}/${ARG_NAME}.h")
   cmake_path(ABSOLUTE_PATH ARG_GRAPH)
   set(flags --name ${ARG_NAME})
-  foreach(keyword SHAPE DIM STATE LAST WEIGHTS)
+  if(DEFINED ARG_CALIBRATE)
+    cmake_path(ABSOLUTE_PATH ARG_CALIBRATE)
+  endif()
+  foreach(keyword SHAPE DIM STATE LAST WEIGHTS PRECISION CALIBRATE MAX_ERROR)
     string(TOLOWER ${keyword} flag)
+    string(REPLACE _ - flag ${flag})
     list(TRANSFORM ARG_${keyword} PREPEND --${flag}=)
     list(APPEND flags ${ARG_${keyword}})
   endforeach()

@@ -135,6 +135,11 @@ Error repack(StringRef directory, ArrayRef<GivenWeights> params,
   if (!recipe || recipe.isDeclaration())
     return makeError("{0} is damaged: there is no function @prepare", path);
 
+  if (attr::calibrated.get(recipe))
+    return makeError("{0} has scales that were calibrated for its weights; compile the model again "
+                     "with --calibrate",
+                     directory);
+
   Expected<NamedTensors> source = mergeNewWeights(recipe, params, note);
   if (!source)
     return source.takeError();

@@ -258,6 +258,15 @@ Expected<std::vector<std::string>> Compiler::chooseCpus(cpu::NarrowProducts narr
   return cpus;
 }
 
+Error Compiler::compileForThisMachine(ModuleOp graph, const NamedTensors &weights,
+                                      StringRef directory) {
+  llvm::SaveAndRestore plain(options, {.strictMath = options.strictMath});
+  llvm::SaveAndRestore whole(emitAfter, {});
+  llvm::SaveAndRestore temporary(installs, false);
+  llvm::SaveAndRestore noSteps(onStep, {}), noNotes(onNote, {});
+  return compile(graph, weights, directory);
+}
+
 Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory) {
   if (Error error = checkArtifactName(options.name))
     return error;

@@ -49,6 +49,8 @@ public:
   Expected<Variants> readGraphs(StringRef path);
   /// Runs the remaining steps on a copy of each of `graphs`, which differ only in their shapes.
   Error compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory);
+  /// The same, whatever CPUs the options name, and with no notes.
+  Error compileForThisMachine(ModuleOp graph, const NamedTensors &weights, StringRef directory);
 
   /// Turns the diagnostics so far into an error.
   Error takeError();
@@ -59,6 +61,7 @@ public:
   bool hasEmitted() const { return stopped; }
   /// Told of each step as it begins.
   std::function<void(StringRef step)> onStep;
+  void begin(StringRef step);
   /// Told of what is no error, but may not be what the user expects.
   std::function<void(StringRef note)> onNote;
   void note(StringRef text);
@@ -82,7 +85,6 @@ private:
   Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);
   Error printCode(llvm::Module &module, const cpu::Target &target);
   Error emitObjects(ArrayRef<std::unique_ptr<llvm::Module>> modules, Artifact &artifact);
-  void begin(StringRef step);
   /// Whether to stop, having printed.
   bool stopsAfter(Step step, function_ref<void(llvm::raw_ostream &)> print);
 

@@ -157,6 +157,8 @@ Error Job::compileGraph() {
     return Error::success();
   if (Error error = checkFiles(graphs))
     return error;
+  if (Error error = onImported ? onImported(*this) : Error::success())
+    return error;
   if (request.compile.weightBits() > 0) {
     FailureOr<std::string> errors = describeWeightErrors(mainOf(*graphs[0]), weights);
     if (failed(errors))

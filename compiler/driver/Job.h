@@ -14,6 +14,9 @@ struct Request {
   bool takesArtifact = false;
   /// Files of weights and of inputs; empty if there are none.
   std::string params, inputs;
+  /// What `--calibrate` and `--max-error` give.
+  std::string samples;
+  std::optional<double> maxError;
   ImportOptions import;
   ShapeChoices shapes;
   CompileOptions compile;
@@ -45,6 +48,8 @@ public:
 
   const Request &request;
   Compiler compiler;
+  /// If set, it may change the graphs before they are compiled.
+  std::function<Error(Job &)> onImported;
   NamedTensors weights, inputs;
   SkippedArrays skippedInputs;
   /// None if the source is an artifact.

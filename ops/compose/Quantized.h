@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+/// No sum of this many terms of 255 * 255 overflows.
+constexpr int64_t longestSumOfCodes = 33'025;
+
 /// The number in each element of `value`, if a few ops on constants make that plain.
 std::optional<double> findNumber(Value value);
 

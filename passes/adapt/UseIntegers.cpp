@@ -110,14 +110,11 @@ DequantizeOp findFactor(Value factor, ArrayRef<int64_t> summed) {
   return op && isByte(dtypeOf(op.getCodes())) && isUniformAlong(op, summed) ? op : nullptr;
 }
 
-/// No sum of this many terms of 255 * 255 overflows.
-constexpr int64_t longestSum = 33'025;
-
 Expr multiply(ExprBuilder &b, MatmulOp op) {
   int64_t last = rankOf(op) - 1;
   DequantizeOp lhs = findFactor(op.getLhs(), last - op.getTransposeLhs());
   DequantizeOp rhs = findFactor(op.getRhs(), last - !op.getTransposeRhs());
-  if (!lhs || !rhs || op.getDepth().max() > longestSum)
+  if (!lhs || !rhs || op.getDepth().max() > longestSumOfCodes)
     return {};
   auto left = [&](Value x) { return b(x).moveAxis(last - op.getTransposeLhs(), last); };
   auto right = [&](Value x) { return b(x).moveAxis(last - op.getTransposeRhs(), last); };
@@ -131,7 +128,7 @@ Expr multiply(ExprBuilder &b, ConvOp op) {
   ConvGeometry g = op.getGeometry();
   DequantizeOp image = findFactor(op.getImage(), sequence(0, rankOf(op)));
   DequantizeOp filter = findFactor(op.getFilter(), sequence(0, rankOf(op) - 1));
-  if (!image || !filter || product(ArrayRef(g.filter).drop_back()) > longestSum)
+  if (!image || !filter || product(ArrayRef(g.filter).drop_back()) > longestSumOfCodes)
     return {};
   Expr sums = convolveCodes({b(image.getCodes()), b(image.getZeroPoint())},
                             {b(filter.getCodes()), b(filter.getZeroPoint())}, g);

@@ -30,6 +30,7 @@ FLOORS: dict[str, list[str]] = {
     "compiler/artifact": BACK_END,
     "compiler/driver": DRIVER,
     "compiler/host": [*DRIVER, "compiler/driver"],
+    "compiler/calibrate": [*DRIVER, "compiler/driver", "compiler/host"],
     "compiler/train": [*DRIVER, "compiler/driver", "compiler/host"],
     "runtime/include": [],
     "runtime/base": ["runtime/include"],

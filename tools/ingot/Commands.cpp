@@ -1,6 +1,7 @@
 #include "tools/ingot/Commands.h"
 
 #include "compiler/artifact/Artifact.h"
+#include "compiler/calibrate/Calibrate.h"
 #include "compiler/driver/Convert.h"
 #include "compiler/driver/Formats.h"
 #include "compiler/frontend/json/Format.h"
@@ -17,6 +18,12 @@ Error prepare(Job &job, const Arguments &arguments, StringRef output) {
   if (arguments.namesArtifact() && !arguments.graphOnlyFlag.empty())
     return makeError("{0} is compiled already, so {1} cannot change it", arguments.source,
                      arguments.graphOnlyFlag);
+  if ((arguments.compile.precision == "int8") == arguments.samples.empty())
+    return makeError("--precision int8 and --calibrate SAMPLES.npz need each other");
+  if (arguments.maxError && !(*arguments.maxError >= 0))
+    return makeError("--max-error needs a number of at least 0");
+  if (!arguments.samples.empty())
+    job.onImported = calibrate;
   Compiler &compiler = job.compiler;
   compiler.emitAfter = arguments.emit;
   compiler.emitted = &llvm::outs();
@@ -33,10 +40,18 @@ Error prepare(Job &job, const Arguments &arguments, StringRef output) {
       llvm::errs() << clearLine
                    << llvm::formatv("compiling: {0} ({1:f1} s)", step, elapsed.count());
   };
+  auto hide = [&] {
+    if (std::exchange(isShown, false))
+      llvm::errs() << clearLine;
+  };
+  compiler.onNote = [&](StringRef note) {
+    hide();
+    arguments.onNote(note);
+  };
   auto finish = llvm::make_scope_exit([&] {
     compiler.onStep = nullptr;
-    if (isShown)
-      llvm::errs() << clearLine;
+    compiler.onNote = arguments.onNote;
+    hide();
   });
   return job.prepare(output);
 }
@@ -55,7 +70,7 @@ Error compileCommand(const Arguments &arguments) {
     return error;
   return writeFile(arguments.depfile, [&](llvm::raw_ostream &out) {
     out << escapePath(joinPath(arguments.output, sharedLibraryName(arguments.compile.name))) << ":";
-    std::array given{arguments.source, arguments.params};
+    std::array given{arguments.source, arguments.params, arguments.samples};
     for (const std::string &path : llvm::concat<const std::string>(given, job.dataFiles))
       out << (path.empty() ? "" : " ") << escapePath(path);
     out << "\n";

@@ -113,6 +113,15 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
           ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"})),
       command.add_option("--precision", options.precision, "What products may compute in")
           ->check(CLI::IsMember({"f32", "bf16", "int8"})),
+      command
+          .add_option("--calibrate", arguments.samples,
+                      "For int8: sample inputs, stacked along the first axis")
+          ->type_name("FILE"),
+      command
+          .add_option("--max-error", arguments.maxError,
+                      "The largest relative RMS error of an output on those")
+          ->type_name("X")
+          ->needs("--calibrate"),
       names("--cpu", options.cpus, "The CPU to compile for, or several: native, x86-64-v3, ..."),
       command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
       command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),

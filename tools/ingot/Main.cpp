@@ -125,8 +125,9 @@ public:
         addCommand("train", "Train a graph's weights on arrays of samples", trainCommand);
     addLoopOptions(*train, arguments);
     addThreadsAndSeed(train);
-    for (const char *flag : {"--shape", "--dim", "--name", "--training", "--grad", "--grad-add",
-                             "--weights", "--target", "--embed-weights"})
+    for (const char *flag :
+         {"--shape", "--dim", "--name", "--training", "--grad", "--grad-add", "--weights",
+          "--max-error", "--calibrate", "--target", "--embed-weights"})
       train->remove_option(train->get_option(flag));
 
     addCommand("convert", "Write a graph as Ingot JSON, with safetensors weights", convertCommand)
