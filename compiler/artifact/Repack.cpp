@@ -104,6 +104,8 @@ std::string printRecipe(const WeightsFile &weights, const WeightOrigins &origins
   attr::renamed.set(recipe, b.getArrayAttr(renamed));
   if (!origins.graphDigest.empty())
     attr::graphDigest.set(recipe, b.getStringAttr(origins.graphDigest));
+  if (origins.areCalibrated)
+    attr::calibrated.set(recipe, b.getUnitAttr());
 
   return printStoredIR(recipe.getOperation());
 }

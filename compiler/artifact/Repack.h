@@ -16,6 +16,8 @@ struct WeightOrigins {
   std::map<std::string, std::string> renamed;
   /// As `GivenWeights::graphDigest`.
   std::string graphDigest;
+  /// Whether the graph has scales that suit these weights alone.
+  bool areCalibrated = false;
 };
 
 /// Prints the artifact's `recipeFileName`.

@@ -49,6 +49,7 @@ public:
     if (!reached)
       return reached.takeError();
     job.compiler.note(describe(*reached));
+    job.compiler.origins.areCalibrated = !chosen().empty();
     for (const auto &graph : job.graphs)
       if (Error error = quantize(*graph, chosen()))
         return error;
@@ -163,7 +164,6 @@ private:
         return job.compiler.takeError();
       for (OpOperand *reader : readers)
         reader->set(result);
-      attr::calibrated.set(mainOf(graph), builder.getUnitAttr());
     }
     if (!switches)
       quantizer.shareImages();

@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Quantization.h"
 #include "compiler/host/Reference.h"
+#include "compiler/host/Rounding.h"
 #include "compiler/host/SizeTrials.h"
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/SignatureEditor.h"
@@ -18,6 +19,8 @@ double defaultTolerance(ModuleOp graph) {
     SmallVector<Type> types(op->getResultTypes());
     if (auto stored = attr::weightType.get(op))
       types.push_back(stored.getValue());
+    if (attr::allowsBf16.get(op))
+      types.push_back(toType(DType::BF16, op->getContext()));
     for (Type type : types)
       if (findDType(type) == DType::F16 || findDType(type) == DType::BF16)
         tolerance = std::max(tolerance, dtypeOf(type) == DType::F16 ? 1e-2 : 5e-2);
@@ -55,7 +58,6 @@ public:
   Error run() {
     if (Error error = readGraph())
       return error;
-    tolerance = options.tolerance > 0 ? options.tolerance : defaultTolerance(*job.graphs.front());
     if (Error error = loadModel(job, running).moveInto(model))
       return error;
     if (!running.dimensions.empty())
@@ -64,7 +66,7 @@ public:
     bool hasInputs = !request.inputs.empty() || !running.dimensions.empty();
     if (Error error = hasInputs ? checkOnInputs() : checkVariants())
       return error;
-    report << llvm::formatv("ok: within {0:e0} of the reference interpreter\n", tolerance);
+    report << llvm::formatv("ok: within {0:e0} of the reference interpreter\n", largestTolerance);
     return Error::success();
   }
 
@@ -178,31 +180,36 @@ private:
         gradientScale = std::max(gradientScale, largestMagnitude(tensor) / 100);
     Differences differences;
     for (const auto &[name, actual] : model->results())
-      differences.emplace_back(
-          name, measureDifference(actual, expected->lookup(name),
-                                  isGradient(name) ? gradientScale : options.leastScale));
+      differences.emplace_back(name,
+                               measure(actual, expected->lookup(name),
+                                       isGradient(name) ? gradientScale : options.leastScale));
     return differences;
   }
 
-  /// A last bit can move a rounded activation by a whole step, and later layers then round
-  /// otherwise. So two right results may differ by about as much as all that rounding changes one.
-  Error allowForRounding(ModuleOp fixed, const NamedTensors &rounded) {
+  /// Sets the tolerance for one run. Codes that may round otherwise are compared as numbers.
+  Error allowForRounding(ModuleOp fixed, const NamedTensors &expected) {
     constexpr double margin = 3;
-    auto roundings = llvm::to_vector(mainOf(fixed).getOps<RoundBlocksOp>());
-    if (roundings.empty())
-      return Error::success();
-    for (RoundBlocksOp op : roundings) {
-      op.replaceAllUsesWith(op.getInput());
-      op.erase();
+    tolerance = defaultTolerance(fixed);
+    for (const auto &variation : varyRounding(fixed)) {
+      FailureOr<NamedTensors> other =
+          runReference(*variation, job.inputs, job.weights, running.seed);
+      if (failed(other))
+        return job.compiler.takeError();
+      comparesCodes = true;
+      for (const auto &[name, tensor] : *other)
+        if (double change = measure(tensor, expected.lookup(name), options.leastScale).error;
+            std::isfinite(change))
+          tolerance = std::max(tolerance, margin * change);
     }
-    FailureOr<NamedTensors> exact = runReference(fixed, job.inputs, job.weights, running.seed);
-    if (failed(exact))
-      return job.compiler.takeError();
-    for (const auto &[name, tensor] : *exact)
-      if (double change = measureDifference(rounded.lookup(name), tensor, options.leastScale).error;
-          std::isfinite(change))
-        tolerance = std::max(tolerance, margin * change);
+    largestTolerance = std::max(largestTolerance, tolerance);
     return Error::success();
+  }
+
+  Difference measure(const Tensor &actual, const Tensor &expected, double leastScale) const {
+    bool areCodes = comparesCodes && isByte(expected.dtype()) && actual.dtype() == expected.dtype();
+    return areCodes ? measureDifference(actual.converted(DType::F32),
+                                        expected.converted(DType::F32), leastScale)
+                    : measureDifference(actual, expected, leastScale);
   }
 
   /// Runs as one call and as two, on memory filled with different bytes, and expects equal bits.
@@ -263,7 +270,8 @@ private:
   const RunOptions &running;
   const CheckOptions &options;
   llvm::raw_ostream &report;
-  double tolerance = 0;
+  double tolerance = options.tolerance, largestTolerance = tolerance;
+  bool comparesCodes = false;
   std::unique_ptr<LoadedModel> model;
 };
 

@@ -92,8 +92,6 @@ constexpr Key<mlir::IntegerAttr> callsPerUpdate{"ingot.calls_per_update"};
 constexpr Key<mlir::TypeAttr> weightType{"ingot.weight_type"};
 /// Its products may round their factors to bfloat16.
 constexpr Key<mlir::UnitAttr> allowsBf16{"ingot.allows_bf16"};
-/// It has scales that were measured with its weights, and that would not suit others.
-constexpr Key<mlir::UnitAttr> calibrated{"ingot.calibrated"};
 /// The size of a batch whose samples are computed apart, and all alike.
 constexpr Key<mlir::IntegerAttr> batchSize{"ingot.batch_size"};
 /// It is imported only to prove that, with a batch of this size.
@@ -114,6 +112,8 @@ constexpr Key<mlir::DenseI64ArrayAttr> offsets{"ingot.offsets"};
 constexpr Key<mlir::IntegerAttr> fingerprint{"ingot.fingerprint"};
 /// As in `WeightOrigins`; absent unless the graph was an ONNX file.
 constexpr Key<mlir::StringAttr> graphDigest{"ingot.graph_digest"};
+/// As in `WeightOrigins`.
+constexpr Key<mlir::UnitAttr> calibrated{"ingot.calibrated"};
 /// As in `WeightOrigins`: lists of strings, in which each key is followed by its value.
 constexpr Key<mlir::ArrayAttr> compiledIn{"ingot.compiled_in"}, renamed{"ingot.renamed"};
 

@@ -71,7 +71,6 @@ Expr follow(Operation *view, Expr parameter) {
         return followReshape(parameter, sizesOf(op.getInput()), sizesOf(op));
       })
       .Case([&](TransposeOp op) { return parameter.transpose(op.getOrder()); })
-      .Case([&](BroadcastOp) { return parameter; })
       .Case([&](SliceOp op) {
         for (auto [axis, size] : llvm::enumerate(own))
           if (size != 1)
@@ -92,6 +91,9 @@ Expr passView(ExprBuilder &b, Operation *view) {
     return {};
   Expr scale = follow(view, b(source.getScale())), zero = follow(view, b(source.getZeroPoint()));
   if (!scale || !zero)
+    return {};
+  // Only numbers are sure to be applied before a broadcast, where there are fewer elements.
+  if (isa<BroadcastOp>(view) && !(findNumber(scale) && findNumber(zero)))
     return {};
   auto pad = dyn_cast<PadOp>(view);
   if (!pad)

@@ -1,13 +1,11 @@
 """One layer of a decoder in Ingot JSON, with seeded choices of all that its kernels depend on."""
 
 import json
-import os
 import random
-import shlex
-import shutil
-import subprocess
 
 import numpy as np
+
+from tools.support.seeds import check_written
 
 
 class Decoder:
@@ -135,13 +133,5 @@ class Decoder:
 
 
 def check(seed, folder, *flags):
-    """What went wrong, or None. A decoder that fails stays in `folder`."""
     decoder = Decoder(seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    command = [os.environ["INGOT"], "check", *decoder.write(folder), *decoder.flags, *flags]
-    command.append("--tolerance=1e-4")
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    if done.returncode != 0 or done.stderr:
-        return f"{done.stderr[:600]}\n  {shlex.join(command)}"
-    shutil.rmtree(folder)
-    return None
+    return check_written(folder, lambda: [*decoder.write(folder), *decoder.flags, *flags], 1e-4)

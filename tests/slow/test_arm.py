@@ -11,6 +11,7 @@ from tests.e2e.deploy import models
 from tests.e2e.graphs import test_models
 from tests.e2e.support import execute, ingot, inspect, needs_shared_models, normal, run, shape_flags
 from tests.random_decoders.generator import Decoder
+from tests.random_quantized.generator import Network
 from tools.bench import workloads
 from tools.support.cases import find_cases
 
@@ -107,6 +108,16 @@ def test_weights_in_blocks(tmp_path, seed, cpu, core):
     actual = run_on_arm(tmp_path, graph, inputs, *flags, f"--cpu={cpu}", core=core)
     for name, expected in run(tmp_path, graph, inputs, *flags).items():
         assert np.abs(actual[name] - expected).max() <= 1e-4 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("cpu, core", [("armv8-a", "cortex-a53"), ("neoverse-n1", "max")])
+@pytest.mark.parametrize("seed", range(10))
+def test_quantized_networks_give_the_same_bits(tmp_path, seed, cpu, core):
+    graph, *flags = Network(seed, is_ranged=False).write(tmp_path)
+    inputs = {"x": normal(*inspect(graph, *flags)["inputs"][0]["shape"])}
+    actual = run_on_arm(tmp_path, graph, inputs, *flags, f"--cpu={cpu}", core=core)
+    for name, expected in run(tmp_path, graph, inputs, *flags).items():
+        np.testing.assert_array_equal(actual[name], expected)
 
 
 def test_a_core_without_dot_products_says_so(tmp_path):

@@ -1,4 +1,4 @@
-"""The kernels for AVX-512 and VNNI, on any machine.
+"""The kernels for AVX-512, VNNI and bfloat16, on any machine.
 
 The artifact's LLVM IR is compiled again for plain x86-64, with each dot instruction written out as
 Intel's manual defines it. That leaves only LLVM's choice of instructions untested.
@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.e2e.cpu.test_precision import write_exact_in_bfloat16
 from tests.e2e.support import execute, ingot
 from tests.random_decoders.generator import Decoder
+from tests.random_quantized.generator import Network
 
 
 def sum_products(name, count, group, narrow, first_cast, wide):
@@ -28,10 +30,23 @@ def sum_products(name, count, group, narrow, first_cast, wide):
         total = f"%s{i}"
 
 
+def sum_bfloat16_products(lanes):
+    whole, result = f"<{2 * lanes} x float>", f"<{lanes} x float>"
+    yield from (f"%w{v} = fpext <{2 * lanes} x bfloat> %{v} to {whole}" for v in "xy")
+    yield f"%p = fmul {whole} %wx, %wy"
+    for i, total in (1, "%z"), (0, "%s1"):
+        picked = ", ".join(f"i32 {lane}" for lane in range(i, 2 * lanes, 2))
+        yield f"%t{i} = shufflevector {whole} %p, {whole} poison, <{lanes} x i32> <{picked}>"
+        yield f"%s{i} = fadd {result} {total}, %t{i}"
+    yield f"ret {result} %s0"
+
+
 def define(declaration):
     result, name, operands = declaration[1], declaration[2], declaration[3].split(", ")
     lanes = int(re.search(r"\d+", result)[0])
-    if "vpdpbusd" in name:
+    if "dpbf16ps" in name:
+        body = [*sum_bfloat16_products(lanes)]
+    elif "vpdpbusd" in name:
         body = [f"%b{v} = bitcast {result} %{v} to <{4 * lanes} x i8>" for v in "xy"]
         body += [*sum_products("b", 4 * lanes, 4, "i8", "zext", "%z"), f"ret {result} %s3"]
     elif "i8" in operands[0]:
@@ -66,32 +81,42 @@ def emulate(ir):
     return ir + f"define ptr @model_program() {{\n ret ptr @{symbol}\n}}\n"
 
 
-@pytest.mark.parametrize(
+def check_emulated(folder, source, cpu, *check_flags):
+    """Gives the LLVM IR."""
+    source, out = [*source, f"--cpu={cpu}", "--name=model"], folder / "artifact"
+    ingot("compile", *source, "-o", out)
+    ir = ingot("compile", *source, "--emit=llvm")
+    (folder / "model.ll").write_text(emulate(ir))
+    runtime = Path(os.environ["INGOT"]).parents[1] / "lib/ingot/x86_64/libingot_runtime.a"
+    link = ["-shared", "-fPIC", "-fuse-ld=lld", "-Wl,--undefined-glob=ingot_*,--gc-sections"]
+    execute("clang", *link, folder / "model.ll", runtime, "-lm", "-o", out / "libmodel.so")
+    ingot("check", out, source[1], *check_flags)
+    return ir
+
+
+each_cpu = pytest.mark.parametrize(
     "cpu, instruction",
     [("x86-64-v4", "pmaddubs"), ("cascadelake", "vpdpbusd.512"), ("alderlake", "vpdpbusd.256")],
 )
+
+
+@each_cpu
 def test_decoders(tmp_path, cpu, instruction):
     seen = ""
     # Between them, these have codes of each width, with and without zero points.
-    for seed in (0, 8):
-        decoder, out = Decoder(seed), tmp_path / str(seed)
-        graph, params = decoder.write(tmp_path)
-        source = [graph, params, *decoder.flags, f"--cpu={cpu}", "--name=model"]
-        ingot("compile", *source, "-o", out)
-        seen += (ir := ingot("compile", *source, "--emit=llvm"))
-        (tmp_path / "model.ll").write_text(emulate(ir))
-        runtime = Path(os.environ["INGOT"]).parents[1] / "lib/ingot/x86_64/libingot_runtime.a"
-        execute(
-            "clang",
-            "-shared",
-            "-fPIC",
-            "-fuse-ld=lld",
-            "-Wl,--undefined-glob=ingot_*,--gc-sections",
-            tmp_path / "model.ll",
-            runtime,
-            "-lm",
-            "-o",
-            out / "libmodel.so",
-        )
-        ingot("check", out, params, "--tolerance=1e-4")
+    for decoder in map(Decoder, (0, 8)):
+        source = [*decoder.write(tmp_path), *decoder.flags]
+        seen += check_emulated(tmp_path, source, cpu, "--tolerance=1e-4")
     assert instruction in seen
+
+
+@each_cpu
+def test_quantized_networks(tmp_path, cpu, instruction):
+    source = Network(seed=8, is_ranged=False).write(tmp_path)
+    assert instruction in check_emulated(tmp_path, source, cpu, "--tolerance=1e-30")
+
+
+def test_bfloat16(tmp_path):
+    source, inputs = write_exact_in_bfloat16(tmp_path)
+    flags = [f"--inputs={inputs}", "--tolerance=1e-6"]
+    assert "dpbf16ps" in check_emulated(tmp_path, [*source, "--precision=bf16"], "znver4", *flags)

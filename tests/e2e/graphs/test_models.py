@@ -11,6 +11,7 @@ import pytest
 from tests.e2e.support import (
     ROOT,
     SHARED_MODELS,
+    has_vnni,
     ingot,
     inspect,
     needs_shared_models,
@@ -35,18 +36,13 @@ SEEDED = ["gluoncv-resnet50-v2", "caffenet"]
 LARGE = ["resnet152-module", "vgg19-legacy", "inception-bn"]
 CHECKED_CLOSELY = [*TRAINED, *SEEDED, *map(wide, LARGE)]
 
-REFUSED = [
-    "sockeye-transformer",
-    "int8-mobilenet",
-    "int8-resnet50",
-    "int8-ssd-mobilenet",
-    "int8-fcn-resnet101",
-]
+REFUSED = "sockeye-transformer"
+QUANTIZED = ["int8-mobilenet", "int8-resnet50", "int8-ssd-mobilenet", "int8-fcn-resnet101"]
 MANIFEST = SHARED_MODELS / "manifest.json"
 OTHERS = [
     entry["name"]
     for entry in (json.loads(MANIFEST.read_text()) if MANIFEST.exists() else [])
-    if entry["name"] not in [*TRAINED, *SEEDED, *LARGE, *REFUSED, "vgg16-reduced"]
+    if entry["name"] not in [*TRAINED, *SEEDED, *LARGE, *QUANTIZED, REFUSED, "vgg16-reduced"]
 ]
 
 
@@ -93,11 +89,16 @@ def test_mtcnn_finds_the_astronauts_face(tmp_path):
     assert score > 0.99
 
 
-@pytest.mark.parametrize("name", REFUSED)
-def test_refusals_say_why(name):
-    model = find(name)
-    message = refusal("inspect", model.graph, *shape_flags(model.shapes))
-    assert ("compile the float model" if "int8" in name else "its code is the user's") in message
+def test_a_refusal_says_why():
+    model = find(REFUSED)
+    assert "its code is the user's" in refusal("inspect", model.graph, *shape_flags(model.shapes))
+
+
+@pytest.mark.parametrize("name", [QUANTIZED[0], *map(wide, QUANTIZED[1:])])
+def test_int8_models(name):
+    if not has_vnni():
+        pytest.skip("MXNet's sums saturate on this CPU")
+    assert comparison.compare(find(name)) <= 1e-4
 
 
 @pytest.mark.parametrize("name", [*TRAINED, "deepfm", "xdl-dnn"])

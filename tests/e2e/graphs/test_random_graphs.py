@@ -8,6 +8,7 @@ from tests.fuzz.generator import Generator, generate
 from tests.fuzz.ranges import RangeGenerator
 from tests.fuzz.runner import check, live_nodes, save_failure, shrink
 from tests.random_decoders import generator as decoders
+from tests.random_quantized import generator as quantized
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,22 @@ def test_random_graphs(tmp_path, generator, placement, cpu, seeds):
 def test_random_decoders(tmp_path, cpu, seeds):
     for seed in seeds:
         assert not (problem := decoders.check(seed, tmp_path / str(seed), f"--cpu={cpu}")), problem
+
+
+@pytest.mark.parametrize(
+    "flags, seeds",
+    [
+        ("--cpu=native", range(14)),
+        ("--cpu=x86-64-v3", range(14, 22)),
+        ("--cpu=x86-64-v2", range(22, 26)),
+        ("--cpu=x86-64", range(26, 30)),
+        ("--device=cuda:0 --cuda-arch=sm_90", range(30, 32)),
+        wide("--device=cuda:0 --cuda-arch=sm_90", range(32, 50)),
+    ],
+)
+def test_random_quantized_networks(tmp_path, flags, seeds):
+    for seed in seeds:
+        assert not (problem := quantized.check(seed, tmp_path / str(seed), *flags.split())), problem
 
 
 def test_a_failure_shrinks_to_its_cause():

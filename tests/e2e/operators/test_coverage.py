@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from tests.e2e.operators import test_quantized
 from tests.e2e.operators.all_samples import SAMPLES
 from tests.e2e.support import ROOT, compiles_or_names_a_node, ingot, normal, refusal, run
 from tools.dev import operator_table
@@ -24,6 +25,7 @@ def test_every_operator_has_a_sample():
     tested = (
         {case.op for case in SAMPLES}
         | CONTROL_FLOW
+        | test_quantized.TESTED
         | {"amp_multicast"}
         | {f"_npi_{name}" for name in STACKS}
     )

@@ -26,6 +26,10 @@ def wide(*values):
     return pytest.param(*values, marks=pytest.mark.wide)
 
 
+def has_vnni():
+    return "avx512_vnni" in Path("/proc/cpuinfo").read_text()
+
+
 def attempt(*arguments, **options):
     command = [os.environ["INGOT"], *map(str, arguments)]
     return subprocess.run(

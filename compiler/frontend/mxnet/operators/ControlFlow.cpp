@@ -54,23 +54,10 @@ private:
   }
 
   SmallVector<Expr> expand(const SymbolNode &node) {
-    const OperatorTable &table = OperatorTable::get();
-    const Operator *definition = table.find(node.op);
     SmallVector<Value> operands = resolve(node.inputs);
-    if (!n.require(definition, "node '" + node.name +
-                                   "' in a subgraph has the unsupported operator " + node.op))
-      return {};
-    MLIRContext *context = n.b.ops().getContext();
-    mlir::DictionaryAttr attributes = symbol.settingsOf(node, context);
-    Settings settings(attributes);
-    SmallVector<Type> types(definition->outputsFor(settings),
-                            mlir::UnrankedTensorType::get(UnknownType::get(context)));
-    mlir::OwningOpRef<ForeignOp> op = ForeignOp::create(
-        n.b.ops(), n.location(), types, frontendName, node.op, operands, attributes);
-    if (!n.require(succeeded(table.constrain(*op, n.state)),
-                   "in node '" + node.name + "' of a subgraph"))
-      return {};
-    return table.expand(*op, n.b, n.state);
+    n.require(OperatorTable::get().find(node.op),
+              "node '" + node.name + "' in a subgraph has the unsupported operator " + node.op);
+    return n.apply(node.op, symbol.settingsOf(node, n.b.ops().getContext()), operands);
   }
 
   Node &n;

@@ -50,9 +50,9 @@ StringRef explainAbsence(StringRef name) {
       {"backward", "it is MXNet's own gradient code, and Ingot derives gradients itself"},
       {"Custom|^_Native$|^_NDArray$",
        "its code is the user's, and the graph file does not hold it"},
-      {"quantiz|_sg_mkldnn|calibrate|intgemm",
-       "int8 and MKLDNN-fused graphs are not supported; compile the float model that this one was "
-       "made from"},
+      {"calibrate", "it is a step of quantising a model, not a layer"},
+      {"intgemm|quantized_rnn|quantize_asym",
+       "it is an int8 operator that Ingot lacks; compile the float model with --precision int8"},
       {"boolean_mask$|nonzero|_npi_(unique|bincount|delete|insert)",
        "the shape of its result depends on the data"},
       {"update|multi_|reset_arrays|all_finite", "it belongs to an optimiser, not to a model"},

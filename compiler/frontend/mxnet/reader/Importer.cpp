@@ -107,7 +107,9 @@ private:
       return Use::Label;
     if (input.starts_with("moving_"))
       return Use::Statistic;
-    return llvm::is_contained({"weight", "bias", "gamma", "beta", "parameters"}, input)
+    return llvm::is_contained({"weight", "bias", "gamma", "beta", "parameters", "min_weight",
+                               "max_weight", "min_bias", "max_bias"},
+                              input)
                ? Use::Parameter
                : Use::Data;
   }

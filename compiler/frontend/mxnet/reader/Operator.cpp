@@ -52,6 +52,21 @@ SmallVector<Expr> Node::inputs() {
   return llvm::map_to_vector(op.getOperands(), [&](Value input) { return b(input); });
 }
 
+SmallVector<Expr> Node::apply(StringRef kind, mlir::DictionaryAttr settings, ValueRange operands) {
+  const OperatorTable &table = OperatorTable::get();
+  const Operator *definition = table.find(kind);
+  if (!require(definition, "it holds the unsupported operator " + kind) || b.failed())
+    return {};
+  Settings own(settings);
+  SmallVector<Type> types(definition->outputsFor(own),
+                          mlir::UnrankedTensorType::get(UnknownType::get(op.getContext())));
+  mlir::OwningOpRef<ForeignOp> part =
+      ForeignOp::create(b.ops(), location(), types, frontendName, kind, operands, settings);
+  if (!require(succeeded(table.constrain(*part, state)), "in the " + kind + " that it holds"))
+    return {};
+  return table.expand(*part, b, state);
+}
+
 Expr Node::reshapeResult(Expr x, const Sizes &shape) {
   return shape.empty() && !hasNumpyShapes() ? x.reshape({1}) : x.reshape(shape);
 }
@@ -143,6 +158,7 @@ OperatorTable::OperatorTable() {
                           addDetectionOperators,
                           addElementwiseOperators,
                           addFunctionOperators,
+                          addFusedOperators,
                           addImageOperators,
                           addIndexingOperators,
                           addLinearOperators,
@@ -152,6 +168,7 @@ OperatorTable::OperatorTable() {
                           addOrderingOperators,
                           addPoolingOperators,
                           addProductOperators,
+                          addQuantizedOperators,
                           addRecurrentOperators,
                           addReductionOperators,
                           addRegionOperators,

@@ -67,6 +67,9 @@ public:
   /// A result without axes has shape (1), unless shapes follow NumPy.
   Expr reshapeResult(Expr x, const Sizes &shape);
 
+  /// The outputs of another operator, which is part of this node. None after a problem.
+  SmallVector<Expr> apply(StringRef kind, mlir::DictionaryAttr settings, ValueRange operands);
+
   Quantity number(const Size &size) { return {b, size}; }
 
   /// Each of these is false if no run meets the need. If only some do, each run checks it.
@@ -151,6 +154,7 @@ void addControlFlowOperators(OperatorTable &table);
 void addDetectionOperators(OperatorTable &table);
 void addElementwiseOperators(OperatorTable &table);
 void addFunctionOperators(OperatorTable &table);
+void addFusedOperators(OperatorTable &table);
 void addImageOperators(OperatorTable &table);
 void addIndexingOperators(OperatorTable &table);
 void addLinearOperators(OperatorTable &table);
@@ -160,6 +164,7 @@ void addNumpyOperators(OperatorTable &table);
 void addOrderingOperators(OperatorTable &table);
 void addPoolingOperators(OperatorTable &table);
 void addProductOperators(OperatorTable &table);
+void addQuantizedOperators(OperatorTable &table);
 void addRecurrentOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
 void addRegionOperators(OperatorTable &table);

@@ -18,6 +18,7 @@ class Settings {
 public:
   explicit Settings(mlir::DictionaryAttr attributes) : attributes(attributes) {}
 
+  mlir::DictionaryAttr getAttributes() const { return attributes; }
   bool ok() const { return problem.empty(); }
   const std::string &getProblem() const { return problem; }
   /// Records a problem unless `condition` holds, and returns `ok()`.

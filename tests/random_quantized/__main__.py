@@ -1,0 +1,9 @@
+"""Compiles random quantised networks, which must give the same bits as the interpreter."""
+
+import sys
+
+from tools.support.seeds import sweep
+from tests.random_quantized.generator import check
+
+if __name__ == "__main__":
+    sys.exit(sweep("fuzz-quantized", __doc__, check))
