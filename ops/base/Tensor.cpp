@@ -59,7 +59,7 @@ auto withElements(DType dtype, void *data, Visitor visit) {
 int64_t saturate(double value, int bits) {
   if (std::isnan(value))
     return 0;
-  if (std::abs(value) >= std::ldexp(1.0, bits - 1))
+  if (std::abs(value) >= (bits == 64 ? 0x1p63 : 0x1p31))
     return value > 0 ? llvm::maxIntN(bits) : llvm::minIntN(bits);
   return static_cast<int64_t>(value);
 }

@@ -442,3 +442,36 @@ func.func @round_blocks(%whole: tensor<3x32xi16>, %w: tensor<3x32xf64>) -> tenso
   %y = ingot.mul %rounded, %w : tensor<3x32xf64>
   return %y : tensor<3x32xf64>
 }
+
+// These work in f32, which is too coarse for finite differences.
+func.func @quantize(%whole: tensor<3x37xi16>, %zero: tensor<1x37xi8>, %w: tensor<3x37xf64>)
+    -> tensor<3x37xf64> {
+  %x = ingot.cast %whole : (tensor<3x37xi16>) -> tensor<3x37xf32>
+  %scale = ingot.constant 0.75 -> tensor<1x1xf32>
+  %codes = ingot.quantize %x, %scale, %zero
+      : (tensor<3x37xf32>, tensor<1x1xf32>, tensor<1x37xi8>) -> tensor<3x37xi8>
+  %numbers = ingot.dequantize %codes, %scale, %zero
+      : (tensor<3x37xi8>, tensor<1x1xf32>, tensor<1x37xi8>) -> tensor<3x37xf32>
+  %wide = ingot.cast %numbers : (tensor<3x37xf32>) -> tensor<3x37xf64>
+  %y = ingot.mul %wide, %w : tensor<3x37xf64>
+  return %y : tensor<3x37xf64>
+}
+
+func.func @nearest(%whole: tensor<37xi8>, %zero: tensor<37xui8>, %w: tensor<37xf64>)
+    -> tensor<37xf64> {
+  %x = ingot.cast %whole : (tensor<37xi8>) -> tensor<37xf32>
+  %half = ingot.constant 0.5 -> tensor<37xf32>
+  %steps = ingot.mul %x, %half : tensor<37xf32>
+  %codes = ingot.nearest %steps, %zero : (tensor<37xf32>, tensor<37xui8>) -> tensor<37xui8>
+  %wide = ingot.cast %codes : (tensor<37xui8>) -> tensor<37xf64>
+  %y = ingot.mul %wide, %w : tensor<37xf64>
+  return %y : tensor<37xf64>
+}
+
+func.func @matmul_of_bytes(%x: tensor<7x37xui8>, %v: tensor<37x19xi8>, %w: tensor<7x19xf64>)
+    -> tensor<7x19xf64> {
+  %sums = ingot.matmul %x, %v : (tensor<7x37xui8>, tensor<37x19xi8>) -> tensor<7x19xi32>
+  %wide = ingot.cast %sums : (tensor<7x19xi32>) -> tensor<7x19xf64>
+  %y = ingot.mul %wide, %w : tensor<7x19xf64>
+  return %y : tensor<7x19xf64>
+}

@@ -57,9 +57,7 @@ def compile_workload(name: str, workload: workloads.Workload) -> report.Row:
     """A mix also gets an artifact for each sample, and is compared with their median."""
     facts: report.Row = compile_artifact(workload.ingot_arguments(), workload.folder / "artifact")
     if workload.precision == "int8":
-        files = [each for each in (workload.folder / "artifact").iterdir() if each.is_file()]
-        facts["size_ratio"] = sum(f.stat().st_size for f in files) / workload.onnx.stat().st_size
-        print(f"{name:20} the artifact is {facts['size_ratio']:.2f} times the file", flush=True)
+        print(report.format_sizes(name, workload.folder / "artifact", workload.onnx), flush=True)
     if workload.mix:
         static = [
             compile_artifact(workload.ingot_arguments(sample), workload.folder / f"static{i}")

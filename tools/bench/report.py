@@ -32,6 +32,15 @@ def format_compile(name: str, facts: Row) -> str:
     return f"{name:20} compiles in {describe('')}; for one size, in {describe('static_')}"
 
 
+def format_sizes(name: str, artifact: Path, source: Path) -> str:
+    def ratio(*patterns: str) -> str:
+        files = [file for pattern in patterns for file in artifact.glob(pattern)]
+        return f"{sum(file.stat().st_size for file in files) / source.stat().st_size:.2f}"
+
+    deployed, whole = ratio("*.so", "*.weights"), ratio("*.*")
+    return f"{name:20} library and weights are {deployed} times the file, and the folder {whole}"
+
+
 def format_row(row: Row, peak_gflops: float) -> str:
     lines = []
     for runtime, result in row["runtimes"].items():
