@@ -39,7 +39,7 @@ def Ingot_InMemoryOp : Ingot_TensorOp<"in_memory", [Evaluates, IsInternal]> {
 }
 
 def Ingot_WidenOp : Ingot_TensorOp<"widen", [Evaluates, Fuses, IsFree, IsInternal]> {
-  let summary = "A cast of narrow floats to f32 that every kernel which reads it repeats";
+  let summary = "A cast of narrow floats or integers to f32 that every kernel which reads it repeats";
   let arguments = (ins Ingot_Tensor:$input);
 }
 

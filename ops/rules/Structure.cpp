@@ -37,14 +37,13 @@ RankedTensorType InMemoryOp::inferType() { return getInput().getType(); }
 Tensor InMemoryOp::evaluate(ArrayRef<Tensor> operands) { return operands[0]; }
 
 RankedTensorType WidenOp::inferType() {
-  if (DType type = dtypeOf(getInput()); type != DType::F16 && type != DType::BF16)
+  if (DType type = dtypeOf(getInput()); byteSizeOf(type) > 2)
     return invalid(*this, "is not defined for {0}", nameOf(type));
   return getInput().getType().clone(toType(DType::F32, getContext()));
 }
 Tensor WidenOp::evaluate(ArrayRef<Tensor> operands) { return operands[0].converted(DType::F32); }
-// Narrow floats are held as f32 already.
 Value WidenOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
-  return b.read(getInput(), at);
+  return b.convert(b.read(getInput(), at), dtypeOf(getInput()), DType::F32);
 }
 Reads WidenOp::getReads(unsigned) { return Reads::SamePosition; }
 

@@ -112,26 +112,42 @@ DequantizeOp findFactor(Value factor, ArrayRef<int64_t> summed) {
   return op && isByte(dtypeOf(op.getCodes())) && isUniformAlong(op, summed) ? op : nullptr;
 }
 
-Expr multiply(ExprBuilder &b, MatmulOp op) {
+/// A product of floats with quantised weights. Their scales move after it, so that what it reads
+/// can be stored as integers.
+Expr scaleAfterwards(ExprBuilder &b, Operation *op, DequantizeOp weights, Expr scale) {
+  Expr codes = moveBytes(b(weights.getCodes()), DType::I8);
+  if (Expr zero = moveBytes(b(weights.getZeroPoint()), DType::I8); findNumber(zero) != 0)
+    codes = codes.cast(DType::I16) - zero.cast(DType::I16);
+  Expr steps = codes.cast(DType::F32);
+  Operation *copy = b.ops().clone(*op);
+  copy->setOperand(1, steps);
+  return b(copy->getResult(0)) * scale;
+}
+
+Expr multiply(ExprBuilder &b, MatmulOp op, bool hasWeights) {
   int64_t last = rankOf(op) - 1;
   DequantizeOp lhs = findFactor(op.getLhs(), last - op.getTransposeLhs());
   DequantizeOp rhs = findFactor(op.getRhs(), last - !op.getTransposeRhs());
-  if (!lhs || !rhs || op.getDepth().max() > longestSumOfCodes)
+  if (!rhs)
     return {};
   auto left = [&](Value x) { return b(x).moveAxis(last - op.getTransposeLhs(), last); };
   auto right = [&](Value x) { return b(x).moveAxis(last - op.getTransposeRhs(), last); };
+  if (!lhs || op.getDepth().max() > longestSumOfCodes)
+    return hasWeights ? scaleAfterwards(b, op, rhs, right(rhs.getScale())) : Expr();
   Expr sums = multiplyCodes({left(lhs.getCodes()), left(lhs.getZeroPoint())},
                             {right(rhs.getCodes()), right(rhs.getZeroPoint())});
   Expr scale = left(lhs.getScale());
   return dequantize(sums, scale * right(rhs.getScale()));
 }
 
-Expr multiply(ExprBuilder &b, ConvOp op) {
+Expr multiply(ExprBuilder &b, ConvOp op, bool hasWeights) {
   ConvGeometry g = op.getGeometry();
   DequantizeOp image = findFactor(op.getImage(), sequence(0, rankOf(op)));
   DequantizeOp filter = findFactor(op.getFilter(), sequence(0, rankOf(op) - 1));
-  if (!image || !filter || product(ArrayRef(g.filter).drop_back()) > longestSumOfCodes)
+  if (!filter)
     return {};
+  if (!image || product(ArrayRef(g.filter).drop_back()) > longestSumOfCodes)
+    return hasWeights ? scaleAfterwards(b, op, filter, b(filter.getScale())) : Expr();
   Expr sums = convolveCodes({b(image.getCodes()), b(image.getZeroPoint())},
                             {b(filter.getCodes()), b(filter.getZeroPoint())}, g);
   return dequantize(sums, b(image.getScale()) * b(filter.getScale()));
@@ -311,9 +327,12 @@ struct UseIntegersPass final : impl::UseIntegersPassBase<UseIntegersPass> {
     replace(list(llvm::IsaPred<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, WindowsOp, PadOp,
                                GatherOp>),
             passView);
-    replace(findRunTimeWork(getOperation(), DeviceKind::Cpu), [](ExprBuilder &b, Operation *op) {
+    weightOnly = findWeightOnlyValues(getOperation());
+    replace(findRunTimeWork(getOperation(), DeviceKind::Cpu), [&](ExprBuilder &b, Operation *op) {
       return llvm::TypeSwitch<Operation *, Expr>(op)
-          .Case<MatmulOp, ConvOp>([&](auto known) { return multiply(b, known); })
+          .Case<MatmulOp, ConvOp>([&](auto known) {
+            return multiply(b, known, weightOnly.contains(op->getOperand(1)));
+          })
           .Default(Expr());
     });
 

@@ -12,6 +12,17 @@ def tokenize(path, texts):
     return [[each.ids, tokenizer.decode(each.ids)] for each in encodings]
 
 
+def prepare_embedding(texts, length):
+    """MiniLM's file, and its inputs for the texts."""
+    import transformers
+
+    from tools.support.published import MODELS, obtain
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODELS["minilm"].repository)
+    inputs = tokenizer(texts, padding="max_length", max_length=length, truncation=True)
+    return str(obtain("minilm")), dict(inputs)
+
+
 def chat(messages, most_tokens):
     import transformers
 

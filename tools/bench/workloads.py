@@ -104,7 +104,10 @@ class Workload:
             shapes = [f"--shape={name}={','.join(ranges)}" for name in inputs]
             shapes += [f"--dim={name}={least}..{most}" for name, (least, most) in ranges.items()]
         step = ["--optimizer=sgd", f"--momentum={MOMENTUM}", "--loss=cross-entropy"]
-        source += [f"--cpu={self.cpu}", *["--precision=bf16"] * (self.precision == "bf16")]
+        if self.cpu != "native":
+            source.append(f"--cpu={self.cpu}")
+        if self.precision == "bf16":
+            source.append("--precision=bf16")
         return [*map(str, source), *shapes, *(step if self.trains else [])]
 
 

@@ -32,21 +32,29 @@ std::optional<DType> findOriginalType(Value weight) {
   auto padsWithZeros = [](PadOp pad) { return pad && pad.getFill().isZero(); };
   while (op && (isa<ReshapeOp, TransposeOp, SliceOp>(op) || padsWithZeros(dyn_cast<PadOp>(op))))
     op = op->getOperand(0).getDefiningOp();
+  if (llvm::isa_and_nonnull<ConcatOp>(op)) {
+    auto types = llvm::map_to_vector(op->getOperands(), findOriginalType);
+    return llvm::all_equal(types) ? types[0] : std::nullopt;
+  }
   DType type = llvm::isa_and_nonnull<CastOp>(op) ? dtypeOf(op->getOperand(0)) : DType::F32;
-  return type == DType::F16 || type == DType::BF16 ? std::optional(type) : std::nullopt;
+  return byteSizeOf(type) <= 2 && type != DType::Bool ? std::optional(type) : std::nullopt;
+}
+
+Expr roundWithCheck(ExprBuilder &b, Expr wide, DType type) {
+  Expr rounded = wide.cast(type);
+  auto isInfinite = [](Expr x) { return compare(Predicate::Eq, apply<AbsOp>(x), HUGE_VAL); };
+  Expr wasInfinite = isInfinite(wide),
+       fits = compare(Predicate::Eq, wasInfinite, isInfinite(rounded));
+  return b.create<ExpectOp>(
+      rounded, fits, b.ops().getStringAttr("a weight is too large for --weights " + nameOf(type)));
 }
 
 void narrow(OpOperand &use, DType type) {
   Operation *reader = use.getOwner();
   OpBuilder builder(reader);
   ExprBuilder b(builder, reader->getLoc());
-  Expr wide = b(use.get()), rounded = wide.cast(type);
-  auto isInfinite = [](Expr x) { return compare(Predicate::Eq, apply<AbsOp>(x), HUGE_VAL); };
-  Expr wasInfinite = isInfinite(wide),
-       fits = compare(Predicate::Eq, wasInfinite, isInfinite(rounded));
-  Expr checked = b.create<ExpectOp>(
-      rounded, fits, builder.getStringAttr("a weight is too large for --weights " + nameOf(type)));
-  Value widened = b.create<WidenOp>(b.create<InMemoryOp>(checked));
+  Expr stored = isFloat(type) ? roundWithCheck(b, b(use.get()), type) : b(use.get()).cast(type);
+  Value widened = b.create<WidenOp>(b.create<InMemoryOp>(stored));
   if (isa<InMemoryOp>(reader))
     reader->getResult(0).replaceAllUsesWith(widened);
   else

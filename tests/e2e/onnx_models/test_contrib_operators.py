@@ -217,7 +217,7 @@ VECTOR = normal(WIDTH)
             "2 activation_params",
         ),
         ("FusedMatMul", ["x", normal(WIDTH, 2)], {"transBatchA": 1}, "transBatchA needs inputs"),
-        ("QAttention", ["x"], {}, "operators for int8"),
+        ("MoE", ["x"], {}, "one of ONNX Runtime's own"),
     ],
 )
 def test_refusals(tmp_path, kind, operands, attributes, message):

@@ -104,6 +104,32 @@ def test_dynamic_files(tmp_path, weights):
     ingot("check", path, "--dim=n=2", "--dim=h=6")
 
 
+@pytest.mark.parametrize("dtype, zero, size", [(np.int8, 0, 1), (np.uint8, 128, 1), (np.uint8, 9, 2)])
+def test_weights_that_alone_are_quantised_stay_narrow(tmp_path, dtype, zero, size):
+    text = """net (float[n, 64, 3, 2] x) => (float[n, 96] y) {
+      filter = DequantizeLinear<axis=0>(first, scales, zeros)
+      a = Conv(x, filter)
+      b = Flatten(a)
+      matrix = DequantizeLinear<axis=1>(second, scales, zeros)
+      y = MatMul(b, matrix)
+    }"""
+    random = np.random.default_rng(0)
+    codes = {
+        name: random.integers(0, 256, shape).astype(dtype)
+        for name, shape in [("first", (96, 64, 1, 1)), ("second", (576, 96))]
+    }
+    path = write(tmp_path, text, **codes, scales=normal(96), zeros=np.full(96, zero, dtype))
+    inputs = {"x": normal(5, 64, 3, 2)}
+    ingot("compile", path, "--dim=n=1..8", "-o", tmp_path / "net")
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    [wanted] = onnxruntime.InferenceSession(path, options).run(None, inputs)
+    ours = runtime.load(tmp_path / "net").run(**inputs)["y"]
+    np.testing.assert_allclose(ours, wanted, atol=1e-5 * np.abs(wanted).max())
+    stored = inspect(tmp_path / "net")["weights_bytes"]
+    assert stored < 1.4 * size * sum(each.size for each in codes.values())
+
+
 def test_a_converted_file_gives_the_same_bits(tmp_path):
     path, inputs = tmp_path / "int8.onnx", {"x": normal(2, 3, 8, 16)}
     quantization.quantize_static(write_network(tmp_path), path, Reader(), per_channel=True)
