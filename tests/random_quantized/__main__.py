@@ -2,8 +2,8 @@
 
 import sys
 
-from tools.support.seeds import sweep
 from tests.random_quantized.generator import check
+from tools.support.seeds import sweep
 
 if __name__ == "__main__":
     sys.exit(sweep("fuzz-quantized", __doc__, check))

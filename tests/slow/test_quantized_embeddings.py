@@ -3,10 +3,10 @@
 import re
 from pydoc_data.topics import topics
 
-import ingot
 import numpy as np
 import pytest
 
+import ingot
 from tests.e2e.support import ROOT
 from tests.slow.peers import ask_oracle
 

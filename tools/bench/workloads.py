@@ -104,11 +104,12 @@ class Workload:
             shapes = [f"--shape={name}={','.join(ranges)}" for name in inputs]
             shapes += [f"--dim={name}={least}..{most}" for name, (least, most) in ranges.items()]
         step = ["--optimizer=sgd", f"--momentum={MOMENTUM}", "--loss=cross-entropy"]
+        flags = step if self.trains else []
         if self.cpu != "native":
-            source.append(f"--cpu={self.cpu}")
+            flags.append(f"--cpu={self.cpu}")
         if self.precision == "bf16":
-            source.append("--precision=bf16")
-        return [*map(str, source), *shapes, *(step if self.trains else [])]
+            flags.append("--precision=bf16")
+        return [*map(str, source), *shapes, *flags]
 
 
 def available() -> list[str]:

@@ -104,7 +104,9 @@ def test_dynamic_files(tmp_path, weights):
     ingot("check", path, "--dim=n=2", "--dim=h=6")
 
 
-@pytest.mark.parametrize("dtype, zero, size", [(np.int8, 0, 1), (np.uint8, 128, 1), (np.uint8, 9, 2)])
+@pytest.mark.parametrize(
+    "dtype, zero, size", [(np.int8, 0, 1), (np.uint8, 128, 1), (np.uint8, 9, 2)]
+)
 def test_weights_that_alone_are_quantised_stay_narrow(tmp_path, dtype, zero, size):
     text = """net (float[n, 64, 3, 2] x) => (float[n, 96] y) {
       filter = DequantizeLinear<axis=0>(first, scales, zeros)

@@ -87,7 +87,7 @@ Results expandQGemm(Node &n) {
   return n[ResultScale] ? requantize(n, sums, scale, ResultScale) : scaleSums(sums, scale);
 }
 
-Expr addBias(Node &n, Expr x, size_t bias) {
+Expr addOptionalBias(Node &n, Expr x, size_t bias) {
   return n[bias] ? x + n[bias].widened().broadcast(x.sizes()) : x;
 }
 
@@ -95,13 +95,13 @@ Results expandMatMulToFloat(Node &n) {
   enum Input : uint8_t { A, B, AScale, BScale, AZero, BZero, Bias };
   Codes lhs = readCodes(n, A, AZero, Side::Left);
   Expr y = multiplyByWeights(n, lhs, readScale(n, AScale, Side::Left), {B, BScale, BZero});
-  return addBias(n, y, Bias).cast(n[AScale].dtype());
+  return addOptionalBias(n, y, Bias).cast(n[AScale].dtype());
 }
 
 Results expandDynamicMatMul(Node &n) {
   enum Input : uint8_t { A, B, BScale, BZero, Bias };
   DynamicCodes lhs(n[A]);
-  return addBias(n, multiplyByWeights(n, lhs, lhs.scale, {B, BScale, BZero}), Bias);
+  return addOptionalBias(n, multiplyByWeights(n, lhs, lhs.scale, {B, BScale, BZero}), Bias);
 }
 
 } // namespace
