@@ -124,6 +124,8 @@ private:
     // Makes new convolutions, each of which then gets a tiling for its own size.
     if (isGenerated)
       onFunctions(cpu::createDepthFirstPass());
+    // Comes after the strips, which can only be cut from elementwise ops.
+    onFunctions(cpu::createTabulatePass());
     // Claims its two products before they are tiled apart. oneDNN would need a copy of each cache.
     if (options.fuse && (isGenerated || !options.state.empty()))
       onFunctions(cpu::createAttentionPass({options.strictMath}));

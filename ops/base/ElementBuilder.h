@@ -33,6 +33,8 @@ public:
   virtual Index readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) = 0;
   /// The `word`th element of `type` in the memory of `tensor`. Null if it is not in memory.
   virtual Value readWord(Value tensor, DType type, const Index &word) = 0;
+  /// The entry of a `table` of 256 bytes for `byte`, which was read at `at`.
+  virtual Value lookUp(Value table, Value byte, ArrayRef<Index> at) = 0;
   /// `index` as an i64 element.
   virtual Value valueOf(const Index &index) = 0;
   /// `inside()` where all `bounds` hold, and `outside` elsewhere. Only `inside` may read there.

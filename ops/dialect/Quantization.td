@@ -21,6 +21,12 @@ def Ingot_NearestOp : Ingot_ElementwiseOp<"nearest"> {
   let arguments = (ins Ingot_Tensor:$steps, Ingot_Tensor:$zero_point);
 }
 
+def Ingot_LookupOp : Ingot_TensorOp<"lookup", [Evaluates, Fuses, IsInternal]> {
+  let summary = "For each byte of `codes`, read as unsigned, one of the 256 bytes of `table`";
+  let arguments = (ins Ingot_Tensor:$codes, Ingot_Tensor:$table);
+  let extraClassDeclaration = "static constexpr int64_t entries = 256;";
+}
+
 def Ingot_MeasuredOp : Ingot_TensorOp<"measured", [Evaluates, IsInternal]> {
   let summary = "Numbers that calibration has found, which count as weights";
   let arguments = (ins FloatElementsAttr<32>:$numbers);

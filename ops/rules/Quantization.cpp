@@ -114,6 +114,30 @@ Value NearestOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 
 Gradients NearestOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
+//===--- lookup ---===//
+
+RankedTensorType LookupOp::inferType() {
+  if (!isByte(dtypeOf(getCodes())) || !isByte(dtypeOf(getTable())) ||
+      sizesOf(getTable()) != Sizes{entries})
+    return invalid(*this, "needs codes of 8 bits, and a table of 256 such");
+  return withSizes(getTable().getType(), sizesOf(getCodes()));
+}
+
+Tensor LookupOp::evaluate(ArrayRef<Tensor> operands) {
+  Tensor result(getType());
+  for (int64_t i = 0; i < result.size(); ++i)
+    result.setFrom(i, operands[1], static_cast<uint8_t>(operands[0].integer(i)));
+  return result;
+}
+
+Value LookupOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  return b.lookUp(getTable(), b.read(getCodes(), at), at);
+}
+
+Reads LookupOp::getReads(unsigned operand) {
+  return operand == 0 ? Reads::SamePosition : Reads::Repeatedly;
+}
+
 //===--- measured ---===//
 
 RankedTensorType MeasuredOp::inferType() { return cast<RankedTensorType>(getNumbers().getType()); }

@@ -191,7 +191,7 @@ static ArrayRef<int64_t> getWindowSizes(OverlapAddOp op) {
 }
 
 RankedTensorType OverlapAddOp::inferType() {
-  if (!inferUniformType(*this, /*takesIntegers=*/false))
+  if (!inferUniformType(*this, /*takesIntegers=*/dtypeOf(getWindows()) == DType::I32))
     return {};
   Sizes shape = sizesOf(getType()), windows = sizesOf(getWindows());
   bool fits = windows.size() == 2 * shape.size() && windows.takeBack(shape.size()).isFixed() &&

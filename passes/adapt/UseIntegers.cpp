@@ -2,6 +2,7 @@
 // `dequantize` moves down to the product, which then multiplies the codes. Each `quantize` moves up
 // to it, and the scales meet in one factor.
 
+#include "ops/compose/ConvViews.h"
 #include "ops/compose/Quantized.h"
 #include "ops/dialect/Signature.h"
 #include "passes/adapt/Passes.h"
@@ -151,6 +152,28 @@ Expr multiply(ExprBuilder &b, ConvOp op, bool hasWeights) {
   Expr sums = convolveCodes({b(image.getCodes()), b(image.getZeroPoint())},
                             {b(filter.getCodes()), b(filter.getZeroPoint())}, g);
   return dequantize(sums, b(image.getScale()) * b(filter.getScale()));
+}
+
+/// The windows that the features add to are a product of codes too.
+Expr multiply(ExprBuilder &b, ConvTransposeOp op, bool /*hasWeights*/) {
+  ConvGeometry g = op.getGeometry();
+  int64_t last = rankOf(op) - 1;
+  DequantizeOp features = findFactor(op.getFeatures(), sequence(0, last + 1));
+  DequantizeOp filter = findFactor(op.getFilter(), join({sequence(0, last - 1), last}));
+  std::optional<double> zero = filter ? findNumber(filter.getZeroPoint()) : std::nullopt;
+  if (!features || !zero || g.isDepthwise() ||
+      product(g.taps()) * g.featuresPerGroup() > longestSumOfCodes)
+    return {};
+  Expr products = multiplyCodes(
+      {splitGroups(b(features.getCodes()), g), b(features.getZeroPoint()).reshape({})},
+      {splitGroups(b(filter.getCodes()), g).transpose({0, 2, 1}),
+       b.constant(dtypeOf(filter.getCodes()), {}, *zero)});
+  // Each group has the same scales.
+  Expr scale =
+      b(features.getScale()).reshape({}) * b(filter.getScale()).reshape(countOf(filter.getScale()));
+  if (scale.count() != 1)
+    scale = scale.broadcast({g.groups, g.channelsPerGroup()}).reshape(g.channelCount());
+  return dequantize(fold(products, g), scale);
 }
 
 //===--- quantize moves up ---===//
@@ -330,7 +353,7 @@ struct UseIntegersPass final : impl::UseIntegersPassBase<UseIntegersPass> {
     weightOnly = findWeightOnlyValues(getOperation());
     replace(findRunTimeWork(getOperation(), DeviceKind::Cpu), [&](ExprBuilder &b, Operation *op) {
       return llvm::TypeSwitch<Operation *, Expr>(op)
-          .Case<MatmulOp, ConvOp>([&](auto known) {
+          .Case<MatmulOp, ConvOp, ConvTransposeOp>([&](auto known) {
             return multiply(b, known, weightOnly.contains(op->getOperand(1)));
           })
           .Default(Expr());

@@ -12,7 +12,7 @@ bool isFusable(Operation *op) {
 Operation *findEpilogueSource(Operation *op, int steps) {
   if (op->hasTrait<IsContraction>())
     return isFusable(op) ? op : nullptr;
-  if (steps == 0 || !(op->hasTrait<IsElementwise>() || isa<ReshapeOp>(op)))
+  if (steps == 0 || !(op->hasTrait<IsElementwise>() || isa<ReshapeOp, LookupOp>(op)))
     return nullptr;
   for (Value operand : op->getOperands())
     if (operand.hasOneUse() && operand.getDefiningOp())

@@ -68,7 +68,9 @@ bool staysInPosition(BlockArgument argument) {
   for (Operation &op : argument.getOwner()->without_terminator()) {
     if (llvm::none_of(op.getOperands(), [&](Value value) { return derived.contains(value); }))
       continue;
-    if (!op.hasTrait<IsElementwise>() && !isa<ReshapeOp>(op))
+    auto lookup = dyn_cast<LookupOp>(op);
+    if (lookup ? derived.contains(lookup.getTable())
+               : !op.hasTrait<IsElementwise>() && !isa<ReshapeOp>(op))
       return false;
     derived.insert(op.getResult(0));
   }

@@ -27,6 +27,10 @@ class Network:
         self.top = self.round("x")
         for _ in range(self.random.randint(2, 4)):
             self.top = self.random.choice([*layers, self.branches, self.mix])(self.top)
+            if self.random.random() < 0.3:
+                self.top = self.activate(self.top)
+        if self.random.random() < 0.3:
+            self.top = self.spread(self.top)
 
     def add(self, op, *inputs, **attributes):
         name = f"{op}{len(self.nodes)}"
@@ -97,6 +101,28 @@ class Network:
 
     def depthwise(self, x):
         return self.conv(x, self.channels, self.channels)
+
+    def spread(self, x):
+        """A transposed convolution, whose scales run along the filter's channels."""
+        groups = self.random.choice([1, 2]) if self.channels % 2 == 0 < self.channels - 2 else 1
+        channels = self.random.choice([2, 7, 16])
+        taps, stride = self.random.choice([(2, 2), (3, 2), (4, 2), (3, 1)])
+        scales = self.values.uniform(0.001, 0.002, (self.random.choice([1, channels]), 1))
+        codes = self.values.integers(-128, 128, (taps, taps, channels, self.channels))
+        zero = self.add("constant", value=self.random.choice([0, 0, 3]), dtype="i8")
+        weights = self.add("dequantize", self.weight(codes, "i8"), self.weight(scales, "f32"), zero)
+        self.sizes[1:] = [f"({size}) * {stride}" for size in self.sizes[1:]]
+        window = {"strides": [stride] * 2, "pad_before": [taps - stride] * 2, "groups": groups}
+        shape = [*self.sizes, groups * channels]
+        return self.finish(self.add("conv_transpose", x, weights, shape=shape, **window), shape[-1])
+
+    def activate(self, x):
+        """Hard swish, once or more. The longer chains become tables on every CPU."""
+        for _ in range(self.random.randint(1, 3)):
+            gate = self.add("min", self.add("relu", self.add("add", x, 3)), 6)
+            gate = self.round(self.add("mul", gate, 0.17))
+            x = self.round(self.add("mul", x, gate))
+        return x
 
     def dense(self, x):
         features = self.choose_features()

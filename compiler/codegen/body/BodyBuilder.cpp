@@ -212,6 +212,10 @@ Value BodyBuilder::readWord(Value tensor, DType type, const Index &word) {
   return pointer ? load(pointer, type, word) : Value();
 }
 
+Value BodyBuilder::lookUp(Value table, Value byte, ArrayRef<Index> at) {
+  return read(table, bind(convert(byte, DType::U8, indexType), countOf(table), at));
+}
+
 Index BodyBuilder::readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) {
   auto clamped = [&] {
     Value index = combine(ReduceKind::Max, DType::I64, read(tensor, at), integer(DType::I64, 0));

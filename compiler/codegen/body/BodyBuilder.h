@@ -27,6 +27,7 @@ public:
   Value read(Value tensor, ArrayRef<Index> at) final;
   Index readIndex(Value tensor, ArrayRef<Index> at, const Size &extent) final;
   Value readWord(Value tensor, DType type, const Index &word) final;
+  Value lookUp(Value table, Value byte, ArrayRef<Index> at) override;
   Value valueOf(const Index &index) final;
   Value guard(ArrayRef<Bound> bounds, function_ref<Value()> inside, Value outside) final;
   Value reduce(ReduceKind kind, DType type, const Sizes &extents,

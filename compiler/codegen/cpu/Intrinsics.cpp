@@ -195,6 +195,47 @@ static Value callIntrinsic(Builder &b, const Twine &name, Type result, ValueRang
       .getResult(0);
 }
 
+Value loadPerLane(Builder &b, Value table, Value positions) {
+  Value bytes = LLVM::PoisonOp::create(b, positions.getType());
+  for (int64_t lane = 0; lane < lanesOf(positions); ++lane) {
+    Value offset = LLVM::ZExtOp::create(b, b.getI64Type(), extractLane(b, positions, lane));
+    Value address = offsetPointer(b, table, b.getI8Type(), offset);
+    bytes = insertLane(b, bytes, loadFrom(b, b.getI8Type(), address), lane);
+  }
+  return bytes;
+}
+
+Value permuteTable(Builder &b, Value table, Value positions) {
+  // The table fills four registers of words, and one instruction picks from two.
+  constexpr int64_t width = 16;
+  int64_t count = lanesOf(positions);
+  if (count > width) {
+    SmallVector<Value> parts;
+    Value whole = fillLanes(b, positions, static_cast<int64_t>(llvm::PowerOf2Ceil(count)));
+    for (int64_t first = 0; first < lanesOf(whole); first += width)
+      parts.push_back(permuteTable(b, table, extractLanes(b, whole, first, width)));
+    return extractLanes(b, joinLanes(b, parts), 0, count);
+  }
+  auto type = VectorType::get(width, b.getI32Type());
+  auto each = [&](int32_t value) {
+    return LLVM::ConstantOp::create(b, type, mlir::DenseElementsAttr::get(type, value));
+  };
+  auto quarter = [&](int64_t which) {
+    return loadFrom(b, type, offsetPointer(b, table, type, number(b, which)));
+  };
+  positions = count < width ? fillLanes(b, positions, width) : positions;
+  Value words = LLVM::LShrOp::create(b, positions, each(2));
+  auto pick = [&](int64_t first) {
+    Value low = quarter(first);
+    return callIntrinsic(b, "x86.avx512.vpermi2var.d.512", type, {low, words, quarter(first + 1)});
+  };
+  Value lower = pick(0), upper = pick(2);
+  Value isLower = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::slt, positions, each(128));
+  Value word = LLVM::SelectOp::create(b, isLower, lower, upper);
+  Value turned = LLVM::FshrOp::create(b, word, word, LLVM::ShlOp::create(b, positions, each(3)));
+  return extractLanes(b, LLVM::TruncOp::create(b, type.clone(b.getI8Type()), turned), 0, count);
+}
+
 static Value asBytes(Builder &b, Value words) {
   return LLVM::BitcastOp::create(b, VectorType::get(4 * lanesOf(words), b.getI8Type()), words);
 }

@@ -43,6 +43,12 @@ Value sumEachRow(Builder &b, SmallVector<Value> rows);
 Value permuteLanes(Builder &b, Value vector, ArrayRef<int32_t> sources);
 Value anyLane(Builder &b, Value mask);
 
+/// The bytes at `positions`, a vector of bytes, among the 256 that `table` points to. A gather
+/// takes half as long again.
+Value loadPerLane(Builder &b, Value table, Value positions);
+/// The same for AVX-512, with positions of i32.
+Value permuteTable(Builder &b, Value table, Value positions);
+
 // Products of bytes, which come four to each lane of i32. They follow `ByteDot`.
 
 /// `vector`, which x86 must compute in this order among others like it. LLVM would finish one sum

@@ -7,6 +7,15 @@ namespace ingot::cpu {
 Value LoopBuilder::splat(Value scalar) { return cpu::splat(*this, scalar, lanes.width); }
 Value LoopBuilder::anyLane(Value mask) { return cpu::anyLane(*this, mask); }
 
+Value LoopBuilder::lookUp(Value table, Value byte, ArrayRef<Index> at) {
+  Value pointer = getPointer(table);
+  if (!pointer || lanes.width == 1)
+    return BodyBuilder::lookUp(table, byte, at);
+  if (target.getVectorBytes() < 64)
+    return loadPerLane(*this, pointer, byte);
+  return permuteTable(*this, pointer, convert(byte, DType::U8, DType::I32));
+}
+
 Value LoopBuilder::addressOf(Value pointer, DType type, const Index &position) {
   std::optional<Index> first = findFirstOfRun(position);
   return offsetPointer(*this, pointer, storedType(type),

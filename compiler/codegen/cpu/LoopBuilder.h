@@ -11,6 +11,7 @@ class LoopBuilder final : public BodyBuilder {
 public:
   LoopBuilder(Location loc, CpuAttr target) : BodyBuilder(loc, DType::I64), target(target) {}
 
+  Value lookUp(Value table, Value byte, ArrayRef<Index> at) override;
   Value addressOf(Value pointer, DType type, const Index &position);
   /// Runs `body` on the positions below `extent`, one register of `type` at a time.
   void forVectors(DType type, const Size &extent, function_ref<void(const Index &)> body);

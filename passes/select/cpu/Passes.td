@@ -37,6 +37,23 @@ def WidenReductionsPass : FunctionPass<"ingot-widen-reductions"> {
   }];
 }
 
+def TabulatePass : FunctionPass<"ingot-tabulate"> {
+  let summary = "Turn a long function from codes to codes into a table";
+  let description = [{
+    A byte has only 256 values, so a quantised sigmoid or GELU can be computed for all of them
+    beforehand. Hoisting then takes the table.
+  }];
+  let example = [{
+    func.func @main(%x: tensor<64xui8>) -> tensor<64xui8> {
+      %a = ingot.cast %x : (tensor<64xui8>) -> tensor<64xf32>
+      %b = ingot.log1p %a : tensor<64xf32>
+      %c = ingot.exp %b : tensor<64xf32>
+      %y = ingot.cast %c : (tensor<64xf32>) -> tensor<64xui8>
+      return %y : tensor<64xui8>
+    }
+  }];
+}
+
 def AttentionPass : FunctionPass<"ingot-attention"> {
   let summary = "Mark each softmax between two products, for one kernel to compute all three";
   let description = [{
