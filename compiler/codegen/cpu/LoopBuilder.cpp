@@ -37,6 +37,10 @@ static SmallVector<int32_t> findNearOffsets(const Index &position, unsigned lane
 }
 
 Value LoopBuilder::loadStored(Value pointer, DType type, const Index &position) {
+  // LLVM cannot shuffle or gather every vector of bfloat16.
+  if (type == DType::BF16)
+    return arith::BitcastOp::create(*this, widen(storedType(type)),
+                                    loadStored(pointer, DType::I16, position));
   std::optional<int64_t> stride = position.strideOf(lanes.variable);
   if (lanes.width > 1 && !lanes.mask && stride && isShortStride(*stride)) {
     Index first = position - Index::variable(lanes.variable, lanes.width) * *stride;
@@ -50,6 +54,8 @@ Value LoopBuilder::loadStored(Value pointer, DType type, const Index &position) 
 }
 
 void LoopBuilder::storeStored(Value pointer, DType type, const Index &position, Value stored) {
+  if (type == DType::BF16)
+    stored = arith::BitcastOp::create(*this, typeFor(DType::I16), stored);
   storeTo(*this, stored, addressOf(pointer, type, position), lanes.mask);
 }
 

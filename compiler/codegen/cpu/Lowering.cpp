@@ -13,10 +13,10 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/IR/Module.h"
 
 namespace ingot::cpu {
@@ -28,17 +28,32 @@ void loadKernelDialects(MLIRContext &context) {
   mlir::registerLLVMDialectTranslation(context);
 }
 
+/// Makes conversions integer arithmetic, for which LLVM would call a function on each element.
+/// Where the CPU has an instruction, LLVM can use it only on whole vectors.
+static void expandBfloat16(ModuleOp kernels, const Target &target) {
+  mlir::RewritePatternSet set(kernels.getContext());
+  arith::populateExpandBFloat16Patterns(set);
+  mlir::FrozenRewritePatternSet patterns(std::move(set));
+  mlir::PatternApplicator applicator(patterns);
+  applicator.applyDefaultCostModel();
+  mlir::PatternRewriter rewriter(kernels.getContext());
+  kernels.walk([&](Operation *op) {
+    if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
+      return;
+    auto vector = dyn_cast<mlir::VectorType>(op->getResult(0).getType());
+    if (!target.hasBf16Dot || !vector || vector.getNumElements() % 8 != 0 ||
+        !llvm::isPowerOf2_64(vector.getNumElements()))
+      (void)applicator.matchAndRewrite(op, rewriter);
+  });
+}
+
 std::unique_ptr<llvm::Module> translateKernels(ModuleOp kernels, const Target &target,
                                                llvm::LLVMContext &context) {
   MLIRContext *mlirContext = kernels.getContext();
   expandMathFunctions(kernels);
   if (!target.hasFma)
     splitMultiplyAdds(kernels);
-  // As integer arithmetic these vectorise; LLVM would call a function for each element.
-  mlir::RewritePatternSet bfloat16(mlirContext);
-  arith::populateExpandBFloat16Patterns(bfloat16);
-  if (!target.hasBf16Dot)
-    mlir::walkAndApplyPatterns(kernels, std::move(bfloat16));
+  expandBfloat16(kernels, target);
   if (failed(mlir::verify(kernels)))
     return nullptr;
 

@@ -41,11 +41,25 @@ def sum_bfloat16_products(lanes):
     yield f"ret {result} %s0"
 
 
+def pick_from_two(lanes):
+    one, both = f"<{lanes} x i32>", f"<{2 * lanes} x i32>"
+    order = ", ".join(f"i32 {lane}" for lane in range(2 * lanes))
+    yield f"%table = shufflevector {one} %z, {one} %y, {both} <{order}>"
+    yield f"%r0 = and {one} %x, splat (i32 {2 * lanes - 1})"
+    for i in range(lanes):
+        yield f"%at{i} = extractelement {one} %r{i}, i32 {i}"
+        yield f"%e{i} = extractelement {both} %table, i32 %at{i}"
+        yield f"%r{i + 1} = insertelement {one} %r{i}, i32 %e{i}, i32 {i}"
+    yield f"ret {one} %r{lanes}"
+
+
 def define(declaration):
     result, name, operands = declaration[1], declaration[2], declaration[3].split(", ")
     lanes = int(re.search(r"\d+", result)[0])
     if "dpbf16ps" in name:
         body = [*sum_bfloat16_products(lanes)]
+    elif "vpermi2var" in name:
+        body = [*pick_from_two(lanes)]
     elif "vpdpbusd" in name:
         body = [f"%b{v} = bitcast {result} %{v} to <{4 * lanes} x i8>" for v in "xy"]
         body += [*sum_products("b", 4 * lanes, 4, "i8", "zext", "%z"), f"ret {result} %s3"]
@@ -112,8 +126,9 @@ def test_decoders(tmp_path, cpu, instruction):
 
 @each_cpu
 def test_quantized_networks(tmp_path, cpu, instruction):
-    source = Network(seed=8, is_ranged=False).write(tmp_path)
-    assert instruction in check_emulated(tmp_path, source, cpu, "--tolerance=1e-30")
+    source = Network(seed=9, is_ranged=False).write(tmp_path)
+    seen = check_emulated(tmp_path, source, cpu, "--tolerance=1e-30")
+    assert instruction in seen and ("vpermi2var" in seen) == (cpu != "alderlake")
 
 
 def test_bfloat16(tmp_path):

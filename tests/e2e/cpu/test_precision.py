@@ -300,6 +300,18 @@ def test_bfloat16_is_used_only_where_it_is_faster(tmp_path):
         assert "stay in float32" in note and count_kernels(tmp_path, "word_matmul") == 0
 
 
+def test_bfloat16_with_an_odd_number_of_channels(tmp_path):
+    """The copy that fills up their last word gathers nine lanes, which LLVM cannot as bfloat16."""
+    window = {"pad_before": [0, 1], "pad_after": [1, 1]}
+    layers = [
+        ("a", "conv", normal(2, 3, 4, 17), window),
+        ("b", "conv", normal(2, 3, 17, 5), window),
+    ]
+    source = [*write_chain(tmp_path, [2, 9, 11, 4], layers), "--precision=bf16", "--cpu=znver4"]
+    assert "gather.v9i16" in ingot("compile", *source, "--emit=llvm")
+    assert compile_with_note(tmp_path, *source) == ""
+
+
 def test_bfloat16_on_this_machine(tmp_path):
     source, inputs = write_exact_in_bfloat16(tmp_path)
     ingot("check", *source, "--precision=bf16", f"--inputs={inputs}", "--tolerance=1e-6")

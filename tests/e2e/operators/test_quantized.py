@@ -165,8 +165,9 @@ def test_networks(tmp_path, build, options):
     inputs = {"data": normal(*shape, seed=1)}
     weights = {name: weights[name] for name in symbol.list_inputs() if name != "data"}
     (got,) = oracle.run_ingot(graph, inputs, weights, []).heads
-    (wanted,) = oracle.run_mxnet(symbol, inputs | weights).heads
-    # Without VNNI, MXNet's sums saturate, and it halves the weights of signed data.
+    # Without VNNI, MXNet's sums saturate, so only its float network can be trusted.
+    reference, arrays = (symbol, weights) if has_vnni() else quantize(build, shape)
+    (wanted,) = oracle.run_mxnet(reference, inputs | arrays).heads
     tolerance = (2e-3 if has_vnni() else 0.15) if options else 1e-5
     assert np.linalg.norm(got - wanted) <= tolerance * np.linalg.norm(wanted)
 
