@@ -302,12 +302,9 @@ def test_bfloat16_is_used_only_where_it_is_faster(tmp_path):
 
 def test_bfloat16_with_an_odd_number_of_channels(tmp_path):
     """The copy that fills up their last word gathers nine lanes, which LLVM cannot as bfloat16."""
-    window = {"pad_before": [0, 1], "pad_after": [1, 1]}
-    layers = [
-        ("a", "conv", normal(2, 3, 4, 17), window),
-        ("b", "conv", normal(2, 3, 17, 5), window),
-    ]
-    source = [*write_chain(tmp_path, [2, 9, 11, 4], layers), "--precision=bf16", "--cpu=znver4"]
+    window = {"pad_before": [1, 1], "pad_after": [0, 0]}
+    source = write_chain(tmp_path, [2, 9, 11, 17], [("a", "conv", normal(2, 2, 17, 17), window)])
+    source = [*source, "--dtype=x=bf16", "--precision=bf16", "--cpu=znver4"]
     assert "gather.v9i16" in ingot("compile", *source, "--emit=llvm")
     assert compile_with_note(tmp_path, *source) == ""
 
