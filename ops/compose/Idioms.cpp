@@ -69,6 +69,13 @@ Expr rounded(Expr x) {
   return select(apply<AbsOp>(x - whole) >= 0.5, away, whole);
 }
 
+Expr roundToEven(Expr x) {
+  Expr below = apply<FloorOp>(x), excess = x - below;
+  Expr isOdd = ~equal(apply<FloorOp>(below * 0.5) * 2, below), isAbove = excess > 0.5;
+  Expr goesUp = isAbove | (equal(excess, 0.5) & isOdd);
+  return select(goesUp, ceiling(x), below);
+}
+
 Expr positions(ExprBuilder &b, const Size &count, int64_t axis, int64_t rank, DType dtype) {
   return b.iota(count).cast(dtype).alongAxis(axis, rank);
 }

@@ -33,6 +33,8 @@ Expr ceiling(Expr x);
 Expr truncated(Expr x);
 /// Halves go away from zero.
 Expr rounded(Expr x);
+/// Halves go to the even neighbour.
+Expr roundToEven(Expr x);
 
 /// 0, 1, ... along `axis` of a tensor of `rank` axes.
 Expr positions(ExprBuilder &b, const Size &count, int64_t axis, int64_t rank,

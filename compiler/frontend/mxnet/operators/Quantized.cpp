@@ -8,9 +8,9 @@ namespace ingot::mxnet {
 
 constexpr double stepsOfSums = 0x1p31;
 
-static Expr reachOf(Expr least, Expr most) {
-  Expr below = apply<AbsOp>(least);
-  return apply<MaxOp>(below, apply<AbsOp>(most));
+static bool requireBytes(Node &n, Expr data) {
+  return n.require(isByte(data.dtype()),
+                   "the data must be int8 or uint8, but is " + nameOf(data.dtype()));
 }
 
 static double greatestOf(DType type) { return static_cast<double>(rangeOf(type).second); }
@@ -19,7 +19,11 @@ Ranged Ranged::read(Node &n, size_t codes, size_t least) {
   return {n[codes], n[least].reshape({}), n[least + 1].reshape({})};
 }
 
-Expr Ranged::reach() const { return reachOf(least, most); }
+Expr Ranged::reach() const {
+  Expr below = apply<AbsOp>(least);
+  return apply<MaxOp>(below, apply<AbsOp>(most));
+}
+
 Expr Ranged::stepsPerUnit() const { return countSteps(codes.dtype(), reach()); }
 
 Expr countSteps(DType type, Expr reach) {
@@ -30,8 +34,7 @@ Expr countSteps(DType type, Expr reach) {
 Expr roundSteps(Expr steps, DType type) {
   if (isByte(type))
     return apply<NearestOp>(steps, steps.builder().constant(type, {}, 0));
-  // Adding this leaves no bit for a fraction.
-  return (steps.cast(DType::F64) + 0x1.8p52 - 0x1.8p52).cast(type);
+  return roundToEven(steps).cast(type);
 }
 
 std::optional<Ranged> readCalibration(Node &n) {
@@ -53,8 +56,7 @@ Expr applyOne(Node &n, StringRef kind, mlir::DictionaryAttr settings, ValueRange
 }
 
 Expr sumLayer(Node &n, StringRef kind, Settings &settings, Expr data, Expr weight, Expr bias) {
-  if (!n.require(isByte(data.dtype()),
-                 "the data must be int8 or uint8, but is " + nameOf(data.dtype())))
+  if (!requireBytes(n, data))
     return data;
   auto biased = [&](Expr sums) { return bias ? sums + bias.reshape(bias.count()) : sums; };
   if (kind == "Convolution") {
@@ -98,10 +100,9 @@ void constrainRanges(PendingNode &n, size_t first) {
 
 namespace {
 
-bool holdsBytes(Node &n, size_t count = 1) {
+bool inputsAreBytes(Node &n, size_t count = 1) {
   for (size_t i = 0; i < count; ++i)
-    n.require(isByte(n[i].dtype()),
-              "the data must be int8 or uint8, but is " + nameOf(n[i].dtype()));
+    requireBytes(n, n[i]);
   return n.ok();
 }
 
@@ -143,7 +144,7 @@ Results expandQuantizeV2(Node &n) {
 }
 
 Results expandDequantize(Node &n) {
-  if (!holdsBytes(n))
+  if (!inputsAreBytes(n))
     return {};
   return scaled(n[0], Ranged::read(n, 0, 1).reach() / (greatestOf(n[0].dtype()) + 0.5));
 }
@@ -165,7 +166,7 @@ Results keepRange(Node &n, StringRef kind) {
   bool averages = kind == "Pooling" && n.choice("pool_type", {"max", "avg"}) == "avg";
   if (kind == "Activation")
     n.choice("act_type", {"relu"}, /*required=*/true);
-  if (!holdsBytes(n))
+  if (!inputsAreBytes(n))
     return {};
   Expr y = applyOne(n, kind, n.getAttributes(), (averages ? n[0].cast(DType::F32) : n[0]).value());
   return {averages ? roundSteps(y, n[0].dtype()) : y, n[1], n[2]};
@@ -173,7 +174,7 @@ Results keepRange(Node &n, StringRef kind) {
 
 Results expandQuantizedConcat(Node &n) {
   size_t count = n.inputCount() / 3;
-  if (!holdsBytes(n, count))
+  if (!inputsAreBytes(n, count))
     return {};
   Expr zero = n.b.constant(DType::F32, {}, 0);
   Ranged whole{{}, zero, zero};
@@ -196,7 +197,7 @@ Results expandQuantizedConcat(Node &n) {
 }
 
 Results expandQuantizedAdd(Node &n) {
-  if (!holdsBytes(n, 2))
+  if (!inputsAreBytes(n, 2))
     return {};
   std::array terms{Ranged::read(n, 0, 2), Ranged::read(n, 1, 4)};
   std::optional<Ranged> sum = readCalibration(n);
@@ -251,7 +252,8 @@ void constrainQuantizedNorm(PendingNode &n) {
 Results expandQuantizedNorm(Node &n) {
   enum Input : uint8_t { Data, Gamma, Beta, Mean, Variance, Least };
   std::optional<Ranged> result = readCalibration(n);
-  if (!holdsBytes(n) || !n.require(result.has_value(), "it needs a calibrated range") || !result)
+  if (!inputsAreBytes(n) || !n.require(result.has_value(), "it needs a calibrated range") ||
+      !result)
     return {};
   Ranged data = Ranged::read(n, Data, Least);
   Expr x = n[Data].cast(DType::F32), reach = result->reach();
@@ -282,7 +284,7 @@ void constrainQuantizedLayer(PendingNode &n, StringRef kind) {
 
 Results expandQuantizedFullyConnected(Node &n) {
   size_t tensors = n.inputCount() / 3;
-  if (!holdsBytes(n))
+  if (!inputsAreBytes(n))
     return {};
   Ranged data = Ranged::read(n, 0, tensors), weight = Ranged::read(n, 1, tensors + 2);
   Expr steps = data.stepsPerUnit(), bias;

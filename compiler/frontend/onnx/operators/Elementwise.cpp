@@ -157,13 +157,6 @@ void addContribActivations(OperatorTable &table) {
 
 } // namespace
 
-Expr roundToEven(Expr x) {
-  Expr below = apply<FloorOp>(x), excess = x - below;
-  Expr isOdd = ~equal(apply<FloorOp>(below * 0.5) * 2, below), isAbove = excess > 0.5;
-  Expr goesUp = isAbove | (equal(excess, 0.5) & isOdd);
-  return select(goesUp, ceiling(x), below);
-}
-
 Expr activate(StringRef name, Expr x, std::optional<double> alpha, std::optional<double> beta) {
   static const std::pair<StringRef, Expr (*)(Expr)> plain[] = {{"Relu", apply<ReluOp>},
                                                                {"Sigmoid", apply<SigmoidOp>},

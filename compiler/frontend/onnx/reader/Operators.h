@@ -69,8 +69,6 @@ void addSourceOperators(OperatorTable &table);
 
 // What several families use.
 
-/// Halves go to the even neighbour.
-Expr roundToEven(Expr x);
 /// The least and the greatest number of a type; infinities for floats.
 Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest);
 /// The activation that ONNX names so, with its parameters if given; null if there is none.
