@@ -32,6 +32,7 @@ class CTensorInfo(ctypes.Structure):
         ("shape", POINTER(c_int64)),
         ("bytes", c_int64),
         ("flags", c_int64),
+        ("cuda_device", c_int64),
     )
 
 
@@ -52,6 +53,17 @@ class CRange(ctypes.Structure):
 
 class LoadOptions(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("directory", c_char_p), ("threads", c_int))
+
+
+class ContextOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("arena", c_void_p),
+        ("arena_bytes", c_size_t),
+        ("pool", c_void_p),
+        ("cuda_streams", POINTER(c_void_p)),
+        ("cuda_stream_count", c_size_t),
+    )
 
 
 class RunOptions(ctypes.Structure):
@@ -80,6 +92,8 @@ class TensorInfo:
     axis_names: tuple[str | None, ...] = field(default=(), compare=False)
     #: State with an axis whose length varies. `shape` is the most that it holds.
     is_cache: bool = False
+    #: The number of the GPU that reads or writes it; None for a CPU.
+    cuda_device: int | None = None
 
 
 def read_name(directory: Path) -> str:
@@ -131,6 +145,7 @@ class Library:
             raise Error(f"cannot load {path}: {error}") from None
         self.inputs, self.outputs = self.describe("ingot_input"), self.describe("ingot_output")
         self.dimensions = self.list_dimensions()
+        self.gpus = {t.cuda_device for t in self.inputs + self.outputs if t.cuda_device is not None}
         self.has_caches = any(info.is_cache for info in self.outputs)
         # Resolving takes longer than a small model's run.
         self.resolve = functools.lru_cache(
@@ -153,8 +168,9 @@ class Library:
             axes = [self.measure(f"{name}_range", len(tensors), axis) for axis in range(info.rank)]
             ranges, names = tuple(each for each, _ in axes), tuple(each for _, each in axes)
             dtype, is_cache = DTYPES[info.dtype], bool(info.flags & TENSOR_CACHE)
+            gpu = info.cuda_device if info.cuda_device >= 0 else None
             tensors.append(
-                TensorInfo(info.name.decode(), dtype, shape, *flags, ranges, names, is_cache)
+                TensorInfo(info.name.decode(), dtype, shape, *flags, ranges, names, is_cache, gpu)
             )
         return tuple(tensors)
 

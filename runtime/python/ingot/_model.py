@@ -11,11 +11,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ingot import _tensors
+from ingot._cuda import LEGACY_STREAM, CudaTensor, is_on_gpu
 from ingot._errors import Error, TensorNameError
 from ingot._handles import Handles
 from ingot._library import Library, RunOptions, Shape, TensorInfo
 from ingot._state import State
 from ingot._tensors import Arrays, check_names
+
+Tensor = NDArray[Any] | CudaTensor
 
 
 def spell_sizes(info: TensorInfo) -> str:
@@ -23,8 +26,16 @@ def spell_sizes(info: TensorInfo) -> str:
     return ", ".join(name or str(size) for name, size in axes)
 
 
-def list_addresses(arrays: Sequence[NDArray[Any] | None]) -> "ctypes.Array[c_void_p]":
-    return (c_void_p * len(arrays))(*[None if a is None else a.ctypes.data for a in arrays])
+def address_of(tensor: Tensor) -> int:
+    return tensor.address if isinstance(tensor, CudaTensor) else tensor.ctypes.data
+
+
+def list_addresses(tensors: Sequence[Tensor | None]) -> "ctypes.Array[c_void_p]":
+    return (c_void_p * len(tensors))(*[None if t is None else address_of(t) for t in tensors])
+
+
+def as_result(info: TensorInfo, tensor: Tensor) -> Any:
+    return tensor.value if isinstance(tensor, CudaTensor) else _tensors.as_result(info, tensor)
 
 
 class Model:
@@ -68,29 +79,31 @@ class Model:
         out: Mapping[str, Any] | None = None,
         seed: int | None = None,
         state: State | None = None,
+        stream: int | None = None,
     ) -> Arrays:
         """As `run`. The outputs in `out` are written there. Seeds count up from 0 by default.
-        `state` takes the place of the model's own."""
+        `state` takes the place of the model's own. `stream` is the handle of a CUDA stream."""
+        stream = LEGACY_STREAM if stream == 0 else stream
         out, own = out or {}, self.state
         state = own if state is None else state
         if not isinstance(state, State) or state._handles is not own._handles:
             raise Error("the state must come from this model's new_state()")
         check_names("input", inputs, self.inputs)
         check_names("output", out, self.outputs)
-        sources = [self._take_input(info, inputs) for info in self._library.inputs]
+        sources = [self._take_input(info, inputs, stream) for info in self._library.inputs]
         # The shapes follow from the caches' lengths, which must hold until the run.
         with state._lock:
             shapes, result_shapes = self._library.resolve_on(
                 state._pointer, *[a if a is None else a.shape for a in sources]
             )
             targets = {
-                name: self._take_output(self.outputs[name], shape, out)
+                name: self._take_output(self.outputs[name], shape, out, stream)
                 for name, shape in result_shapes.items()
             }
             seed = next(self._seeds) if seed is None else seed
             options = RunOptions(ctypes.sizeof(RunOptions), 0, seed, None, shapes)
-            self._call(state, sources, targets, options)
-        return {name: _tensors.as_result(self.outputs[name], a) for name, a in targets.items()}
+            self._call(state, sources, targets, options, stream)
+        return {name: as_result(self.outputs[name], a) for name, a in targets.items()}
 
     @property
     def state(self) -> State:
@@ -116,38 +129,47 @@ class Model:
         self.state.write(values)
 
     @staticmethod
-    def _take_input(info: TensorInfo, inputs: Mapping[str, Any]) -> NDArray[Any] | None:
+    def _take_input(
+        info: TensorInfo, inputs: Mapping[str, Any], stream: int | None
+    ) -> Tensor | None:
         if info.name in inputs:
-            return _tensors.as_input(info, inputs[info.name])
+            if is_on_gpu(value := inputs[info.name]):
+                return CudaTensor(info, value, stream)
+            return _tensors.as_input(info, value)
         if info.is_stored or 0 in info.shape:
             return None
         shape = f"({spell_sizes(info)})" if any(info.axis_names) else info.shape
         raise TensorNameError(f"the input '{info.name}' is missing: {info.dtype} {shape}")
 
     @staticmethod
-    def _take_output(info: TensorInfo, shape: Shape, out: Mapping[str, Any]) -> NDArray[Any]:
-        if info.name in out:
-            return _tensors.as_output(info, out[info.name], shape)
-        return _tensors.allocate(info, shape)
+    def _take_output(
+        info: TensorInfo, shape: Shape, out: Mapping[str, Any], stream: int | None
+    ) -> Tensor:
+        if info.name not in out:
+            return _tensors.allocate(info, shape)
+        if is_on_gpu(value := out[info.name]):
+            return CudaTensor(info, value, stream).as_output(info, shape)
+        return _tensors.as_output(info, value, shape)
 
     def _call(
         self,
         state: State,
-        sources: Sequence[NDArray[Any] | None],
-        targets: Arrays,
+        sources: Sequence[Tensor | None],
+        targets: dict[str, Tensor],
         options: RunOptions,
+        stream: int | None,
     ) -> None:
         handles, library = state._handles, self._library
         outputs = [targets.get(info.name) for info in library.outputs]
         arguments = list_addresses(sources), list_addresses(outputs), ctypes.byref(options)
         try:
-            context = handles.idle_contexts.pop()
+            context = handles.idle_contexts[stream].pop()
         except IndexError:
-            context = library.create("ingot_context_create", handles.model, None)
+            context = handles.create_context(stream)
         try:
             library.check(library.api.ingot_run_with_state(context, state._pointer, *arguments))
         finally:
-            handles.idle_contexts.append(context)
+            handles.idle_contexts[stream].append(context)
 
 
 def load(directory: str | os.PathLike[str], *, threads: int = 0) -> Model:

@@ -24,7 +24,7 @@ def destroy(handles: Handles, state: c_void_p) -> None:
 def check_fits(info: TensorInfo, array: NDArray[Any]) -> None:
     """A cache may be shorter along its varying axis."""
     if not info.is_cache:
-        return _tensors.check_shape(info, array, info.shape)
+        return _tensors.check_shape(info, array.shape, info.shape)
     axes = zip(array.shape, info.shape, info.axis_names, strict=False)
     fits = all(size <= most if name else size == most for size, most, name in axes)
     if not fits or array.ndim != len(info.shape):

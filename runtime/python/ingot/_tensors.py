@@ -78,12 +78,12 @@ def refuse_type(info: TensorInfo, dtype: object) -> TensorTypeError:
     return TensorTypeError(f"'{info.name}' must have type {info.dtype}, not {dtype}")
 
 
-def export(value: Any) -> tuple[object, DLTensor, bool]:
+def export(value: Any, **options: int) -> tuple[object, DLTensor, bool]:
     """A capsule, its tensor, and whether that must not be written. Only DLPack 1 can say so."""
     try:
-        capsule = value.__dlpack__(max_version=(1, 0))
+        capsule = value.__dlpack__(max_version=(1, 0), **options)
     except TypeError:
-        capsule = value.__dlpack__()
+        capsule = value.__dlpack__(**options)
     name = get_capsule_name(capsule)
     if name == b"dltensor":
         return capsule, DLTensor.from_address(open_capsule(capsule, name)), False
@@ -91,15 +91,19 @@ def export(value: Any) -> tuple[object, DLTensor, bool]:
     return capsule, managed.dl_tensor, bool(managed.flags & READ_ONLY_OR_COPIED)
 
 
+def check_type(info: TensorInfo, tensor: DLTensor) -> None:
+    dtype = f"{KINDS.get(tensor.code, 'another')}{tensor.bits}".replace("bool8", "bool")
+    if dtype != info.dtype or tensor.lanes != 1:
+        raise refuse_type(info, dtype)
+
+
 def from_dlpack(info: TensorInfo, value: Any) -> NDArray[Any]:
     """numpy.from_dlpack would refuse bfloat16, and give an array that cannot be written."""
     if value.__dlpack_device__()[0] not in HOST_DEVICES:
         raise TensorTypeError(f"'{info.name}' must be in the CPU's memory")
     capsule, tensor, is_read_only = export(value)
-    dtype = f"{KINDS.get(tensor.code, 'another')}{tensor.bits}".replace("bool8", "bool")
-    if dtype != info.dtype or tensor.lanes != 1:
-        raise refuse_type(info, dtype)
-    stored, shape = np.dtype(storage_type(dtype)), tuple(tensor.shape[: tensor.ndim])
+    check_type(info, tensor)
+    stored, shape = np.dtype(storage_type(info.dtype)), tuple(tensor.shape[: tensor.ndim])
     if 0 in shape:
         return np.empty(shape, stored)
     steps = tensor.strides[: tensor.ndim] if tensor.strides else []
@@ -150,7 +154,7 @@ def as_input(info: TensorInfo, value: Any) -> NDArray[Any]:
 
 def as_output(info: TensorInfo, value: Any, shape: Shape) -> NDArray[Any]:
     array = view(info, value)
-    check_shape(info, array, shape)
+    check_shape(info, array.shape, shape)
     if not array.flags.carray:
         raise TensorTypeError(f"'{info.name}' must be writable, dense and row-major")
     return array
@@ -162,9 +166,9 @@ def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None
             raise TensorNameError(f"there is no {kind} {name!r}; the model has {list(known)}")
 
 
-def check_shape(info: TensorInfo, array: NDArray[Any], shape: Shape) -> None:
-    if array.shape != shape:
-        raise ShapeError(f"'{info.name}' must have shape {shape}, not {array.shape}")
+def check_shape(info: TensorInfo, given: Shape, shape: Shape) -> None:
+    if given != shape:
+        raise ShapeError(f"'{info.name}' must have shape {shape}, not {given}")
 
 
 def allocate(info: TensorInfo, shape: Shape) -> NDArray[Any]:
