@@ -85,7 +85,9 @@ int main(int count, char **arguments) {
   CUstream own, foreign;
   void *pinned;
   size_t bytes = 4 * (sizeof x + sizeof y);
-  CHECK(!cuDevicePrimaryCtxRetain(&first, 0) && !cuDevicePrimaryCtxRetain(&second, 1));
+  int gpus = 0;
+  CHECK(!cuDeviceGetCount(&gpus) && !cuDevicePrimaryCtxRetain(&first, 0));
+  CHECK(!cuDevicePrimaryCtxRetain(&second, gpus - 1));
   CHECK(!cuCtxPushCurrent(second) && !cuMemAlloc(&elsewhere, bytes));
   CHECK(!cuStreamCreate(&foreign, 0) && !cuCtxPopCurrent(&popped));
   CHECK(!cuCtxPushCurrent(first) && !cuMemAlloc(&device, bytes));
@@ -98,7 +100,7 @@ int main(int count, char **arguments) {
   void *streams[] = {foreign};
   ingot_context_options options = {
       .size = sizeof options, .cuda_streams = streams, .cuda_stream_count = 1};
-  CHECK(ingot_context_create(model, &options, &context) == INGOT_ERROR_ARGUMENT);
+  CHECK(gpus == 1 || ingot_context_create(model, &options, &context) == INGOT_ERROR_ARGUMENT);
   for (int isLegacy = 0; isLegacy < 2; ++isLegacy) {
     streams[0] = isLegacy ? CU_STREAM_LEGACY : own;
     CHECK(!ingot_context_create(model, &options, &context));
