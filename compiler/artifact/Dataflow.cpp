@@ -17,8 +17,12 @@ public:
     if (!step.op)
       return;
     auto launch = dyn_cast<plan::LaunchOp>(step.op);
-    size_t readCount = launch ? launch.getInputs().size() : 1;
-    auto extents = llvm::map_to_vector(step.op->getOperands(), plan::getExtent);
+    auto extents =
+        llvm::map_to_vector(step.op->getOperands().take_front(launch ? step.op->getNumOperands()
+                                                                     : step.operands.size()),
+                            plan::getExtent);
+    // Any other step writes its last operand, but for a measure, which has only one.
+    size_t readCount = launch ? launch.getInputs().size() : std::max<size_t>(extents.size() - 1, 1);
     ArrayRef<plan::Extent> sources = ArrayRef(extents).take_front(readCount);
     for (plan::Extent source : sources)
       read(source);

@@ -113,7 +113,7 @@ private:
     else if (step.kind == StepKind::Launch && !step.call)
       kernel = module.getFunction(step.kernel);
     std::vector<abi::Operand> operands = step.operands;
-    if (variant.hasRanges() && step.kind == StepKind::Launch)
+    if (variant.hasSizeTable() && step.kind == StepKind::Launch)
       operands.push_back({abi::Arena, program.sizesOffset()});
     return record<abi::Step>(kernel, call, step.workload.units.max(), step.workload.grain.min(),
                              numbers<abi::Operand>(operands), operands.size(), onGpu);
@@ -123,7 +123,7 @@ private:
 } // namespace
 
 int64_t leastVersionFor(const Program &program) {
-  if (program.hasRanges())
+  if (program.hasRanges() || program.hasControlFlow())
     return 5;
   if (program.isOneOfSeveral || program.embedsWeights)
     return 4;

@@ -25,6 +25,8 @@ Json describe(const ProgramTensor &tensor) {
   addSizesTo(json, tensor.sizes);
   if (!tensor.sizes.isFixed())
     json["least_shape"] = ArrayRef<int64_t>(tensor.leastShape()).vec();
+  if (!tensor.measuredAxes.empty())
+    json["measured"] = true;
   if (!tensor.updates.empty())
     json["updates"] = tensor.updates;
   if (tensor.cache)
@@ -50,10 +52,10 @@ Json describe(const ProgramArena &arena) {
 Json describe(const ProgramStep &step, const Kernels &kernels) {
   StringRef implementation =
       step.call ? (stringifyEnum(step.gpu ? Schedule::Cublas : Schedule::OneDnn)) : "generated";
+  constexpr StringRef others[] = {"",        "copy", "wait",   "all-reduce",
+                                  "measure", "loop", "append", "repeat"};
   if (step.kind != StepKind::Launch)
-    implementation = step.kind == StepKind::Copy ? "copy" : "wait";
-  if (step.kind == StepKind::AllReduce)
-    implementation = "all-reduce";
+    implementation = others[llvm::to_underlying(step.kind)];
   Json json{{"name", step.kernel.empty() ? implementation.str() : step.kernel},
             {"implementation", implementation},
             {"device", step.device.str()},
@@ -115,6 +117,7 @@ Json describeVariant(const ProgramVariant &variant, const Program &program) {
   return {{"inputs", describeAll(variant.inputs)},
           {"outputs", describeAll(variant.outputs)},
           {"dimensions", describeAll(variant.sizes.dimensions())},
+          {"measured_dimensions", describeAll(variant.sizes.measuredDimensions())},
           {"requirements", describeAll(variant.requirements)},
           {"any_batch", variant.batchSize > 0},
           {"kernels", kernels},

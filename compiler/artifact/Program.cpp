@@ -46,7 +46,8 @@ public:
       variant.batchSize = batchSize.getInt();
     if (auto calls = attr::callsPerUpdate.get(main))
       program.callsPerUpdate = calls.getInt();
-    variant.sizes = SizeTable(listDimensions(main));
+    variant.sizes = SizeTable(listDimensions(main),
+                              plan::listMeasuredDimensions(symbols.lookup<func::FuncOp>(planName)));
   }
 
   void addTensors() {
@@ -88,6 +89,8 @@ public:
         addAllReduce(sum);
       else if (auto wait = dyn_cast<plan::WaitOp>(op))
         addWait(wait.getDevice());
+      else if (isa<plan::MeasureOp, plan::LoopOp, plan::AppendOp, plan::RepeatOp>(op))
+        addControl(&op);
       isBackward |= isa<plan::BackwardOp>(op);
       if (!isBackward)
         variant.firstBackwardStep = program.steps.size();
@@ -98,10 +101,10 @@ public:
 
   /// What choosing a variant needs comes first.
   void addSizes() {
-    if (!variant.hasRanges())
+    if (!variant.hasSizeTable())
       return;
     for (const ProgramTensor &tensor : variant.tensors()) {
-      for (const Size &size : tensor.sizes)
+      for (const Size &size : Sizes::join({tensor.sizes, tensor.roomSizes()}))
         variant.sizes.add(size);
       variant.sizes.add(tensor.bytes());
       if (tensor.cache)
@@ -118,6 +121,10 @@ private:
   ProgramTensor describe(const Port &port, const Sizes &sizes, std::optional<unsigned> argument) {
     ProgramTensor tensor{port.name().str(), dtypeOf(port.type), sizes, port.role(), port.device()};
     tensor.flags = port.isBackward() ? INGOT_TENSOR_BACKWARD : 0;
+    for (auto [axis, size] : llvm::enumerate(sizes))
+      if (variant.sizes.isMeasured(size))
+        tensor.measuredAxes.push_back(static_cast<int64_t>(axis));
+    tensor.flags |= tensor.measuredAxes.empty() ? 0 : INGOT_TENSOR_MEASURED;
     tensor.isBatched = port.has(attr::batched);
     if (argument && Port::ofArgument(main, *argument).isStored()) {
       tensor.flags |= INGOT_TENSOR_STORED;
@@ -226,6 +233,27 @@ private:
                                                            : abi::Exchange::SumDoubles;
   }
 
+  void addControl(Operation *op) {
+    size_t number = program.steps.size();
+    if (auto measure = dyn_cast<plan::MeasureOp>(op)) {
+      addStep(StepKind::Measure, op, op->getOperands());
+      for (const Size &slack : readSizesAttr(measure.getSlacks()))
+        variant.sizes.add(slack);
+    } else if (auto append = dyn_cast<plan::AppendOp>(op)) {
+      Size bytes = bytesOf(append.getRow().getType());
+      ProgramStep &step = addStep(StepKind::Append, op, op->getOperands());
+      step.bytes = 2 * bytes;
+      setWorkload(step, {bytes, bytes.max()});
+    } else if (auto loop = dyn_cast<plan::LoopOp>(op)) {
+      addStep(StepKind::Loop, op, op->getOperands().drop_back(loop.getLists().size()));
+      openLoops.push_back(number);
+    } else {
+      size_t begin = addStep(StepKind::Repeat, op, op->getOperands()).other =
+          openLoops.pop_back_val();
+      program.steps[begin].other = number;
+    }
+  }
+
   void addWait(DeviceAttr device) {
     program.steps.push_back({.kind = StepKind::Wait,
                              .gpu = gpuNumbers.lookup(device),
@@ -241,6 +269,7 @@ private:
   /// Where each argument of @main lies.
   std::vector<abi::Operand> arguments;
   DenseMap<DeviceAttr, std::optional<int64_t>> gpuNumbers;
+  SmallVector<size_t> openLoops;
 };
 
 } // namespace
@@ -264,6 +293,13 @@ Size countMultiplyAdds(Operation *op) {
         return countOf(winograd) * (taps * taps) * sizesOf(winograd.getImage()).back();
       })
       .Default(Size(0));
+}
+
+Sizes ProgramTensor::roomSizes() const {
+  Sizes room = sizes;
+  for (int64_t axis : measuredAxes)
+    room[axis] = room[axis].max();
+  return room;
 }
 
 Shape ProgramTensor::leastShape() const {
@@ -347,6 +383,11 @@ bool Program::usesOneDnn() const {
 bool Program::hasOutputWith(int64_t flag) const {
   return llvm::any_of(variants[0].outputs,
                       [&](const ProgramTensor &output) { return output.flags & flag; });
+}
+
+bool Program::hasControlFlow() const {
+  return llvm::any_of(steps,
+                      [](const ProgramStep &step) { return step.kind >= StepKind::Measure; });
 }
 
 bool Program::hasRanges() const {

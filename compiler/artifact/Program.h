@@ -39,14 +39,18 @@ struct ProgramTensor {
   /// For what `--state` names: the input that it stands for too.
   std::string updates;
   std::optional<ProgramCache> cache;
+  /// The axes whose sizes the data decides.
+  Axes measuredAxes;
 
-  Size bytes() const { return sizes.product() * byteSizeOf(dtype); }
+  Size bytes() const { return roomSizes().product() * byteSizeOf(dtype); }
+  /// What a caller must make room for. Where the data decides a size, that is its bound.
+  Sizes roomSizes() const;
   Shape leastShape() const;
   Shape mostShape() const;
   int64_t mostBytes() const { return product(mostShape()) * byteSizeOf(dtype); }
 };
 
-enum class StepKind : uint8_t { Launch, Copy, Wait, AllReduce };
+enum class StepKind : uint8_t { Launch, Copy, Wait, AllReduce, Measure, Loop, Append, Repeat };
 
 struct ProgramStep {
   StepKind kind;
@@ -61,6 +65,8 @@ struct ProgramStep {
   std::optional<int64_t> gpu;
   cuda::Launch launch;
   abi::Exchange exchange = abi::Exchange::None;
+  /// For the two ends of a loop, the other.
+  size_t other = 0;
   /// Those read, then those written.
   std::vector<abi::Operand> operands;
 
@@ -87,6 +93,7 @@ struct ProgramVariant {
   SmallVector<RequirementAttr> requirements;
 
   bool hasRanges() const { return !sizes.dimensions().empty(); }
+  bool hasSizeTable() const { return sizes.slotCount() > 0; }
   auto tensors() const { return llvm::concat<const ProgramTensor>(inputs, outputs); }
 };
 
@@ -120,6 +127,7 @@ struct Program {
   int64_t paddingBytes() const;
   bool usesOneDnn() const;
   bool hasRanges() const;
+  bool hasControlFlow() const;
   /// Whether some output has this INGOT_TENSOR_*.
   bool hasOutputWith(int64_t flag) const;
 

@@ -2,12 +2,38 @@
 
 namespace ingot {
 
+SizeTable::SizeTable(ArrayRef<Dimension> dimensions, ArrayRef<Dimension> measured)
+    : chosen(dimensions), measured(measured) {
+  for (const Dimension &dimension : llvm::concat<const Dimension>(dimensions, measured))
+    byName.try_emplace(dimension.name, byName.size());
+  for (const Dimension &dimension : measured)
+    derived.push_back({abi::SizeOp::Number, dimension.max, 0});
+}
+
 abi::Slot SizeTable::slotOf(const Dimension &dimension) const {
   // The graph may know a narrower range than the caller does.
-  const auto *found = llvm::find_if(chosen, [&](auto &own) { return own.name == dimension.name; });
-  if (found == chosen.end())
+  auto found = byName.find(dimension.name);
+  if (found == byName.end())
     llvm::report_fatal_error("no input has the dimension " + Twine(dimension.name));
-  return found - chosen.begin();
+  return found->second;
+}
+
+bool SizeTable::isMeasured(const Size &size) const {
+  return llvm::any_of(size.dimensions(),
+                      [&](const Dimension &each) { return slotOf(each) >= std::ssize(chosen); });
+}
+
+std::vector<std::vector<abi::Slot>> SizeTable::listDependentSlots() const {
+  std::vector<std::vector<abi::Slot>> lists(measured.size());
+  // By slot, the last dimension that it follows from.
+  Integers latest = sequence(0, std::ssize(chosen) + std::ssize(measured));
+  for (auto [op, lhs, rhs] : llvm::drop_begin(derived, measured.size())) {
+    int64_t dimension = op == abi::SizeOp::Number ? -1 : std::max(latest[lhs], latest[rhs]);
+    if (dimension >= std::ssize(chosen))
+      lists[dimension - chosen.size()].push_back(std::ssize(latest));
+    latest.push_back(dimension);
+  }
+  return lists;
 }
 
 abi::Slot SizeTable::addRule(abi::SizeOp op, int64_t lhs, int64_t rhs) {

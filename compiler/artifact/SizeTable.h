@@ -10,7 +10,8 @@ namespace ingot {
 
 class SizeTable {
 public:
-  explicit SizeTable(ArrayRef<Dimension> dimensions = {}) : chosen(dimensions) {}
+  /// The `measured` dimensions take the slots after the others, as rules that a step overwrites.
+  explicit SizeTable(ArrayRef<Dimension> dimensions = {}, ArrayRef<Dimension> measured = {});
 
   /// Adds the rules that `size` needs and the table lacks.
   abi::Slot add(const Size &size);
@@ -19,6 +20,10 @@ public:
   abi::Slot slotOf(const Dimension &dimension) const;
 
   ArrayRef<Dimension> dimensions() const { return chosen; }
+  ArrayRef<Dimension> measuredDimensions() const { return measured; }
+  bool isMeasured(const Size &size) const;
+  /// For each measured dimension, the slots that follow from it and from none after it.
+  std::vector<std::vector<abi::Slot>> listDependentSlots() const;
   ArrayRef<abi::SizeRule> rules() const { return derived; }
   int64_t slotCount() const { return std::ssize(chosen) + std::ssize(derived); }
 
@@ -30,7 +35,8 @@ private:
     bool operator()(const Size &lhs, const Size &rhs) const { return lhs.compareForm(rhs) < 0; }
   };
 
-  SmallVector<Dimension> chosen;
+  SmallVector<Dimension> chosen, measured;
+  llvm::StringMap<abi::Slot> byName;
   std::vector<abi::SizeRule> derived;
   std::map<Size, abi::Slot, ByForm> bySize;
   std::map<std::tuple<abi::SizeOp, int64_t, int64_t>, abi::Slot> byRule;

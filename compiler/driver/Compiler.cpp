@@ -52,16 +52,13 @@ Error checkCombination(const CompileOptions &options) {
   if (differentiates && options.weightBits() > 0)
     return makeError("--weights {0} does not combine with gradients or training",
                      options.weightType);
-  auto isGpu = [](StringRef entry) {
-    return entry.substr(entry.rfind('=') + 1).starts_with("cuda");
-  };
-  if (options.weightBits() > 0 && llvm::any_of(options.devices, isGpu))
+  if (options.weightBits() > 0 && options.namesGpu())
     return makeError("--weights {0} does not combine with a GPU", options.weightType);
   if (options.precision == "f32")
     return Error::success();
   const std::pair<bool, std::string> others[] = {
       {differentiates, "gradients or training"},
-      {llvm::any_of(options.devices, isGpu), "a GPU"},
+      {options.namesGpu(), "a GPU"},
       {options.backend == stringifyEnum(Schedule::OneDnn), "--backend onednn"},
       {options.weightBits() > 0, "--weights " + options.weightType}};
   for (const auto &[isAsked, other] : others)
@@ -162,6 +159,8 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
       import.groups.push_back(entry.rsplit('=').first.str());
   import.keepsLabels |= addsLoss() ? options.loss.kind == "heads" : !import.differentiated.empty();
   import.training |= !options.updates.optimizer.empty();
+  import.writesOutLoops |= options.differentiates() || addsLoss() ||
+                           !options.updates.optimizer.empty() || options.namesGpu();
   if (options.addsLabel())
     moveLabel(import, options.loss);
   import.onValueRead = [&](StringRef name) {

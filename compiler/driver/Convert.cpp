@@ -6,6 +6,7 @@
 #include "compiler/frontend/json/Format.h"
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Folder.h"
+#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/Requirements.h"
 #include "passes/analysis/SampleIndependence.h"
@@ -41,7 +42,9 @@ class Converter {
 public:
   Converter(const Request &request, StringRef text, const ImportOptions &import)
       : text(text), import(import), groups(listGroups(text, import)),
-        compiler(request.source, {.devices = listDevices(groups)}) {}
+        compiler(request.source, {.devices = listDevices(groups)}) {
+    this->import.writesOutLoops = true;
+  }
 
   Error run(std::string &graphText, NamedTensors &weights) {
     if (Error error = openBatch())
@@ -50,6 +53,9 @@ public:
     if (!graph)
       return graph.takeError();
     func::FuncOp main = mainOf(**graph);
+    if (SmallVector<Dimension> measured = listMeasuredDimensions(main.front()); !measured.empty())
+      return makeError("Ingot JSON cannot hold a size that the data decides, such as {0}",
+                       measured[0].name);
     for (auto [i, group] : llvm::enumerate(groups))
       options.groups[DeviceAttr::get(main.getContext(), DeviceKind::Cpu, i + 1)] = group;
     if (dependsOnMode(main))

@@ -62,6 +62,7 @@ Error Compiler::emitKernels(Lowered &lowered, Kernels &kernels) {
   for (ModuleOp planned : plans) {
     mlir::SymbolTable symbols(planned);
     SmallVector<Dimension> dimensions = listDimensions(mainOf(planned));
+    dimensions.append(plan::listMeasuredDimensions(symbols.lookup<func::FuncOp>(planName)));
     for (auto launch : symbols.lookup<func::FuncOp>(planName).getOps<plan::LaunchOp>())
       if (auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
           !launch.getDevice().isGpu() && !findLibraryOp(kernel) &&

@@ -1,5 +1,6 @@
 #include "compiler/driver/Narrowing.h"
 
+#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/SignatureEditor.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -131,23 +132,15 @@ FailureOr<bool> Narrowing::learn(func::FuncOp main, ImportOptions &options) {
 
 static LogicalResult checkDimensionsAreGiven(func::FuncOp main) {
   SmallVector<Dimension> given = listDimensions(main);
-  std::string missing;
-  mlir::AttrTypeWalker walker;
-  walker.addWalk([&](SizesAttr list) {
-    for (const Size &size : list.getSizes())
-      for (const Dimension &dimension : size.dimensions())
-        if (std::ranges::find(given, dimension.name, &Dimension::name) == given.end())
-          missing = dimension.name;
+  given.append(listMeasuredDimensions(main.front()));
+  SmallVector<std::string> used = listDimensionsUsedBy(main);
+  const std::string *missing = llvm::find_if(used, [&](const std::string &name) {
+    return std::ranges::find(given, name, &Dimension::name) == given.end();
   });
-  main.walk([&](Operation *op) {
-    walker.walk(op->getAttrDictionary());
-    for (Type type : op->getResultTypes())
-      walker.walk(type);
-  });
-  if (missing.empty())
+  if (missing == used.end())
     return success();
   return mlir::emitError(main.getLoc())
-         << "the dimension '" << missing
+         << "the dimension '" << *missing
          << "' is a range, so it must be the size of an axis of some "
             "input, from which a run can tell its value";
 }

@@ -59,6 +59,8 @@ private:
     // Devices follow the source's nodes, and expanding those leaves only their locations.
     onFunctions(createAssignDevicesPass({toList(options.devices)}));
     onFunctions(createInferPass());
+    // Comes before any pass that merges or moves ops.
+    onFunctions(createSettleControlFlowPass());
   }
 
   /// Comes before the graph is stored, so that the interpreter runs the model that the user gets.

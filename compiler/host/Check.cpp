@@ -4,7 +4,7 @@
 #include "compiler/host/Reference.h"
 #include "compiler/host/Rounding.h"
 #include "compiler/host/SizeTrials.h"
-#include "ops/dialect/Ops.h"
+#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/SignatureEditor.h"
 
 namespace ingot {
@@ -33,10 +33,12 @@ std::vector<std::string> exposeNodes(func::FuncOp main) {
   DenseSet<Operation *> forward = findForwardOps(main);
   SignatureEditor signature(main);
   std::vector<std::string> nodes;
+  Nesting nesting = findNestingByPlace(main.front());
   for (Operation &op : main.front().without_terminator()) {
     auto leavesNode = [&](Operation *user) { return user->getLoc() != op.getLoc(); };
     SmallVector<StringRef> names = getNodeNames(op.getLoc());
-    if (names.empty() || llvm::none_of(op.getUsers(), leavesNode))
+    if (names.empty() || nesting.contains(&op) || isa<LoopOp>(op) ||
+        llvm::none_of(op.getUsers(), leavesNode))
       continue;
     bool isForward = forward.contains(&op);
     mlir::NamedAttrList port =

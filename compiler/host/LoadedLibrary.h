@@ -25,6 +25,7 @@
 /// An artifact that needs these has them, but an older one may not.
 #define INGOT_NEWER_FUNCTIONS(X)                                                                   \
   X(ingot_chosen_cpu)                                                                              \
+  X(ingot_output_shape)                                                                            \
   X(ingot_resolve_shapes_with_state)                                                               \
   X(ingot_run_with_state)                                                                          \
   X(ingot_state_create)                                                                            \

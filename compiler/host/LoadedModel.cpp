@@ -156,10 +156,16 @@ void LoadedModel::poison(uint8_t byte) {
   // An arena for the bounds of ranges may be far larger than any run that is checked.
   constexpr size_t mostForRanges = size_t{256} << 20;
   size_t bytes = api.arena.byteSize();
-  std::memset(api.arena.data(), byte, hasRanges() ? std::min(bytes, mostForRanges) : bytes);
+  std::memset(api.arena.data(), byte,
+              hasRanges() || !member(manifest(), "measured_dimensions").empty()
+                  ? std::min(bytes, mostForRanges)
+                  : bytes);
   for (const Slot &slot : slots)
     if (!slot.isRead())
-      std::memset(slot.tensor.data(), byte, slot.tensor.byteSize());
+      std::memset(slot.tensor.data(), byte,
+                  slot.info->flags & INGOT_TENSOR_MEASURED
+                      ? std::min<size_t>(slot.tensor.byteSize(), mostForRanges)
+                      : slot.tensor.byteSize());
   if (state)
     state->poison(byte);
 }
@@ -181,10 +187,20 @@ NamedTensors LoadedModel::results() const {
       llvm::cantFail(api.check(api.ingot_state_read(state->handle, output, slot.tensor.data())));
   NamedTensors results;
   for (bool statistics : {false, true})
-    for (const Slot &slot : llvm::drop_begin(slots, inputCount))
+    for (auto [output, slot] : llvm::enumerate(llvm::drop_begin(slots, inputCount)))
       if ((slot.isRead() && !(slot.info->flags & INGOT_TENSOR_BACKWARD)) == statistics)
-        results[slot.info->name] = slot.tensor;
+        results[slot.info->name] =
+            slot.info->flags & INGOT_TENSOR_MEASURED ? takeWrittenPart(output) : slot.tensor;
   return results;
+}
+
+Tensor LoadedModel::takeWrittenPart(size_t output) const {
+  const Slot &slot = slots[inputCount + output];
+  ingot_shape shape;
+  llvm::cantFail(api.check(api.ingot_output_shape(api.context, output, &shape)));
+  Tensor part = LoadedLibrary::makeZeros(*slot.info, shape);
+  std::memcpy(part.data(), slot.tensor.data(), part.byteSize());
+  return part;
 }
 
 } // namespace ingot

@@ -34,6 +34,8 @@ public:
   size_t stepCount() const { return api.ingot_step_count(api.program); }
 
 private:
+  /// Of an output whose sizes the data decides.
+  Tensor takeWrittenPart(size_t output) const;
   LoadedModel() = default;
   /// The shapes of all the inputs and outputs.
   Expected<std::vector<ingot_shape>> resolve(const std::map<std::string, Shape> &given) const;

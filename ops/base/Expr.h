@@ -95,6 +95,7 @@ public:
   ArrayRef<int64_t> fixed(const Sizes &sizes, const Twine &what);
 
   OpBuilder &ops() { return builder; }
+  Location location() const { return loc; }
 
   /// Builds an op whose result type follows from its operands and attributes.
   template <typename Op, typename... Args>

@@ -4,6 +4,10 @@
 
 namespace ingot {
 
+bool isProbe(ExprBuilder &b) {
+  return attr::probedBatch.get(b.ops().getInsertionBlock()->getParentOp()) != nullptr;
+}
+
 bool followsBatch(ExprBuilder &b, const Size &number) {
   mlir::IntegerAttr batch = attr::probedBatch.get(b.ops().getInsertionBlock()->getParentOp());
   return batch && number != 0 && number.isMultipleOf(batch.getInt());

@@ -9,6 +9,7 @@
 
 namespace ingot {
 
+bool isProbe(ExprBuilder &b);
 /// Whether `b` builds such a probe, in which `number` grows with the batch.
 bool followsBatch(ExprBuilder &b, const Size &number);
 /// For a node that would act otherwise if `number` were another. Fails a probe if it could be.

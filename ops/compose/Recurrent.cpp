@@ -1,5 +1,8 @@
 #include "ops/compose/Recurrent.h"
 
+#include "ops/compose/BatchProbe.h"
+#include "ops/compose/Loops.h"
+
 namespace ingot {
 namespace {
 
@@ -78,8 +81,7 @@ std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState fir
   ExprBuilder &b = data.builder();
   if (b.failed())
     return {data, first};
-  int64_t steps = b.fixed(data.sizes()[0], "the number of steps of a recurrent layer");
-  Size batch = data.sizes()[1];
+  Size steps = data.sizes()[0], batch = data.sizes()[1];
   Stepper stepper(*this);
   if (b.failed())
     return {data, first};
@@ -87,25 +89,59 @@ std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState fir
   Expr fromInputs = stepper.project(data.reshape({steps * batch, data.sizes()[2]}), inputWeight,
                                     /*isState=*/false);
   fromInputs = bias ? fromInputs + bias : fromInputs;
+  if (b.failed())
+    return {data, first};
 
   auto forBatch = [&](Expr x) { return x && x.rank() == 2 ? x.conform({batch, x.sizes()[1]}) : x; };
   RecurrentState state{forBatch(first.hidden), forBatch(first.cell)};
-  SmallVector<Expr> outputs(steps, data);
-  for (int64_t i = 0; i < steps && !b.failed(); ++i) {
-    int64_t t = runsBackward ? steps - 1 - i : i;
-    Expr fromState = stepper.recall(state.hidden);
-    RecurrentState next =
-        stepper.advance(state, fromState, fromInputs.sliceAxis(0, t * batch, batch));
-    outputs[t] = next.hidden;
+  // Gives the output of step `t`, and moves the state on.
+  auto advance = [&](Expr fromInput, Operand t) {
+    RecurrentState next = stepper.advance(state, stepper.recall(state.hidden), fromInput);
+    Expr output = next.hidden;
     if (lengths) {
-      Expr isLive = lengths > static_cast<double>(t);
-      outputs[t] = select(isLive, next.hidden, 0);
+      Expr isLive = lengths > t;
+      output = select(isLive, next.hidden, 0);
       next = {select(isLive, next.hidden, state.hidden),
               next.cell ? select(isLive, next.cell, state.cell) : Expr()};
     }
     state = next;
+    return output;
+  };
+  Sizes shape{steps, batch, stateWeight.shape()[1]};
+  Expr byStep = fromInputs.reshape({steps, batch, fromInputs.sizes().back()});
+
+  // Two steps show a probe all that depends on what, and any number would take it too long.
+  if (isProbe(b)) {
+    advance(unstack(byStep, 0, 0), 0);
+    return {advance(unstack(byStep, 0, 0), 0).broadcast(shape), state};
   }
-  return {b.concat(outputs, 0).reshape({steps, batch, stateWeight.shape()[1]}), state};
+  if (writesOut(b, steps)) {
+    SmallVector<Expr> outputs(b.fixed(steps, "the number of steps of a recurrent layer"), data);
+    for (int64_t i = 0; i < std::ssize(outputs) && !b.failed(); ++i) {
+      int64_t t = runsBackward ? std::ssize(outputs) - 1 - i : i;
+      outputs[t] = advance(fromInputs.sliceAxis(0, t * batch, batch), static_cast<double>(t));
+    }
+    return {b.concat(outputs, 0).reshape(shape), state};
+  }
+
+  auto listState = [&] {
+    return kind == Kind::Lstm ? SmallVector<Expr>{state.hidden, state.cell}
+                              : SmallVector<Expr>{state.hidden};
+  };
+  Loop loop(b, b.constant(DType::I64, {}, steps), {}, steps.max(), listState());
+  auto readState = [&] {
+    state.hidden = loop.carried(0, state.hidden.sizes());
+    if (kind == Kind::Lstm)
+      state.cell = loop.carried(1, state.cell.sizes());
+  };
+  readState();
+  Expr t = runsBackward ? loop.step().filled(steps - 1) - loop.step() : loop.step();
+  Expr unchanged = state.cell, output = advance(take(byStep, t, 0), t);
+  loop.repeat({}, listState(), output);
+  state.cell = kind == Kind::Lstm ? state.cell : unchanged;
+  readState();
+  Expr outputs = loop.collected(0, steps);
+  return {runsBackward ? reverse(outputs, 0) : outputs, state};
 }
 
 } // namespace ingot

@@ -1,4 +1,4 @@
-// Recurrent layers, written out over time.
+// Recurrent layers.
 
 #ifndef INGOT_OPS_COMPOSE_RECURRENT_H
 #define INGOT_OPS_COMPOSE_RECURRENT_H
@@ -20,7 +20,7 @@ struct RecurrentCell {
 
   /// `data` is [steps, batch, inputs]. Gives the hidden states of all steps, and the last state.
   /// Beyond its length a sequence keeps its state and gives zeros. `lengths` is [batch, 1], or
-  /// null. Only the batch may vary from run to run.
+  /// null. The steps and the batch may vary from run to run.
   std::pair<Expr, RecurrentState> run(Expr data, RecurrentState first, Expr lengths,
                                       bool runsBackward) const;
 

@@ -92,6 +92,8 @@ constexpr Key<mlir::IntegerAttr> callsPerUpdate{"ingot.calls_per_update"};
 constexpr Key<mlir::TypeAttr> weightType{"ingot.weight_type"};
 /// Its products may round their factors to bfloat16.
 constexpr Key<mlir::UnitAttr> allowsBf16{"ingot.allows_bf16"};
+/// Until `infer` is over: its loops must be written out, and both sides of its branches computed.
+constexpr Key<mlir::UnitAttr> writesOutLoops{"ingot.writes_out_loops"};
 /// The size of a batch whose samples are computed apart, and all alike.
 constexpr Key<mlir::IntegerAttr> batchSize{"ingot.batch_size"};
 /// It is imported only to prove that, with a batch of this size.

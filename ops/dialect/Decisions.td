@@ -50,6 +50,7 @@ def Ingot_Schedule : I32EnumAttr<"Schedule", "way to turn a kernel into loops", 
   I32EnumAttrCase<"Update", 13, "update">,
   I32EnumAttrCase<"QuantizeRows", 14, "quantize_rows">,
   I32EnumAttrCase<"BlockMatmul", 15, "block_matmul">,
+  I32EnumAttrCase<"Find", 16, "find">,
 ]> {
   let cppNamespace = "::ingot";
   let genSpecializedAttr = 0;

@@ -33,6 +33,8 @@ class IsReduction : public mlir::OpTrait::TraitBase<Op, IsReduction> {};
 template <typename Op>
 class IsContraction : public mlir::OpTrait::TraitBase<Op, IsContraction> {};
 template <typename Op>
+class IsControl : public mlir::OpTrait::TraitBase<Op, IsControl> {};
+template <typename Op>
 class IsInternal : public mlir::OpTrait::TraitBase<Op, IsInternal> {};
 
 LogicalResult verifyInferredType(Operation *op);

@@ -100,6 +100,8 @@ def IsFree : NativeOpTrait<"IsFree"> { let cppNamespace = "::ingot"; }
 def IsReduction : NativeOpTrait<"IsReduction"> { let cppNamespace = "::ingot"; }
 // A reduction of products. It drives the loops of its kernel, and the other ops are its epilogue.
 def IsContraction : NativeOpTrait<"IsContraction"> { let cppNamespace = "::ingot"; }
+// Part of how a run goes through a graph, and never part of a kernel.
+def IsControl : NativeOpTrait<"IsControl"> { let cppNamespace = "::ingot"; }
 // Made by passes that run after differentiation, so it needs no gradient.
 def IsInternal : NativeOpTrait<"IsInternal"> { let cppNamespace = "::ingot"; }
 

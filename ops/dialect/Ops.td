@@ -41,6 +41,7 @@ class Ingot_StandaloneOp<string mnemonic, string schedule, list<Trait> traits = 
 
 include "ops/dialect/Blocks.td"
 include "ops/dialect/Contraction.td"
+include "ops/dialect/Control.td"
 include "ops/dialect/Elementwise.td"
 include "ops/dialect/Indexing.td"
 include "ops/dialect/Normalization.td"

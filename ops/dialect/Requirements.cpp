@@ -59,14 +59,27 @@ void specialize(func::FuncOp function, const DimensionValues &values) {
   for (unsigned i = 0; i < function.getNumArguments(); ++i)
     if (Port::ofArgument(function, i).has(attr::declared))
       function.removeArgAttr(i, attr::declared.name);
+  substituteDimensions(function, values);
+}
 
+void substituteDimensions(Operation *op, const DimensionValues &values) {
+  auto substitute = [&](Sizes sizes) {
+    for (Size &size : sizes)
+      size = size.substitute([&](const Dimension &dimension) {
+        auto known = values.find(dimension.name);
+        return known == values.end() ? Size(dimension) : known->second;
+      });
+    return sizes;
+  };
   mlir::AttrTypeReplacer replacer;
   replacer.addReplacement([&](SizesAttr varying) {
-    return makeSizesAttr(varying.getContext(), varying.getSizes().evaluate(values));
+    return makeSizesAttr(varying.getContext(), substitute(varying.getSizes()));
   });
-  replacer.addReplacement(
-      [&](RankedTensorType type) { return withSizes(type, sizesOf(type).evaluate(values)); });
-  replacer.recursivelyReplaceElementsIn(function, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+  replacer.addReplacement([&](RankedTensorType type) {
+    return std::pair<Type, mlir::WalkResult>(withSizes(type, substitute(sizesOf(type))),
+                                             mlir::WalkResult::skip());
+  });
+  replacer.recursivelyReplaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false,
                                         /*replaceTypes=*/true);
 }
 

@@ -24,6 +24,8 @@ Error checkRequirements(func::FuncOp function, const DimensionValues &values);
 /// Replaces every size in `function` by the number that it is with `values`, which meet the
 /// requirements. The interpreter can then run it.
 void specialize(func::FuncOp function, const DimensionValues &values);
+/// The same for any op. Dimensions that have no value stay.
+void substituteDimensions(Operation *op, const DimensionValues &values);
 
 } // namespace ingot
 

@@ -2,6 +2,8 @@
 
 #include "ops/dialect/Ops.h"
 
+#include "ops/dialect/Ops.h"
+
 namespace ingot {
 
 static DeviceAttr orDefault(DeviceAttr device, MLIRContext *context) {
@@ -107,7 +109,7 @@ DenseSet<Operation *> findForwardOps(func::FuncOp function) {
     if (!Port::ofResult(function, result.getOperandNumber()).isBackward())
       need(result.get());
   for (Operation &op : llvm::reverse(function.front()))
-    if (forward.contains(&op))
+    if (forward.contains(&op) || (isa<MeasureOp, RepeatOp>(op) && forward.insert(&op).second))
       llvm::for_each(op.getOperands(), need);
   return forward;
 }

@@ -41,6 +41,14 @@ bool Extent::overlaps(Extent other) const {
          std::max<int64_t>(distance, 0) < std::min(bytes, distance + other.bytes);
 }
 
+SmallVector<Dimension> listMeasuredDimensions(func::FuncOp plan) {
+  SmallVector<Dimension> all;
+  for (MeasureOp op : plan.getOps<MeasureOp>())
+    if (!op.getName().empty())
+      all.push_back({op.getName().str(), op.getLeastAttr().getInt(), op.getMostAttr().getInt()});
+  return all;
+}
+
 DeviceAttr getQueue(Operation *step) {
   if (isa<AllReduceOp>(step))
     return DeviceAttr::get(step->getContext(), DeviceKind::Network, 0);

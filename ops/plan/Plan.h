@@ -25,6 +25,9 @@ struct Extent {
 /// `root` is null if `buffer` does not come from a `plan.buffer`.
 Extent getExtent(Value buffer);
 
+/// The dimensions that the steps of `plan` measure, in order.
+SmallVector<Dimension> listMeasuredDimensions(func::FuncOp plan);
+
 /// The GPU or the network that does a step; null if the host does it, at once.
 DeviceAttr getQueue(Operation *step);
 

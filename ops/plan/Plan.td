@@ -17,9 +17,11 @@ def Plan_Dialect : Dialect {
 def Plan_BufferOp : Op<Plan_Dialect, "buffer"> {
   let summary = "Memory for one value";
   let description = [{
-    `at` is a byte offset in the device's arena, or else the number of a weight, input or output.
+    `at` is a byte offset in the device's arena, or else the number of a weight, input or output. A
+    buffer that `is_room` holds one of a loop's values, whose size and contents change by the step.
   }];
-  let arguments = (ins Ingot_Space:$space, I64Attr:$at, Ingot_DeviceAttr:$device);
+  let arguments = (ins Ingot_Space:$space, I64Attr:$at, Ingot_DeviceAttr:$device,
+                       UnitAttr:$is_room);
   let results = (outs AnyMemRef:$result);
   let assemblyFormat = "$space `[` $at `]` `:` type($result) `on` qualified($device) attr-dict";
 }
@@ -64,6 +66,32 @@ def Plan_WaitOp : Op<Plan_Dialect, "wait"> {
   }];
   let arguments = (ins Ingot_DeviceAttr:$device);
   let assemblyFormat = "qualified($device) attr-dict";
+}
+
+def Plan_MeasureOp : Op<Plan_Dialect, "measure"> {
+  let summary = "As `ingot.measure`";
+  let arguments = (ins AnyMemRef:$count, StrAttr:$name, I64Attr:$least, I64Attr:$most,
+                       StrAttr:$message, AnyAttr:$slacks, StrArrayAttr:$needs);
+  let assemblyFormat = "$count attr-dict `:` type($count)";
+}
+
+def Plan_LoopOp : Op<Plan_Dialect, "loop"> {
+  let summary = "Sets `counter` to 0 and empties `lists`; may skip to after its `plan.repeat`";
+  let arguments = (ins AnyMemRef:$goes, AnyMemRef:$count, AnyMemRef:$counter,
+                       Variadic<AnyMemRef>:$lists, I64Attr:$limit);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+}
+
+def Plan_AppendOp : Op<Plan_Dialect, "append"> {
+  let summary = "Copies `row` to the place in `list` that `counter` gives";
+  let arguments = (ins AnyMemRef:$row, AnyMemRef:$counter, AnyMemRef:$list);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+}
+
+def Plan_RepeatOp : Op<Plan_Dialect, "repeat"> {
+  let summary = "Adds 1 to `counter`; may go back to after the innermost `plan.loop`";
+  let arguments = (ins AnyMemRef:$goes, AnyMemRef:$count, AnyMemRef:$counter);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
 }
 
 def Plan_BackwardOp : Op<Plan_Dialect, "backward"> {

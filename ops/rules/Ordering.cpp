@@ -45,6 +45,25 @@ SliceAxes ArgsortOp::getSliceAxes(int64_t axis) { return axis == 0 ? Axes{0} : S
 
 Gradients ArgsortOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
+//===--- find ---===//
+
+RankedTensorType FindOp::inferType() {
+  if (dtypeOf(getFlags()) != DType::Bool || rankOf(getFlags()) != 1 || rankOf(*this) != 1)
+    return invalid(*this, "needs a vector of booleans, and gives a vector, but has {0}",
+                   formatType(getFlags().getType()));
+  return makeTensorType(sizesOf(*this), toType(DType::I64, getContext()));
+}
+
+Tensor FindOp::evaluate(ArrayRef<Tensor> operands) {
+  Tensor result(getType());
+  for (int64_t i = 0, found = 0; i < operands[0].size() && found < result.size(); ++i)
+    if (operands[0].integer(i) != 0)
+      result.setInteger(found++, i);
+  return result;
+}
+
+Gradients FindOp::buildGradients(ExprBuilder &, Expr) { return {}; }
+
 //===--- nms ---===//
 
 RankedTensorType NmsOp::inferType() {
@@ -56,13 +75,18 @@ RankedTensorType NmsOp::inferType() {
     return invalid(*this, "cannot relate corners {0}, classes {1} and candidates {2}",
                    formatType(getCorners().getType()), formatType(getClasses().getType()),
                    formatType(getCandidates().getType()));
+  Type threshold = makeTensorType({}, toType(DType::F64, getContext())),
+       most = makeTensorType({}, toType(DType::I64, getContext()));
+  if (!getSettings().empty() && getSettings().getTypes() != mlir::TypeRange{threshold, most})
+    return invalid(*this, "needs one f64 and one i64 as its settings");
   return getCandidates().getType();
 }
 
 Tensor NmsOp::evaluate(ArrayRef<Tensor> operands) {
   const Tensor &corners = operands[0], &classes = operands[1];
   int64_t count = classes.shape()[1];
-  double threshold = getThreshold().convertToDouble();
+  bool hasSettings = !getSettings().empty();
+  double threshold = hasSettings ? operands[3].real(0) : getThreshold().convertToDouble();
   Tensor kept = operands[2].converted(DType::U8).converted(DType::Bool);
   for (int64_t batch = 0; batch < classes.shape()[0]; ++batch) {
     auto shared = [&](int64_t i, int64_t j) {
@@ -75,7 +99,10 @@ Tensor NmsOp::evaluate(ArrayRef<Tensor> operands) {
       }
       return area;
     };
+    int64_t wanted = hasSettings ? operands[4].integer(0) : count;
     for (int64_t i = 0, start = batch * count; i < count; ++i) {
+      kept.setInteger(start + i, kept.integer(start + i) && wanted > 0);
+      wanted -= kept.integer(start + i);
       for (int64_t j = i + 1; kept.integer(start + i) && j < count; ++j) {
         if (classes.real(start + i) != classes.real(start + j))
           continue;
@@ -88,7 +115,9 @@ Tensor NmsOp::evaluate(ArrayRef<Tensor> operands) {
   return kept;
 }
 
-SliceAxes NmsOp::getSliceAxes(int64_t axis) { return axis == 0 ? Axes{0, 0, 0} : SliceAxes(); }
+SliceAxes NmsOp::getSliceAxes(int64_t axis) {
+  return axis == 0 && getSettings().empty() ? Axes{0, 0, 0} : SliceAxes();
+}
 
 Gradients NmsOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 

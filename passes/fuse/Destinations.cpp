@@ -13,6 +13,19 @@ static ReshapeOp buildReshape(OpBuilder &b, Value value, Type type) {
   return reshape;
 }
 
+/// Whether `use` reads a value that the loop carries, and that the end of the step may have
+/// replaced by then.
+static bool mayBeOverwritten(RepeatOp repeat, OpOperand &use) {
+  Value source = use.get();
+  while (llvm::isa_and_nonnull<ReshapeOp, SliceOp>(source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  auto carried = source.getDefiningOp<CarriedOp>();
+  return carried && carried.getAt() == repeat.getStep() &&
+         (source != use.get() ||
+          use.getOperandNumber() !=
+              repeat.getValues().getBeginOperandIndex() + carried.getNumber());
+}
+
 Destinations::Destinations(func::FuncOp function) {
   Block &body = function.front();
   for (InMemoryOp stored : llvm::to_vector(function.getOps<InMemoryOp>())) {
@@ -28,6 +41,10 @@ Destinations::Destinations(func::FuncOp function) {
     Port port = Port::ofResult(function, result.getOperandNumber());
     add(result, !port.isBackward(), twoCalls && !port.isBackward());
   }
+  for (RepeatOp repeat : llvm::to_vector(function.getOps<RepeatOp>()))
+    for (OpOperand &use : repeat->getOpOperands())
+      if (mayBeOverwritten(repeat, use))
+        add(use, /*isForwardUse=*/true, /*isCallerOwned=*/false);
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(body)))) {
     if (mlir::isOpTriviallyDead(op)) {
       forward.erase(op);
@@ -95,7 +112,8 @@ void Destinations::insertIdentities(Value value) {
 
   bool storesToAll =
       producer && all.size() <= mostStores && isFusable(producer) && !isBookkeeping(producer);
-  bool storesToOne = producer && all.size() == 1 && (value.hasOneUse() || isReadable(*all[0]));
+  bool storesToOne = producer && !producer->hasTrait<IsControl>() && all.size() == 1 &&
+                     (value.hasOneUse() || isReadable(*all[0]));
   for (bool inForward : {true, false}) {
     if ((storesToAll || storesToOne) && isForward(producer) == inForward)
       continue;

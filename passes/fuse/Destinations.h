@@ -6,7 +6,8 @@
 namespace ingot {
 
 /// The uses that need a value stored at an address of their choosing: the function's results, and
-/// the parts of a concat that is assembled in place. One value may have many.
+/// the parts of a concat that is assembled in place. So does a value of a loop that becomes another
+/// of its values. One value may have many.
 ///
 /// Building this rewrites the function so that each destination can be written directly:
 ///  - A reshape before a destination becomes that destination's own, and is only a change of type.

@@ -1,8 +1,8 @@
 // Fusion walks the graph backward. An op may only join the kernel of its earliest reader, or a
 // kernel that runs before all its readers, so the kernels stay in a valid order by construction.
 
+#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/Decisions.h"
-#include "ops/dialect/Ops.h"
 #include "passes/analysis/Fusability.h"
 #include "passes/analysis/ReducedAxis.h"
 #include "passes/fuse/Destinations.h"
@@ -69,7 +69,8 @@ struct Group {
 
 class Grouping {
 public:
-  Grouping(func::FuncOp function, bool merge) : destinations(function), merge(merge) {
+  Grouping(func::FuncOp function, bool merge)
+      : destinations(function), merge(merge), nesting(findNestingByPlace(function.front())) {
     auto ops = llvm::to_vector(llvm::make_pointer_range(function.front()));
     for (auto [time, op] : llvm::enumerate(ops))
       times[op] = time;
@@ -160,6 +161,8 @@ private:
     bool suitsLoops = access.axis ? (!group.hasReduction || group.axis == access.axis) &&
                                         followsReduction(op, *access.axis)
                                   : !(group.hasReduction && op->hasTrait<IsReduction>());
+    if (nesting.lookup(op) != nesting.lookup(group.root))
+      return false;
     if (isInsideAttention(op, access))
       return merge && group.ops.size() < maxOps / 2;
     // Each pass along the axis would compute it again.
@@ -253,7 +256,8 @@ private:
   }
 
   void visit(Operation *op) {
-    if (destinations.isBookkeeping(op) || isa<CopyOp, AllReduceOp, KernelOp>(op))
+    if (destinations.isBookkeeping(op) || op->hasTrait<IsControl>() ||
+        isa<CopyOp, AllReduceOp, KernelOp>(op))
       return;
     if (op->hasTrait<IsFree>() && !isOneOfManyParts(op))
       copyIntoReaders(op);
@@ -331,6 +335,7 @@ private:
 
   Destinations destinations;
   bool merge;
+  Nesting nesting;
   DenseMap<Operation *, size_t> times;
   DenseMap<Operation *, Member> members;
   std::deque<Group> groups;
@@ -347,6 +352,13 @@ struct FusePass final : impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     if (getOperation().getName() == prepareName)
       return;
+    // From here on, where an op stands says which loop it is in.
+    if (Block &body = getOperation().front(); hasControlFlow(body))
+      orderByDependence(body);
+    for (InsideOp inside : llvm::to_vector(getOperation().getOps<InsideOp>())) {
+      inside.replaceAllUsesWith(inside.getInput());
+      inside.erase();
+    }
     Grouping(getOperation(), merge).outline();
   }
 };

@@ -22,7 +22,7 @@ Frontier findFrontier(func::FuncOp function) {
     auto isComputed = [&](Value value) {
       return needed.contains(value) && !storable.contains(value);
     };
-    if (isa<func::ReturnOp>(op) || llvm::any_of(op.getResults(), isComputed)) {
+    if (isa<func::ReturnOp, MeasureOp, RepeatOp>(op) || llvm::any_of(op.getResults(), isComputed)) {
       needed.insert_range(op.getOperands());
       remaining.push_back(&op);
     }
@@ -46,7 +46,10 @@ void buildPrepare(func::FuncOp main, const Frontier &frontier) {
   prepare.front().getTerminator()->setOperands(llvm::map_to_vector(
       frontier, [&](auto &entry) { return mapping.lookup(entry.first.first); }));
   updateFunctionType(prepare);
-  eraseDeadOps(prepare.front());
+  // Those that have effects go too.
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(prepare.front())))
+    if (op.use_empty() && !isa<func::ReturnOp>(op))
+      op.erase();
   eraseUnusedArguments(prepare, [](BlockArgument) { return true; });
 }
 

@@ -34,3 +34,22 @@ def InferPass : FunctionPass<"ingot-infer"> {
     }
   }];
 }
+
+def SettleControlFlowPass : FunctionPass<"ingot-settle-control-flow"> {
+  let summary = "Tie the work of each branch, and the checks of each loop, to where they stand";
+  let description = [{
+    Other passes then need not know of loops: an op is in one if it depends on it. What does not
+    change from step to step moves before its loop.
+  }];
+  let example = [{
+    func.func @main(%taken: tensor<i1>, %x: tensor<8xf32>) -> tensor<8xf32> {
+      %one = ingot.constant 1 : i64 -> tensor<i64>
+      %step = ingot.loop %taken, %one, %x {is_branch, limit = 1 : i64}
+          : (tensor<i1>, tensor<i64>, tensor<8xf32>) -> tensor<i64>
+      %power = ingot.exp %x : tensor<8xf32>
+      %end = ingot.repeat %step, %taken, %power : (tensor<i64>, tensor<i1>, tensor<8xf32>) -> tensor<i64>
+      %y = ingot.carried %end {number = 0 : i64} : (tensor<i64>) -> tensor<8xf32>
+      return %y : tensor<8xf32>
+    }
+  }];
+}

@@ -1,13 +1,16 @@
 #include "passes/plan/MemoryPlan.h"
 
-#include "ops/dialect/Ops.h"
+#include "ops/base/SizeBounds.h"
+#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/Signature.h"
 #include "passes/analysis/ForwardFirst.h"
 
 namespace ingot {
 namespace {
 
-bool isStep(Operation *op) { return isa<KernelOp, CopyOp, AllReduceOp>(op); }
+bool isStep(Operation *op) {
+  return isa<KernelOp, CopyOp, AllReduceOp, MeasureOp, LoopOp, RepeatOp>(op);
+}
 
 /// Whether every path from `value` to a kernel's results keeps each element's position.
 bool isReadInStep(Value value) {
@@ -71,12 +74,15 @@ void runFirst(Operation *reader, Operation *writer) {
 struct StateUpdate {
   Value newValue;
   SmallVector<OpOperand *> oldReads;
+  /// Whether the run may stop halfway, and must then leave the old value.
+  bool mayStop = false;
 
   Operation *writer() const { return newValue.getDefiningOp(); }
 
   /// Whether the new value can go straight over the old.
   bool isSafe() const {
-    return writer() && isStep(writer()) && llvm::all_of(oldReads, [&](OpOperand *read) {
+    return writer() && isStep(writer()) && (!mayStop || findUpdatedTable(writer())) &&
+           llvm::all_of(oldReads, [&](OpOperand *read) {
              return read->getOwner() == writer()
                         ? findUpdatedTable(writer()) || canOverwrite(*read, newValue)
                         : read->getOwner()->isBeforeInBlock(writer());
@@ -94,7 +100,8 @@ DenseMap<unsigned, StateUpdate> orderStateUpdates(func::FuncOp function) {
     StateUpdate &update = updates[result];
     update.newValue = skipReshapes(function.front().getTerminator()->getOperand(result));
     collectReads(function.getArgument(*argument), update.oldReads);
-    Operation *writer = update.writer();
+    update.mayStop = hasControlFlow(function.front());
+    Operation *writer = update.mayStop ? nullptr : update.writer();
     for (OpOperand *read : update.oldReads)
       if (writer && writer->isBeforeInBlock(read->getOwner()) &&
           forward.contains(writer) == forward.contains(read->getOwner()))
@@ -118,11 +125,11 @@ FailureOr<MemoryPlan> MemoryPlan::compute(func::FuncOp function, bool reuse) {
   // Then no sum of sizes can overflow.
   uint64_t bytes = 0;
   for (const Storage &storage : plan.storages) {
-    if (mostBytesOf(storage.value.getType()) > maxTensorBytes)
+    if (storage.mostBytes() > maxTensorBytes)
       return mlir::emitError(storage.value.getLoc())
              << formatType(storage.value.getType()) << " is too large: the limit is "
              << (maxTensorBytes >> 40) << " TiB";
-    bytes = llvm::SaturatingAdd<uint64_t>(bytes, mostBytesOf(storage.value.getType()));
+    bytes = llvm::SaturatingAdd<uint64_t>(bytes, storage.mostBytes());
   }
   if (!llvm::isUInt<60>(bytes))
     return mlir::emitError(function.getLoc(), "the graph's tensors are too large to address");
@@ -190,9 +197,12 @@ LogicalResult MemoryPlan::placeTheRest(func::FuncOp function) {
         failed(placeInside(concat, {&addStorage(concat, Space::Arena)})))
       return failure();
   }
+  llvm::for_each(function.getOps<RepeatOp>(), [&](RepeatOp repeat) { placeLoop(repeat); });
   for (Operation &op : function.front().without_terminator()) {
     if (isStep(&op))
       steps.push_back(&op);
+    if (isa<MeasureOp>(op))
+      continue;
     for (Value result : op.getResults()) {
       if (addresses.contains(result))
         continue;
@@ -209,17 +219,54 @@ LogicalResult MemoryPlan::placeTheRest(func::FuncOp function) {
   return success();
 }
 
-void MemoryPlan::findLifetimes() {
-  auto touch = [&](ValueRange values, size_t step) {
-    for (Value value : values) {
-      Storage &storage = *addresses.at(value).storage;
-      storage.first = std::min(storage.first, step);
-      storage.last = std::max(storage.last, step);
+void MemoryPlan::placeLoop(RepeatOp repeat) {
+  LoopOp loop = repeat.getLoop();
+  addresses[repeat] = addresses[loop] = {&addStorage(loop, Space::Arena)};
+  SmallVector<Storage *> &own = rooms[loop];
+  for (auto [first, next] : llvm::zip(loop.getInitial(), repeat.getNext())) {
+    own.push_back(&addStorage(first, Space::Arena));
+    own.back()->room = std::max(mostBytesOf(first.getType()), mostBytesOf(next.getType()));
+  }
+  for (Value row : repeat.getRows()) {
+    own.push_back(&addStorage(row, Space::Arena));
+    own.back()->room = saturatingMultiply(mostBytesOf(row.getType()), loop.getLimitAttr().getInt());
+  }
+  for (Operation *end : {loop.getOperation(), repeat.getOperation()})
+    for (auto carried : llvm::make_filter_range(end->getUsers(), llvm::IsaPred<CarriedOp>)) {
+      Storage *storage = own[cast<CarriedOp>(carried).getNumber()];
+      storage->room = std::max(*storage->room, mostBytesOf(carried->getResult(0).getType()));
+      addresses[carried->getResult(0)] = {storage};
     }
+}
+
+void MemoryPlan::findLifetimes() {
+  // Each open loop with the step at which it began, and the older storages that its body touches.
+  SmallVector<std::pair<size_t, SmallVector<Storage *>>> loops;
+  auto keep = [&](Storage *storage, size_t step) {
+    storage->first = std::min(storage->first, step);
+    storage->last = std::max(storage->last, step);
+    for (auto &[begin, older] : loops)
+      if (storage->first <= begin)
+        older.push_back(storage);
+  };
+  auto touch = [&](ValueRange values, size_t step) {
+    for (Value value : values)
+      keep(addresses.at(value).storage, step);
   };
   for (auto [time, step] : llvm::enumerate(steps)) {
     touch(step->getOperands(), time);
-    touch(step->getResults(), time);
+    if (!isa<MeasureOp>(step))
+      touch(step->getResults(), time);
+    if (auto loop = dyn_cast<LoopOp>(step)) {
+      loops.emplace_back().first = time;
+      touch(loop.getCount(), time);
+      for (Storage *room : rooms[loop])
+        keep(room, time);
+    } else if (isa<RepeatOp>(step)) {
+      // The next step reads them again.
+      for (Storage *older : loops.pop_back_val().second)
+        older->last = time;
+    }
   }
   for (auto [value, output] : lateCopies)
     touch(value, steps.size());
@@ -230,10 +277,12 @@ void MemoryPlan::findLifetimes() {
 /// bounds, prove nothing.
 void MemoryPlan::takeOverOperands() {
   for (auto [time, step] : llvm::enumerate(steps)) {
+    if (step->hasTrait<IsControl>())
+      continue;
     llvm::MapVector<Storage *, SmallVector<OpOperand *, 1>> dying;
     for (OpOperand &use : step->getOpOperands())
       if (Storage *old = addresses.at(use.get()).storage;
-          old->space == Space::Arena && old->last == time)
+          old->space == Space::Arena && !old->room && old->last == time)
         dying[old].push_back(&use);
 
     for (Value result : step->getResults()) {
@@ -268,7 +317,7 @@ void MemoryPlan::layOutArenas(bool reuse) {
     size_t block = storage->takenOver ? blockOf.at(storage->takenOver) : onDevice.size();
     if (!storage->takenOver)
       onDevice.push_back({0, storage->first, 0});
-    onDevice[block].bytes = std::max(onDevice[block].bytes, mostBytesOf(storage->value.getType()));
+    onDevice[block].bytes = std::max(onDevice[block].bytes, storage->mostBytes());
     onDevice[block].last = storage->last;
     blockOf[storage] = block;
   }

@@ -43,10 +43,51 @@ private:
 
   Value bufferOf(const Storage &storage) {
     Value &buffer = wholeBuffers[&storage];
-    if (!buffer)
-      buffer = plan::BufferOp::create(b, storage.value.getLoc(), bufferType(storage.value),
-                                      storage.space, storage.at, getDevice(storage.value));
-    return buffer;
+    if (buffer)
+      return buffer;
+    Type type = storage.value.getType();
+    if (storage.room)
+      type = withSizes(type, *storage.room / byteSizeOf(dtypeOf(type)));
+    return buffer = plan::BufferOp::create(b, storage.value.getLoc(), makeBufferType(type),
+                                           storage.space, storage.at, getDevice(storage.value),
+                                           storage.room.has_value());
+  }
+
+  void copyIntoRooms(LoopOp loop, ValueRange values, Location loc) {
+    for (auto [value, room] : llvm::zip(values, memory.rooms.at(loop))) {
+      if (memory.addresses.at(value).storage == room)
+        continue;
+      Value source = bufferOf(value), whole = bufferOf(*room);
+      plan::CopyOp::create(b, loc, source,
+                           plan::ViewOp::create(b, loc, bufferType(value), whole, 0));
+    }
+  }
+
+  SmallVector<Value> listsOf(LoopOp loop) {
+    return llvm::map_to_vector(llvm::drop_begin(memory.rooms.at(loop), loop.getInitial().size()),
+                               [&](Storage *room) { return bufferOf(*room); });
+  }
+
+  void writeControl(Operation *step) {
+    Location loc = step->getLoc();
+    if (auto op = dyn_cast<MeasureOp>(step)) {
+      plan::MeasureOp::create(b, loc, bufferOf(op.getCount()), op.getName(), op.getLeast(),
+                              op.getMost(), op.getMessage(), op.getSlacksAttr(), op.getNeeds());
+      return;
+    }
+    auto repeat = dyn_cast<RepeatOp>(step);
+    LoopOp loop = repeat ? repeat.getLoop() : cast<LoopOp>(step);
+    Value goes = bufferOf(repeat ? repeat.getGoes() : loop.getGoes());
+    Value count = bufferOf(loop.getCount()), counter = bufferOf(loop.getResult());
+    if (!repeat) {
+      copyIntoRooms(loop, loop.getInitial(), loc);
+      plan::LoopOp::create(b, loc, goes, count, counter, listsOf(loop), loop.getLimit());
+      return;
+    }
+    for (auto [row, list] : llvm::zip(repeat.getRows(), listsOf(loop)))
+      plan::AppendOp::create(b, loc, bufferOf(row), counter, list);
+    copyIntoRooms(loop, repeat.getNext(), loc);
+    plan::RepeatOp::create(b, loc, goes, count, counter);
   }
 
   Value bufferOf(Value value) {
@@ -61,6 +102,8 @@ private:
   }
 
   void writeStep(Operation *step) {
+    if (step->hasTrait<IsControl>())
+      return writeControl(step);
     auto toBuffer = [&](Value value) { return bufferOf(value); };
     auto inputs = llvm::map_to_vector(step->getOperands(), toBuffer);
     auto outputs = llvm::map_to_vector(step->getResults(), toBuffer);

@@ -2,10 +2,15 @@
 // It trusts no lifetime, no tie and no wait, and shares no code with the planner.
 //
 // A buffer whose sizes vary counts as large as any run can make it. A run uses the start of that,
-// so what is apart here is apart in every run.
+// so what is apart here is apart in every run. A loop's body is replayed twice, and afterwards only
+// that counts which holds after no step too.
 
-#include "ops/dialect/Ops.h"
+#include "ops/base/SizeBounds.h"
+#include "ops/dialect/ControlFlow.h"
 #include "passes/plan/Passes.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <map>
 
@@ -37,6 +42,15 @@ public:
     for (auto run = runs.upper_bound(begin); run != runs.end() && run->first < end; ++run)
       found.push_back(run->second);
     return found;
+  }
+
+  /// Forgets the owner of each byte that has another in `other`.
+  void keepCommon(const Memory &other) {
+    std::map<int64_t, Operation *> common;
+    for (const auto &[begin, owner] :
+         llvm::concat<const std::pair<const int64_t, Operation *>>(std::as_const(runs), other.runs))
+      common[begin] = ownerAt(begin) == other.ownerAt(begin) ? ownerAt(begin) : nullptr;
+    runs = std::move(common);
   }
 
 private:
@@ -93,10 +107,12 @@ public:
     for (plan::BufferOp buffer : function.getOps<plan::BufferOp>())
       if (failed(declare(buffer)))
         return failure();
-    for (Operation &op : function.front().without_terminator())
-      if (failed(replay(&op)))
-        return failure();
-    return checkOutputs(function);
+    for (const Dimension &dimension : plan::listMeasuredDimensions(function))
+      unmeasured.insert(dimension.name);
+    FailureOr<Operation *> end = replayFrom(&function.front().front());
+    if (succeeded(end) && isa<plan::RepeatOp>(*end))
+      return reject(*end) << "a repeat has no loop";
+    return failed(end) ? failure() : checkOutputs(function);
   }
 
 private:
@@ -181,13 +197,89 @@ private:
     return success();
   }
 
+  /// Gives the `plan.repeat` or the terminator at which the steps end.
+  FailureOr<Operation *> replayFrom(Operation *op) {
+    for (; !isa<plan::RepeatOp, func::ReturnOp>(op); op = op->getNextNode()) {
+      auto loop = dyn_cast<plan::LoopOp>(op);
+      FailureOr<Operation *> last = loop ? replayLoop(loop) : op;
+      if (failed(last) || (!loop && (failed(checkSizes(op)) || failed(replay(op)))))
+        return failure();
+      op = *last;
+    }
+    return op;
+  }
+
+  FailureOr<Operation *> replayLoop(plan::LoopOp loop) {
+    SmallVector<Value> made = loop.getLists();
+    made.push_back(loop.getCounter());
+    if (failed(replayAccesses(loop, {loop.getGoes(), loop.getCount()}, made)))
+      return failure();
+    auto arenasBefore = arenas;
+    auto outputsBefore = outputs;
+    auto writtenBefore = written;
+    auto unmeasuredBefore = unmeasured;
+    llvm::SaveAndRestore current(innermost, loop);
+    Operation *end = nullptr;
+    for (int step = 0; step < 2; ++step) {
+      written = writtenBefore;
+      replaced.clear();
+      end = replayFrom(loop->getNextNode()).value_or(nullptr);
+      auto repeat = llvm::dyn_cast_if_present<plan::RepeatOp>(end);
+      if (end && (!repeat || repeat.getCounter() != loop.getCounter() ||
+                  repeat.getCount() != loop.getCount()))
+        return reject(loop) << "a loop has no repeat";
+      if (!end || failed(replayAccesses(repeat, repeat.getOperands(), {})))
+        return failure();
+      unmeasured = unmeasuredBefore;
+    }
+    replaced.clear();
+    for (auto &[device, arena] : arenas)
+      arena.memory.keepCommon(arenasBefore[device].memory);
+    for (auto [memory, before] : llvm::zip(outputs, outputsBefore))
+      memory.keepCommon(before);
+    return end;
+  }
+
+  /// A step may use only the sizes that every run which comes to it has measured.
+  LogicalResult checkSizes(Operation *step) {
+    if (auto measure = dyn_cast<plan::MeasureOp>(step))
+      unmeasured.erase(measure.getName());
+    if (unmeasured.empty() || isa<plan::BufferOp, plan::ViewOp>(step))
+      return success();
+    SmallVector<Operation *> users{step};
+    for (Value buffer : step->getOperands())
+      users.push_back(buffer.getDefiningOp());
+    if (auto launch = dyn_cast<plan::LaunchOp>(step); launch && symbols.lookup(launch.getKernel()))
+      users.push_back(symbols.lookup(launch.getKernel()));
+    for (Operation *user : users)
+      for (const std::string &name : listDimensionsUsedBy(user))
+        if (unmeasured.contains(name))
+          return reject(step) << "the size '" << name << "' has not been measured";
+    return success();
+  }
+
+  LogicalResult replayAppend(plan::AppendOp append) {
+    if (!innermost || append.getCounter() != innermost.getCounter() ||
+        !llvm::is_contained(innermost.getLists(), append.getList()) ||
+        saturatingMultiply(mostBytesOf(append.getRow().getType()),
+                           innermost.getLimitAttr().getInt()) >
+            mostBytesOf(append.getList().getType()))
+      return reject(append) << "a list has no room for a row of each step of its loop";
+    return replayAccesses(append, append.getOperands(), {});
+  }
+
   LogicalResult replay(Operation *op) {
+    if (auto measure = dyn_cast<plan::MeasureOp>(op))
+      return replayAccesses(op, measure.getCount(), {});
+    if (auto append = dyn_cast<plan::AppendOp>(op))
+      return replayAppend(append);
     if (auto view = dyn_cast<plan::ViewOp>(op)) {
       int64_t offset = view.getOffsetAttr().getInt();
       Size own = bytesOf(view.getType()), whole = bytesOf(view.getParent().getType());
       if (!plan::getExtent(view).root || offset < 0 || !isAtMost(own + offset, whole))
         return reject(op) << "a view reaches outside its parent";
-      if (own != whole && (!own.isFixed() || !whole.isFixed()))
+      if (own != whole && (!own.isFixed() || !whole.isFixed()) &&
+          !plan::getExtent(view).root.getIsRoom())
         return reject(op) << "a view whose size varies, or whose parent's does, is only a part";
       return success();
     }
@@ -273,6 +365,8 @@ private:
       Range range = rangeOf(buffer);
       if (!range.memory)
         continue;
+      if (replaced.contains(range.root))
+        return reject(step) << "operand " << number << " is already that of the next step";
       for (Operation *owner : range.memory->owners(range.begin, range.end)) {
         if (owner == range.root)
           continue;
@@ -289,6 +383,13 @@ private:
       if (!range.memory || range.root.getSpace() == Space::Previous)
         return reject(step) << "a step writes to '" << portOf(range.root).name()
                             << "', which is read-only";
+      // A room holds one value at a time, whatever its size.
+      if (range.root.getIsRoom()) {
+        if (innermost && written.contains(range.root))
+          replaced.insert(range.root);
+        written.erase(range.root);
+        range = rangeOf(range.root);
+      }
       Memory &history = written[range.root];
       if (llvm::is_contained(history.owners(range.begin, range.end), range.root))
         return reject(step) << "a buffer is written twice";
@@ -317,6 +418,10 @@ private:
   /// What each GPU has been given since its last wait.
   llvm::MapVector<DeviceAttr, Work> unfinished;
   bool inBackward = false;
+  plan::LoopOp innermost;
+  /// The rooms that have been given their values for the next step.
+  DenseSet<Operation *> replaced;
+  llvm::StringSet<> unmeasured;
 };
 
 struct VerifyPlanPass final : impl::VerifyPlanPassBase<VerifyPlanPass> {

@@ -1,5 +1,5 @@
-#include "ops/base/Expr.h"
-#include "ops/dialect/Ops.h"
+#include "ops/compose/Idioms.h"
+#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/SignatureEditor.h"
 #include "passes/simplify/Passes.h"
 
@@ -10,6 +10,14 @@ namespace ingot {
 
 namespace {
 
+/// No result could tell of every step of a loop.
+void checkAtOnce(ExpectOp op, Expr holds) {
+  ExprBuilder &b = holds.builder();
+  Expr failures = (~holds).cast(DType::I64).sum(sequence(0, holds.rank())).reshape({});
+  MeasureOp::create(b.ops(), op.getLoc(), failures.value().getType(), failures, "", 0, 0,
+                    op.getMessage(), Sizes(), b.ops().getArrayAttr({}));
+}
+
 /// Needs: gradients already built, so that the check is the last result.
 /// Leaves: no `ingot.expect`, and if a live one was there, a result that numbers the first to fail.
 struct CollectChecksPass final : impl::CollectChecksPassBase<CollectChecksPass> {
@@ -18,10 +26,14 @@ struct CollectChecksPass final : impl::CollectChecksPassBase<CollectChecksPass> 
     eraseDeadOps(function.front());
     SmallVector<Attribute> failures;
     Value first;
+    Nesting nesting =
+        hasControlFlow(function.front()) ? findNestingByDependence(function.front()) : Nesting();
     for (ExpectOp op : llvm::to_vector(function.getOps<ExpectOp>())) {
       OpBuilder builder(op);
       ExprBuilder b(builder, op.getLoc());
-      if (Expr holds = b(op.getCondition()); holds.count() != 0) {
+      if (Expr holds = b(op.getCondition()); holds.count() != 0 && nesting.lookup(op)) {
+        checkAtOnce(op, holds);
+      } else if (holds.count() != 0) {
         failures.push_back(builder.getStringAttr(describeAt(op.getLoc(), op.getMessage())));
         Expr number = b.constant(DType::I32, holds.sizes(), static_cast<double>(failures.size()));
         Expr own =

@@ -35,6 +35,7 @@ ingot_status ingot_context::initialize(const ingot_model *loaded,
   if (!bases.allocate(abi::firstBaseOfGpu(tensorCountOf(program()), gpu ? gpu->gpuCount : 0)) ||
       !given.allocate(tensorCountOf(program())) || !shapes.allocate(program().inputCount) ||
       !padding.allocate(program().paddingBytes) || !operands.allocate(mostOperandsOf(program())) ||
+      !finishedSizes.allocate(extensionOf(program()) ? extensionOf(program())->slotsToChoose : 0) ||
       !shares.allocate(model->threads) ||
       !scratch.allocate(model->threads * program().scratchBytes) ||
       (!options.arena && !gpu && !ownArena.allocate(arenaBytes)))

@@ -24,6 +24,7 @@ struct ingot_context {
                       ingot::runtime::Selection &selection) const;
   ingot_status run(const ingot_run_options &options, const ingot::runtime::Selection &selection,
                    ingot_state *state);
+  ingot_status describeOutput(size_t output, ingot_shape &shape) const;
   int rankCount() const { return ranks ? ranks->count : 1; }
 
 private:
@@ -44,7 +45,10 @@ private:
   void fillSizeTable(const ingot::runtime::Selection &selection);
   ingot_status runSteps(const ingot::abi::Variant &variant, const ingot_run_options &options);
   ingot_status readCheck(const ingot::abi::Variant &variant) const;
-  ingot_status runStep(int64_t number, const ingot::abi::StepExtension &extension);
+  /// Moves `next` from this step to the one that follows it.
+  ingot_status runStep(const ingot::abi::Variant &variant, int64_t &next,
+                       const ingot::abi::StepExtension &extension);
+  ingot_status turnLoop(bool begins, const ingot::abi::Control &control, int64_t &next);
   ingot_status exchange(ingot::abi::Exchange kind, int64_t bytes);
   ingot_status finishSum();
   void launch(ingot::abi::Kernel kernel, int64_t units, int64_t grain);
@@ -64,6 +68,9 @@ private:
   uint64_t seed = 0;
   /// What the latest call ran, if that was a forward pass.
   ingot::runtime::Choice forwarded;
+  /// What it ran, if it succeeded.
+  ingot::runtime::Choice finished;
+  ingot::runtime::Array<int64_t> finishedSizes;
 };
 
 #endif

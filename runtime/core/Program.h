@@ -6,6 +6,7 @@
 #include "runtime/include/Abi.h"
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 #include <utility>
 
@@ -45,12 +46,16 @@ inline abi::Table<abi::Cache> cachesOf(const ingot_program &program) {
 
 /// Before version 5, a step's fields tell its kind.
 inline abi::StepExtension extensionOfStep(const ingot_program &program, int64_t number) {
-  if (const abi::Extension *extension = extensionOf(program))
-    return extension->steps[number];
+  if (const abi::Extension *extension = extensionOf(program)) {
+    abi::StepExtension row{};
+    std::memcpy(&row, &extension->steps[number],
+                std::min<size_t>(extension->steps.stride, sizeof(row)));
+    return row;
+  }
   using enum abi::StepKind;
   const abi::Step &step = program.steps[number];
   abi::StepKind kind = step.kernel ? Kernel : (step.call ? LibraryCall : Copy);
-  return {step.onGpu ? Gpu : kind, abi::noSlot, abi::noSlot, nullptr};
+  return {step.onGpu ? Gpu : kind, abi::noSlot, abi::noSlot, nullptr, 0, nullptr};
 }
 
 inline int64_t tensorCountOf(const ingot_program &program) {

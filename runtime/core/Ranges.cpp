@@ -4,6 +4,8 @@
 #include "runtime/core/Program.h"
 #include "runtime/core/State.h"
 
+#include <cinttypes>
+
 namespace ingot::runtime {
 namespace {
 
@@ -175,6 +177,25 @@ Misfit findFullCache(const ingot_program &program, const abi::Variant &variant, 
 
 void deriveSizesOfSteps(const abi::Ranges &ranges, int64_t *sizes) {
   derive(ranges, sizes, ranges.firstSlotOfSteps, ranges.dimensions.count + ranges.rules.count);
+}
+
+ingot_status takeMeasure(const abi::Ranges *ranges, const abi::Control &control, int64_t count,
+                         int64_t *sizes) {
+  if (control.size == abi::noSlot)
+    return count == 0 ? INGOT_OK : fail(INGOT_ERROR_VALUE, "%s", control.message);
+  if (count < control.least)
+    return fail(INGOT_ERROR_VALUE, "%s is %" PRId64 ", but must be at least %" PRId64,
+                control.message, count, control.least);
+  if (count > control.most)
+    return fail(INGOT_ERROR_LIMIT, "%s is %" PRId64 ", but the limit is %" PRId64, control.message,
+                count, control.most);
+  sizes[control.size] = count;
+  for (abi::Slot slot : control.derived)
+    derive(*ranges, sizes, slot, slot + 1);
+  for (const abi::Requirement &requirement : control.requirements)
+    if (sizes[requirement.slack] < 0)
+      return fail(INGOT_ERROR_VALUE, "%s", requirement.message);
+  return INGOT_OK;
 }
 
 ingot_range rangeOf(const ingot_program &program, const abi::Variant &variant, int64_t tensor,

@@ -58,6 +58,10 @@ Misfit findFullCache(const ingot_program &program, const abi::Variant &variant, 
 /// Fills the rest.
 void deriveSizesOfSteps(const abi::Ranges &ranges, int64_t *sizes);
 
+/// Takes the `count` that a step has measured, and derives the sizes that follow from it.
+ingot_status takeMeasure(const abi::Ranges *ranges, const abi::Control &control, int64_t count,
+                         int64_t *sizes);
+
 /// The sizes that `variant` takes for an axis; with `anyBatch`, also by running a batch in parts.
 ingot_range rangeOf(const ingot_program &program, const abi::Variant &variant, int64_t tensor,
                     int64_t axis, bool anyBatch);

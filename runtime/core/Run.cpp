@@ -80,6 +80,7 @@ void ingot_context::fillSizeTable(const Selection &selection) {
 
 ingot_status ingot_context::run(const ingot_run_options &options, const Selection &selection,
                                 ingot_state *state) {
+  finished = {};
   ingot_status status = checkTensors(options.pass, selection, state);
   if (status != INGOT_OK)
     return status;
@@ -91,6 +92,8 @@ ingot_status ingot_context::run(const ingot_run_options &options, const Selectio
     fillSizeTable(selection);
     status = runSteps(*selection.variant, options);
   } else if (options.pass != INGOT_PASS_BACKWARD) {
+    if (selection.ranges)
+      std::copy_n(selection.sizes, selection.ranges->firstSlotOfSteps, finishedSizes.begin());
     status = selection.batchSize < selection.variant->batchSize ? runPadded(selection, options)
                                                                 : runInParts(selection, options);
   }
@@ -99,7 +102,31 @@ ingot_status ingot_context::run(const ingot_run_options &options, const Selectio
       state->lengthOf(cache.output) = selection.sizes[cache.after];
   if (status == INGOT_OK && options.pass == INGOT_PASS_FORWARD)
     forwarded = selection;
+  if (status == INGOT_OK)
+    finished = selection;
   return status;
+}
+
+ingot_status ingot_context::describeOutput(size_t output, ingot_shape &shape) const {
+  if (!finished.variant)
+    return fail(INGOT_ERROR_ORDER, "only a run that has succeeded gives its outputs a shape");
+  if (std::cmp_greater_equal(output, program().outputCount))
+    return fail(INGOT_ERROR_ARGUMENT, "%s has no output %zu", program().name, output);
+  int64_t tensor = program().inputCount + static_cast<int64_t>(output);
+  Selection selection{finished, rangesOf(program(), *finished.variant), sizeTable()};
+  // The table has the sizes of the last part of a batch, which another variant may have run.
+  if (finished.batchSize > 0)
+    selection.sizes = finishedSizes.begin();
+  shape = shapeOf(selection, tensor);
+  if (finished.variant->tensors[tensor].info.flags & INGOT_TENSOR_MEASURED)
+    for (int64_t axis = 0; axis < shape.rank; ++axis)
+      shape.sizes[axis] = selection.sizes[selection.ranges->tensors[tensor].finalSizes[axis]];
+  return INGOT_OK;
+}
+
+ingot_status ingot_output_shape(const ingot_context *context, size_t output, ingot_shape *shape) {
+  return context && shape ? context->describeOutput(output, *shape)
+                          : fail(INGOT_ERROR_ARGUMENT, "the context or the shape is null");
 }
 
 ingot_status ingot_run(ingot_context *context, const void *const *inputs, void *const *outputs,

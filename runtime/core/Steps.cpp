@@ -3,6 +3,7 @@
 #include "runtime/base/Pool.h"
 #include "runtime/core/Context.h"
 
+#include <cinttypes>
 #include <ctime>
 
 using namespace ingot;
@@ -54,14 +55,37 @@ ingot_status ingot_context::exchange(abi::Exchange kind, int64_t bytes) {
   return checkRanks(result);
 }
 
-ingot_status ingot_context::runStep(int64_t number, const abi::StepExtension &extension) {
+/// The body lies after the step that `begins` the loop, and before the one that does not.
+ingot_status ingot_context::turnLoop(bool begins, const abi::Control &control, int64_t &next) {
+  int64_t &steps = *static_cast<int64_t *>(operands[2]);
+  steps = begins ? 0 : steps + 1;
+  bool goes =
+      *static_cast<uint8_t *>(operands[0]) != 0 && steps < *static_cast<int64_t *>(operands[1]);
+  if (goes && steps >= control.most)
+    return fail(INGOT_ERROR_LIMIT, "%s needs step %" PRId64 ", but the limit is %" PRId64,
+                control.message, steps + 1, control.most);
+  if (goes != begins)
+    next = control.other + 1;
+  return INGOT_OK;
+}
+
+ingot_status ingot_context::runStep(const abi::Variant &variant, int64_t &next,
+                                    const abi::StepExtension &extension) {
+  int64_t number = next++;
   const abi::Step &step = program().steps[number];
   for (int64_t i = 0; i < step.operandCount; ++i)
     operands[i] = static_cast<char *>(bases[step.operands[i].base]) + step.operands[i].offset;
   if (extension.kind == abi::StepKind::LibraryCall)
     return program().bridge->run(*library, number, operands.begin());
+  if (extension.kind == abi::StepKind::Measure)
+    return takeMeasure(rangesOf(program(), variant), *extension.control,
+                       *static_cast<int64_t *>(operands[0]), sizeTable());
+  if (extension.control)
+    return turnLoop(extension.kind == abi::StepKind::Loop, *extension.control, next);
   int64_t units = extension.units == abi::noSlot ? step.units : sizeTable()[extension.units];
   int64_t grain = extension.grain == abi::noSlot ? step.grain : sizeTable()[extension.grain];
+  if (extension.kind == abi::StepKind::Append)
+    operands[1] = static_cast<char *>(operands[2]) + *static_cast<int64_t *>(operands[1]) * units;
   if (units > 0 && extension.kind == abi::StepKind::Kernel)
     launch(step.kernel, units, std::max<int64_t>(grain, 1));
   else if (units > 0 && operands[1] != operands[0])
@@ -81,6 +105,8 @@ ingot_status ingot_context::runSteps(const abi::Variant &variant,
       options.pass == INGOT_PASS_BACKWARD ? variant.firstBackwardStep : variant.firstStep;
   int64_t end = options.pass == INGOT_PASS_FORWARD ? variant.firstBackwardStep : variant.endStep;
   double *seconds = options.step_seconds;
+  if (seconds)
+    std::fill(seconds + begin, seconds + end, 0);
   StandardFloatMode mode;
   ingot_status status = gpus ? program().gpu->bridge->begin(*gpus, variant) : INGOT_OK;
   for (int64_t next = begin; status == INGOT_OK && next < end;) {
@@ -89,9 +115,9 @@ ingot_status ingot_context::runSteps(const abi::Variant &variant,
     abi::StepExtension extension = extensionOfStep(program(), number);
     status = extension.kind == abi::StepKind::Gpu
                  ? program().gpu->bridge->run(*gpus, next, /*alone=*/seconds != nullptr)
-                 : runStep(next++, extension);
+                 : runStep(variant, next, extension);
     if (seconds)
-      seconds[number] = now() - start;
+      seconds[number] += now() - start;
   }
   if (ingot_status summed = finishSum())
     status = summed;

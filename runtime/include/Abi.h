@@ -194,6 +194,9 @@ struct Axis {
 struct TensorSizes {
   Table<Axis> axes;
   Slot bytes;
+  /// For an output with `INGOT_TENSOR_MEASURED`, its sizes once the run is over. The two above then
+  /// give the room that it needs.
+  Table<Slot> finalSizes;
 };
 
 /// How the sizes of a variant follow from those that a run chooses.
@@ -224,7 +227,22 @@ struct VariantExtension {
   Table<Cache> caches;
 };
 
-enum class StepKind : int64_t { Kernel, Copy, LibraryCall, Gpu };
+enum class StepKind : int64_t { Kernel, Copy, LibraryCall, Gpu, Measure, Loop, Append, Repeat };
+
+/// For a step that decides how a run goes on. Its operands are those of its op in the plan.
+struct Control {
+  /// The node, and what it measures.
+  const char *message;
+  /// The range of a measured number. `most` is also the limit on a loop's steps.
+  int64_t least, most;
+  /// Where the number goes; `noSlot` if it is only checked.
+  Slot size;
+  /// The slots to derive again, in order, and what must then hold.
+  Table<Slot> derived;
+  Table<Requirement> requirements;
+  /// The step at the other end of a loop.
+  int64_t other;
+};
 
 /// Beside a `Step`, which then has the most units and the least grain. In a variant with ranges,
 /// the last operand of a kernel or a call is the table of sizes.
@@ -233,12 +251,16 @@ struct StepExtension {
   Slot units, grain;
   /// The step's call with a slot for each size and stride of its tensors; null if none varies.
   const LibraryCall *call;
+  /// Null unless its kind is `Measure`, `Loop` or `Repeat`.
+  const Control *control;
 };
 
-/// All that a program may need of a runtime: each `StepKind` in order, and then the rest.
-constexpr const char *features[] = {"kernels", "copies", "library calls",
-                                    "GPUs",    "ranges", "caches"};
-constexpr const char *rangesFeature = features[4], *cachesFeature = features[5];
+/// All that a program may need of a runtime: the first four of `StepKind` in order, and then the
+/// rest.
+constexpr const char *features[] = {"kernels", "copies", "library calls", "GPUs",
+                                    "ranges",  "caches", "control flow"};
+constexpr const char *rangesFeature = features[4], *cachesFeature = features[5],
+                     *controlFeature = features[6];
 
 /// What version 5 adds to a program.
 struct Extension {

@@ -26,6 +26,14 @@ void addDimension(Arguments &arguments, StringRef text) {
   reject("--dim", arguments.shapes.addDimension(name, value));
 }
 
+void addLimit(Arguments &arguments, StringRef text) {
+  auto [node, number] = text.contains('=') ? text.rsplit('=') : std::pair(StringRef(), text);
+  int64_t limit = 0;
+  if (number.trim().getAsInteger(10, limit) || limit < 1 || limit > maxElements)
+    throw CLI::ValidationError("--limit", "'" + number.str() + "' is not a number from 1 to 2^48");
+  arguments.import.limits[node.str()] = limit;
+}
+
 void addOutput(Arguments &arguments, StringRef node) {
   arguments.import.outputs.push_back(node.str());
 }
@@ -58,6 +66,8 @@ std::vector<CLI::Option *> addImportOptions(CLI::App &command, Arguments &argume
                  "An input's shape, or several. A size may be a range, as 32..1024", addShape),
       repeatable("--dim", "NAME=1|2..512",
                  "The size of a dimension that shapes name, a range, or several", addDimension),
+      repeatable("--limit", "N|NODE=N",
+                 "The bound of a size, or of a loop's steps, that the data decides", addLimit),
       repeatable("--dtype", "NAME=f16", "An input's element type", addDType),
       repeatable("--output", "NODE", "Give this node's value in place of the graph's outputs",
                  addOutput),

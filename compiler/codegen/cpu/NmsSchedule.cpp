@@ -14,6 +14,7 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
   DType type = dtypeOf(op.getCorners()), wide = type == DType::F64 ? type : DType::F32;
   Size rows = sizesOf(op)[0], count = sizesOf(op)[1];
   int64_t width = b.target.getLanes(type);
+  ValueRange settings = op.getSettings();
   b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
     Value kept = b.addressOf(frame.resultPointers[0], DType::Bool, row * count);
     auto shared = [&](const Index &i, const Index &j) {
@@ -34,8 +35,10 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
       Value all = SubOp::onScalars(b, wide, AddOp::onScalars(b, wide, own, shared(j, j)), common);
       Value overlap = DivOp::onScalars(b, wide, common, all),
             ownClass = b.read(op.getClasses(), {row, i});
-      Value overlaps = b.compare(op.getInclusive() ? Predicate::Ge : Predicate::Gt, wide, overlap,
-                                 b.real(wide, op.getThreshold().convertToDouble()));
+      Value overlaps =
+          b.compare(op.getInclusive() ? Predicate::Ge : Predicate::Gt, wide, overlap,
+                    settings.empty() ? b.real(wide, op.getThreshold().convertToDouble())
+                                     : b.convert(b.read(settings[0], {}), DType::F64, wide));
       Value isAlike = b.compare(Predicate::Eq, wide, ownClass, b.read(op.getClasses(), {row, j}));
       Value isLater = b.compare(Predicate::Gt, i64, b.valueOf(j - i), b.integer(i64, 0));
       Value goes = both(b, overlaps, both(b, isAlike, isLater));
@@ -46,14 +49,23 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
     b.forVectors(type, count, [&](const Index &i) {
       b.store(kept, DType::Bool, i, b.read(op.getCandidates(), {row, i}));
     });
-    b.loop(count, [&](const Index &i) {
-      b.branch(b.load(kept, DType::Bool, i), [&] {
-        Size blocks = ceilDiv(count, width);
-        b.loop(b.scalarOf(i / width), b.number(blocks), blocks, [&](const Index &block) {
-          b.onVector(block, count, width, [&](const Index &j) { removeIfOverlapping(i, j); });
-        });
-      });
-    });
+    Value most = settings.empty() ? b.number(count) : b.read(settings[1], {});
+    b.loops(
+        count, most,
+        [&](ArrayRef<Index> at, ValueRange wanted) {
+          const Index &i = at[0];
+          Value survives = both(b, b.load(kept, DType::Bool, i),
+                                b.compare(Predicate::Gt, i64, wanted[0], b.number(0)));
+          b.store(kept, DType::Bool, i, survives);
+          b.branch(survives, [&] {
+            Size blocks = ceilDiv(count, width);
+            b.loop(b.scalarOf(i / width), b.number(blocks), blocks, [&](const Index &block) {
+              b.onVector(block, count, width, [&](const Index &j) { removeIfOverlapping(i, j); });
+            });
+          });
+          return Values{arith::SubIOp::create(b, wanted[0], b.convert(survives, DType::Bool, i64))};
+        },
+        /*mostWrittenOut=*/1);
   });
   return Workload::of(rows, std::pow(static_cast<double>(count.typical()), 2) / 4, count * count);
 }

@@ -52,6 +52,8 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
     return scheduleScan(frame, findScheduled<ScanOp>(body, schedule)[0]);
   case Schedule::Sort:
     return scheduleArgsort(frame, findScheduled<ArgsortOp>(body, schedule)[0]);
+  case Schedule::Find:
+    return scheduleFind(frame, findScheduled<FindOp>(body, schedule)[0]);
   case Schedule::Nms:
     return scheduleNms(frame, findScheduled<NmsOp>(body, schedule)[0]);
   case Schedule::OneDnn:

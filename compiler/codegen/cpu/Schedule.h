@@ -53,6 +53,7 @@ Workload scheduleUpdate(const KernelFrame &frame, UpdateOp op);
 Workload scheduleQuantizeRows(const KernelFrame &frame, QuantizeRowsOp op);
 Workload scheduleScan(const KernelFrame &frame, ScanOp op);
 Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
+Workload scheduleFind(const KernelFrame &frame, FindOp op);
 Workload scheduleNms(const KernelFrame &frame, NmsOp op);
 
 /// Adds a function for `kernel` to `module`. If there are `dimensions`, the function takes their

@@ -11,6 +11,8 @@ GraphBuilder::GraphBuilder(MLIRContext *context, const ImportOptions &options)
   function = func::FuncOp::create(b, b.getUnknownLoc(), mainName, b.getFunctionType({}, {}));
   if (options.training)
     attr::training.set(function, b.getUnitAttr());
+  if (options.writesOutLoops || options.probedBatch != 0)
+    attr::writesOutLoops.set(function, b.getUnitAttr());
   if (options.probedBatch != 0)
     attr::probedBatch.set(function, b.getI64IntegerAttr(options.probedBatch));
   b.setInsertionPointToEnd(function.addEntryBlock());

@@ -25,6 +25,11 @@ struct ImportOptions {
   /// By variable name. If null, every variable is an input.
   const NamedTensors *weights = nullptr;
   bool training = false;
+  /// For gradients, a GPU or Ingot JSON, which have no loops and no branches.
+  bool writesOutLoops = false;
+  /// By node, the bounds on sizes and steps that the data decides. The empty name stands for every
+  /// node that the graph gives no bound.
+  std::map<std::string, int64_t> limits;
   /// Keeps what only the gradients of loss heads read.
   bool keepsLabels = false;
   /// Keeps these variables even if no head depends on them.

@@ -242,8 +242,8 @@ Expr expandArgsort(Node &n) {
 Expr expandNms(Node &n) {
   Sizes boxes = n[1].sizes();
   Expr corners = boxes.size() == 2 ? n[0].conform({boxes[0], 4, boxes[1]}) : n[0];
-  return n.b.create<NmsOp>(corners, n[1], n[2].conform(boxes), llvm::APFloat(n.real("threshold")),
-                           n.has("inclusive"));
+  return n.b.create<NmsOp>(corners, n[1], n[2].conform(boxes), ValueRange(),
+                           llvm::APFloat(n.real("threshold")), n.has("inclusive"));
 }
 
 Expr expandLoss(Node &n) {

@@ -1,5 +1,6 @@
 #include "ops/compose/ConvViews.h"
 #include "ops/compose/Idioms.h"
+#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/Requirements.h"
 #include "passes/analysis/WeightAnalysis.h"
 #include "passes/select/common/Libraries.h"
@@ -161,12 +162,17 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
 
   static LogicalResult refuseRanges(func::FuncOp function) {
     SmallVector<Dimension> dimensions = listDimensions(function);
-    if (dimensions.empty())
+    bool hasControl = hasControlFlow(function.front());
+    if (dimensions.empty() && !hasControl)
       return success();
     for (Operation &op : function.front())
       for (OpOperand &use : op.getOpOperands())
         for (DeviceAttr device : {getIntendedDevice(use), getDevice(use.get())})
-          if (device.isGpu())
+          if (device.isGpu() && hasControl)
+            return mlir::emitError(op.getLoc())
+                   << "a model on " << device.str()
+                   << " cannot have a loop or a size that the data decides";
+          else if (device.isGpu())
             return mlir::emitError(op.getLoc())
                    << "a model on " << device.str() << " cannot take a range, but '"
                    << dimensions[0].name << "' is one; list its sizes, as in 1|4|16";

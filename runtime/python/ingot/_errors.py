@@ -27,3 +27,7 @@ class ShapeError(Error, ValueError):
 
 class TensorTypeError(Error, TypeError):
     """A tensor has the wrong element type, or lies in memory that a run cannot use."""
+
+
+class LimitError(Error):
+    """A size or a loop that the data decides went past its limit."""

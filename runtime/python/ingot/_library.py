@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ingot._errors import CacheFullError, Error, ShapeError
+from ingot._errors import CacheFullError, Error, LimitError, ShapeError
 from ingot._locks import Lock
 
 Shape = tuple[int, ...]
@@ -20,8 +20,8 @@ Shape = tuple[int, ...]
 DTYPES = ["float16", "bfloat16", "float32", "float64", "bool"]
 DTYPES += ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
 MAX_RANK = 32
-ERRORS = {14: ShapeError, 17: CacheFullError}
-TENSOR_STATE, TENSOR_STORED, TENSOR_CACHE = 1, 4, 32
+ERRORS = {14: ShapeError, 17: CacheFullError, 18: LimitError}
+TENSOR_STATE, TENSOR_STORED, TENSOR_CACHE, TENSOR_MEASURED = 1, 4, 32, 64
 
 
 class CTensorInfo(ctypes.Structure):
@@ -94,6 +94,8 @@ class TensorInfo:
     is_cache: bool = False
     #: The number of the GPU that reads or writes it; None for a CPU.
     cuda_device: int | None = None
+    #: An output whose sizes the data decides. `shape` is the most that a run may give.
+    is_measured: bool = False
 
 
 def read_name(directory: Path) -> str:
@@ -146,6 +148,7 @@ class Library:
         self.inputs, self.outputs = self.describe("ingot_input"), self.describe("ingot_output")
         self.dimensions = self.list_dimensions()
         self.gpus = {t.cuda_device for t in self.inputs + self.outputs if t.cuda_device is not None}
+        self.measured = [(i, info.name) for i, info in enumerate(self.outputs) if info.is_measured]
         self.has_caches = any(info.is_cache for info in self.outputs)
         # Resolving takes longer than a small model's run.
         self.resolve = functools.lru_cache(
@@ -169,9 +172,8 @@ class Library:
             ranges, names = tuple(each for each, _ in axes), tuple(each for _, each in axes)
             dtype, is_cache = DTYPES[info.dtype], bool(info.flags & TENSOR_CACHE)
             gpu = info.cuda_device if info.cuda_device >= 0 else None
-            tensors.append(
-                TensorInfo(info.name.decode(), dtype, shape, *flags, ranges, names, is_cache, gpu)
-            )
+            rest = ranges, names, is_cache, gpu, bool(info.flags & TENSOR_MEASURED)
+            tensors.append(TensorInfo(info.name.decode(), dtype, shape, *flags, *rest))
         return tuple(tensors)
 
     def count_variants(self) -> int:
@@ -219,6 +221,11 @@ class Library:
         handle = c_void_p()
         self.call(name, *arguments, ctypes.byref(handle))
         return handle
+
+    def find_output_shape(self, context: c_void_p, output: int) -> Shape:
+        shape = CShape()
+        self.check(self.api.ingot_output_shape(context, c_size_t(output), ctypes.byref(shape)))
+        return shape.to_tuple()
 
     def resolve_on(self, state: c_void_p, *given: Shape | None) -> Resolved:
         """As `resolve`, for a run on what a state holds now."""

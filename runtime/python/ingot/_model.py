@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from ctypes import c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import NDArray
 
@@ -102,7 +102,11 @@ class Model:
             }
             seed = next(self._seeds) if seed is None else seed
             options = RunOptions(ctypes.sizeof(RunOptions), 0, seed, None, shapes)
-            self._call(state, sources, targets, options, stream)
+            measured = self._call(state, sources, targets, options, stream)
+        for name, shape in measured.items():
+            targets[name] = _tensors.shorten(
+                cast(NDArray[Any], targets[name]), shape, name not in out
+            )
         return {name: as_result(self.outputs[name], a) for name, a in targets.items()}
 
     @property
@@ -158,7 +162,8 @@ class Model:
         targets: dict[str, Tensor],
         options: RunOptions,
         stream: int | None,
-    ) -> None:
+    ) -> dict[str, Shape]:
+        """Gives the shapes that the data has decided."""
         handles, library = state._handles, self._library
         outputs = [targets.get(info.name) for info in library.outputs]
         arguments = list_addresses(sources), list_addresses(outputs), ctypes.byref(options)
@@ -168,6 +173,7 @@ class Model:
             context = handles.create_context(stream)
         try:
             library.check(library.api.ingot_run_with_state(context, state._pointer, *arguments))
+            return {name: library.find_output_shape(context, i) for i, name in library.measured}
         finally:
             handles.idle_contexts[stream].append(context)
 

@@ -1,6 +1,7 @@
 """The memory of arrays and DLPack tensors, as a run needs it."""
 
 import ctypes
+import math
 from collections.abc import Collection, Iterable
 from ctypes import (
     POINTER,
@@ -173,6 +174,14 @@ def check_shape(info: TensorInfo, given: Shape, shape: Shape) -> None:
 
 def allocate(info: TensorInfo, shape: Shape) -> NDArray[Any]:
     return np.empty(shape, storage_type(info.dtype))
+
+
+def shorten(room: NDArray[Any], shape: Shape, is_own: bool) -> NDArray[Any]:
+    """The tensor that a run has written at the start of `room`."""
+    if not is_own:
+        return room.reshape(-1)[: math.prod(shape)].reshape(shape)
+    room.resize(shape, refcheck=False)
+    return room
 
 
 def as_result(info: TensorInfo, array: NDArray[Any]) -> NDArray[Any]:

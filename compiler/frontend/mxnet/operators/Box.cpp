@@ -55,7 +55,8 @@ std::array<Expr, 4> Box::offsetsTo(const Box &target) const {
 Expr nms(const Box &boxes, Expr classes, Expr candidates, double threshold, bool inclusive) {
   Expr corners = stack(boxes.corners(), 1);
   return corners.builder().create<NmsOp>(corners, classes ? classes : boxes.left.filled(0),
-                                         candidates, llvm::APFloat(threshold), inclusive);
+                                         candidates, ValueRange(), llvm::APFloat(threshold),
+                                         inclusive);
 }
 
 Expr chosenFirst(Expr chosen, Expr scores) {

@@ -1,8 +1,9 @@
-// Loops and branches, written out in place. All their bounds are known, so the plan stays one list
-// of steps and gradients need nothing new. Work that a run would have skipped is done and dropped.
+// Loops and branches. Short loops are written out, and so is everything for gradients or a GPU.
+// Work that a run would have skipped is then done and dropped.
 
 #include "compiler/frontend/mxnet/reader/Operator.h"
 #include "compiler/frontend/mxnet/reader/Symbol.h"
+#include "ops/compose/Loops.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -113,6 +114,55 @@ private:
   std::vector<SmallVector<Expr>> steps;
 };
 
+/// A loop that carries the `inputs` at the locations `states`.
+class RunTimeLoop : public Loop {
+public:
+  RunTimeLoop(Node &n, const Size &most, Expr goes, SmallVector<Expr> &inputs,
+              ArrayRef<int64_t> states)
+      : Loop(n.b, n.b.constant(DType::I64, {}, most), goes, most.max(), permute(inputs, states)),
+        n(n), inputs(inputs), states(states) {
+    readStates();
+  }
+
+  /// Takes the body's outputs, and puts the new states among the inputs.
+  void update(ArrayRef<Expr> outputs) {
+    rows.assign(outputs.begin(), outputs.end() - std::ssize(states));
+    for (auto [location, state] : llvm::zip(states, outputs.take_back(states.size()))) {
+      Expr &old = inputs[location];
+      n.require(old.dtype() == state.dtype() && n.needShape(state, old.sizes()),
+                "a state is " + formatType(old.value().getType()) + " before a step and " +
+                    formatType(state.value().getType()) + " after it");
+      old = state.conform(old.sizes());
+    }
+  }
+
+  /// With no `goes` it takes `most` steps. Otherwise the steps after the last give zeros.
+  Results finish(Expr goes, const Size &most) {
+    repeat(goes, permute(inputs, states), rows);
+    readStates();
+    Size taken =
+        goes && !rows.empty() ? measure(step(), 0, most.max(), "its number of steps") : most;
+    Results results;
+    for (auto [list, row] : llvm::enumerate(rows)) {
+      Sizes none(row.rank(), 0);
+      results.push_back(
+          collected(list, taken).pad(Sizes::join({0, none}), Sizes::join({most - taken, none})));
+    }
+    llvm::append_range(results, permute(inputs, states));
+    return n.ok() ? results : Results();
+  }
+
+private:
+  void readStates() {
+    for (auto [number, location] : llvm::enumerate(states))
+      inputs[location] = carried(number, inputs[location].sizes());
+  }
+
+  Node &n;
+  SmallVector<Expr> &inputs, rows;
+  ArrayRef<int64_t> states;
+};
+
 Results expandForEach(Node &n) {
   Subgraph body(n, 0);
   size_t count = n.inputCount();
@@ -126,14 +176,26 @@ Results expandForEach(Node &n) {
   SmallVector<Expr> inputs(count);
   for (auto [i, location] : llvm::enumerate(locations))
     inputs[location] = n[i];
-  int64_t steps = n[0].rank() > 0 ? n.b.fixed(n[0].sizes()[0], "the number of steps of a loop") : 0;
+  Size steps = n[0].rank() > 0 ? n[0].sizes()[0] : 0;
   for (size_t i = 0; i < sequences.size(); ++i)
-    n.require(n[i].rank() > 0 && steps > 0 && n.needEqual(n[i].sizes()[0], steps),
+    n.require(n[i].rank() > 0 && steps != 0 && n.needEqual(n[i].sizes()[0], steps),
               "the sequences must have one length, of at least 1");
   if (n.b.failed())
     return {};
 
-  for (int64_t t = 0; n.ok() && t < steps; ++t) {
+  if (n.ok() && !writesOut(n.b, steps) &&
+      !llvm::is_contained(llvm::map_to_vector(inputs, std::mem_fn(&Expr::value)), Value())) {
+    RunTimeLoop loop(n, steps, {}, inputs, states);
+    for (auto [i, location] : llvm::enumerate(sequences))
+      inputs[location] = n.reshapeResult(take(n[i], loop.step(), 0), n[i].sizes().dropFront());
+    SmallVector<Expr> outputs = body.apply(inputs, results.total);
+    if (outputs.empty())
+      return {};
+    loop.update(outputs);
+    return loop.finish({}, steps);
+  }
+  for (int64_t t = 0;
+       n.ok() && t < n.b.fixed(steps, "the number of steps of a loop") && !n.b.failed(); ++t) {
     for (auto [i, location] : llvm::enumerate(sequences))
       inputs[location] = n.reshapeResult(n[i].sliceAxis(0, t, 1), n[i].sizes().dropFront());
     SmallVector<Expr> outputs = body.apply(inputs, results.total);
@@ -175,6 +237,19 @@ Results expandWhile(Node &n) {
         read = readLocations(n, "func_input_locs", inputs.size());
   Integers states = permute(read, readLocations(n, "func_var_locs", read.size()));
   LoopResults results(n, states.size());
+  if (n.ok() && mayLoop(n.b)) {
+    Size most = n.positive("max_iterations");
+    Expr starts = test(n, predicate, permute(inputs, tested));
+    if (!starts)
+      return {};
+    RunTimeLoop loop(n, most, starts, inputs, states);
+    SmallVector<Expr> outputs = body.apply(permute(inputs, read), results.total);
+    if (outputs.empty())
+      return {};
+    loop.update(outputs);
+    Expr goes = test(n, predicate, permute(inputs, tested));
+    return goes ? loop.finish(goes, most) : Results();
+  }
   Expr runs = n.b.constant(DType::Bool, {}, 1);
   for (int64_t t = 0, most = n.positive("max_iterations"); n.ok() && t < most; ++t) {
     Expr holds = test(n, predicate, permute(inputs, tested));
@@ -201,12 +276,20 @@ Results expandCondition(Node &n) {
   Expr holds = test(n, predicate, inputsOf("cond_input_locs"));
   if (!holds)
     return {};
-  auto taken = onTrue.apply(withGradientsOnlyIf(holds, inputsOf("then_input_locs")), countParts(n));
-  auto others =
-      onFalse.apply(withGradientsOnlyIf(~holds, inputsOf("else_input_locs")), countParts(n));
+  Branch branch(holds);
+  auto build = [&](Subgraph &side, StringRef key, Expr isTaken) {
+    if (!mayLoop(n.b))
+      return side.apply(withGradientsOnlyIf(isTaken, inputsOf(key)), countParts(n));
+    branch.begin();
+    SmallVector<Expr> outputs = side.apply(inputsOf(key), countParts(n));
+    branch.end();
+    return outputs;
+  };
+  auto taken = build(onTrue, "then_input_locs", holds),
+       others = build(onFalse, "else_input_locs", ~holds);
   Results results;
   for (auto [first, second] : llvm::zip(taken, others))
-    results.push_back(choose(n, holds, first, second));
+    results.push_back(mayLoop(n.b) ? branch.merge(first, second) : choose(n, holds, first, second));
   return results;
 }
 

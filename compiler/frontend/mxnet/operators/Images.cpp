@@ -1,7 +1,7 @@
 // Resizing and preparing images.
 
-#include "compiler/frontend/mxnet/operators/Sampling.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
+#include "ops/compose/Sampling.h"
 
 #include <cmath>
 

@@ -2,6 +2,8 @@
 
 #include "ops/compose/Recurrent.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
+#include "ops/compose/BatchProbe.h"
+#include "ops/compose/Loops.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -66,16 +68,15 @@ void constrain(PendingNode &n) {
                   layout.countMatrixElements(inputs) + layout.cells() * 2 * layout.gateUnits());
 }
 
-class Unroller {
+class RecurrentLayers {
 public:
-  explicit Unroller(Node &n)
-      : n(n), layout(n), batch(n[0].sizes()[1]),
-        steps(n.b.fixed(n[0].sizes()[0], "the number of steps of a recurrent layer")),
+  explicit RecurrentLayers(Node &n)
+      : n(n), layout(n), batch(n[0].sizes()[1]), steps(n[0].sizes()[0]),
         nextBias(layout.countMatrixElements(n[0].sizes()[2].constant())) {}
 
   Results run() {
-    if (n.b.failed() || !n.require(steps > 0, "the data has no time step") ||
-        !n.mayUnroll(steps * layout.cells()))
+    if (n.b.failed() || !n.require(steps != 0, "the data has no time step") ||
+        (writesOut(n.b, steps) && !isProbe(n.b) && !n.mayUnroll(steps.max() * layout.cells())))
       return {};
     Expr x = n[0];
     for (int64_t layer = 0; layer < layout.layers && !n.b.failed(); ++layer) {
@@ -138,15 +139,15 @@ private:
 
   Node &n;
   Layout layout;
-  Size batch;
-  int64_t steps, nextMatrix = 0, nextBias;
+  Size batch, steps;
+  int64_t nextMatrix = 0, nextBias;
   SmallVector<Expr> lastHidden, lastCell;
 };
 
 } // namespace
 
 void addRecurrentOperators(OperatorTable &table) {
-  table.add({"RNN", "_npx_rnn"}, {.expand = [](Node &n) { return Unroller(n).run(); },
+  table.add({"RNN", "_npx_rnn"}, {.expand = [](Node &n) { return RecurrentLayers(n).run(); },
                                   .constrain = constrain,
                                   .listInputs = listRecurrentInputs,
                                   .countOutputs = countOutputs});

@@ -1,8 +1,8 @@
 // Pooling over regions of interest. A region is an image's number and two corners.
 
 #include "compiler/frontend/mxnet/operators/Box.h"
-#include "compiler/frontend/mxnet/operators/Sampling.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
+#include "ops/compose/Sampling.h"
 
 #include <cmath>
 

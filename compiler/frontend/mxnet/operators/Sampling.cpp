@@ -1,46 +1,9 @@
 // Operators that read an image at computed positions.
 
-#include "compiler/frontend/mxnet/operators/Sampling.h"
-
+#include "ops/compose/Sampling.h"
 #include "compiler/frontend/mxnet/operators/Convolution.h"
 
 namespace ingot::mxnet {
-
-Taps Taps::withZeros(Expr position, const Size &size) {
-  Quantity last(position.builder(), size - 1);
-  Expr low = apply<FloorOp>(position), fraction = position - low;
-  Taps taps{{low, low + 1}, {1 - fraction, fraction}};
-  for (auto [pixel, weight] : llvm::zip(taps.pixels, taps.weights)) {
-    Expr inside = clamp(pixel, 0, last.like(pixel));
-    weight = select(equal(inside, pixel), weight, 0);
-    pixel = inside.cast(DType::I64);
-  }
-  return taps;
-}
-
-Taps Taps::withEdges(Expr position, const Size &size, Expr isInside) {
-  Quantity last(position.builder(), size - 1);
-  Taps taps = withZeros(clamp(position, 0, last.like(position)), size);
-  for (Expr &weight : taps.weights)
-    weight = isInside ? select(isInside, weight, 0) : weight;
-  return taps;
-}
-
-Expr interpolate(Expr images, Expr image, const Taps &rows, const Taps &columns) {
-  if (images.builder().failed())
-    return images;
-  Quantity height(images.builder(), images.sizes()[1]), width(images.builder(), images.sizes()[2]);
-  Expr pixels = unstack(groupAxes(images, 0, 3), 0, 0), total;
-  for (auto [y, rowWeight] : llvm::zip(rows.pixels, rows.weights)) {
-    for (auto [x, columnWeight] : llvm::zip(columns.pixels, columns.weights)) {
-      Expr position = (image * height + y) * width + x,
-           weight = (rowWeight * columnWeight).broadcast(position.sizes());
-      Expr pixel = take(pixels, position, 0), term = pixel * insertAxis(weight, weight.rank());
-      total = total ? total + term : term;
-    }
-  }
-  return total;
-}
 
 namespace {
 
@@ -107,8 +70,6 @@ void constrainDeformable(PendingNode &n) {
   constrainConvolution(n, 2 + isModulated, /*isTransposed=*/false);
 }
 
-/// Samples every window, and then applies the filter as a convolution that moves a window at a
-/// time.
 template <bool isModulated>
 Results expandDeformable(Node &n) {
   Convolution c(n);
@@ -121,41 +82,17 @@ Results expandDeformable(Node &n) {
   Sizes result = conv(toChannelsLast(n[0], c.channels), filter, c).sizes();
   if (n.b.failed())
     return {};
-  Size batch = result[0], channels = n[0].sizes()[1];
-  if (!n.require(n.needShape(n[1], {batch, parts * taps * 2, result[1], result[2]}),
+  if (!n.require(n.needShape(n[1], {result[0], parts * taps * 2, result[1], result[2]}),
                  "the offsets have shape " + n[1].sizes().str() +
                      ", which does not suit the result"))
     return {};
-
-  // Positions are [batch, y, tap, x, tap, part].
-  auto byPosition = [&](Expr x) {
-    return x.conform({batch, parts * taps, result[1], result[2]})
-        .reshape({batch, parts, c.taps[0], c.taps[1], result[1], result[2]})
-        .transpose({0, 4, 2, 5, 3, 1});
-  };
-  auto tapsAlong = [&](int64_t axis) {
-    DType type = n[0].dtype();
-    Size size = n[0].sizes()[2 + axis];
-    Expr window = positions(n.b, result[1 + axis], 1 + 2 * axis, 6, type) *
-                  static_cast<double>(c.strides[axis]);
-    Expr regular = window + positions(n.b, c.taps[axis], 2 + 2 * axis, 6, type) *
-                                static_cast<double>(c.dilations[axis]);
-    regular = regular - static_cast<double>(c.padBefore[axis]);
-    Expr at = regular + byPosition(n[1].sliceAxis(1, axis, parts * taps, 2));
+  auto along = [&](Expr at, const Size &size) {
     if (isModulated)
       return Taps::withZeros(at, size);
     Expr isAfterStart = at >= 0;
     return Taps::withEdges(at, size, isAfterStart & (at < n.number(size).like(at)));
   };
-  Taps rows = tapsAlong(0), columns = tapsAlong(1);
-  Expr images =
-      n[0].reshape(Sizes::join({batch * parts, channels / parts, n[0].sizes().takeBack(2)}))
-          .moveAxis(1, 3);
-  Expr windows = interpolate(images, n.b.iota({batch, 1, 1, 1, 1, parts}), rows, columns);
-  if (isModulated)
-    windows = windows * insertAxis(byPosition(n[2]), 6);
-  windows = windows.reshape({batch, result[1] * c.taps[0], result[2] * c.taps[1], channels});
-  Expr y = conv(windows, filter, {c.taps, {1, 1}, {0, 0}, {0, 0}, c.groups});
+  Expr y = deformedConv(n[0], filter, n[1], isModulated ? n[2] : Expr(), parts, c, along);
   return fromChannelsLast(n.flag("no_bias", false) ? y : y + n[3 + isModulated], c.channels);
 }
 

@@ -75,10 +75,9 @@ Results expandGatherND(Node &n) {
 
 Results expandTopK(Node &n) {
   int64_t axis = n.axis(-1);
-  Size count = n.inputSize(1, n.integer("k"));
   if (!n.ok())
     return {};
-  Size size = n[0].sizes()[axis];
+  Size size = n[0].sizes()[axis], count = n.inputSize(1, n.integer("k"), {0, size.max()});
   std::string misfit = "cannot take " + count.str() + " from an axis of size " + size.str();
   if (!n.requireAtMost(0, count, misfit) || !n.requireAtMost(count, size, misfit))
     return {};
@@ -126,7 +125,7 @@ Expr locateTuples(Node &n, const Sizes &shape, Expr tuples, int64_t batchAxes) {
   for (int64_t i = 0; i < length; ++i) {
     const Size &size = shape[batchAxes + i];
     Expr index = n.checkedIndices(unstack(tuples, tuples.rank() - 1, i), size);
-    at = at * at.filled(size) + index;
+    at = i == 0 && batchAxes == 0 ? index : at * at.filled(size) + index;
   }
   return at;
 }

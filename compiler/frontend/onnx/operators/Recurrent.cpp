@@ -2,6 +2,8 @@
 
 #include "ops/compose/Recurrent.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
+#include "ops/compose/BatchProbe.h"
+#include "ops/compose/Loops.h"
 
 namespace ingot::onnx {
 namespace {
@@ -50,28 +52,29 @@ SmallVector<Activation> readActivations(Node &n, ArrayRef<StringRef> usual, int6
   });
 }
 
-class Unroller {
+class RecurrentLayer {
 public:
-  explicit Unroller(Node &n)
+  explicit RecurrentLayer(Node &n)
       : n(n), isLstm(n.kind().ends_with("LSTM")), isGru(n.kind() == "GRU"),
         isBatchFirst(n.flag("layout")),
         direction(n.choice("direction", {"forward", "reverse", "bidirectional"})),
         directions(direction == "bidirectional" ? 2 : 1),
-        steps(n.fixed(n[Data].sizes()[isBatchFirst], "its number of steps")),
         hidden(n.fixed(n[Recurrence].sizes()[2], "its hidden size")),
-        units(hidden * (isLstm ? 4 : (isGru ? 3 : 1))), batch(n[Data].sizes()[!isBatchFirst]) {}
+        units(hidden * (isLstm ? 4 : (isGru ? 3 : 1))), steps(n[Data].sizes()[isBatchFirst]),
+        batch(n[Data].sizes()[!isBatchFirst]) {}
 
   Results run() {
     static constexpr StringRef usual[] = {"Sigmoid", "Tanh", "Tanh"};
     ArrayRef<StringRef> own =
         isLstm || isGru ? ArrayRef(usual).take_front(2 + isLstm) : ArrayRef(usual).take_back();
     SmallVector<Activation> all = readActivations(n, own, directions);
-    if (!checkShapes() || !n.require(steps > 0, "the data has no time step") ||
-        !n.mayUnroll(steps * directions))
+    if (!checkShapes() || !n.require(steps != 0, "the data has no time step") ||
+        (writesOut(n.b, steps) && !isProbe(n.b) &&
+         !n.mayUnroll(n.fixed(steps, "its number of steps") * directions)))
       return {};
     if (n[SequenceLengths]) {
       Expr given = n.indices(SequenceLengths), isPositive = given >= 0;
-      lengths = insertAxis(n.expect(given, isPositive & (given <= static_cast<double>(steps)),
+      lengths = insertAxis(n.expect(given, isPositive & (given <= given.filled(steps)),
                                     "a length is outside the sequence"),
                            1);
     }
@@ -155,8 +158,8 @@ private:
   Node &n;
   bool isLstm, isGru, isBatchFirst;
   StringRef direction;
-  int64_t directions, steps, hidden, units;
-  Size batch;
+  int64_t directions, hidden, units;
+  Size steps, batch;
   Expr lengths;
   /// Those of the direction being built.
   int64_t number = 0;
@@ -173,7 +176,7 @@ Results expandQuantizedLstm(Node &n) {
       return {};
   for (RecurrentInput input : {Weight, Recurrence})
     n.data[input] = n[input].moveAxis(2, 1);
-  return Unroller(n).run();
+  return RecurrentLayer(n).run();
 }
 
 } // namespace
@@ -181,7 +184,7 @@ Results expandQuantizedLstm(Node &n) {
 void addRecurrentOperators(OperatorTable &table) {
   for (StringRef name : {"RNN", "GRU", "LSTM"})
     table.add(name, [](Node &n) {
-      return n.hasRank(Data, 3) && n.hasRank(Recurrence, 3) ? Unroller(n).run() : Results();
+      return n.hasRank(Data, 3) && n.hasRank(Recurrence, 3) ? RecurrentLayer(n).run() : Results();
     });
   table.add("com.microsoft.DynamicQuantizeLSTM", expandQuantizedLstm);
 }

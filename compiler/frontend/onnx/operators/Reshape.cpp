@@ -28,8 +28,40 @@ Size findOpenSize(Node &n, const Sizes &shape, const Twine &misfit) {
   return count / others;
 }
 
+/// For a shape that the data decides. The run resolves its two marks before it measures a size.
+Sizes measureShape(Node &n) {
+  Sizes from = n[0].sizes(), shape;
+  Expr all = n.indices(1).reshape(n[1].count());
+  SmallVector<Expr> parts;
+  for (int64_t axis = 0; axis < all.size(); ++axis) {
+    Expr size = unstack(all, 0, axis);
+    bool zeroCopies =
+        axis < n[0].rank() && !n.flag("allowzero") && n.findIntervalOf(all, axis).least < 1;
+    parts.push_back(zeroCopies ? select(equal(size, 0), size.filled(from[axis]), size) : size);
+  }
+  for (auto [axis, part] : llvm::enumerate(parts)) {
+    auto position = static_cast<int64_t>(axis);
+    if (std::optional<Size> known = n.findSize(all, position)) {
+      shape.push_back(*known);
+      continue;
+    }
+    Expr size = part;
+    if (n.findIntervalOf(all, position).least < 0) {
+      Expr others = apply<MaxOp>(-stack(parts, 0).reduce(ReduceKind::Product, 0).reshape({}), 1);
+      size = select(equal(part, -1), part.filled(n[0].count()) / others, part);
+    }
+    int64_t most = n[0].count().min() > 0
+                       ? n[0].count().max()
+                       : std::max(n[0].count().max(), *llvm::max_element(from.max()));
+    shape.push_back(n.measure(size, 0, {n[0].count().min() > 0, most},
+                              "size " + Twine(axis) + " of its result"));
+  }
+  return shape;
+}
+
 Results expandReshape(Node &n) {
-  Sizes wanted = n.inputShape(1), shape = wanted, from = n[0].sizes();
+  Sizes wanted = n.followsData(n[1]) ? measureShape(n) : n.inputShape(1), shape = wanted,
+        from = n[0].sizes();
   std::string misfit = "cannot turn " + from.str() + " into " + wanted.str();
   for (auto [axis, size] : llvm::enumerate(shape)) {
     bool zeroCopies = axis < from.size() && !n.flag("allowzero");
@@ -91,7 +123,23 @@ Results expandTranspose(Node &n) {
 }
 
 Results expandExpand(Node &n) {
-  return broadcastTogether(n[0], n.b.constant(n[0].dtype(), n.inputShape(1), 0)).first;
+  if (!n.followsData(n[1]))
+    return broadcastTogether(n[0], n.b.constant(n[0].dtype(), n.inputShape(1), 0)).first;
+  // Beside an axis that is never 1, a size that the data decides need only be checked.
+  Expr x = n[0], all = n.indices(1).reshape(n[1].count());
+  Sizes shape;
+  for (int64_t i = 0; i < all.size(); ++i) {
+    int64_t axis = x.rank() - all.size() + i;
+    Size own = axis < 0 ? 1 : x.sizes()[axis];
+    std::optional<Size> size = n.findSize(all, i);
+    if (Expr wanted = unstack(all, 0, i); !size && own != 1) {
+      x = n.expect(x, equal(wanted, 1) | equal(wanted, wanted.filled(own)),
+                   "axis " + Twine(axis) + " cannot be expanded");
+      size = own;
+    }
+    shape.push_back(size ? *size : n.measure(all, i, {}, "size " + Twine(i) + " of its shape"));
+  }
+  return broadcastTogether(x, n.b.constant(x.dtype(), shape, 0)).first;
 }
 
 Results expandTile(Node &n) {

@@ -101,7 +101,8 @@ private:
 
   SmallVector<Quantity> readScales() {
     size_t input = isEarly ? 1 : 2;
-    if (n.has("scales") || !n[input] || !n.followsVaryingSizes(n[input]))
+    if (n.has("scales") || !n[input] ||
+        !(n.followsVaryingSizes(n[input]) || n.followsData(n[input])))
       return llvm::to_vector_of<Quantity>(n.has("scales") ? n.reals("scales")
                                                           : n.constantReals(input));
     SmallVector<Quantity> scales;
@@ -109,7 +110,8 @@ private:
                         i < n.fixed(n[input].count(), "the number of scales");
          ++i) {
       Expr scale = unstack(n[input], 0, i);
-      std::optional<Tensor> known = n.given(scale);
+      std::optional<Tensor> known =
+          n.followsData(scale) ? n.findLiteral(n[input], i) : n.given(scale);
       scales.push_back(known ? known->real(0) : Quantity(scale));
     }
     return scales;

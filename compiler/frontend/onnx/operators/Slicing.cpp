@@ -2,13 +2,54 @@
 
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/BatchProbe.h"
+#include "ops/compose/Loops.h"
 #include "ops/compose/Quantity.h"
+#include "ops/dialect/ControlFlow.h"
 
 namespace ingot::onnx {
 namespace {
 
+/// A start or an end of a slice, if it is known without a measure of its own.
+using Edge = std::optional<Size>;
+
+SmallVector<Edge> readEdges(Node &n, StringRef name, size_t input) {
+  if (!n.followsData(n[input]))
+    return llvm::to_vector_of<Edge>(n.sizesOrInput(name, input));
+  return llvm::map_to_vector(llvm::seq(n[input].size()),
+                             [&](int64_t i) { return n.findSize(n[input], i); });
+}
+
+/// The first position and the length of slice `number`, which the data decides, of an axis of
+/// `size`. A window that cannot reach past the axis keeps its length.
+std::pair<Size, Size> measureSlice(Node &n, int64_t number, const Edge &known, const Size &size,
+                                   int64_t step) {
+  auto read = [&](size_t input, double least) {
+    Expr edge = unstack(n.indices(input).reshape(n[input].count()), 0, number);
+    return clamp(select(edge < 0, edge + edge.filled(size), edge), least,
+                 edge.filled(step > 0 ? size : maxOf(size - 1, 0)));
+  };
+  Expr first = read(1, 0), stop = read(2, step > 0 ? 0 : -1);
+  auto stride = static_cast<double>(std::min(std::abs(step), size.max()));
+  Expr length = apply<MaxOp>((step > 0 ? stop - first : first - stop) + (stride - 1), 0) / stride;
+  length = apply<MinOp>(length, length.filled(size));
+  Size start = known ? clamp(wrapPosition(*known, size), 0, step > 0 ? size : maxOf(size - 1, 0))
+                     : ingot::measure(first, 0, size.max(), "Slice: its start");
+  int64_t most = ceilDiv(size.max(), std::abs(step));
+  if (std::optional<int64_t> width =
+          step == 1 ? n.findDistance(n[1], n[2], number) : std::nullopt) {
+    Interval starts = n.findIntervalOf(n[1], number);
+    if (*width >= 0 && starts.least >= 0 &&
+        starts.most + static_cast<double>(*width) <= static_cast<double>(size.min()))
+      return {start, *width};
+    most = *width >= 0 ? std::min(most, *width) : most;
+  }
+  if (Interval ends = n.findIntervalOf(n[2], number); step > 0 && ends.least >= 0)
+    most = static_cast<int64_t>(std::min(static_cast<double>(most), ends.most));
+  return {start, n.measure(length, 0, {0, most}, "its length")};
+}
+
 Results expandSlice(Node &n) {
-  Sizes starts = n.sizesOrInput("starts", 1), ends = n.sizesOrInput("ends", 2);
+  SmallVector<Edge> starts = readEdges(n, "starts", 1), ends = readEdges(n, "ends", 2);
   Axes axes = n.integersOrInput("axes", 3);
   Integers steps = n.constantIntegers(4);
   axes = n.resolve(axes.empty() ? sequence(0, std::ssize(starts)) : axes, n[0].rank());
@@ -20,11 +61,18 @@ Results expandSlice(Node &n) {
     return {};
   Sizes first(n[0].rank(), 0), sizes = n[0].sizes();
   Integers strides(n[0].rank(), 1);
-  for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
-    Size size = sizes[axis];
+  for (auto [number, axis, givenStart, givenEnd, step] :
+       llvm::enumerate(axes, starts, ends, steps)) {
+    Size size = sizes[axis], start = givenStart.value_or(0), end = givenEnd.value_or(0);
     dependOnBounds(n.b, size, start, end);
     if (size == 0)
       continue;
+    if (!givenStart || !givenEnd) {
+      std::tie(first[axis], sizes[axis]) =
+          measureSlice(n, static_cast<int64_t>(number), givenStart, size, step);
+      strides[axis] = sizes[axis].max() > 1 ? step : 1;
+      continue;
+    }
     Size last = step > 0 ? size : size - 1;
     first[axis] = clamp(wrapPosition(start, size), 0, last);
     Size stop = clamp(wrapPosition(end, size), step > 0 ? 0 : -1, last);
@@ -38,7 +86,7 @@ Results expandSlice(Node &n) {
 Results expandSplit(Node &n) {
   int64_t axis = n.axis(0),
           parts = n.positive("num_outputs", static_cast<int64_t>(n.outputCount()));
-  Sizes sizes = n.sizesOrInput("split", 1);
+  Sizes sizes = n.ok() ? n.sizesOrInput("split", 1, {0, n[0].sizes()[axis].max()}) : Sizes();
   if (!n.require((sizes.empty() ? parts : std::ssize(sizes)) ==
                      static_cast<int64_t>(n.outputCount()),
                  "it needs an output for each part"))
@@ -52,8 +100,27 @@ Results expandSplit(Node &n) {
 }
 
 Results expandConcat(Node &n) {
+  constexpr size_t mostTerms = 8;
   SmallVector<Expr> parts = n.inputs();
-  return n.ok() ? n.b.concat(parts, n.axis(0)) : Results();
+  int64_t axis = n.ok() ? n.axis(0) : 0;
+  if (!n.ok() || llvm::any_of(parts, [&](Expr part) { return part.rank() <= axis; }))
+    return n.ok() ? n.b.concat(parts, axis) : Results();
+  // A detector joins a part of its own size for each class. Every later size would hold their sum.
+  auto countDimensions = [&](ArrayRef<Expr> some) {
+    Size total;
+    for (Expr part : some)
+      total += part.sizes()[axis];
+    return total.dimensions().size();
+  };
+  if (countDimensions(parts) <= mostTerms || !hasControlFlow(*n.b.ops().getInsertionBlock()))
+    return n.b.concat(parts, axis);
+  do {
+    SmallVector<Expr> old = std::exchange(parts, {});
+    for (ArrayRef<Expr> rest = old; !rest.empty();
+         rest = rest.drop_front(std::min(mostTerms, rest.size())))
+      parts.push_back(n.simplifySize(n.b.concat(rest.take_front(mostTerms), axis), axis));
+  } while (parts.size() > 1 && n.ok());
+  return parts[0];
 }
 
 /// Where each position of an axis that is padded by its own elements reads.
@@ -92,7 +159,8 @@ Expr padWithItself(Node &n, Expr x, StringRef mode, int64_t axis, const Size &be
 Results expandPad(Node &n) {
   int64_t rank = n[0].rank();
   StringRef mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  Sizes pads = n.sizesOrInput("pads", 1);
+  Shape largest = n[0].sizes().max();
+  Sizes pads = n.sizesOrInput("pads", 1, {rank == 0 ? 0 : -*llvm::max_element(largest)});
   Axes axes = n[3] ? n.resolve(n.constantIntegers(3), rank) : sequence(0, rank);
   if (!n.require(pads.size() == 2 * axes.size(),
                  "it needs two pads for each of its " + Twine(axes.size()) + " axes"))

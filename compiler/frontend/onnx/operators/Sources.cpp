@@ -39,12 +39,37 @@ double countSteps(const Tensor &start, const Tensor &limit, const Tensor &delta)
   return std::max(count.signedRoundToDouble(), 0.0);
 }
 
-/// Of a start, a limit or a step that follows from sizes which vary.
+/// The length of a range that the data decides.
+Size measureRange(Node &n, Expr start, Expr limit, Expr delta) {
+  auto isLiteral = [&](Expr x, double number) {
+    std::optional<Tensor> known = n.known(x);
+    return known && known->real(0) == number;
+  };
+  Expr length = isLiteral(start, 0) ? limit : limit - start;
+  if (!isLiteral(delta, 1)) {
+    length = n.expect(length, ~equal(delta, 0), "it would never reach its limit");
+    if (isFloat(delta.dtype())) {
+      length = length / delta;
+    } else {
+      Expr stride = apply<MaxOp>(apply<AbsOp>(delta), 1);
+      length = (select(delta < 0, -length, length) + (stride - 1)) / stride;
+    }
+  }
+  length = isFloat(length.dtype()) ? ceiling(length).cast(DType::I64) : length;
+  if (std::optional<Size> known = n.findSize(length, 0))
+    return *known;
+  return n.measure(n.findIntervalOf(length, 0).least >= 0 ? length : apply<MaxOp>(length, 0), 0, {},
+                   "its length");
+}
+
+/// Of a start, a limit or a step that follows from sizes which vary, or from the data.
 Results expandVaryingRange(Node &n) {
   DType type = n[0].dtype(), wide = isFloat(type) ? DType::F64 : DType::I64;
   Expr start = n.scalar(0).cast(wide), delta = n.scalar(2).cast(wide);
   Sizes count;
-  if (isFloat(type)) {
+  if (llvm::any_of(n.inputs(), [&](Expr x) { return n.followsData(x); })) {
+    count = measureRange(n, start, n.scalar(1).cast(wide), delta);
+  } else if (isFloat(type)) {
     count = n.sizesIn(ceiling((n.scalar(1).cast(wide) - start) / delta), "its length");
   } else {
     Size distance = n.inputSize(1) - n.inputSize(0), step = n.inputSize(2);
@@ -58,7 +83,8 @@ Results expandVaryingRange(Node &n) {
 }
 
 Results expandRange(Node &n) {
-  if (llvm::any_of(n.inputs(), [&](Expr x) { return n.followsVaryingSizes(x); }))
+  if (llvm::any_of(n.inputs(),
+                   [&](Expr x) { return n.followsVaryingSizes(x) || n.followsData(x); }))
     return expandVaryingRange(n);
   SmallVector<Tensor> numbers;
   for (auto [input, name] : llvm::enumerate(std::array{"start", "limit", "delta"}))

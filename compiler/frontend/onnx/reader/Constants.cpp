@@ -42,6 +42,8 @@ Constants::Constants()
                 // A position along the batch is no multiple of it.
                 .isOpen =
                     [this](Value value) {
+                      if (isFloat(dtypeOf(value)) && followsData(value))
+                        return false;
                       return probedBatch == 0 || !countOf(value).isMultipleOf(probedBatch);
                     }}) {}
 
@@ -58,7 +60,8 @@ Constants::Origin Constants::originOf(Value value) {
       value, [&](Value known) { return isa<BlockArgument>(known) || origins.contains(known); },
       [&](Operation *op) {
         bool isLarge = countOf(op->getResult(0)).fixed() > mostElements;
-        Origin origin{isLarge ? Source::Data : Source::Literals, usesVaryingSizes(op)};
+        Origin origin{isLarge || op->hasTrait<IsControl>() ? Source::Data : Source::Literals,
+                      usesVaryingSizes(op)};
         for (Value operand : op->getOperands()) {
           origin.source = std::max(origin.source, origins.lookup(operand).source);
           origin.varies |= origins.lookup(operand).varies;
@@ -78,6 +81,8 @@ bool Constants::followsVaryingSizes(Value value, Source allowed) {
   Origin origin = originOf(value);
   return origin.varies && origin.source <= allowed;
 }
+
+bool Constants::followsData(Value value) { return originOf(value).source == Source::Data; }
 
 std::optional<SmallVector<Number, 0>> Constants::listNumbers(Value value) {
   if (!isShortList(value))

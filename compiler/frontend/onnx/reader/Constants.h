@@ -31,6 +31,7 @@ public:
   std::optional<double> findUniformWeight(Value value);
   /// Whether a size that varies, and no data, has a part in `value`.
   bool followsVaryingSizes(Value value, Source allowed);
+  bool followsData(Value value);
   /// The elements of such a value. None if they are many, or if their number varies.
   std::optional<SmallVector<Number, 0>> listNumbers(Value value);
 

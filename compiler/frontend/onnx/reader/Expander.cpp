@@ -17,7 +17,7 @@ void Scope::addInitializers(const GraphProto &graph) {
 }
 
 Expander::Expander(const ModelProto &model, GraphBuilder &graph, const ImportOptions &options)
-    : graph(graph), options(options) {
+    : graph(graph), options(options), limits(options) {
   for (const FunctionProto &function : model.functions())
     functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
   constants.probedBatch = options.probedBatch;
@@ -268,10 +268,8 @@ Results Expander::expandOperator(Node &node, const NodeProto &proto, const Scope
 
   const Operator *definition = findOperator(name);
   bool takesSequences = definition && definition->takesSequences;
-  if (!node.require(
-          takesSequences ||
-              llvm::none_of(node.data, [](const Datum &input) { return input.items.has_value(); }),
-          "an input is a sequence, but must be a tensor"))
+  if (!node.require(takesSequences || llvm::none_of(node.data, std::mem_fn(&Datum::isSequence)),
+                    "an input is a sequence, but must be a tensor"))
     return {};
   if (definition)
     return callOperator(node, name, *definition);

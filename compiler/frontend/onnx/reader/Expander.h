@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/common/GraphBuilder.h"
 #include "compiler/frontend/onnx/reader/Constants.h"
+#include "compiler/frontend/onnx/reader/Limits.h"
 #include "compiler/frontend/onnx/reader/Node.h"
 #include "compiler/frontend/onnx/reader/Schemas.h"
 #include "ops/dialect/Frontend.h"
@@ -49,6 +50,10 @@ public:
   const ImportOptions &options;
   Constants constants;
   UnrollingBudget loops;
+  Limits limits;
+  /// The ops of control flow that were built on trial. They stay until the end, since `constants`
+  /// may know them.
+  DenseSet<Operation *> abandoned;
   /// If set, the results of the nodes being built are used only where this boolean holds.
   Value condition;
   /// Whether the import has failed for an operator that Ingot lacks.

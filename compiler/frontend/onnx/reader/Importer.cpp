@@ -35,7 +35,7 @@ public:
         expander.buildTensor(b, *tensor, /*isTrainable=*/true);
       }
     FailureOr<Results> results = expander.expand(graph.node(), outputs, scope);
-    return failed(results) ? nullptr : finish(*results);
+    return failed(results) || failed(expander.limits.report(context)) ? nullptr : finish(*results);
   }
 
 private:
@@ -129,6 +129,12 @@ private:
         b.ops().getStringAttr("its four bits go from " + Twine(least) + " to " + Twine(most)));
   }
 
+  void eraseAbandonedOps(Block &block) {
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+      if (expander.abandoned.contains(&op) || mlir::isOpTriviallyDead(&op))
+        op.erase();
+  }
+
   mlir::OwningOpRef<ModuleOp> finish(const Results &results) {
     SmallVector<std::pair<std::string, Value>> named;
     for (auto [name, result] : llvm::zip(outputs, results)) {
@@ -139,6 +145,7 @@ private:
       named.emplace_back(printable(name), result.tensor);
     }
     mlir::OwningOpRef<ModuleOp> module = builder.finish(named);
+    eraseAbandonedOps(mainOf(*module).front());
     mergeRepeatedChecks(mainOf(*module).front());
     // Shape arithmetic has done its work.
     eraseDeadOps(mainOf(*module).front());

@@ -2,7 +2,6 @@
 
 #include "compiler/frontend/onnx/reader/Expander.h"
 #include "compiler/frontend/onnx/reader/FourBits.h"
-#include "ops/compose/BatchProbe.h"
 #include "ops/dialect/Signature.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -11,10 +10,6 @@ namespace ingot::onnx {
 
 /// Strides, pads and the like stay below this, so that their products cannot overflow.
 constexpr int64_t modest = 1 << 24;
-
-static int64_t bounded(int64_t number) {
-  return std::clamp(number, -2 * maxElements, 2 * maxElements);
-}
 
 Node::Node(Expander &expander, Scope &scope, const NodeProto &proto, ExprBuilder &b,
            SmallVector<Datum> data)
@@ -97,142 +92,6 @@ Expr Node::scalar(size_t input, double fallback) {
 Expr Node::indices(size_t input) {
   require(!isFloat((*this)[input].dtype()), "input " + Twine(input) + " must hold integers");
   return (*this)[input].cast(DType::I64);
-}
-
-//===--- values that decide shapes ---===//
-
-std::optional<Tensor> Node::known(Expr x) {
-  return ok() ? expander.constants.evaluate(x, Constants::Source::Literals) : std::nullopt;
-}
-
-Expr Node::zeroPoints(size_t input) {
-  Expr all = (*this)[input];
-  std::optional<double> same = all ? expander.constants.findUniformWeight(all) : std::nullopt;
-  return same ? all.filled(*same) : all;
-}
-
-std::optional<Tensor> Node::given(Expr x) {
-  return ok() ? expander.constants.evaluate(x, Constants::Source::Arguments) : std::nullopt;
-}
-
-std::optional<Tensor> Node::constant(Expr x, const Twine &what) {
-  std::optional<Tensor> value = given(x);
-  for (int64_t i = 0; value && i < value->size(); ++i)
-    hasReadBatch |= followsBatch(b, value->integer(i));
-  if (!value)
-    reportUnknown(x, what);
-  return value;
-}
-
-void Node::reportUnknown(Expr x, const Twine &what) {
-  if (!followsVaryingSizes(x)) {
-    require(false, what + " decides a shape, so it must be known when compiling. If it follows "
-                          "from an input, put that input's value in --params");
-    return;
-  }
-  std::optional<SmallVector<Number, 0>> numbers = expander.constants.listNumbers(x);
-  if (!require(numbers.has_value(), what + " has shape " + x.sizes().str() +
-                                        ", but needs at most " + Twine(Constants::mostNumbers) +
-                                        " elements, and as many in every run"))
-    return;
-  for (const Number &number : *numbers)
-    if (const Obstacle *obstacle = number.obstacle())
-      require(false, what + " decides a shape, but no formula gives it for the whole range: " +
-                         obstacle->reason);
-  for (const Number &number : *numbers)
-    if (const Formula *formula = number.formula())
-      require(false,
-              what + " cannot vary from run to run, but follows " + formula->numerator.str());
-}
-
-bool Node::followsVaryingSizes(Expr x) {
-  return ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Arguments);
-}
-
-/// Integers beyond any size are clamped.
-static std::optional<Sizes> findSizes(Constants &constants, Value value,
-                                      Constants::Source allowed) {
-  Sizes sizes;
-  if (std::optional<Tensor> tensor = constants.evaluate(value, allowed)) {
-    for (int64_t i = 0; i < tensor->size(); ++i)
-      sizes.push_back(bounded(tensor->integer(i)));
-    return sizes;
-  }
-  auto numbers =
-      constants.followsVaryingSizes(value, allowed) ? constants.listNumbers(value) : std::nullopt;
-  if (!numbers)
-    return std::nullopt;
-  for (const Number &number : *numbers) {
-    std::optional<Size> size = number.asSize();
-    if (!size)
-      return std::nullopt;
-    sizes.push_back(clamp(*size, bounded(INT64_MIN), bounded(INT64_MAX)));
-  }
-  return sizes;
-}
-
-std::optional<Sizes> Node::knownSizes(Expr x) {
-  return ok() ? findSizes(expander.constants, x, Constants::Source::Literals) : std::nullopt;
-}
-
-std::optional<Progression> Node::knownProgression(Expr x) {
-  return ok() && expander.constants.followsVaryingSizes(x, Constants::Source::Counters)
-             ? expander.constants.elements.findProgression(x)
-             : std::nullopt;
-}
-
-Sizes Node::sizesIn(Expr x, const Twine &what) {
-  if (followsVaryingSizes(x))
-    x = x.cast(DType::I64);
-  std::optional<Sizes> sizes =
-      ok() ? findSizes(expander.constants, x, Constants::Source::Arguments) : std::nullopt;
-  if (!sizes) {
-    reportUnknown(x, what);
-    return {};
-  }
-  for (const Size &size : *sizes)
-    hasReadBatch |= followsBatch(b, size);
-  return *sizes;
-}
-
-std::string Node::describeInput(size_t input) const {
-  return "'" + printable(proto.input(static_cast<int>(input))) + "'";
-}
-
-Sizes Node::inputSizes(size_t input) {
-  return (*this)[input] ? sizesIn((*this)[input], describeInput(input)) : Sizes();
-}
-
-Size Node::inputSize(size_t input, const Size &fallback) {
-  Sizes sizes = inputSizes(input);
-  require(!(*this)[input] || sizes.size() == 1, "input " + Twine(input) + " must have one element");
-  return sizes.empty() ? fallback : sizes[0];
-}
-
-Sizes Node::inputShape(size_t input) {
-  Sizes shape = inputSizes(input);
-  return require(!isShapeTooIntricate(shape), describeIntricacy()) ? shape : Sizes();
-}
-
-Integers Node::constantIntegers(size_t input) {
-  Integers numbers;
-  if (Expr x = (*this)[input]; auto value = x ? constant(x, describeInput(input)) : std::nullopt)
-    for (int64_t i = 0; i < value->size(); ++i)
-      numbers.push_back(bounded(value->integer(i)));
-  return numbers;
-}
-
-SmallVector<double> Node::constantReals(size_t input) {
-  Expr x = (*this)[input];
-  std::optional<Tensor> value = x ? constant(x, describeInput(input)) : std::nullopt;
-  return value ? llvm::to_vector(value->reals()) : SmallVector<double>();
-}
-
-int64_t Node::constantInteger(size_t input, int64_t fallback) {
-  Integers numbers = constantIntegers(input);
-  require(!(*this)[input] || numbers.size() == 1,
-          "input " + Twine(input) + " must have one element");
-  return numbers.empty() ? fallback : numbers[0];
 }
 
 //===--- attributes ---===//
@@ -347,7 +206,19 @@ Expr Node::expect(Expr x, Expr condition, const Twine &message) {
   return b.create<ExpectOp>(x, condition, b.ops().getStringAttr(kind() + ": " + message));
 }
 
+/// Whether `positions` are some of those that a search or a sort gave for an axis of at most
+/// `size`.
+static bool areFoundPositions(Value positions, const Size &size) {
+  Operation *op = positions.getDefiningOp();
+  while (llvm::isa_and_nonnull<ReshapeOp, TransposeOp, SliceOp, BroadcastOp, GatherOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return llvm::isa_and_nonnull<FindOp, ArgsortOp>(op) &&
+         isAtMost(sizesOf(op->getOperand(0)).back(), size);
+}
+
 Expr Node::checkedIndices(Expr positions, const Size &size) {
+  if (areFoundPositions(positions, size))
+    return positions;
   // Positions that count up follow from the sizes, which a run checks before it starts.
   if (auto steps = isConditional() || positions.count().min() <= 0 ? std::nullopt
                                                                    : knownProgression(positions);
@@ -372,11 +243,7 @@ Expr Node::checkedRows(Expr positions, const Size &rows, StringRef table) {
 
 bool Node::isConditional() const { return static_cast<bool>(expander.condition); }
 
-Expr Node::random(const Sizes &shape) {
-  require(expander.options.training, "it draws random numbers, which will not be those of another "
-                                     "runtime; add --training to allow that");
-  return expander.draw(b, shape);
-}
+Expr Node::random(const Sizes &shape) { return expander.draw(b, shape); }
 
 bool Node::mayUnroll(int64_t steps) {
   return require(expander.loops.admit(steps), "the graph's loops are too long to write out");
@@ -397,30 +264,70 @@ Results Node::call(StringRef name, ArrayRef<Datum> arguments, Expr condition) {
   return expander.expandSubgraph(*this, find(name)->g(), arguments, scope);
 }
 
-Expected<Results> Node::tryCall(StringRef name, Expr condition) {
+Results Node::callBody(StringRef name, ArrayRef<Datum> arguments) {
+  Elements &elements = expander.constants.elements;
+  size_t outside = elements.measured.size();
+  Results results = call(name, arguments, b.constant(DType::Bool, {}, 1));
+  if (elements.measured.size() > outside) {
+    elements.measured.truncate(outside);
+    elements.forget();
+  }
+  return results;
+}
+
+Expected<Results> Node::attempt(function_ref<Results(Node &)> expand) {
+  return attempt(expand, true);
+}
+Expected<Results> Node::rehearse(function_ref<Results(Node &)> expand) {
+  return attempt(expand, false);
+}
+
+Expected<Results> Node::attempt(function_ref<Results(Node &)> expand, bool isKept) {
   std::string problem;
-  mlir::ScopedDiagnosticHandler handler(b.ops().getContext(), [&](mlir::Diagnostic &diagnostic) {
-    bool isMisfit =
-        diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error && !expander.hasUnsupported;
-    if (isMisfit)
+  SmallVector<std::pair<Location, std::string>> remarks;
+  std::optional<mlir::ScopedDiagnosticHandler> handler;
+  handler.emplace(b.ops().getContext(), [&](mlir::Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error)
+      remarks.emplace_back(diagnostic.getLocation(), diagnostic.str());
+    else if (expander.hasUnsupported)
+      return failure();
+    else
       problem = describeAt(diagnostic.getLocation(), diagnostic.str());
-    return success(isMisfit);
+    return success();
   });
+  Block &block = *b.ops().getInsertionBlock();
+  Operation *last = block.empty() ? nullptr : &block.back();
+  mlir::ArrayAttr required = attr::requirements.get(block.getParentOp());
+  auto measured = expander.constants.elements.measured;
+  auto lacking = expander.limits.lacking;
+  UnrollingBudget budget = expander.loops;
+
   ExprBuilder own = b;
-  Operation *function = b.ops().getInsertionBlock()->getParentOp();
-  mlir::ArrayAttr required = attr::requirements.get(function);
-  Results results =
-      Node(expander, scope, proto, own, data).call(name, {}, condition ? own(condition) : Expr());
+  Node copy(expander, scope, proto, own, data);
+  Results results = expand(copy);
+  handler.reset();
+  hasReadBatch |= copy.hasReadBatch;
   if (expander.hasUnsupported)
     b.abandon();
-  if (!own.failed())
+  if (!own.failed() && isKept) {
+    for (const auto &[loc, remark] : remarks)
+      mlir::emitRemark(loc, remark);
     return results;
-  // A side that is given up needs nothing of the sizes.
+  }
+
   if (required)
-    attr::requirements.set(function, required);
+    attr::requirements.set(block.getParentOp(), required);
   else
-    attr::requirements.remove(function);
-  return makeError("{0}", problem);
+    attr::requirements.remove(block.getParentOp());
+  expander.constants.elements.measured = measured;
+  expander.constants.elements.forget();
+  expander.limits.lacking = lacking;
+  expander.loops = budget;
+  for (Operation &op :
+       llvm::make_range(last ? std::next(last->getIterator()) : block.begin(), block.end()))
+    if (op.hasTrait<IsControl>())
+      expander.abandoned.insert(&op);
+  return own.failed() ? Expected<Results>(makeError("{0}", problem)) : results;
 }
 
 } // namespace ingot::onnx

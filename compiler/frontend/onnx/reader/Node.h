@@ -3,6 +3,7 @@
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
 
 #include "compiler/frontend/onnx/sizes/Elements.h"
+#include "compiler/frontend/onnx/sizes/Interval.h"
 #include "compiler/frontend/onnx/sizes/SizeLogic.h"
 #include "ops/compose/Idioms.h"
 
@@ -25,10 +26,22 @@ struct Datum {
     datum.items = std::move(items);
     return datum;
   }
-  explicit operator bool() const { return tensor || items; }
+  explicit operator bool() const { return tensor || isSequence(); }
+  bool isSequence() const { return items || joined; }
+
+  /// A sequence whose length a run decides, as its items laid end to end.
+  struct Joined {
+    Value tensor;
+    Size length;
+    /// The axis of the items along which they lie; none if that is a new first axis.
+    std::optional<int64_t> axis;
+  };
 
   Value tensor;
   std::optional<SmallVector<Value, 0>> items;
+  std::optional<Joined> joined;
+  /// In the body of a loop: `items` are only those that this step has added.
+  bool hasEarlierItems = false;
   /// Whether the tensor is of ONNX's int4 or uint4, which are held one to a byte as i8 and u8.
   bool isFourBit = false;
 };
@@ -37,6 +50,13 @@ struct Datum {
 struct ElementType {
   DType held;
   bool isFourBit = false;
+};
+
+/// The sizes that a node can use, where the data decides them.
+struct Usable {
+  int64_t least = 0;
+  /// None if the node gives no bound.
+  std::optional<int64_t> most;
 };
 
 /// What an expansion gives: nothing after a problem, otherwise the outputs.
@@ -110,18 +130,34 @@ public:
   std::optional<Progression> knownProgression(Expr x);
   /// Whether sizes that vary decide `x`, and no data does.
   bool followsVaryingSizes(Expr x);
+  /// Whether the compiler cannot know `x`, which is a short list, and a run may measure it.
+  bool followsData(Expr x);
+  /// Element `position` of such a list, if it is known after all or has been measured.
+  std::optional<Size> findSize(Expr x, int64_t position);
+  std::optional<Tensor> findLiteral(Expr x, int64_t position);
+  Interval findIntervalOf(Expr x, int64_t position);
+  /// The literal that the graph adds to an element of `from` to get that of `to`, if it does.
+  std::optional<int64_t> findDistance(Expr from, Expr to, int64_t position);
+  /// Has a run measure it. `what` names it in messages.
+  Size measure(Expr x, int64_t position, Usable usable, const Twine &what);
+  /// The bound on something that the data decides; `ofGraph` is the one that the graph gives.
+  int64_t limit(std::optional<int64_t> ofGraph, const Twine &what);
+  /// The positions at which `flags` is true, in row-major order. There are at `most` so many.
+  Expr findTrue(Expr flags, int64_t most = INT64_MAX);
+  /// `x` with a dimension of its own for the size of `axis`, in place of a formula.
+  Expr simplifySize(Expr x, int64_t axis);
   /// As `constant` and `constantIntegers`, for integers that may differ between runs.
-  Sizes sizesIn(Expr x, const Twine &what);
-  Sizes inputSizes(size_t input);
-  Size inputSize(size_t input, const Size &fallback = 0);
+  Sizes sizesIn(Expr x, const Twine &what, Usable usable = {});
+  Sizes inputSizes(size_t input, Usable usable = {});
+  Size inputSize(size_t input, const Size &fallback = 0, Usable usable = {});
   /// Those that will be the shape of one tensor.
   Sizes inputShape(size_t input);
   /// From the attribute that early opsets have, or the input that replaced it.
   Integers integersOrInput(StringRef name, size_t input) {
     return has(name) ? integers(name) : constantIntegers(input);
   }
-  Sizes sizesOrInput(StringRef name, size_t input) {
-    return has(name) ? Sizes(integers(name)) : inputSizes(input);
+  Sizes sizesOrInput(StringRef name, size_t input, Usable usable = {}) {
+    return has(name) ? Sizes(integers(name)) : inputSizes(input, usable);
   }
 
   //===--- attributes ---===//
@@ -171,8 +207,13 @@ public:
   void markAsStatistic(size_t input);
   /// Writes out the graph in the attribute `name`. It counts only where `condition`, if any, holds.
   Results call(StringRef name, ArrayRef<Datum> arguments, Expr condition = {});
-  /// The same, for a graph that need not suit the shapes that it meets. Gives the problem if so.
-  Expected<Results> tryCall(StringRef name, Expr condition);
+  /// The same, between the two ends of a loop or of a branch's side.
+  Results callBody(StringRef name, ArrayRef<Datum> arguments);
+  /// Runs `expand` on a copy of this node. If that has a problem, gives it, and nothing stays of
+  /// what it required.
+  Expected<Results> attempt(function_ref<Results(Node &)> expand);
+  /// The same, for a result that is only looked at.
+  Expected<Results> rehearse(function_ref<Results(Node &)> expand);
 
   ExprBuilder &b;
   const int64_t opset;
@@ -182,7 +223,12 @@ public:
 
 private:
   const ::onnx::AttributeProto *find(StringRef name) const;
+  static int64_t bounded(int64_t number) {
+    return std::clamp(number, -2 * maxElements, 2 * maxElements);
+  }
+  std::optional<Sizes> findSizes(Value value, bool takesArguments);
   std::string describeInput(size_t input) const;
+  Expected<Results> attempt(function_ref<Results(Node &)> expand, bool isKept);
   void reportUnknown(Expr x, const Twine &what);
 
   Expander &expander;

@@ -26,11 +26,13 @@ static OperatorTable buildTable() {
                     addQuantizationOperators,
                     addRecurrentOperators,
                     addReductionOperators,
+                    addRegionOperators,
                     addReshapeOperators,
                     addResizeOperators,
                     addRotaryOperators,
                     addSamplingOperators,
                     addScatterOperators,
+                    addSelectionOperators,
                     addSequenceOperators,
                     addSignalOperators,
                     addSlicingOperators,
@@ -72,7 +74,7 @@ bool isSupported(StringRef name) {
 bool takesSeveralSteps(StringRef name) {
   constexpr StringRef names =
       "Acos Acosh AffineGrid Asin Asinh Atanh CausalConvWithState Celu Conv ConvTranspose Cosh "
-      "Einsum Elu GRU GeGLU Gemm HardSigmoid HardSwish LSTM LeakyRelu LpPool Mean Mish "
+      "DeformConv Einsum Elu GRU GeGLU Gemm HardSigmoid HardSwish LSTM LeakyRelu LpPool Mean Mish "
       "NegativeLogLikelihoodLoss RNN STFT Selu Shrink Sinh SoftmaxCrossEntropyLoss "
       "Sum SwiGLU Tan ThresholdedRelu com.microsoft.FusedConv com.microsoft.FusedMatMul";
   return llvm::is_contained(llvm::split(names, ' '), name);
@@ -81,12 +83,11 @@ bool takesSeveralSteps(StringRef name) {
 StringRef explainAbsence(StringRef name) {
   // The first that matches.
   static constexpr std::pair<const char *, const char *> reasons[] = {
-      {"^(Compress|NonMaxSuppression|NonZero|Unique|ImageDecoder)$",
-       "the shape of its result depends on the data"},
+      {"^ImageDecoder$", "it reads files of images, which is for the program around a model"},
       {"^(String.*|RegexFullMatch|TfIdfVectorizer)$", "it works on text"},
       {"^(BitCast|Pack|Unpack|DequantizePacked)$",
        "it reinterprets bits, for which the dialect has no op"},
-      {"^(DeformConv|Det|MaxRoiPool|MelWeightMatrix|Multinomial|RoiAlign|GroupedMatMul|"
+      {"^(Det|MaxRoiPool|MelWeightMatrix|Multinomial|GroupedMatMul|"
        "LogCumSumExp)$",
        "it is not written yet"},
       {"^ai.onnx.ml\\.", "it belongs to classical machine learning, not to neural networks"},

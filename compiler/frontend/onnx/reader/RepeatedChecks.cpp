@@ -9,6 +9,11 @@ void mergeRepeatedChecks(Block &block) {
   std::map<SmallVector<const void *>, Value> firstByForm;
   DenseMap<Value, Value> firstEqual;
   for (Operation &op : block.without_terminator()) {
+    // A check in a loop may not run, and sizes that are measured again may differ.
+    if (op.hasTrait<IsControl>()) {
+      firstByForm.clear();
+      continue;
+    }
     Value result = op.getResult(0);
     SmallVector<const void *> form{op.getName().getAsOpaquePointer(),
                                    op.getAttrDictionary().getAsOpaquePointer(),

@@ -73,6 +73,31 @@ Number Elements::read(Value value, int64_t position) {
   return start(value, unflattenPosition(position, sizesOf(value)));
 }
 
+Elements::Key Elements::findSource(Value value, int64_t position) {
+  Sizes at = unflattenPosition(position, sizesOf(value));
+  while (Operation *op = value.getDefiningOp()) {
+    if (isa<ReshapeOp>(op)) {
+      at = findReshapedPosition(at, sizesOf(value), sizesOf(op->getOperand(0)));
+    } else if (auto slice = dyn_cast<SliceOp>(op)) {
+      for (auto [index, first, step] : llvm::zip(at, slice.getStarts(), slice.getSteps()))
+        index = first + index * step;
+    } else if (auto concat = dyn_cast<ConcatOp>(op);
+               concat && at.isFixed() && !hasVaryingSize(value.getType())) {
+      ValueRange parts = concat.getInputs();
+      for (Size &index = at[concat.getAxis()]; !isLess(index, sizesOf(parts[0])[concat.getAxis()]);
+           parts = parts.drop_front())
+        index -= sizesOf(parts[0])[concat.getAxis()];
+      value = parts[0];
+      continue;
+    } else if (!isa<CastOp>(op) || dtypeOf(value) != DType::I64 ||
+               isFloat(dtypeOf(op->getOperand(0)))) {
+      break;
+    }
+    value = op->getOperand(0);
+  }
+  return {value, at};
+}
+
 std::optional<Tensor> Elements::findUniform(Value value) {
   Sizes at;
   for (auto [axis, size] : llvm::enumerate(sizesOf(value)))
@@ -104,6 +129,9 @@ Number Elements::find(Value value, const Sizes &at) {
   constexpr int64_t deepest = 256;
   if (auto found = known.find({value, at}); found != known.end())
     return found->second;
+  for (const auto &[element, size] : measured)
+    if (element.first == value && element.second == at)
+      return Number::ofSize(size, dtypeOf(value));
   llvm::SaveAndRestore nested(depth, depth + 1);
   if (depth > deepest || --stepsLeft < 0)
     return Obstacle{"it takes too many steps to work out"};

@@ -39,8 +39,16 @@ public:
   /// Likewise, if the elements of these integers are evenly spaced.
   std::optional<Progression> findProgression(Value value);
 
-private:
+  /// An element of a tensor.
   using Key = std::pair<Value, Sizes>;
+  /// The element that one is a copy of, behind any views.
+  Key findSource(Value value, int64_t position);
+  /// The elements that a run has measured by the time that it comes to the node being built.
+  SmallVector<std::pair<Key, Size>, 0> measured;
+  /// Must follow a change of those.
+  void forget() { known.clear(); }
+
+private:
   struct HashKey {
     size_t operator()(const Key &key) const { return llvm::hash_combine(key.first, key.second); }
   };

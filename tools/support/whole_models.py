@@ -1,0 +1,157 @@
+"""Models with loops, branches or sizes that the data decides, as ONNX files with sample inputs."""
+
+import shutil
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tools.support.published import Arrays, cached
+
+PIPER_VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+
+
+@dataclass
+class WholeModel:
+    write: Callable[[Path], None]
+    #: The first is the one that is timed.
+    samples: Callable[[], list[Arrays]]
+    flags: str = ""
+
+
+def download(repository: str, file: str, path: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    shutil.copyfile(hf_hub_download(repository, file), path)
+
+
+def export(module: Any, inputs: Arrays, outputs: list[str], path: Path, **options: Any) -> None:
+    """Only the older exporter writes loops and torchvision's post-processing."""
+    import torch
+
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            module,
+            tuple(map(torch.from_numpy, inputs.values())),
+            path,
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=17,
+            dynamo=False,
+            **options,
+        )
+
+
+def phonemes(count: int) -> Any:
+    return np.random.default_rng(count).integers(14, 60, (1, count))
+
+
+def piper_samples() -> list[Arrays]:
+    """With the two scales of noise at 0, so that every runtime gives the same sound."""
+    scales = np.array([0, 1, 0], np.float32)
+    return [
+        {"input": phonemes(count), "input_lengths": np.array([count]), "scales": scales}
+        for count in (121, 5, 38)
+    ]
+
+
+def kokoro_samples() -> list[Arrays]:
+    style = np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype(np.float32)
+    return [
+        {"input_ids": phonemes(count), "style": style, "speed": np.array([speed], np.float32)}
+        for count, speed in [(40, 1), (7, 1.2), (19, 0.9)]
+    ]
+
+
+def images(side: int) -> list[Arrays]:
+    """Patches of colour, in which a detector finds more than in noise."""
+    patches = np.random.default_rng(1).random((3, 1, 3, side // 32, side // 32), np.float32)
+    return [{"image": each.repeat(32, 2).repeat(32, 3)} for each in patches]
+
+
+def write_detector(name: str, side: int, outputs: str, path: Path, **settings: Any) -> None:
+    """A pass in training gives the norms their statistics. Larger weights in the last layer of
+    classes then lift some scores above the threshold."""
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    model = torchvision.models.get_model(name, weights_backbone=None, **settings)
+    samples = images(side)
+    for norm in model.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            norm.momentum = None
+    with torch.no_grad():
+        batch = torch.from_numpy(np.concatenate([sample["image"] for sample in samples]))
+        model.backbone.train()(model.transform.eval()(batch)[0].tensors)
+        for layer, weight in model.named_parameters():
+            if layer.endswith(("cls_logits.weight", "cls_score.weight")):
+                weight *= 3
+        export(model.eval(), samples[0], outputs.split(), path)
+
+
+def detector(name: str, side: int, outputs: str, flags: str = "", **settings: Any) -> WholeModel:
+    write = partial(write_detector, name, side, outputs, **settings)
+    return WholeModel(write, partial(images, side), flags)
+
+
+def voice_samples() -> list[Arrays]:
+    random = np.random.default_rng(1)
+    return [
+        {
+            "input": random.normal(0, 0.1, (1, 576)).astype(np.float32),
+            "state": random.normal(0, 0.1, (2, 1, 128)).astype(np.float32),
+            "rate": np.array(rate),
+        }
+        for rate in (16000, 8000, 16000)
+    ]
+
+
+def write_voice_detector(path: Path) -> None:
+    from tools.support.scripted_models import voice_detector
+
+    export(voice_detector(), voice_samples()[0], ["speech", "next_state"], path)
+
+
+def prompts() -> list[Arrays]:
+    random = np.random.default_rng(1)
+    return [
+        {"prompt": random.integers(1, 8000, (1, length)), "most": np.array(most)}
+        for length, most in [(16, 48), (1, 5), (9, 0), (32, 64)]
+    ]
+
+
+def write_greedy_decoder(path: Path) -> None:
+    from tools.support.scripted_models import greedy_decoder
+
+    export(greedy_decoder(), prompts()[0], ["tokens"], path, dynamic_axes={"prompt": {1: "length"}})
+
+
+SIDES = {"min_size": 512, "max_size": 512}
+KOKORO_FLAGS = "--dim=sequence_length=3..256 --limit=4096"
+WHOLE_MODELS = {
+    "piper": WholeModel(
+        partial(download, *PIPER_VOICE),
+        piper_samples,
+        "--dim=batch_size=1 --dim=phonemes=1..512 --limit=4096",
+    ),
+    "kokoro": WholeModel(partial(download, KOKORO, "onnx/model.onnx"), kokoro_samples, KOKORO_FLAGS),
+    "kokoro-quantized": WholeModel(
+        partial(download, KOKORO, "onnx/model_quantized.onnx"), kokoro_samples, KOKORO_FLAGS
+    ),
+    "ssdlite": detector("ssdlite320_mobilenet_v3_large", 320, "boxes scores labels"),
+    "retinanet": detector("retinanet_resnet50_fpn", 512, "boxes scores labels", **SIDES),
+    "faster-rcnn": detector("fasterrcnn_resnet50_fpn", 512, "boxes labels scores", **SIDES),
+    "mask-rcnn": detector("maskrcnn_resnet50_fpn", 512, "boxes labels scores masks", "--limit=1024", **SIDES),
+    "voice-detector": WholeModel(write_voice_detector, voice_samples),
+    "greedy-decoder": WholeModel(write_greedy_decoder, prompts, "--dim=length=1..64 --limit=256"),
+}
+
+
+def obtain(name: str) -> Path:
+    return cached(name, lambda folder: WHOLE_MODELS[name].write(folder / "model.onnx")) / "model.onnx"
