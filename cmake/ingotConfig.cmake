@@ -2,6 +2,7 @@
 #
 #   ingot_add_model(<target> GRAPH <file> [PARAMS <file>] [SHAPE <name>=<sizes>...]
 #                   [DIM <name>=<size>...] [STATE <output>=<input>...] [LAST <output>...]
+#                   [LIMIT [<node>=]<number>...]
 #                   [WEIGHTS <type>] [PRECISION <type>] [CALIBRATE <file>] [MAX_ERROR <x>]
 #                   [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
 #                   [OPTIONS <flag>...] [DEPENDS <file>...])
@@ -36,7 +37,7 @@ endfunction()
 function(ingot_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL"
                         "GRAPH;PARAMS;NAME;WEIGHTS;PRECISION;CALIBRATE;MAX_ERROR"
-                        "SHAPE;DIM;STATE;LAST;OPTIONS;DEPENDS")
+                        "SHAPE;DIM;STATE;LAST;LIMIT;OPTIONS;DEPENDS")
   if(NOT DEFINED ARG_GRAPH)
     message(FATAL_ERROR "ingot_add_model(${target}) needs GRAPH <file>")
   elseif(DEFINED ARG_UNPARSED_ARGUMENTS)
@@ -55,7 +56,7 @@ function(ingot_add_model target)
   if(DEFINED ARG_CALIBRATE)
     cmake_path(ABSOLUTE_PATH ARG_CALIBRATE)
   endif()
-  foreach(keyword SHAPE DIM STATE LAST WEIGHTS PRECISION CALIBRATE MAX_ERROR)
+  foreach(keyword SHAPE DIM STATE LAST LIMIT WEIGHTS PRECISION CALIBRATE MAX_ERROR)
     string(TOLOWER ${keyword} flag)
     string(REPLACE _ - flag ${flag})
     list(TRANSFORM ARG_${keyword} PREPEND --${flag}=)

@@ -7,9 +7,9 @@ namespace {
 
 StringRef cTypeOf(DType type) {
   // In the order of the enum. Half-precision floats are passed as their bits.
-  static constexpr llvm::StringLiteral names[] = {"uint16_t", "uint16_t", "float",    "double",
-                                                  "uint8_t",  "int8_t",   "uint8_t",  "int16_t",
-                                                  "uint16_t", "int32_t",  "uint32_t", "int64_t"};
+  static constexpr llvm::StringLiteral names[] = {
+      "uint16_t", "uint16_t", "float",   "double",   "uint8_t", "int8_t",  "uint8_t",
+      "int16_t",  "uint16_t", "int32_t", "uint32_t", "int64_t", "uint64_t"};
   return names[llvm::to_underlying(type)];
 }
 
@@ -168,6 +168,8 @@ private:
     if (tensor.flags & INGOT_TENSOR_STATE)
       out << (tensor.flags & INGOT_TENSOR_KEPT ? "; kept in the ingot_state"
                                                : "; read, then updated in place");
+    if (tensor.flags & INGOT_TENSOR_MEASURED)
+      out << "; ingot_output_shape tells its shape after a run";
     if (tensor.flags & INGOT_TENSOR_STORED)
       out << (parameter.isInput ? "; null takes the stored value"
                                 : "; starts as ingot_stored_value");

@@ -24,6 +24,11 @@ struct CompileOptions {
   bool fuse = true, reuse = true, strictMath = false, tf32 = false, embedWeights = false;
 
   bool differentiates() const { return !grad.empty() || !gradAdd.empty(); }
+  bool namesGpu() const {
+    return llvm::any_of(devices, [](StringRef entry) {
+      return entry.substr(entry.rfind('=') + 1).starts_with("cuda");
+    });
+  }
   /// 0 unless `weightType` asks for codes in blocks.
   int64_t weightBits() const { return weightType == "int4" ? 4 : (weightType == "int8" ? 8 : 0); }
   /// Whether the loss brings an input of its own, `train::label`.

@@ -10,8 +10,8 @@ namespace ingot {
 
 std::optional<DType> fromMxnetTypeFlag(int64_t flag) {
   using enum DType;
-  static constexpr std::optional<DType> types[] = {F32,  F64, F16, U8,  I32,          I8,  I64,
-                                                   Bool, I16, U16, U32, std::nullopt, BF16};
+  static constexpr std::optional<DType> types[] = {F32,  F64, F16, U8,  I32, I8,  I64,
+                                                   Bool, I16, U16, U32, U64, BF16};
   return flag >= 0 && flag < std::ssize(types) ? types[flag] : std::nullopt;
 }
 

@@ -34,7 +34,7 @@ StringRef findField(StringRef header, StringRef key) {
 }
 
 std::optional<DType> parseTypeCode(StringRef code) {
-  for (auto i = llvm::to_underlying(DType::F16); i <= llvm::to_underlying(DType::I64); ++i)
+  for (auto i = llvm::to_underlying(DType::F16); i <= llvm::to_underlying(lastDType); ++i)
     if (auto dtype = static_cast<DType>(i); dtype != DType::BF16 && code == typeCode(dtype))
       return dtype;
   return std::nullopt;

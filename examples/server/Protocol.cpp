@@ -32,6 +32,8 @@ auto withType(const ingot_tensor_info &info, Visitor visit) {
     return visit(uint32_t(), "UINT32");
   case INGOT_I64:
     return visit(int64_t(), "INT64");
+  case INGOT_U64:
+    return visit(uint64_t(), "UINT64");
   default:
     throw std::runtime_error(std::string("JSON has no half precision for '") + info.name + "'");
   }
@@ -189,10 +191,11 @@ Json infer(ingot::Context &context, std::string_view body, size_t mostBytes) {
   if (request.contains("id"))
     response["id"] = request["id"];
   for (size_t i : wanted) {
-    Json &entry = response["outputs"].emplace_back(describe(*outputInfos[i], shapes[i]));
+    ingot::Shape shape = context.latestShape(i);
+    Json &entry = response["outputs"].emplace_back(describe(*outputInfos[i], shape));
     entry["data"] = withType(*outputInfos[i], [&]<typename T>(T, const char *) {
       const T *first = static_cast<const T *>(outputs[i].data);
-      return Json(Json::array_t(first, first + outputs[i].count));
+      return Json(Json::array_t(first, first + shape.count()));
     });
   }
   return response;

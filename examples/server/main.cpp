@@ -65,7 +65,8 @@ void reportFailure(const Request &, Response &response, const std::exception_ptr
     report(refusal.status, refusal);
   } catch (const ingot::Error &error) {
     bool isClients = error.status() == INGOT_ERROR_ARGUMENT ||
-                     error.status() == INGOT_ERROR_SHAPE || error.status() == INGOT_ERROR_VALUE;
+                     error.status() == INGOT_ERROR_SHAPE || error.status() == INGOT_ERROR_VALUE ||
+                     error.status() == INGOT_ERROR_LIMIT;
     report(isClients ? 400 : 500, error);
   } catch (const std::exception &error) {
     report(500, error);

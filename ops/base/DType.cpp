@@ -22,6 +22,7 @@ constexpr Description descriptions[] = {
     {DType::U8, "u8", "uint8", 8, true},     {DType::I16, "i16", "int16", 16},
     {DType::U16, "u16", "uint16", 16, true}, {DType::I32, "i32", "int32", 32},
     {DType::U32, "u32", "uint32", 32, true}, {DType::I64, "i64", "int64", 64},
+    {DType::U64, "u64", "uint64", 64, true},
 };
 
 const Description &describe(DType type) { return descriptions[llvm::to_underlying(type)]; }

@@ -7,7 +7,11 @@
 
 namespace ingot {
 
-enum class DType : uint8_t { F16, BF16, F32, F64, Bool, I8, U8, I16, U16, I32, U32, I64 };
+enum class DType : uint8_t { F16, BF16, F32, F64, Bool, I8, U8, I16, U16, I32, U32, I64, U64 };
+constexpr DType lastDType = DType::U64;
+
+/// Holds a number of any integer type.
+__extension__ using Whole = __int128;
 
 inline bool isFloat(DType type) { return type <= DType::F64; }
 inline bool isByte(DType type) { return type == DType::I8 || type == DType::U8; }

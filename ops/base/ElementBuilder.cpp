@@ -56,7 +56,7 @@ Value ElementBuilder::round(Value element, DType type) {
 }
 
 Value ElementBuilder::floatToInteger(Value element, DType from, DType to) {
-  DType wide = to == DType::I64 || to == DType::U32 ? DType::I64 : DType::I32;
+  DType wide = byteSizeOf(to) == 8 || to == DType::U32 ? DType::I64 : DType::I32;
   int bits = wide == DType::I64 ? 64 : 32;
   DType held = from == DType::F64 ? DType::F64 : DType::F32;
   auto holds = [&](Predicate predicate, double limit) {
@@ -68,7 +68,12 @@ Value ElementBuilder::floatToInteger(Value element, DType from, DType to) {
   result = select(holds(Predicate::Ge, limit), integer(wide, llvm::maxIntN(bits)), result);
   result = select(holds(Predicate::Le, -limit), integer(wide, llvm::minIntN(bits)), result);
   result = select(compare(Predicate::Ne, held, element, element), integer(wide, 0), result);
-  return convert(result, wide, to);
+  if (to != DType::U64)
+    return convert(result, wide, to);
+  Value excess = arith::SubFOp::create(*this, element, real(held, limit));
+  Value high =
+      arith::AddIOp::create(*this, floatToInteger(excess, held, wide), integer(wide, INT64_MIN));
+  return select(holds(Predicate::Ge, limit), high, result);
 }
 
 Value ElementBuilder::convert(Value element, DType from, DType to) {

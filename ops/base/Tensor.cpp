@@ -52,6 +52,8 @@ auto withElements(DType dtype, void *data, Visitor visit) {
     return visit(static_cast<uint32_t *>(data));
   case DType::I64:
     return visit(static_cast<int64_t *>(data));
+  case DType::U64:
+    return visit(static_cast<uint64_t *>(data));
   }
   llvm_unreachable("unknown element type");
 }
@@ -111,15 +113,22 @@ double Tensor::real(int64_t position) const {
 }
 
 int64_t Tensor::integer(int64_t position) const {
-  if (elementType == DType::I64)
+  if (elementType == DType::I64 || elementType == DType::U64)
     return reinterpret_cast<int64_t *>(data())[position];
   return saturate(real(position), 64);
+}
+
+Whole Tensor::whole(int64_t position) const {
+  int64_t bits = integer(position);
+  return elementType == DType::U64 ? Whole{static_cast<uint64_t>(bits)} : Whole{bits};
 }
 
 void Tensor::setReal(int64_t position, double value) {
   if (elementType == DType::Bool)
     return setInteger(position, value != 0);
-  bool needs64Bits = elementType == DType::I64 || elementType == DType::U32;
+  if (elementType == DType::U64 && value >= 0x1p63)
+    return setInteger(position, saturate(value - 0x1p63, 64) + INT64_MIN);
+  bool needs64Bits = byteSizeOf(elementType) == 8 || elementType == DType::U32;
   withElements(elementType, data(), [&]<typename T>(T *elements) {
     if constexpr (std::is_integral_v<T>)
       elements[position] = static_cast<T>(saturate(value, needs64Bits ? 64 : 32));
@@ -166,7 +175,7 @@ Tensor Tensor::converted(DType dtype) const {
     return *this;
   Tensor result(dtype, sizes);
   for (int64_t i = 0, count = size(); i < count; ++i) {
-    if (isFloat(elementType))
+    if (isFloat(elementType) || (elementType == DType::U64 && isFloat(dtype)))
       result.setReal(i, real(i));
     else
       result.setInteger(i, integer(i));
@@ -206,7 +215,7 @@ static Tensor mapEach(OnReals onReals, OnIntegers onIntegers, const Tensor &firs
     withElements(first.dtype(), result.data(), [&]<typename T>(T *elements) {
       if constexpr (std::is_integral_v<T>) {
         for (int64_t i = begin; i < end; ++i)
-          result.setInteger(i, onIntegers(first.integer(i), others.integer(i)...));
+          result.setWhole(i, onIntegers(first.whole(i), others.whole(i)...));
       } else {
         auto apply = [&](const auto *...operands) {
           for (int64_t i = begin; i < end; ++i)
@@ -221,12 +230,12 @@ static Tensor mapEach(OnReals onReals, OnIntegers onIntegers, const Tensor &firs
 }
 
 Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double),
-                   int64_t (*onIntegers)(int64_t)) {
+                   Whole (*onIntegers)(Whole)) {
   return mapEach(onReals, onIntegers, operands[0]);
 }
 
 Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double, double),
-                   int64_t (*onIntegers)(int64_t, int64_t)) {
+                   Whole (*onIntegers)(Whole, Whole)) {
   return mapEach(onReals, onIntegers, operands[0], operands[1]);
 }
 

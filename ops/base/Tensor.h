@@ -43,9 +43,14 @@ public:
 
   /// Any element type can be read and written either way; writes convert as `ingot.cast` does.
   double real(int64_t position) const;
+  /// A u64 wraps.
   int64_t integer(int64_t position) const;
+  Whole whole(int64_t position) const;
   void setReal(int64_t position, double value);
   void setInteger(int64_t position, int64_t value);
+  void setWhole(int64_t position, Whole value) {
+    setInteger(position, static_cast<int64_t>(value));
+  }
   /// As `setReal`, but for an integer type the whole number wraps, as a sum in that type would.
   void setSum(int64_t position, double sum);
   /// Copies an element of a tensor of the same type.
@@ -93,9 +98,9 @@ void forEachOffset(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides, int64_t s
 
 /// Applies the function that suits the operands' element type to each position.
 Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double),
-                   int64_t (*onIntegers)(int64_t));
+                   Whole (*onIntegers)(Whole));
 Tensor mapElements(ArrayRef<Tensor> operands, double (*onReals)(double, double),
-                   int64_t (*onIntegers)(int64_t, int64_t));
+                   Whole (*onIntegers)(Whole, Whole));
 
 } // namespace ingot
 

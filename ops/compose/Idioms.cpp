@@ -40,15 +40,16 @@ Expr meanOf(Expr x, ArrayRef<int64_t> axes) {
   if (isFloat(x.dtype()) || x.builder().failed())
     return x.mean(axes);
   Expr count = x.builder().constant(DType::I64, {}, Sizes(permute(x.sizes(), axes)).product());
-  if (x.dtype() != DType::I64)
+  if (byteSizeOf(x.dtype()) < 8)
     return (x.cast(DType::I64).sum(axes) / count).cast(x.dtype());
+  count = count.cast(x.dtype());
   // The sum might not fit, but those of the quotients and of the remainders do.
   Expr quotients = x / count, remainder = (x - quotients * count).sum(axes);
   Expr carried = remainder / count, whole = quotients.sum(axes) + carried;
   remainder = remainder - carried * count;
   Expr isAbove = whole > 0, isBelow = whole < 0;
-  Expr down = (isAbove & (remainder < 0)).cast(DType::I64);
-  return whole + (isBelow & (remainder > 0)).cast(DType::I64) - down;
+  Expr down = (isAbove & (remainder < 0)).cast(x.dtype());
+  return whole + (isBelow & (remainder > 0)).cast(x.dtype()) - down;
 }
 
 Expr odd(Expr x, function_ref<Expr(Expr)> function) {

@@ -15,7 +15,7 @@ class Ingot_UniformOp<string mnemonic, string text, list<string> operands, bit t
                       list<Trait> traits = []>
     : Ingot_ElementwiseOp<mnemonic, traits # [AllTypesMatch<operands # ["result"]>]> {
   defvar reals = !interleave(!foreach(name, operands, "double " # name), ", ");
-  defvar integers = !interleave(!foreach(name, operands, "int64_t " # name), ", ");
+  defvar integers = !interleave(!foreach(name, operands, "Whole " # name), ", ");
   defvar values = !interleave(!foreach(name, operands, "mlir::Value " # name), ", ");
   defvar reads = !interleave(
       !foreach(i, !range(operands), "b.read((*this)->getOperand(" # i # "), at)"), ", ");
@@ -26,7 +26,7 @@ class Ingot_UniformOp<string mnemonic, string text, list<string> operands, bit t
                      # " attr-dict `:` type($result)";
   let extraClassDeclaration =
       "static double onReals(" # reals # ");\n"
-      # !if(takesIntegers, "static int64_t onIntegers(" # integers # ");\n", "")
+      # !if(takesIntegers, "static Whole onIntegers(" # integers # ");\n", "")
       # "static mlir::Value onScalars(ElementBuilder &b, DType type, " # values # ");";
   let extraClassDefinition = commonDefinitions # [{
     mlir::RankedTensorType $cppClass::inferType() {
@@ -103,5 +103,10 @@ def Ingot_CastOp : Ingot_ElementwiseOp<"cast"> {
     Integers wrap. A float becomes an integer by truncating and saturating to 32 bits (64 if the
     result needs them), then wrapping; NaN becomes 0. Anything but zero becomes true.
   }];
+  let arguments = (ins Ingot_Tensor:$x);
+}
+
+def Ingot_BitcastOp : Ingot_ElementwiseOp<"bitcast"> {
+  let summary = "The bits of an f32 or f64 as a signed integer of its size, or the reverse";
   let arguments = (ins Ingot_Tensor:$x);
 }

@@ -30,8 +30,8 @@ static Value safeDivisor(ElementBuilder &b, DType type, Value divisor) {
 }
 
 double AddOp::onReals(double lhs, double rhs) { return lhs + rhs; }
-int64_t AddOp::onIntegers(int64_t lhs, int64_t rhs) {
-  llvm::AddOverflow(lhs, rhs, lhs);
+Whole AddOp::onIntegers(Whole lhs, Whole rhs) {
+  __builtin_add_overflow(lhs, rhs, &lhs);
   return lhs;
 }
 Value AddOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
@@ -40,8 +40,8 @@ Value AddOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
 Gradients AddOp::buildGradients(ExprBuilder &, Expr dy) { return {dy, dy}; }
 
 double SubOp::onReals(double lhs, double rhs) { return lhs - rhs; }
-int64_t SubOp::onIntegers(int64_t lhs, int64_t rhs) {
-  llvm::SubOverflow(lhs, rhs, lhs);
+Whole SubOp::onIntegers(Whole lhs, Whole rhs) {
+  __builtin_sub_overflow(lhs, rhs, &lhs);
   return lhs;
 }
 Value SubOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
@@ -50,8 +50,8 @@ Value SubOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
 Gradients SubOp::buildGradients(ExprBuilder &, Expr dy) { return {dy, -dy}; }
 
 double MulOp::onReals(double lhs, double rhs) { return lhs * rhs; }
-int64_t MulOp::onIntegers(int64_t lhs, int64_t rhs) {
-  llvm::MulOverflow(lhs, rhs, lhs);
+Whole MulOp::onIntegers(Whole lhs, Whole rhs) {
+  __builtin_mul_overflow(lhs, rhs, &lhs);
   return lhs;
 }
 Value MulOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
@@ -62,11 +62,7 @@ Gradients MulOp::buildGradients(ExprBuilder &b, Expr dy) {
 }
 
 double DivOp::onReals(double lhs, double rhs) { return lhs / rhs; }
-int64_t DivOp::onIntegers(int64_t lhs, int64_t rhs) {
-  if (rhs == -1)
-    return NegOp::onIntegers(lhs);
-  return rhs == 0 ? 0 : lhs / rhs;
-}
+Whole DivOp::onIntegers(Whole lhs, Whole rhs) { return rhs == 0 ? 0 : lhs / rhs; }
 Value DivOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
   if (isFloat(type))
     return arith::DivFOp::create(b, lhs, rhs);
@@ -92,8 +88,8 @@ static Number withDivisorSign(Number remainder, Number divisor) {
 double ModOp::onReals(double lhs, double rhs) {
   return rhs == 0 ? 0 : withDivisorSign(std::fmod(lhs, rhs), rhs);
 }
-int64_t ModOp::onIntegers(int64_t lhs, int64_t rhs) {
-  return rhs == 0 || rhs == -1 ? 0 : withDivisorSign(lhs % rhs, rhs);
+Whole ModOp::onIntegers(Whole lhs, Whole rhs) {
+  return rhs == 0 ? 0 : withDivisorSign(lhs % rhs, rhs);
 }
 Value ModOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
   Value divisor = isFloat(type) ? rhs : safeDivisor(b, type, rhs);
@@ -129,7 +125,7 @@ static Gradients routeGradient(Expr leftWins, Expr dy) {
 }
 
 double MaxOp::onReals(double lhs, double rhs) { return std::isnan(lhs) || lhs > rhs ? lhs : rhs; }
-int64_t MaxOp::onIntegers(int64_t lhs, int64_t rhs) { return std::max(lhs, rhs); }
+Whole MaxOp::onIntegers(Whole lhs, Whole rhs) { return std::max(lhs, rhs); }
 Value MaxOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
   return buildExtreme(b, Predicate::Gt, type, lhs, rhs);
 }
@@ -138,7 +134,7 @@ Gradients MaxOp::buildGradients(ExprBuilder &b, Expr dy) {
 }
 
 double MinOp::onReals(double lhs, double rhs) { return std::isnan(lhs) || lhs < rhs ? lhs : rhs; }
-int64_t MinOp::onIntegers(int64_t lhs, int64_t rhs) { return std::min(lhs, rhs); }
+Whole MinOp::onIntegers(Whole lhs, Whole rhs) { return std::min(lhs, rhs); }
 Value MinOp::onScalars(ElementBuilder &b, DType type, Value lhs, Value rhs) {
   return buildExtreme(b, Predicate::Lt, type, lhs, rhs);
 }
@@ -147,7 +143,7 @@ Gradients MinOp::buildGradients(ExprBuilder &b, Expr dy) {
 }
 
 double NegOp::onReals(double x) { return -x; }
-int64_t NegOp::onIntegers(int64_t x) { return SubOp::onIntegers(0, x); }
+Whole NegOp::onIntegers(Whole x) { return SubOp::onIntegers(0, x); }
 Value NegOp::onScalars(ElementBuilder &b, DType type, Value x) {
   if (isFloat(type))
     return arith::NegFOp::create(b, x);
@@ -156,7 +152,7 @@ Value NegOp::onScalars(ElementBuilder &b, DType type, Value x) {
 Gradients NegOp::buildGradients(ExprBuilder &, Expr dy) { return {-dy}; }
 
 double AbsOp::onReals(double x) { return std::abs(x); }
-int64_t AbsOp::onIntegers(int64_t x) { return x < 0 ? NegOp::onIntegers(x) : x; }
+Whole AbsOp::onIntegers(Whole x) { return x < 0 ? NegOp::onIntegers(x) : x; }
 Value AbsOp::onScalars(ElementBuilder &b, DType type, Value x) {
   if (isFloat(type))
     return math::AbsFOp::create(b, x);
@@ -169,7 +165,7 @@ Gradients AbsOp::buildGradients(ExprBuilder &b, Expr dy) {
 }
 
 double ReluOp::onReals(double x) { return x <= 0 ? 0 : x; }
-int64_t ReluOp::onIntegers(int64_t x) { return std::max<int64_t>(x, 0); }
+Whole ReluOp::onIntegers(Whole x) { return std::max<Whole>(x, 0); }
 Value ReluOp::onScalars(ElementBuilder &b, DType type, Value x) {
   Value zero = b.real(type, 0);
   return b.select(b.compare(Predicate::Le, type, x, zero), zero, x);

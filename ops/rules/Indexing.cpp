@@ -88,7 +88,7 @@ static void scatterWith(Tensor &table, const Tensor &updates, const Tensor &indi
     if (isFloat(table.dtype()))
       table.setReal(to, Op::onReals(table.real(to), updates.real(from)));
     else
-      table.setInteger(to, Op::onIntegers(table.integer(to), updates.integer(from)));
+      table.setWhole(to, Op::onIntegers(table.whole(to), updates.whole(from)));
   });
 }
 

@@ -16,7 +16,7 @@ static RankedTensorType inferIntegers(Operation *op) {
 RankedTensorType BitAndOp::inferType() { return inferIntegers(*this); }
 
 Tensor BitAndOp::evaluate(ArrayRef<Tensor> operands) {
-  return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) { return lhs & rhs; });
+  return mapElements(operands, nullptr, [](Whole lhs, Whole rhs) { return lhs & rhs; });
 }
 
 Value BitAndOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
@@ -38,9 +38,8 @@ static Value buildShift(ElementBuilder &b, DType type, Value lhs, Value rhs, Val
 RankedTensorType ShiftLeftOp::inferType() { return inferIntegers(*this); }
 
 Tensor ShiftLeftOp::evaluate(ArrayRef<Tensor> operands) {
-  return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) {
-    return llvm::isUInt<6>(rhs) ? lhs << rhs : 0;
-  });
+  return mapElements(operands, nullptr,
+                     [](Whole lhs, Whole rhs) { return rhs >= 0 && rhs < 64 ? lhs << rhs : 0; });
 }
 
 Value ShiftLeftOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
@@ -54,9 +53,8 @@ Gradients ShiftLeftOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 RankedTensorType ShiftRightOp::inferType() { return inferIntegers(*this); }
 
 Tensor ShiftRightOp::evaluate(ArrayRef<Tensor> operands) {
-  return mapElements(operands, nullptr, [](int64_t lhs, int64_t rhs) {
-    return lhs >> (llvm::isUInt<6>(rhs) ? rhs : 63);
-  });
+  return mapElements(operands, nullptr,
+                     [](Whole lhs, Whole rhs) { return lhs >> (rhs >= 0 && rhs < 64 ? rhs : 64); });
 }
 
 Value ShiftRightOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
@@ -100,9 +98,8 @@ Tensor CompareOp::evaluate(ArrayRef<Tensor> operands) {
   Tensor result(getType());
   Predicate predicate = getPredicate();
   for (int64_t i = 0, count = result.size(); i < count; ++i)
-    result.setInteger(i, isFloat(lhs.dtype())
-                             ? holds(predicate, lhs.real(i) <=> rhs.real(i))
-                             : holds(predicate, lhs.integer(i) <=> rhs.integer(i)));
+    result.setInteger(i, isFloat(lhs.dtype()) ? holds(predicate, lhs.real(i) <=> rhs.real(i))
+                                              : holds(predicate, lhs.whole(i) <=> rhs.whole(i)));
   return result;
 }
 
@@ -151,5 +148,25 @@ Value CastOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
 }
 
 Gradients CastOp::buildGradients(ExprBuilder &, Expr dy) { return {dy.cast(dtypeOf(getX()))}; }
+
+RankedTensorType BitcastOp::inferType() {
+  auto [real, whole] = std::minmax({dtypeOf(getX()), dtypeOf(getType())});
+  if ((real != DType::F32 || whole != DType::I32) && (real != DType::F64 || whole != DType::I64))
+    return invalid(*this, "goes between f32 and i32, or f64 and i64, and not {0} and {1}",
+                   nameOf(real), nameOf(whole));
+  return withSizes(getType(), sizesOf(getX()));
+}
+
+Tensor BitcastOp::evaluate(ArrayRef<Tensor> operands) {
+  Tensor result = Tensor::uninitialized(dtypeOf(getType()), operands[0].shape());
+  std::copy_n(operands[0].data(), result.byteSize(), result.data());
+  return result;
+}
+
+Value BitcastOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  return arith::BitcastOp::create(b, b.typeFor(dtypeOf(getType())), b.read(getX(), at));
+}
+
+Gradients BitcastOp::buildGradients(ExprBuilder &, Expr) { return {}; }
 
 } // namespace ingot

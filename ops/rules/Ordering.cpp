@@ -25,7 +25,7 @@ Tensor ArgsortOp::evaluate(ArrayRef<Tensor> operands) {
   const Tensor &keys = operands[0];
   auto isLess = [&](int64_t i, int64_t j) {
     if (!isFloat(keys.dtype()))
-      return keys.integer(i) < keys.integer(j);
+      return keys.whole(i) < keys.whole(j);
     return keys.real(i) < keys.real(j) || (std::isnan(keys.real(j)) && !std::isnan(keys.real(i)));
   };
   Tensor result(getType());

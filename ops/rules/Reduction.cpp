@@ -57,7 +57,7 @@ static Tensor reduceWith(const Tensor &input, Type resultType, double ofNothing)
   if (isFloat(input.dtype()))
     accumulate(Op::onReals, &Tensor::real, &Tensor::setReal);
   else
-    accumulate(Op::onIntegers, &Tensor::integer, &Tensor::setInteger);
+    accumulate(Op::onIntegers, &Tensor::whole, &Tensor::setWhole);
   return result;
 }
 
@@ -150,8 +150,8 @@ static Tensor scanWith(const Tensor &input) {
       totals.setReal(i,
                      isFirst ? input.real(i) : Op::onReals(totals.real(i - stride), input.real(i)));
     else
-      totals.setInteger(i, isFirst ? input.integer(i)
-                                   : Op::onIntegers(totals.integer(i - stride), input.integer(i)));
+      totals.setWhole(i, isFirst ? input.whole(i)
+                                 : Op::onIntegers(totals.whole(i - stride), input.whole(i)));
   }
   return totals.converted(input.dtype());
 }

@@ -18,6 +18,7 @@ constexpr DTypeCode dtypeCodes[] = {
     {"f16", kDLFloat, 16}, {"bf16", kDLBfloat, 16}, {"f32", kDLFloat, 32}, {"f64", kDLFloat, 64},
     {"bool", kDLBool, 8},  {"i8", kDLInt, 8},       {"u8", kDLUInt, 8},    {"i16", kDLInt, 16},
     {"u16", kDLUInt, 16},  {"i32", kDLInt, 32},     {"u32", kDLUInt, 32},  {"i64", kDLInt, 64},
+    {"u64", kDLUInt, 64},
 };
 
 ingot_status checkTensor(const ingot_tensor_info &info, const ingot_shape &shape,

@@ -14,7 +14,8 @@ static bool overlap(const void *a, int64_t aBytes, const void *b, int64_t bBytes
 
 ingot_status ingot_context::checkTensors(ingot_pass pass, const Selection &selection,
                                          const ingot_state *state) {
-  static constexpr uint8_t alignments[] = {2, 2, 4, 8, 1, 1, 1, 2, 2, 4, 4, 8}; // By ingot_dtype.
+  static constexpr uint8_t alignments[] = {2, 2, 4, 8, 1, 1, 1,
+                                           2, 2, 4, 4, 8, 8}; // By ingot_dtype.
   const abi::Tensor *all = selection.variant->tensors;
   for (int64_t i = 0; i < tensorCountOf(program()); ++i) {
     const ingot_tensor_info &info = all[i].info;

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.random_onnx.generator import open_sizes
 from tests.random_onnx.judge import NO_RANGE, check, find_case, save_failure
+from tests.random_onnx.programs import check_program
 from tests.random_onnx.recipes import RECIPES
 
 
@@ -35,12 +36,19 @@ def judge(options, seed):
     return "failed"
 
 
+def judge_program(options, seed):
+    if problem := check_program(seed, options.failures):
+        print(problem, flush=True)
+    return "failed" if problem else "passed"
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./dev fuzz-onnx", description=__doc__)
     parser.add_argument("operators", nargs="*", help="all, unless some are named")
     parser.add_argument("--count", type=int, default=1000, help="how many models")
     parser.add_argument("--seed", type=int, default=0, help="of the first model")
     parser.add_argument("--ranges", action="store_true", help="compile for ranges of sizes")
+    parser.add_argument("--programs", action="store_true", help="with loops, branches and sizes from the data")
     parser.add_argument("--flags", default="", help="for ingot, as in --flags=--no-fuse")
     parser.add_argument(
         "--failures", type=Path, default=Path("build/fuzz-onnx"), help="their place"
@@ -50,7 +58,7 @@ def main():
         parser.error(f"there is no recipe for {', '.join(sorted(unknown))}")
     seeds = range(options.seed, options.seed + options.count)
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = Counter(pool.map(partial(judge, options), seeds))
+        verdicts = Counter(pool.map(partial(judge_program if options.programs else judge, options), seeds))
     print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))
     return int("failed" in verdicts)
 

@@ -31,6 +31,8 @@ float atanf(float), cosf(float), erff(float), erfcf(float), expf(float), expm1f(
 }
 
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 
 template <typename T>

@@ -475,3 +475,24 @@ func.func @matmul_of_bytes(%x: tensor<7x37xui8>, %v: tensor<37x19xi8>, %w: tenso
   %y = ingot.mul %wide, %w : tensor<7x19xf64>
   return %y : tensor<7x19xf64>
 }
+
+func.func @find(%x: tensor<99xf64>) -> tensor<99xf64> {
+  %most = ingot.constant 0.8 -> tensor<99xf64>
+  %flags = ingot.compare lt %x, %most : (tensor<99xf64>, tensor<99xf64>) -> tensor<99xi1>
+  %at = ingot.find %flags : (tensor<99xi1>) -> tensor<99xi64>
+  %factors = ingot.cast %at : (tensor<99xi64>) -> tensor<99xf64>
+  %y = ingot.mul %x, %factors : tensor<99xf64>
+  return %y : tensor<99xf64>
+}
+
+func.func @bitcast(%x: tensor<37xf64>) -> tensor<37xf64> {
+  %i = ingot.iota -> tensor<37xi64>
+  %real = ingot.cast %i : (tensor<37xi64>) -> tensor<37xf32>
+  %bits = ingot.bitcast %real : (tensor<37xf32>) -> tensor<37xi32>
+  %step = ingot.constant 1000000 -> tensor<37xi32>
+  %moved = ingot.add %bits, %step : tensor<37xi32>
+  %larger = ingot.bitcast %moved : (tensor<37xi32>) -> tensor<37xf32>
+  %factors = ingot.cast %larger : (tensor<37xf32>) -> tensor<37xf64>
+  %y = ingot.mul %x, %factors : tensor<37xf64>
+  return %y : tensor<37xf64>
+}

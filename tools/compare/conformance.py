@@ -4,6 +4,7 @@ As a program it rewrites the list of those that pass, and prints docs/onnx-opera
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,9 @@ LOOSER_ATOL = dict.fromkeys(["test_dft_inverse", "test_dft_inverse_opset19"], 1e
 #: its result, and so differs in two elements by two units in the last place.
 LOOSER_RTOL = {"test_attention_4d_causal_fp16_expanded": 2e-3}
 HELD_AS = {"bfloat16": "float32", "int4": "int8", "uint4": "uint8"}
+HELD_AS |= {"int2": "int8", "uint2": "uint8"}
+#: These expect the numbers that NumPy draws from a seed, so only their types and shapes count.
+DRAWING = re.compile(r"test_(bernoulli|training_dropout(?!_zero_ratio))")
 PLAIN_TYPES = [
     "bool",
     "float16",
@@ -41,14 +45,19 @@ PLAIN_TYPES = [
     "uint8",
     "uint16",
     "uint32",
+    "uint64",
 ]
 
 
 @dataclass
 class Outcome:
-    #: "passes", "refused" or "fails".
+    #: "passes", "draws", "refused" or "fails".
     verdict: str
     detail: str = ""
+
+
+def is_held_as_bits(dtype: np.dtype[Any]) -> bool:
+    return dtype.name.startswith(("float8", "float4"))
 
 
 def name_tensors(declared: Any, values: Any) -> dict[str, NDArray[Any]]:
@@ -60,6 +69,8 @@ def name_tensors(declared: Any, values: Any) -> dict[str, NDArray[Any]]:
             array = onnx.numpy_helper.to_array(given) if is_proto else np.asarray(given)
             if array.dtype.name in HELD_AS:
                 arrays[value.name] = array.astype(HELD_AS[array.dtype.name])
+            elif is_held_as_bits(array.dtype):
+                arrays[value.name] = array.view(np.uint8)
             elif array.dtype.name in PLAIN_TYPES:
                 arrays[value.name] = array
     return arrays
@@ -93,6 +104,11 @@ def check_outputs(test: TestCase, results: dict[str, NDArray[Any]], wanted: Any)
             return Outcome(
                 "fails", f"{value.name} is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
             )
+        if DRAWING.match(test.name):
+            return Outcome("draws")
+        declared = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+        if is_held_as_bits(declared):
+            got, want = (each.view(declared).astype(np.float64) for each in (got, want))
         rtol = (
             2**-6
             if value.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
@@ -151,7 +167,9 @@ def write_page(passing: set[str]) -> str:
         "# ONNX's operators\n",
         "<!-- Written by `./dev docs`. -->\n",
         f"Ingot passes {len(passing):,} of the {len(tests):,} node tests of"
-        f" onnx {onnx.__version__}, and refuses the others by name.\n"
+        f" onnx {onnx.__version__}.\n"
+        f"Another {sum(map(bool, map(DRAWING.match, tests)))} expect the very numbers that NumPy"
+        " draws, and Ingot draws its own. It refuses the others by name.\n"
         "[ONNX models](onnx.md#limits) says which types and uses are refused.\n",
         "## Supported\n",
         "| Operator | Tests " * 3 + "|",

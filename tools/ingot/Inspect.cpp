@@ -34,6 +34,9 @@ void printRanges(llvm::raw_ostream &out, const Json &variant) {
   for (const Json &dimension : variant["dimensions"])
     out << llvm::formatv("  {0,-32} {1}..{2}\n", text(dimension["name"]), text(dimension["least"]),
                          text(dimension["most"]));
+  for (const Json &dimension : variant.value("measured_dimensions", Json::array()))
+    out << llvm::formatv("  {0,-32} {1}..{2}, from the data\n", text(dimension["name"]),
+                         text(dimension["least"]), text(dimension["most"]));
   out << (variant["requirements"].empty() ? "" : "\nrequirements\n");
   for (const Json &requirement : variant["requirements"])
     out << "  " << text(requirement) << "\n";
@@ -47,7 +50,7 @@ void printVariant(llvm::raw_ostream &out, const Json &variant) {
                            text(tensor["dtype"]), formatSizesOf(tensor), text(tensor["device"]),
                            describeKept(tensor));
   }
-  if (hasRanges(variant))
+  if (hasRanges(variant) || !variant.value("measured_dimensions", Json()).empty())
     printRanges(out, variant);
   out << llvm::formatv("\nany batch    {0}\n", variant["any_batch"] ? "yes" : "no")
       << llvm::formatv("kernels      {0}\n", text(variant["kernels"]))

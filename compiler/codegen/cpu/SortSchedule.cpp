@@ -75,8 +75,8 @@ private:
   /// A signed integer that orders as `key` does, with NaN last and both zeros alike.
   Value rank(Value key) {
     int64_t greatest = llvm::maxIntN(8 * byteSizeOf(bits));
-    if (type == DType::U32)
-      return arith::XOrIOp::create(b, key, b.integer(bits, INT32_MIN));
+    if (type == DType::U32 || type == DType::U64)
+      return arith::XOrIOp::create(b, key, b.integer(bits, -greatest - 1));
     if (!isFloat(type))
       return b.convert(key, type, bits);
     Value whole = arith::BitcastOp::create(b, b.typeFor(bits), key);

@@ -154,6 +154,9 @@ std::optional<Expression> spell(Operation *op, ArrayRef<Expression> operands) {
     return Expression{"-" + operands[0].within(Primary), Unary};
   if (isa<arith::ExtSIOp, arith::SIToFPOp>(op))
     return call(spell(type), call("asSigned", operands));
+  if (isa<arith::BitcastOp>(op) && type.getIntOrFloatBitWidth() == 64)
+    return type.isF64() ? call("__longlong_as_double", call("asSigned", operands))
+                        : call(spell(type), call("__double_as_longlong", operands));
   if (isa<arith::BitcastOp>(op))
     return call(type.isF32() ? "__uint_as_float" : "__float_as_uint", operands);
   if (isa<arith::FPToSIOp>(op))

@@ -295,6 +295,10 @@ std::vector<Operator> listOperators() {
        /*takesNumbers=*/true},
       ofOneType({"select", 3, expandSelect, {}, /*takesNumbers=*/true}, 1, 3),
       {"cast", 1, [](Node &n) { return n[0].cast(n.dtype()); }, {{"dtype", Kind::DType, required}}},
+      {"bitcast",
+       1,
+       [](Node &n) { return n.b.createAs<BitcastOp>(n.dtype(), {}, n[0].value()); },
+       {{"dtype", Kind::DType, required}}},
       {"constant",
        0,
        expandConstant,
@@ -413,7 +417,7 @@ SmallVector<StringRef> Parameter::choices() const {
     words.push_back(stringifyEnum(static_cast<Predicate>(i)));
   for (uint32_t i = 0; kind == Kind::Reduction && i <= getMaxEnumValForReduceKind(); ++i)
     words.push_back(stringifyEnum(static_cast<ReduceKind>(i)));
-  for (uint8_t i = 0; kind == Kind::DType && i <= llvm::to_underlying(DType::I64); ++i)
+  for (uint8_t i = 0; kind == Kind::DType && i <= llvm::to_underlying(lastDType); ++i)
     words.push_back(nameOf(static_cast<DType>(i)));
   return words;
 }

@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 
 # From ingot.h.
 DTYPES = ["float16", "bfloat16", "float32", "float64", "bool"]
-DTYPES += ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
+DTYPES += ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 MAX_RANK = 32
 ERRORS = {14: ShapeError, 17: CacheFullError, 18: LimitError}
 TENSOR_STATE, TENSOR_STORED, TENSOR_CACHE, TENSOR_MEASURED = 1, 4, 32, 64

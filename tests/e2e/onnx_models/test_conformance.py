@@ -11,10 +11,14 @@ from tools.compare import conformance, ranged_nodes
 PASSING = set(conformance.PASSING.read_text().split())
 REASONS = (
     r"unsupported operators:\n  [\w.]+, at node|the element type \w+ is not supported"
-    r"|(input|output) that is a sequence|draws random numbers"
+    r"|(input|output) that is a sequence"
     r"|Unrecognized attribute: (dilation|v_num_heads) |LinearAttention:27\) has output size 3"
-    r"|reduction is 'mean'|ONNX and ONNX Runtime disagree"
+    r"|ONNX and ONNX Runtime disagree"
 )
+
+
+def expect(name):
+    return "passes" if name in PASSING else "draws" if conformance.DRAWING.match(name) else "refused"
 
 
 def test_each_passes_or_is_refused_by_name():
@@ -22,12 +26,12 @@ def test_each_passes_or_is_refused_by_name():
     unexpected = {
         name: outcome
         for name, outcome in outcomes.items()
-        if outcome.verdict != ("passes" if name in PASSING else "refused")
+        if outcome.verdict != expect(name)
         or (outcome.verdict == "refused" and not re.search(REASONS, outcome.detail))
     }
     assert not unexpected
     assert set(outcomes) >= PASSING
-    assert len(PASSING) >= 1200
+    assert len(PASSING) >= 0.93 * len(outcomes)
 
 
 def test_the_table_is_current():

@@ -189,19 +189,25 @@ void addBinary(OperatorTable &table) {
 }
 
 Results expandActivation(Node &n) {
-  StringRef kind =
-      n.choice("act_type", {"relu", "sigmoid", "tanh", "softrelu", "softsign"}, /*required=*/true);
+  StringRef kind = n.choice(
+      "act_type", {"relu", "sigmoid", "tanh", "softrelu", "softsign", "log_sigmoid", "mish"},
+      /*required=*/true);
   if (kind == "relu")
     return apply<ReluOp>(n[0]);
   if (kind == "sigmoid")
     return apply<SigmoidOp>(n[0]);
   if (kind == "tanh")
     return apply<TanhOp>(n[0]);
+  if (kind == "log_sigmoid")
+    return -apply<SoftplusOp>(-n[0]);
+  if (kind == "mish")
+    return mish(n[0]);
   return kind == "softrelu" ? apply<SoftplusOp>(n[0]) : apply<SoftsignOp>(n[0]);
 }
 
 StringRef leakyKind(Settings &s) {
-  return s.choice("act_type", {"leaky", "prelu", "elu", "selu", "gelu", "rrelu"});
+  return s.choice("act_type",
+                  {"leaky", "prelu", "elu", "selu", "gelu", "gelu_erf", "gelu_tanh", "rrelu"});
 }
 
 InputNames listLeakyInputs(Settings &s) {
@@ -221,7 +227,9 @@ Results expandLeaky(Node &n) {
   constexpr double seluScale = 1.0507009873554805, seluAlpha = 1.6732632423543772;
   StringRef kind = leakyKind(n);
   Expr x = n[0];
-  if (kind == "gelu")
+  if (kind == "gelu_tanh")
+    return tanhGelu(x);
+  if (kind.starts_with("gelu"))
     return x * ((apply<ErfOp>(x * (1 / std::numbers::sqrt2)) + 1) * 0.5);
   if (kind == "elu")
     return elu(x, n.real("slope", 0.25));

@@ -63,6 +63,49 @@ Expr timesPowerOfTwo(Operand lhs, Operand rhs) {
   return x * power(2, exponent);
 }
 
+/// With the sign of `lhs`.
+Expr truncatedRemainder(Operand lhs, Operand rhs) {
+  auto [x, divisor] = broadcastTogether(lhs, rhs);
+  Expr magnitude = apply<ModOp>(apply<AbsOp>(x), apply<AbsOp>(divisor));
+  return select(x < 0, -magnitude, magnitude);
+}
+
+Expr flooredQuotient(Operand lhs, Operand rhs) {
+  auto [x, divisor] = broadcastTogether(lhs, rhs);
+  return isFloat(x.dtype()) ? apply<FloorOp>(x / divisor)
+                            : (x - apply<ModOp>(x, divisor)) / divisor;
+}
+
+Expr logOfSumOfPowers(Operand lhs, Operand rhs) {
+  auto [x, y] = broadcastTogether(lhs, rhs);
+  return apply<MaxOp>(x, y) + apply<SoftplusOp>(select(equal(x, y), 0, -apply<AbsOp>(x - y)));
+}
+
+template <typename Op>
+Expr ignoringNan(Operand lhs, Operand rhs) {
+  auto [x, y] = broadcastTogether(lhs, rhs);
+  return select(isNan(x), y, select(isNan(y), x, apply<Op>(x, y)));
+}
+
+template <Expr (*function)(Expr, Expr)>
+Expr onTruths(Operand lhs, Operand rhs) {
+  auto [x, y] = broadcastTogether(lhs, rhs);
+  return function(x.cast(DType::Bool), y.cast(DType::Bool));
+}
+
+Expr exclusiveOr(Expr lhs, Expr rhs) { return compare(Predicate::Ne, lhs, rhs); }
+
+enum class Bitwise : uint8_t { And, Or, Xor };
+
+template <Bitwise kind>
+Expr combineBits(Operand lhs, Operand rhs) {
+  auto [x, y] = broadcastTogether(lhs, rhs);
+  if (x.dtype() == DType::Bool)
+    return combineBits<kind>(x.cast(DType::U8), y.cast(DType::U8)).cast(DType::Bool);
+  Expr shared = apply<BitAndOp>(x, y);
+  return kind == Bitwise::And ? shared : x + y - shared * (kind == Bitwise::Or ? 1 : 2);
+}
+
 Results expandNanToNumber(Node &n) {
   Expr x = n[0];
   if (!isFloat(x.dtype()))
@@ -179,8 +222,9 @@ Results expandNumpyBroadcastTo(Node &n) {
 }
 
 Results expandConcatenate(Node &n) {
-  if (!n.isNone("axis"))
-    return n.b.concat(n.inputs(), n.axis("axis", 0, n[0].rank()));
+  StringRef key = n.getAttributes().contains("dim") ? "dim" : "axis"; // Version 2.0 renamed it.
+  if (!n.isNone(key))
+    return n.b.concat(n.inputs(), n.axis(key, 0, n[0].rank()));
   return n.b.concat(llvm::map_to_vector(n.inputs(), [](Expr x) { return x.reshape(x.count()); }),
                     0);
 }
@@ -258,6 +302,22 @@ void addNumpyOperators(OperatorTable &table) {
   addNumpyBinary(table, "hypot", hypotenuse, !reversible, onReals);
   addNumpyBinary(table, "arctan2", angle, reversible, onReals);
   addNumpyBinary(table, "ldexp", timesPowerOfTwo, reversible, onReals);
+  addNumpyBinary(table, "floor_divide", flooredQuotient, reversible);
+  addNumpyBinary(table, "fmod", truncatedRemainder, reversible);
+  addNumpyBinary(table, "fmax", ignoringNan<MaxOp>);
+  addNumpyBinary(table, "fmin", ignoringNan<MinOp>);
+  addNumpyBinary(table, "logaddexp", logOfSumOfPowers, !reversible, onReals);
+  addNumpyBinary(table, "logical_and", onTruths<operator&>);
+  addNumpyBinary(table, "logical_or", onTruths<operator| >);
+  addNumpyBinary(table, "logical_xor", onTruths<exclusiveOr>);
+  addNumpyBinary(table, "bitwise_and", combineBits<Bitwise::And>);
+  addNumpyBinary(table, "bitwise_or", combineBits<Bitwise::Or>);
+  addNumpyBinary(table, "bitwise_xor", combineBits<Bitwise::Xor>);
+  addNumpyBinary(table, "bitwise_left_shift", apply<ShiftLeftOp>, reversible);
+  addNumpyBinary(table, "bitwise_right_shift", apply<ShiftRightOp>, reversible);
+  table.add({"_npi_bitwise_not"}, {[](Node &n) {
+              return n[0].dtype() == DType::Bool ? ~n[0] : combineBits<Bitwise::Xor>(n[0], -1);
+            }});
   addNumpyBinary(table, "equal", equal);
   addNumpyBinary(table, "not_equal",
                  [](Operand x, Operand y) { return compare(Predicate::Ne, x, y); });

@@ -6,6 +6,40 @@
 
 namespace ingot::mxnet {
 
+static void addNamesOfVersion2(OperatorTable &table) {
+  auto rename = [&](StringRef prefix, StringRef earlier, StringRef names) {
+    for (StringRef name : llvm::split(names, ' '))
+      table.alias((prefix + name).str(), (earlier + name).str());
+  };
+  rename("_npi_", "_np_",
+         "all amax amin any copy cumsum diag diagflat diagonal dot max min moveaxis prod repeat "
+         "roll squeeze sum trace transpose");
+  rename("_npi_", "", "amp_cast amp_multicast unravel_index");
+  rename("_npx_", "",
+         "add_n broadcast_greater broadcast_like norm slice_like softsign stop_gradient");
+  rename("_npx_", "_", "cond foreach while_loop");
+  rename("_npx_", "_contrib_",
+         "bipartite_matching box_decode box_encode box_iou box_nms interleaved_matmul_encdec_qk "
+         "interleaved_matmul_encdec_valatt interleaved_matmul_selfatt_qk "
+         "interleaved_matmul_selfatt_valatt round_ste sign_ste");
+  constexpr std::pair<const char *, const char *> others[] = {
+      {"_npi_array_split", "_split_v2"},
+      {"_npi_deg2rad", "radians"},
+      {"_npi_rad2deg", "degrees"},
+      {"_npx_ctc_loss", "CTCLoss"},
+      {"_npx_deformable_convolution", "_contrib_DeformableConvolution"},
+      {"_npx_group_norm", "GroupNorm"},
+      {"_npx_instance_norm", "InstanceNorm"},
+      {"_npx_modulated_deformable_convolution", "_contrib_ModulatedDeformableConvolution"},
+      {"_npx_pad", "Pad"},
+      {"_npx_sequence_last", "SequenceLast"},
+      {"_npx_sequence_reverse", "SequenceReverse"},
+      {"_npx_slice_channel", "SliceChannel"},
+      {"_npx_sync_batch_norm", "_contrib_SyncBatchNorm"}};
+  for (auto [name, original] : others)
+    table.alias(name, original);
+}
+
 void addAliases(OperatorTable &table) {
   for (StringRef name : llvm::split("abs arccos arccosh arcsin arcsinh arctan arctanh cast cbrt "
                                     "ceil clip cos cosh degrees exp "
@@ -42,6 +76,7 @@ void addAliases(OperatorTable &table) {
       {"_np_transpose", "transpose"}};
   for (auto [name, original] : others)
     table.alias(name, original);
+  addNamesOfVersion2(table);
 }
 
 StringRef explainAbsence(StringRef name) {
@@ -53,8 +88,8 @@ StringRef explainAbsence(StringRef name) {
       {"calibrate", "it is a step of quantising a model, not a layer"},
       {"intgemm|quantized_rnn|quantize_asym",
        "it is an int8 operator that Ingot lacks; compile the float model with --precision int8"},
-      {"boolean_mask$|nonzero|_npi_(unique|bincount|delete|insert)",
-       "the shape of its result depends on the data"},
+      {"_npi_(unique|bincount|delete|insert)",
+       "it edits or counts the elements of a list, and is not a layer"},
       {"update|multi_|reset_arrays|all_finite", "it belongs to an optimiser, not to a model"},
       {"sparse|_scatter_(elem|minus|plus)|square_sum|getnnz|dgl|edge_id",
        "it is for sparse storage; use the dense operator"},
@@ -69,14 +104,15 @@ StringRef explainAbsence(StringRef name) {
        "it belongs to MXNet's executor or data loading, not to a model"},
       {"scatter_set_nd|fill_element|boolean_mask_assign",
        "it is an assignment in place, which only imperative code makes"},
-      {"bitwise|lcm",
-       "it works on the bits or factors of integers, for which the dialect has no op"},
+      {"gcd|lcm", "it works on the factors of integers, for which the dialect has no op"},
       {"fft|count_sketch|hawkes|histogram|percentile|polyval|blackman|hamming|hanning|allclose|"
        "average|ediff1d",
        "it is a tool of statistics or signal processing, not a layer"},
       {"atleast_|indices|logspace|_npi_identity|hsplit",
        "it is a shorthand for other operators that Ingot has"},
       {"adjust_lighting|KLSparseReg", "it only augments or regularises training"},
+      {"^_sg_|^_npx_.*quantize",
+       "it comes from the optimiser of MXNet 2.0; compile the model as it was before"},
       {"RROIAlign", "its regions are rotated"},
   };
   for (auto [pattern, reason] : reasons)

@@ -153,31 +153,16 @@ int64_t channelAxis(Settings &settings, size_t spatialRank) {
 }
 
 OperatorTable::OperatorTable() {
-  for (auto *addFamily : {addAnchorOperators,
-                          addControlFlowOperators,
-                          addDetectionOperators,
-                          addElementwiseOperators,
-                          addFunctionOperators,
-                          addFusedOperators,
-                          addImageOperators,
-                          addIndexingOperators,
-                          addLinearOperators,
-                          addLossOperators,
-                          addNormalizationOperators,
-                          addNumpyOperators,
-                          addOrderingOperators,
-                          addPoolingOperators,
-                          addProductOperators,
-                          addQuantizedOperators,
-                          addRecurrentOperators,
-                          addReductionOperators,
-                          addRegionOperators,
-                          addReshapeOperators,
-                          addSamplingOperators,
-                          addSequenceOperators,
-                          addSlicingOperators,
-                          addSourceOperators,
-                          addAliases})
+  for (auto *addFamily :
+       {addAnchorOperators,      addControlFlowOperators, addDetectionOperators,
+        addElementwiseOperators, addFunctionOperators,    addFusedOperators,
+        addImageOperators,       addIndexingOperators,    addLinearOperators,
+        addLossOperators,        addMaskOperators,        addNormalizationOperators,
+        addNumpyOperators,       addOrderingOperators,    addPoolingOperators,
+        addProductOperators,     addQuantizedOperators,   addRecurrentOperators,
+        addReductionOperators,   addRegionOperators,      addReshapeOperators,
+        addSamplingOperators,    addSequenceOperators,    addSlicingOperators,
+        addSourceOperators,      addVersion2Operators,    addAliases})
     addFamily(*this);
 }
 

@@ -159,6 +159,7 @@ void addImageOperators(OperatorTable &table);
 void addIndexingOperators(OperatorTable &table);
 void addLinearOperators(OperatorTable &table);
 void addLossOperators(OperatorTable &table);
+void addMaskOperators(OperatorTable &table);
 void addNormalizationOperators(OperatorTable &table);
 void addNumpyOperators(OperatorTable &table);
 void addOrderingOperators(OperatorTable &table);
@@ -173,6 +174,7 @@ void addSamplingOperators(OperatorTable &table);
 void addSequenceOperators(OperatorTable &table);
 void addSlicingOperators(OperatorTable &table);
 void addSourceOperators(OperatorTable &table);
+void addVersion2Operators(OperatorTable &table);
 void addAliases(OperatorTable &table);
 
 /// Why there is no operator of this name.

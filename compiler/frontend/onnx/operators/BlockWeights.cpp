@@ -63,8 +63,10 @@ Results expandGatherBlockQuantized(Node &n) {
   int64_t rank = n[Data].rank(), bits = n.integer("bits", 4), block = n.positive("block_size", 128);
   int64_t gathered = n.resolve(n.integer("gather_axis"), rank);
   int64_t quantized = n.resolve(n.integer("quantize_axis", 1), rank);
-  bool isPacked = !n.isFourBit(Data);
-  if (!n.require(!isPacked || n[Data].dtype() == DType::U8, "data must be uint8, int4 or uint4") ||
+  const NarrowType *narrow = n.typeOf(Data).narrow;
+  bool isPacked = !narrow;
+  if (!n.require(narrow ? narrow->bits == 4 && !narrow->format : n[Data].dtype() == DType::U8,
+                 "data must be uint8, int4 or uint4") ||
       !n.require(isPacked ? areCodeBits(bits) : bits == 4, "bits must be 4, or for uint8 2 or 8") ||
       !n.require(!isPacked || (gathered == 0 && quantized == rank - 1),
                  "uint8 data needs gather_axis 0, and the last axis as quantize_axis"))

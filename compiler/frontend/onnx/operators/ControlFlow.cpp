@@ -29,7 +29,7 @@ Results buildBranch(Node &n) {
   }
   n.require(sides[0].size() == sides[1].size(), "its sides differ in their numbers of outputs");
   for (auto [result, other] : llvm::zip(sides[0], sides[1]))
-    if (n.require(result.tensor && other.tensor && result.isFourBit == other.isFourBit,
+    if (n.require(result.tensor && other.tensor && result.narrow == other.narrow,
                   "the data decides its condition, so both sides must give tensors of one type"))
       result.tensor = branch.merge(n.b(result.tensor), n.b(other.tensor));
   return sides[0];
@@ -106,8 +106,8 @@ Results scanBatch(Node &n) {
     Results own = scan(n, inputs, "directions");
     n.require(own.size() >= rows.size(), "its body has too few outputs");
     for (auto [list, result] : llvm::zip(rows, own))
-      if (n.require(result.tensor && !result.isFourBit,
-                    "an output of its body is no tensor, or of four bits"))
+      if (n.require(result.tensor && !result.narrow,
+                    "an output of its body is no tensor, or of a type that is only stored"))
         list.push_back(n.b(result.tensor));
   }
   Results results;

@@ -73,6 +73,22 @@ Results expandCumulative(Node &n) {
   return n.flag("reverse") ? reverse(x, axis) : x;
 }
 
+/// Each round joins a prefix to the one before it, which doubles its length.
+Results expandLogCumSumExp(Node &n) {
+  int64_t axis = n.axis(0);
+  if (!n.ok())
+    return {};
+  Expr x = groupAxes(n[0], axis, axis + 1);
+  Size length = x.sizes()[1];
+  for (int64_t reach = 1; reach < length.max(); reach *= 2) {
+    Expr earlier = x.pad({0, reach, 0}, {0, 0, 0}, -HUGE_VAL).sliceAxis(1, 0, length);
+    Expr high = apply<MaxOp>(x, earlier);
+    Expr gap = select(apply<AbsOp>(high) < HUGE_VAL, apply<MinOp>(x, earlier) - high, 0);
+    x = high + apply<Log1pOp>(apply<ExpOp>(gap));
+  }
+  return x.reshape(n[0].sizes());
+}
+
 } // namespace
 
 Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest) {
@@ -90,6 +106,7 @@ void addReductionOperators(OperatorTable &table) {
   auto add = [&](StringRef name, Expr (*function)(Expr, Axes), bool isReal = false) {
     table.add(name, [=](Node &n) { return reduce(n, function, isReal); });
   };
+  table.add("LogCumSumExp", expandLogCumSumExp);
   add("ReduceSum", [](Expr x, Axes axes) { return x.sum(axes); });
   add("ReduceMean", meanOf);
   add("ReduceProd", [](Expr x, Axes axes) { return x.reduce(ReduceKind::Product, axes); });

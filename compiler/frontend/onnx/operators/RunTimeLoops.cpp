@@ -124,7 +124,7 @@ private:
     size_t measuredAtTop = listMeasuredDimensions(block).size();
     Results arguments;
     for (auto [value, tensor] : llvm::zip(values, current)) {
-      arguments.push_back(value.initial.tensor ? Datum(tensor, value.initial.isFourBit)
+      arguments.push_back(value.initial.tensor ? Datum(tensor, value.initial.narrow)
                                                : Datum::sequence({}));
       arguments.back().hasEarlierItems = !value.initial.tensor;
     }
@@ -148,8 +148,9 @@ private:
     for (const Datum &datum : ArrayRef<Datum>(given)
                                   .take_front(1 + std::max(values.size(), n.outputCount()))
                                   .drop_front(1 + values.size()))
-      if (n.require(datum.tensor && !datum.isFourBit && !changes(sizesOf(datum.tensor)),
-                    "a scan output is no tensor, is of four bits, or changes in size"))
+      if (n.require(
+              datum.tensor && !datum.narrow && !changes(sizesOf(datum.tensor)),
+              "a scan output is no tensor, is of a type that is only stored, or changes in size"))
         rows.push_back(n.b(datum.tensor));
     if (!n.ok() || hasLearnt)
       return {};
@@ -166,7 +167,7 @@ private:
     for (auto [value, last, datum] :
          llvm::zip(values, read(n, loop, firsts), llvm::drop_begin(given)))
       results.push_back(value.initial.tensor
-                            ? Datum(last, value.initial.isFourBit)
+                            ? Datum(last, value.initial.narrow)
                             : finishSequence(n, value, last ? last : loop.collected(list++, taken),
                                              taken * datum.items->size()));
     for (size_t i = sequenceRows; i < rows.size(); ++i)
@@ -185,7 +186,7 @@ private:
 
   static Expr takeTensor(Node &n, const Carried &value, const Datum &datum, Expr now) {
     bool isAlike = datum.tensor && dtypeOf(datum.tensor) == now.dtype() &&
-                   rankOf(datum.tensor) == now.rank() && datum.isFourBit == value.initial.isFourBit;
+                   rankOf(datum.tensor) == now.rank() && datum.narrow == value.initial.narrow;
     return n.require(isAlike, "a value that it carries changes in type, or in its number of axes")
                ? n.b(datum.tensor)
                : now;

@@ -9,10 +9,18 @@ namespace {
 /// `at` holds row-major positions among the first `axes` axes of `data`.
 Expr scatter(Node &n, Expr data, size_t axes, Expr at, Expr updates) {
   // After the first, in the order of `ReduceKind`.
-  static constexpr StringRef reductions[] = {"none", "add", "mul", "max", "min"};
+  static constexpr StringRef reductions[] = {"none", "add", "mul", "max", "min", "mean"};
   auto number = llvm::find(reductions, n.choice("reduction", reductions)) - std::begin(reductions);
   Expr table = data.reshape(
       {data.sizes().takeFront(axes).product(), data.sizes().dropFront(axes).product()});
+  if (reductions[number] == "mean") {
+    DType wide = isFloat(data.dtype()) ? data.widened().dtype() : DType::I64;
+    Expr total = scatterRows(table.cast(wide), at, updates.cast(wide), ReduceKind::Sum);
+    Expr count = scatterRows(total.filled(1), at, updates.cast(wide).filled(1), ReduceKind::Sum);
+    return ((isFloat(wide) ? total : total - apply<ModOp>(total, count)) / count)
+        .cast(data.dtype())
+        .reshape(data.sizes());
+  }
   return scatterRows(table, at, updates,
                      number == 0 ? std::nullopt
                                  : std::optional(static_cast<ReduceKind>(number - 1)))

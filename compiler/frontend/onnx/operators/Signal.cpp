@@ -27,11 +27,28 @@ Results expandHammingWindow(Node &n) {
   return cosineWindow(n, {n.real("alpha", alpha), -n.real("beta", 1 - alpha)});
 }
 
+Results expandMelWeightMatrix(Node &n) {
+  int64_t bands = n.constantInteger(0), length = n.constantInteger(1), rate = n.constantInteger(2);
+  if (!n.require(bands >= 0 && length >= 0 && rate > 0, "its sizes and its rate must be positive"))
+    return {};
+  auto melOf = [&](size_t input) { return apply<Log1pOp>(n.scalar(input).cast(DType::F64) / 700); };
+  Expr step = (melOf(4) - melOf(3)) / static_cast<double>(bands + 2);
+  Expr hertz = apply<Expm1Op>(n.b.iota(bands + 2).cast(DType::F64) * step + melOf(3)) * 700;
+  Expr edges = apply<FloorOp>(hertz * static_cast<double>(length + 1) / static_cast<double>(rate));
+  Expr low = edges.sliceAxis(0, 0, bands), peak = edges.sliceAxis(0, 1, bands),
+       high = edges.sliceAxis(0, 2, bands);
+  Expr bin = positions(n.b, length / 2 + 1, 0, 2, DType::F64);
+  Expr slope = select(bin < peak, (bin - low) / (peak - low), (high - bin) / (high - peak));
+  return select(equal(bin, peak), 1, apply<MaxOp>(slope, 0)).cast(n.dtype("output_datatype"));
+}
+
 /// cos(2 pi * (steps / length + quarters / 4)).
 Expr cosineAt(Expr steps, int64_t length, Operand quarters) {
   auto size = static_cast<double>(length);
   Expr turns = apply<ModOp>(steps, size).cast(DType::F64) / size;
-  return apply<CosOp>((turns * 4 + quarters) * (std::numbers::pi / 2));
+  Expr angle = turns * 4 + quarters;
+  // A part that should be zero must not get a sign from the rounding of pi.
+  return select(equal(apply<ModOp>(angle, 2), 1), 0, apply<CosOp>(angle * (std::numbers::pi / 2)));
 }
 
 /// How a transform turns: by `sign / length` of a turn for each step of time and of frequency.
@@ -59,37 +76,75 @@ Expr multiplyByWaves(Expr x, Rotation rotation, int64_t frequencies, int64_t out
       .reshape(Sizes::join({others, frequencies, outputParts}));
 }
 
-/// The same in two steps, after Cooley and Tukey. `x` is [rows, length, parts], and `few` divides
-/// that length.
-Expr multiplyInTwoSteps(Expr x, Rotation rotation, int64_t few, int64_t frequencies,
-                        int64_t outputParts) {
+/// The complex numbers of `x`, each turned by so many `steps` of a turn of `length`.
+Expr turn(Expr x, Expr steps, int64_t length) {
+  Expr part = positions(x.builder(), 2, x.rank() - 1, x.rank(), DType::F64);
+  return x * cosineAt(steps, length, 0).cast(x.dtype()) +
+         reverse(x, x.rank() - 1) * cosineAt(steps, length, 1 - 2 * part).cast(x.dtype());
+}
+
+/// As `multiplyByWaves`, but in n log n. `x` is [rows, times, parts].
+Expr transformRows(Expr x, Rotation rotation, int64_t frequencies, int64_t outputParts);
+
+/// After Cooley and Tukey. `few` divides the length.
+Expr transformByFactor(Expr x, Rotation rotation, int64_t few, int64_t frequencies,
+                       int64_t outputParts) {
   ExprBuilder &b = x.builder();
-  Size rows = x.sizes()[0];
+  Size rows = x.sizes()[0], parts = x.sizes()[2];
   int64_t many = rotation.length / few, rounds = ceilDiv(frequencies, few);
-  Expr coarse = x.reshape({rows, few, many, x.sizes()[2]}).moveAxis(1, 2);
-  coarse = multiplyByWaves(coarse, {few, rotation.sign}, few, 2);
-
-  Expr time = positions(b, many, 0, 3) * rotation.sign, steps = time * positions(b, few, 1, 3);
-  Expr kept = coarse * cosineAt(steps, rotation.length, 0).cast(x.dtype());
-  Expr crossed =
-      cosineAt(steps, rotation.length, 1 - 2 * positions(b, 2, 2, 3, DType::F64)).cast(x.dtype());
-  Expr turned = kept + crossed * reverse(coarse, 3);
-
-  return multiplyByWaves(turned.moveAxis(1, 2), {many, rotation.sign}, rounds, outputParts)
+  Expr coarse =
+      x.pad({0, 0, 0}, {0, rotation.length - x.sizes()[1], 0}).reshape({rows, few, many, parts});
+  coarse = multiplyByWaves(coarse.moveAxis(1, 2), {few, rotation.sign}, few, 2);
+  Expr time = positions(b, many, 0, 3) * rotation.sign;
+  Expr turned = turn(coarse, time * positions(b, few, 1, 3), rotation.length);
+  Expr fine = turned.moveAxis(1, 2).reshape({rows * few, many, 2});
+  return transformRows(fine, {many, rotation.sign}, rounds, outputParts)
+      .reshape({rows, few, rounds, outputParts})
       .moveAxis(1, 2)
       .reshape({rows, rounds * few, outputParts})
       .sliceAxis(1, 0, frequencies);
 }
 
+/// After Bluestein: a convolution with a chirp, by transforms whose length is a power of two.
+Expr transformByChirp(Expr x, Rotation rotation, int64_t frequencies, int64_t outputParts) {
+  ExprBuilder &b = x.builder();
+  auto padded = static_cast<int64_t>(llvm::PowerOf2Ceil(2 * rotation.length));
+  auto chirp = [&](Expr numbers, double sign) {
+    Expr time = positions(b, numbers.sizes()[1], 1, 3);
+    time = apply<MinOp>(time, static_cast<double>(padded) - time);
+    return turn(numbers, time * time * sign, 2 * rotation.length);
+  };
+  Expr ones = literal(b, x.dtype(), {1 / static_cast<double>(padded), 0})
+                  .alongAxis(2, 3)
+                  .broadcast({1, padded, 2});
+  Expr filter = transformRows(chirp(ones, -rotation.sign), {padded, -1}, padded, 2);
+  Expr signal = transformRows(chirp(x.pad({0, 0, 0}, {0, 0, 2 - x.sizes()[2]}), rotation.sign),
+                              {padded, -1}, padded, 2);
+  Expr crossed = reverse(signal, 2) * literal(b, x.dtype(), {-1, 1});
+  Expr filtered = signal * filter.sliceAxis(2, 0, 1) + crossed * filter.sliceAxis(2, 1, 1);
+  return chirp(transformRows(filtered, {padded, 1}, frequencies, 2), rotation.sign)
+      .sliceAxis(2, 0, outputParts);
+}
+
+Expr transformRows(Expr x, Rotation rotation, int64_t frequencies, int64_t outputParts) {
+  // Up to these lengths one product is faster than the steps that it would take.
+  constexpr int64_t longestUnfactored = 128, longestWithoutChirp = 1024, largestFactor = 32;
+  if (x.builder().failed())
+    return x;
+  int64_t length = rotation.length, few = 1;
+  for (int64_t i = 2; length > longestUnfactored && i <= largestFactor && i * i <= length; ++i)
+    few = length % i == 0 ? i : few;
+  if (few > 1)
+    return transformByFactor(x, rotation, few, frequencies, outputParts);
+  return (length > longestWithoutChirp ? transformByChirp
+                                       : multiplyByWaves)(x, rotation, frequencies, outputParts);
+}
+
 /// Transforms the last axis but one of `x`, whose last holds one or both parts of each number.
 Expr transform(Node &n, Expr x, int64_t length, bool isInverse, bool isOneSided) {
-  constexpr int64_t longestInOneStep = 128, longestFactor = 1 << 13;
-  int64_t few = 1;
-  for (int64_t i = 2; length > longestInOneStep && i <= longestFactor && i * i <= length; ++i)
-    few = length % i == 0 ? i : few;
-  if (!n.ok() ||
-      !n.require(length > 0 && length / few <= longestFactor,
-                 "the length must be a product of two numbers from 1 to " + Twine(longestFactor)) ||
+  constexpr int64_t longest = 1 << 26;
+  if (!n.require(length > 0 && length <= longest,
+                 "the length must be from 1 to " + Twine(longest)) ||
       !n.require(llvm::is_contained({1, 2}, n.fixed(x.sizes().back(), "its last axis")),
                  "the last axis must have size 1 or 2"))
     return x;
@@ -108,11 +163,7 @@ Expr transform(Node &n, Expr x, int64_t length, bool isInverse, bool isOneSided)
   }
   rows = isInverse ? rows / size : rows;
   Rotation rotation{length, isInverse ? 1.0 : -1.0};
-  Expr padded = rows.pad({0, 0, 0}, {0, length - inputs, 0});
-  if (!n.ok())
-    return x;
-  Expr y = few == 1 ? multiplyByWaves(rows, rotation, outputs, outputParts)
-                    : multiplyInTwoSteps(padded, rotation, few, outputs, outputParts);
+  Expr y = transformRows(rows, rotation, outputs, outputParts);
   return y.reshape(Sizes::join({others, outputs, outputParts})).cast(x.dtype());
 }
 
@@ -151,6 +202,7 @@ void addSignalOperators(OperatorTable &table) {
   table.add("HannWindow", [](Node &n) { return cosineWindow(n, {0.5, -0.5}); });
   table.add("BlackmanWindow", [](Node &n) { return cosineWindow(n, {0.42, -0.5, 0.08}); });
   table.add("HammingWindow", expandHammingWindow);
+  table.add("MelWeightMatrix", expandMelWeightMatrix);
   table.add("DFT", expandDft);
   table.add("STFT", expandStft);
 }

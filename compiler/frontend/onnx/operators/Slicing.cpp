@@ -193,7 +193,7 @@ Results expandPad(Node &n) {
   Expr fill = n.scalar(2, n.real("value"));
   // The op holds its fill as a double.
   if (std::optional<Tensor> known = n.known(fill);
-      known && (x.dtype() != DType::I64 || llvm::isInt<53>(known->integer(0))))
+      known && (isFloat(x.dtype()) || std::abs(known->real(0)) < 0x1p52))
     return x.pad(before, after, known->real(0));
   Expr isInside = n.b.constant(DType::Bool, sizes, 1).pad(before, after);
   return select(isInside, x.pad(before, after), fill);

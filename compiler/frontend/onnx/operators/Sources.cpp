@@ -26,7 +26,7 @@ Results expandConstantOfShape(Node &n) {
   if (!n.has("value"))
     return n.b.constant(DType::F32, shape, 0);
   Datum value = n.tensor("value");
-  return Datum(n.b(value.tensor).reshape({}).broadcast(shape), value.isFourBit);
+  return Datum(n.b(value.tensor).reshape({}).broadcast(shape), value.narrow);
 }
 
 /// How many steps of `delta` lie from `start` to before `limit`.

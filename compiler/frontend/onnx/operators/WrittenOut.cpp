@@ -9,8 +9,7 @@ namespace ingot::onnx {
 namespace {
 
 bool haveOneType(const Datum &a, const Datum &b) {
-  return a.tensor && b.tensor && a.tensor.getType() == b.tensor.getType() &&
-         a.isFourBit == b.isFourBit;
+  return a.tensor && b.tensor && a.tensor.getType() == b.tensor.getType() && a.narrow == b.narrow;
 }
 
 Expected<Results> tryCall(Node &n, StringRef name, Expr condition) {
@@ -73,7 +72,7 @@ public:
     if (!n.require(step.size() >= lists.size(), "its body has too few outputs"))
       return;
     for (auto [list, datum] : llvm::zip(lists, step))
-      if (n.require(!datum.isFourBit, "it cannot collect int4 or uint4") &&
+      if (n.require(!datum.narrow, "it cannot collect a type that is only stored") &&
           n.require(haveOneType(datum, list.empty() ? datum : list[0]),
                     "an output of its body is no tensor, or changes in type"))
         list.push_back(n.b(datum.tensor));
@@ -120,8 +119,8 @@ public:
       for (auto [old, fresh] : llvm::zip(carried, llvm::drop_begin(results)))
         if (known || n.require(haveOneType(old, fresh),
                                "a value changes in type, and the data decides how often"))
-          old = known ? fresh
-                      : Datum(select(goesOn, n.b(fresh.tensor), n.b(old.tensor)), old.isFourBit);
+          old =
+              known ? fresh : Datum(select(goesOn, n.b(fresh.tensor), n.b(old.tensor)), old.narrow);
       goesOn = known ? next : goesOn & next;
     }
     if (step == 0 && !collector.empty())

@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/onnx/reader/BatchProof.h"
 #include "compiler/frontend/onnx/reader/ContribSchemas.h"
-#include "compiler/frontend/onnx/reader/FourBits.h"
+#include "compiler/frontend/onnx/reader/NarrowTypes.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "compiler/frontend/onnx/reader/Order.h"
 #include "ops/dialect/Signature.h"
@@ -48,11 +48,11 @@ Datum Expander::buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTr
   Expected<DType> dtype = toHeldType(tensor.data_type());
   if (!dtype)
     return fail(dtype.takeError());
-  bool isFourBit = isFourBitType(tensor.data_type());
+  const NarrowType *narrow = findNarrowType(tensor.data_type());
   if (isExternal(tensor) && findArray(options.weights, tensor.doc_string()))
-    return {getWeight(tensor.doc_string(), *dtype, isTrainable), isFourBit};
+    return {getWeight(tensor.doc_string(), *dtype, isTrainable), narrow};
   Expected<Tensor> value = readTensor(tensor);
-  return {value ? buildLiteral(b, *value) : fail(value.takeError()), isFourBit};
+  return {value ? buildLiteral(b, *value) : fail(value.takeError()), narrow};
 }
 
 Expr Expander::draw(ExprBuilder &b, const Sizes &shape) {
@@ -183,22 +183,23 @@ void Expander::assignGroup(const NodeProto &node, Operation *before) {
 }
 
 /// The type of the first input, if that is a float of 16 bits.
-static std::optional<DType> findNarrowType(ArrayRef<Datum> inputs) {
+static std::optional<DType> findHalfType(ArrayRef<Datum> inputs) {
   DType type = !inputs.empty() && inputs[0].tensor ? dtypeOf(inputs[0].tensor) : DType::F32;
   return type == DType::F16 || type == DType::BF16 ? std::optional(type) : std::nullopt;
 }
 
 static Results callOperator(Node &node, StringRef name, const Operator &definition) {
-  const Datum *packed = llvm::find_if(node.data, std::mem_fn(&Datum::isFourBit));
+  const Datum *packed = llvm::find_if(node.data, std::mem_fn(&Datum::narrow));
   if (packed == node.data.end())
     return definition.expand(node);
-  FourBitUse use = findFourBitUse(name);
-  if (!node.require(use != FourBitUse::Refuses, "it cannot take int4 or uint4, as input " +
-                                                    Twine(packed - node.data.begin()) + " is"))
+  NarrowUse use = findNarrowUse(name);
+  if (!node.require(use != NarrowUse::Refuses, "it cannot take " + packed->narrow->name +
+                                                   ", as input " +
+                                                   Twine(packed - node.data.begin()) + " is"))
     return {};
   Results results = definition.expand(node);
-  if (use == FourBitUse::Moves && !results.empty())
-    results[0].isFourBit = node.isFourBit(0);
+  if (use == NarrowUse::Moves && !results.empty())
+    results[0].narrow = node.data[0].narrow;
   return results;
 }
 
@@ -215,7 +216,7 @@ LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
       return failure();
     inputs.push_back(*input);
   }
-  std::optional<DType> narrow = findNarrowType(inputs);
+  std::optional<DType> narrow = findHalfType(inputs);
   bool widens = narrow && !findFunction(proto) &&
                 takesSeveralSteps(qualifiedName(proto.domain(), proto.op_type()));
   for (Datum &input : inputs)

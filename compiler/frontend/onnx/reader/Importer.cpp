@@ -1,9 +1,9 @@
 // A model's inputs and outputs. Its nodes are the expander's work.
 
 #include "compiler/frontend/onnx/reader/Expander.h"
-#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/InputSizes.h"
 #include "compiler/frontend/onnx/reader/Model.h"
+#include "compiler/frontend/onnx/reader/NarrowTypes.h"
 #include "compiler/frontend/onnx/reader/Order.h"
 #include "compiler/frontend/onnx/reader/RepeatedChecks.h"
 #include "ops/dialect/Signature.h"
@@ -106,10 +106,11 @@ private:
     Value argument = stored ? expander.getWeight(name, *dtype, /*isTrainable=*/true)
                             : builder.addArgument(name, *dtype, *shape, Role::Input);
     scope.data[name] = argument;
-    if (isFourBitType(input.type().tensor_type().elem_type())) {
-      if (Error problem = stored ? checkFourBits(*stored, *dtype) : Error::success())
+    if (const NarrowType *narrow = findNarrowType(input.type().tensor_type().elem_type())) {
+      if (Error problem = stored ? narrow->check(*stored) : Error::success())
         return error(name) << llvm::toString(std::move(problem));
-      scope.data[name] = {stored ? argument : expectFourBits(argument), /*isFourBit=*/true};
+      scope.data[name] = {stored || narrow->bits == 8 ? argument : expectInRange(argument, *narrow),
+                          narrow};
     }
     // A graph that is compiled to run on samples may take its shapes from them.
     if (const Tensor *sample = findArray(options.samples, name);
@@ -121,12 +122,11 @@ private:
   }
 
   /// The caller has a byte for each element, which could hold more.
-  Value expectFourBits(Value input) {
+  Value expectInRange(Value input, const NarrowType &narrow) {
     ExprBuilder b(builder.ops(), input.getLoc());
-    auto [least, most] = fourBitRange(dtypeOf(input));
-    return b.create<ExpectOp>(
-        input, equal(clamp(b(input), least, most), b(input)),
-        b.ops().getStringAttr("its four bits go from " + Twine(least) + " to " + Twine(most)));
+    auto [least, most] = narrow.range();
+    return b.create<ExpectOp>(input, equal(clamp(b(input), least, most), b(input)),
+                              b.ops().getStringAttr(narrow.describeRange()));
   }
 
   void eraseAbandonedOps(Block &block) {

@@ -1,7 +1,6 @@
 #include "compiler/frontend/onnx/reader/Node.h"
 
 #include "compiler/frontend/onnx/reader/Expander.h"
-#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "ops/dialect/Signature.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -127,9 +126,14 @@ DType Node::dtype(StringRef name, DType fallback) {
   return fallback;
 }
 
+Expr Node::numbers(size_t input) const {
+  const NarrowType *narrow = typeOf(input).narrow;
+  return narrow && narrow->format ? decodeFloats((*this)[input], *narrow->format) : (*this)[input];
+}
+
 ElementType Node::elementType(StringRef name) {
-  if (isFourBitType(integer(name)))
-    return {llvm::cantFail(toHeldType(integer(name))), /*isFourBit=*/true};
+  if (const NarrowType *narrow = findNarrowType(integer(name)))
+    return {narrow->held, narrow};
   return {dtype(name)};
 }
 

@@ -2,6 +2,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
 
+#include "compiler/frontend/onnx/reader/NarrowTypes.h"
 #include "compiler/frontend/onnx/sizes/Elements.h"
 #include "compiler/frontend/onnx/sizes/Interval.h"
 #include "compiler/frontend/onnx/sizes/SizeLogic.h"
@@ -19,8 +20,8 @@ struct Scope;
 
 /// A tensor, a sequence of tensors, or neither for an input that is left out.
 struct Datum {
-  Datum(Value tensor = {}, bool isFourBit = false) : tensor(tensor), isFourBit(isFourBit) {}
-  Datum(Expr tensor, bool isFourBit = false) : tensor(tensor), isFourBit(isFourBit) {}
+  Datum(Value tensor = {}, const NarrowType *narrow = nullptr) : tensor(tensor), narrow(narrow) {}
+  Datum(Expr tensor, const NarrowType *narrow = nullptr) : tensor(tensor), narrow(narrow) {}
   static Datum sequence(SmallVector<Value, 0> items) {
     Datum datum;
     datum.items = std::move(items);
@@ -42,14 +43,14 @@ struct Datum {
   std::optional<Joined> joined;
   /// In the body of a loop: `items` are only those that this step has added.
   bool hasEarlierItems = false;
-  /// Whether the tensor is of ONNX's int4 or uint4, which are held one to a byte as i8 and u8.
-  bool isFourBit = false;
+  /// The type of the tensor's elements, if its bytes only hold them.
+  const NarrowType *narrow = nullptr;
 };
 
 /// The type of a tensor's elements, as the graph has it.
 struct ElementType {
   DType held;
-  bool isFourBit = false;
+  const NarrowType *narrow = nullptr;
 };
 
 /// The sizes that a node can use, where the data decides them.
@@ -99,8 +100,9 @@ public:
   bool hasOutput(size_t i) const;
   /// Whether an input is one of the graph's that is kept from run to run.
   bool isState(size_t input) const;
-  bool isFourBit(size_t input) const { return input < data.size() && data[input].isFourBit; }
-  ElementType typeOf(size_t input) const { return {(*this)[input].dtype(), isFourBit(input)}; }
+  ElementType typeOf(size_t input) const { return {(*this)[input].dtype(), data[input].narrow}; }
+  /// An input, with floats of 8 bits or fewer as f32.
+  Expr numbers(size_t input) const;
   bool hasRank(size_t input, int64_t least, int64_t most);
   bool hasRank(size_t input, int64_t rank) { return hasRank(input, rank, rank); }
   /// Where a size varies, the input has just these sizes from then on.
@@ -170,7 +172,7 @@ public:
   /// One of `choices`; the first is the fallback.
   StringRef choice(StringRef name, ArrayRef<StringRef> choices);
   DType dtype(StringRef name, DType fallback = DType::F32);
-  /// A type, for an operator that can give int4 and uint4.
+  /// A type, for an operator that can give a `NarrowType`.
   ElementType elementType(StringRef name);
   /// Clamped as for `constantIntegers`.
   Integers integers(StringRef name) const;

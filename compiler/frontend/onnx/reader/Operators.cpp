@@ -10,6 +10,7 @@ static OperatorTable buildTable() {
   OperatorTable table;
   for (auto *add : {addAttentionOperators,
                     addBlockWeightOperators,
+                    addClassicalOperators,
                     addControlFlowOperators,
                     addConvolutionOperators,
                     addElementwiseOperators,
@@ -20,6 +21,7 @@ static OperatorTable buildTable() {
                     addLogicOperators,
                     addMultiHeadAttentionOperators,
                     addNormalizationOperators,
+                    addPackingOperators,
                     addPoolingOperators,
                     addProductOperators,
                     addQLinearOperators,
@@ -74,7 +76,8 @@ bool isSupported(StringRef name) {
 bool takesSeveralSteps(StringRef name) {
   constexpr StringRef names =
       "Acos Acosh AffineGrid Asin Asinh Atanh CausalConvWithState Celu Conv ConvTranspose Cosh "
-      "DeformConv Einsum Elu GRU GeGLU Gemm HardSigmoid HardSwish LSTM LeakyRelu LpPool Mean Mish "
+      "DeformConv Det Einsum Elu GRU GeGLU Gemm GroupedMatMul HardSigmoid HardSwish LSTM LeakyRelu "
+      "LogCumSumExp LpPool Mean Mish "
       "NegativeLogLikelihoodLoss RNN STFT Selu Shrink Sinh SoftmaxCrossEntropyLoss "
       "Sum SwiGLU Tan ThresholdedRelu com.microsoft.FusedConv com.microsoft.FusedMatMul";
   return llvm::is_contained(llvm::split(names, ' '), name);
@@ -85,11 +88,9 @@ StringRef explainAbsence(StringRef name) {
   static constexpr std::pair<const char *, const char *> reasons[] = {
       {"^ImageDecoder$", "it reads files of images, which is for the program around a model"},
       {"^(String.*|RegexFullMatch|TfIdfVectorizer)$", "it works on text"},
-      {"^(BitCast|Pack|Unpack|DequantizePacked)$",
-       "it reinterprets bits, for which the dialect has no op"},
-      {"^(Det|MaxRoiPool|MelWeightMatrix|Multinomial|GroupedMatMul|"
-       "LogCumSumExp)$",
-       "it is not written yet"},
+      {"^(DequantizePacked|MaxRoiPool|Multinomial)$", "it is not written yet"},
+      {"^ai.onnx.ml.ZipMap$",
+       "it gives a map, and not a tensor; convert with the option zipmap=False"},
       {"^ai.onnx.ml\\.", "it belongs to classical machine learning, not to neural networks"},
       {"^ai.onnx.preview.training\\.", "Ingot derives gradients and updates itself"},
       {"^com.microsoft\\.",

@@ -41,6 +41,7 @@ StringRef explainAbsence(StringRef name);
 
 void addAttentionOperators(OperatorTable &table);
 void addBlockWeightOperators(OperatorTable &table);
+void addClassicalOperators(OperatorTable &table);
 void addControlFlowOperators(OperatorTable &table);
 void addConvolutionOperators(OperatorTable &table);
 void addElementwiseOperators(OperatorTable &table);
@@ -51,6 +52,7 @@ void addIntegerProductOperators(OperatorTable &table);
 void addLogicOperators(OperatorTable &table);
 void addMultiHeadAttentionOperators(OperatorTable &table);
 void addNormalizationOperators(OperatorTable &table);
+void addPackingOperators(OperatorTable &table);
 void addPoolingOperators(OperatorTable &table);
 void addProductOperators(OperatorTable &table);
 void addQLinearOperators(OperatorTable &table);
@@ -71,6 +73,8 @@ void addSourceOperators(OperatorTable &table);
 
 // What several families use.
 
+/// As `Cast` with the attributes of `n`.
+Datum convert(Node &n, Expr x, ElementType type);
 /// The least and the greatest number of a type; infinities for floats.
 Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest);
 /// The activation that ONNX names so, with its parameters if given; null if there is none.

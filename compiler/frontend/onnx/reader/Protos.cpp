@@ -1,6 +1,6 @@
 #include "compiler/frontend/onnx/reader/Protos.h"
 
-#include "compiler/frontend/onnx/reader/FourBits.h"
+#include "compiler/frontend/onnx/reader/NarrowTypes.h"
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Files.h"
 
@@ -21,7 +21,8 @@ namespace path = llvm::sys::path;
 constexpr TensorProto::DataType dataTypes[] = {
     TensorProto::FLOAT16, TensorProto::BFLOAT16, TensorProto::FLOAT,  TensorProto::DOUBLE,
     TensorProto::BOOL,    TensorProto::INT8,     TensorProto::UINT8,  TensorProto::INT16,
-    TensorProto::UINT16,  TensorProto::INT32,    TensorProto::UINT32, TensorProto::INT64};
+    TensorProto::UINT16,  TensorProto::INT32,    TensorProto::UINT32, TensorProto::INT64,
+    TensorProto::UINT64};
 
 Shape shapeOfProto(const TensorProto &tensor) {
   return {tensor.dims().begin(), tensor.dims().end()};
@@ -46,6 +47,7 @@ std::string packTypedField(const TensorProto &tensor, DType dtype) {
   case DType::I64:
     return pack(tensor.int64_data(), bytes);
   case DType::U32:
+  case DType::U64:
     return pack(tensor.uint64_data(), bytes);
   default:
     return pack(tensor.int32_data(), bytes);
@@ -130,8 +132,8 @@ Expected<DType> toDType(int64_t type) {
 }
 
 Expected<DType> toHeldType(int64_t type) {
-  if (isFourBitType(type))
-    return type == TensorProto::INT4 ? DType::I8 : DType::U8;
+  if (const NarrowType *narrow = findNarrowType(type))
+    return narrow->held;
   return toDType(type);
 }
 
@@ -143,13 +145,14 @@ Expected<Tensor> readTensor(const TensorProto &tensor) {
     return dtype.takeError();
   std::string typed = tensor.has_raw_data() ? "" : packTypedField(tensor, *dtype);
   StringRef bytes = tensor.has_raw_data() ? tensor.raw_data() : typed;
-  return isFourBitType(tensor.data_type()) ? unpackFourBits(*dtype, shapeOfProto(tensor), bytes)
-                                           : makeTensor(*dtype, shapeOfProto(tensor), bytes);
+  const NarrowType *narrow = findNarrowType(tensor.data_type());
+  return narrow ? narrow->unpack(shapeOfProto(tensor), bytes)
+                : makeTensor(*dtype, shapeOfProto(tensor), bytes);
 }
 
 void writeElements(const Tensor &value, TensorProto &tensor) {
-  if (isFourBitType(tensor.data_type()))
-    tensor.set_raw_data(packFourBits(value));
+  if (const NarrowType *narrow = findNarrowType(tensor.data_type()))
+    tensor.set_raw_data(narrow->pack(value));
   else
     tensor.set_raw_data(value.data(), value.byteSize());
 }
@@ -183,8 +186,8 @@ Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPa
   Shape shape = shapeOfProto(tensor);
   StringRef location;
   uint64_t offset = 0, length = isValidShape(shape) ? product(shape) * byteSizeOf(*dtype) : 0;
-  bool isPacked = isFourBitType(tensor.data_type());
-  length = isPacked ? (length + 1) / 2 : length;
+  const NarrowType *narrow = findNarrowType(tensor.data_type());
+  length = narrow ? narrow->packedBytes(static_cast<int64_t>(length)) : length;
   for (const auto &entry : tensor.external_data()) {
     if (entry.key() == "location")
       location = entry.value();
@@ -202,8 +205,8 @@ Expected<Tensor> readExternalTensor(const TensorProto &tensor, StringRef modelPa
   auto data = llvm::WritableMemoryBuffer::getFileSlice(*name, length, offset);
   if (!data)
     return makeError("cannot read '{0}': {1}", printable(location), data.getError().message());
-  if (isPacked)
-    return unpackFourBits(*dtype, shape, {(*data)->getBufferStart(), (*data)->getBufferSize()});
+  if (narrow)
+    return narrow->unpack(shape, {(*data)->getBufferStart(), (*data)->getBufferSize()});
   return makeTensor(*dtype, shape, std::move(*data));
 }
 

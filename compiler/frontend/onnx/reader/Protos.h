@@ -26,7 +26,7 @@ std::string printable(StringRef name);
 
 /// From a `TensorProto::DataType`.
 Expected<DType> toDType(int64_t type);
-/// The same, but it also takes the types of `FourBits.h`.
+/// The same, but it also takes the types of `NarrowTypes.h`.
 Expected<DType> toHeldType(int64_t type);
 int32_t fromDType(DType dtype);
 

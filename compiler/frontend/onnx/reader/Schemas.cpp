@@ -15,19 +15,24 @@ struct Addition {
   int64_t opset;
   /// 0 if the library has the operator, but for these attributes.
   int inputs;
-  std::array<StringRef, 2> attributes;
+  std::array<StringRef, 5> attributes;
   AttributeProto::AttributeType type;
+  int optionalInputs = 0;
 };
 
 constexpr Addition additions[] = {
     {"Attention", 25, 0, {"left_window_size", "right_window_size"}, AttributeProto::INT},
     {"Expm1", 29, 1},
     {"GeGLU", 29, 2, {"approximate"}, AttributeProto::STRING},
+    {"GroupedMatMul", 29, 3, {"transB"}, AttributeProto::INT, 1},
     {"HammingWindow", 29, 0, {"alpha", "beta"}, AttributeProto::FLOAT},
     {"Log1p", 29, 1},
+    {"LogCumSumExp", 29, 1, {"axis"}, AttributeProto::INT},
     {"MeanVarianceNormalization", 29, 0, {"epsilon"}, AttributeProto::FLOAT},
+    {"Pack", 29, 1, {"axis", "bits", "group_size", "output_type", "radix"}, AttributeProto::INT},
     {"SpaceToDepth", 28, 0, {"mode"}, AttributeProto::STRING},
     {"SwiGLU", 28, 2, {"alpha"}, AttributeProto::FLOAT},
+    {"Unpack", 29, 2, {"axis", "bits", "group_size", "radix"}, AttributeProto::INT},
 };
 
 /// Models go on using deprecated operators, which then mean what the nearest version does.
@@ -88,8 +93,9 @@ Error verifyNode(const NodeProto &node, const Opsets &opsets) {
           attribute.type() != added->type)
         *rest.add_attribute() = attribute;
     if (added->inputs > 0) {
-      bool suits = rest.attribute().empty() && rest.input_size() == added->inputs &&
-                   !llvm::is_contained(rest.input(), "");
+      bool suits = rest.attribute().empty() && rest.input_size() >= added->inputs &&
+                   rest.input_size() <= added->inputs + added->optionalInputs &&
+                   std::count(rest.input().begin(), rest.input().begin() + added->inputs, "") == 0;
       return suits ? Error::success()
                    : makeError("its inputs or attributes are not those of opset {0}", opset);
     }

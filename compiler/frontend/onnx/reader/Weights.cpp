@@ -2,8 +2,8 @@
 // weight, which is in `doc_string`.
 
 #include "compiler/frontend/onnx/reader/Digest.h"
-#include "compiler/frontend/onnx/reader/FourBits.h"
 #include "compiler/frontend/onnx/reader/Model.h"
+#include "compiler/frontend/onnx/reader/NarrowTypes.h"
 #include "compiler/frontend/onnx/reader/Protos.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -171,9 +171,8 @@ private:
         return makeError("'{0}' has shape {1} in --params, but the model needs {2}", name,
                          formatShape(kept.shape()), formatShape(value->shape()));
       bool isReplaced = kept.data() != value->data();
-      if (Error error = isReplaced && isFourBitType(tensor.data_type())
-                            ? checkFourBits(kept, value->dtype())
-                            : Error::success())
+      const NarrowType *narrow = findNarrowType(tensor.data_type());
+      if (Error error = isReplaced && narrow ? narrow->check(kept) : Error::success())
         return makeError("'{0}' in --params: {1}", name, llvm::toString(std::move(error)));
       light.set_data_location(stays ? TensorProto::DEFAULT : TensorProto::EXTERNAL);
       light.set_doc_string(name);
