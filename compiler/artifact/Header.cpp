@@ -179,7 +179,7 @@ private:
       writeShape(macro + "_SHAPE", tensor.sizes.shape());
       out << macro << "_COUNT " << product(tensor.sizes.shape()) << "\n";
     }
-    if (!program.hasRanges())
+    if (!program.hasRanges() && tensor.sizes.isFixed())
       return;
     Bounds bounds = findBounds(program, parameter.number);
     writeShape(macro + "_SHAPE_MIN", bounds.least);

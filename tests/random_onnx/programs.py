@@ -186,7 +186,7 @@ def compare_runs(program, folder):
         pairs = zip(np.load(folder / "out.npz").values(), session.run(None, inputs), strict=True)
         if not all(np.array_equal(got, expected) for got, expected in pairs):
             return f"sample {number} differs from ONNX Runtime"
-    done = attempt("check", folder / "out", files[0], timeout=60)
+    done = attempt("check", folder / "out", files[0], "--params", folder / "model.onnx")
     return None if done.returncode == 0 else done.stdout + done.stderr
 
 

@@ -154,12 +154,17 @@ def load_onnxruntime(workload: Workload, threads: int) -> Run:
     return fastest(load(workload.onnx), load(fused))
 
 
-def load_openvino(workload: Workload, threads: int) -> Run:
-    export_onnx(workload)
+def import_openvino() -> Any:
     # Its Python package reports usage over the network when this one can be imported.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
+    return openvino
+
+
+def load_openvino(workload: Workload, threads: int) -> Run:
+    export_onnx(workload)
+    openvino = import_openvino()
     precision = "bf16" if workload.precision == "bf16" else "f32"
     settings = {
         "PERFORMANCE_HINT": "LATENCY",

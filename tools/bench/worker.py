@@ -12,6 +12,7 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -36,9 +37,25 @@ def measure_memory(run: Run) -> float:
     return read_memory("VmHWM")
 
 
-def serve(runtime: str, workload: Workload, threads: int) -> None:
+def open_answers() -> TextIO:
+    """Keeps the runtime's own chatter out of the answers."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # Keeps the runtime's own chatter out of the answers.
+    os.dup2(2, 1)
+    return answers
+
+
+def answer_with_times(run: Run, answers: TextIO) -> None:
+    for line in sys.stdin:
+        samples: list[float] = []
+        deadline = time.perf_counter() + float(line)
+        while (start := time.perf_counter()) < deadline or not samples:
+            list(run())
+            samples.append((time.perf_counter() - start) * 1e3)
+        print(json.dumps(samples), file=answers)
+
+
+def serve(runtime: str, workload: Workload, threads: int) -> None:
+    answers = open_answers()
     library = {"torch.compile": "torch._inductor.compile_fx"}.get(runtime, runtime)
     if workload.trains:
         importlib.import_module(library)
@@ -49,13 +66,7 @@ def serve(runtime: str, workload: Workload, threads: int) -> None:
         run()
     np.savez(workload.folder / f"{runtime}.npz", *(np.asarray(x).copy() for x in run()))
     print(json.dumps([measure_memory(run) - idle] if workload.trains else []), file=answers)
-    for line in sys.stdin:
-        samples: list[float] = []
-        deadline = time.perf_counter() + float(line)
-        while (start := time.perf_counter()) < deadline or not samples:
-            list(run())
-            samples.append((time.perf_counter() - start) * 1e3)
-        print(json.dumps(samples), file=answers)
+    answer_with_times(run, answers)
 
 
 def write_weights(name: str, target: Path) -> None:

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
+from tools.support.looped_models import greedy_decoder, voice_detector
 from tools.support.published import Arrays, cached
 
 PIPER_VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -22,6 +24,8 @@ class WholeModel:
     #: The first is the one that is timed.
     samples: Callable[[], list[Arrays]]
     flags: str = ""
+    #: The name and shape of an input that is the last output of the run before.
+    state: tuple[str, tuple[int, ...]] | None = None
 
 
 def download(repository: str, file: str, path: Path) -> None:
@@ -92,6 +96,8 @@ def write_detector(name: str, side: int, outputs: str, path: Path, **settings: A
         for layer, weight in model.named_parameters():
             if layer.endswith(("cls_logits.weight", "cls_score.weight")):
                 weight *= 3
+            if layer.endswith("classification_head.cls_logits.bias"):
+                weight += 0.5
         export(model.eval(), samples[0], outputs.split(), path)
 
 
@@ -105,17 +111,10 @@ def voice_samples() -> list[Arrays]:
     return [
         {
             "input": random.normal(0, 0.1, (1, 576)).astype(np.float32),
-            "state": random.normal(0, 0.1, (2, 1, 128)).astype(np.float32),
             "rate": np.array(rate),
         }
-        for rate in (16000, 8000, 16000)
+        for rate in (16000, 16000, 8000, 16000)
     ]
-
-
-def write_voice_detector(path: Path) -> None:
-    from tools.support.scripted_models import voice_detector
-
-    export(voice_detector(), voice_samples()[0], ["speech", "next_state"], path)
 
 
 def prompts() -> list[Arrays]:
@@ -124,12 +123,6 @@ def prompts() -> list[Arrays]:
         {"prompt": random.integers(1, 8000, (1, length)), "most": np.array(most)}
         for length, most in [(16, 48), (1, 5), (9, 0), (32, 64)]
     ]
-
-
-def write_greedy_decoder(path: Path) -> None:
-    from tools.support.scripted_models import greedy_decoder
-
-    export(greedy_decoder(), prompts()[0], ["tokens"], path, dynamic_axes={"prompt": {1: "length"}})
 
 
 SIDES = {"min_size": 512, "max_size": 512}
@@ -148,8 +141,8 @@ WHOLE_MODELS = {
     "retinanet": detector("retinanet_resnet50_fpn", 512, "boxes scores labels", **SIDES),
     "faster-rcnn": detector("fasterrcnn_resnet50_fpn", 512, "boxes labels scores", **SIDES),
     "mask-rcnn": detector("maskrcnn_resnet50_fpn", 512, "boxes labels scores masks", "--limit=1024", **SIDES),
-    "voice-detector": WholeModel(write_voice_detector, voice_samples),
-    "greedy-decoder": WholeModel(write_greedy_decoder, prompts, "--dim=length=1..64 --limit=256"),
+    "voice-detector": WholeModel(lambda path: onnx.save(voice_detector(), path), voice_samples, "--state=next_state=state", ("state", (2, 1, 128))),
+    "greedy-decoder": WholeModel(lambda path: onnx.save(greedy_decoder(), path), prompts, "--dim=length=1..64 --limit=256"),
 }
 
 

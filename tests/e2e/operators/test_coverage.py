@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.e2e.operators import test_quantized
+from tests.e2e.operators import test_quantized, test_version2
 from tests.e2e.operators.all_samples import SAMPLES
 from tests.e2e.support import ROOT, compiles_or_names_a_node, ingot, normal, refusal, run
 from tools.dev import operator_table
@@ -26,6 +26,7 @@ def test_every_operator_has_a_sample():
         {case.op for case in SAMPLES}
         | CONTROL_FLOW
         | test_quantized.TESTED
+        | test_version2.TESTED
         | {"amp_multicast"}
         | {f"_npi_{name}" for name in STACKS}
     )

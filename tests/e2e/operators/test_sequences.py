@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.e2e.operators.samples import Varied, compare, mx, oracle, sample
-from tests.e2e.support import normal
+from tests.e2e.support import inspect, normal, run
 
 STEPS, BATCH, INPUTS, HIDDEN = 4, 3, 5, 6
 LENGTHS = np.float32([4, 1, 2])
@@ -110,6 +110,13 @@ def test_control_flow(tmp_path, build):
     actual = oracle.run_ingot(tmp_path / "g.json", arrays | seeds, {}, ["--grad=x,state,weight"])
     assert oracle.largest_error(actual, expected) < 2e-5
 
+    # With a range for the steps and no gradients, the loops are not written out.
+    flags = ["--shape=x=1..40,3,5", "--shape=state=3,5", "--shape=weight=5,5"]
+    assert "loop" in {step["implementation"] for step in inspect(tmp_path / "g.json", *flags)["steps"]}
+    looped = run(tmp_path, tmp_path / "g.json", arrays, *flags).values()
+    for got, want in zip(looped, expected.heads, strict=True):
+        np.testing.assert_allclose(got, want, rtol=2e-5, atol=2e-5)
+
 
 @pytest.mark.parametrize("threshold, taken", [(0, 0), (1000, 1)])
 def test_condition(tmp_path, threshold, taken):
@@ -130,5 +137,19 @@ def test_condition(tmp_path, threshold, taken):
     expected = oracle.run_mxnet(branch, {name: arrays[name] for name in read} | seed, read, True)
     for name in arrays.keys() - read:
         expected.named[f"grad.{name}"] = np.zeros_like(arrays[name])
+    (inferred,) = run(tmp_path, tmp_path / "g.json", arrays).values()
+    np.testing.assert_allclose(inferred, expected.heads[0], rtol=2e-5, atol=2e-5)
     actual = oracle.run_ingot(tmp_path / "g.json", arrays | seed, {}, ["--grad=x,state,weight"])
     assert oracle.largest_error(actual, expected) < 2e-5
+
+
+@pytest.mark.parametrize("mode, gates", [("lstm", 4), ("gru", 3)])
+def test_a_long_layer_is_a_loop(tmp_path, mode, gates):
+    arrays = {"x": normal(30, 2, 3), "w": normal(2 * gates * 4 * 9) / 3, "h": normal(2, 2, 4)}
+    arrays |= {"c": normal(2, 2, 4, seed=1)} if mode == "lstm" else {}
+    settings = {"mode": mode, "state_size": 4, "num_layers": 1, "bidirectional": True}
+    mx.sym.RNN(*map(mx.sym.var, arrays), state_outputs=True, **settings).save(str(tmp_path / "g.json"))
+    expected = mx.nd.RNN(*map(mx.nd.array, arrays.values()), state_outputs=True, **settings)
+    outputs = run(tmp_path, tmp_path / "g.json", arrays, "--shape=x=1..4096,2,3")
+    for got, want in zip(outputs.values(), expected, strict=True):
+        np.testing.assert_allclose(got, want.asnumpy(), atol=2e-5)
