@@ -13,7 +13,7 @@ def Ingot_NmsOp : Ingot_StandaloneOp<"nms", "Nms", [Separates]> {
     surviving candidate removes the later ones of its class whose intersection over union with it is
     above `threshold`, or with `inclusive` at least that.
 
-    `settings` is empty, or has two scalars: a threshold in place of that one, and the i64 number of
+    `settings` is empty, or has two scalars: a threshold from 0 to 1 in place of that one, and the i64 number of
     survivors after which a list ends.
   }];
   let arguments = (ins Ingot_Tensor:$corners, Ingot_Tensor:$classes, Ingot_Tensor:$candidates,

@@ -38,7 +38,26 @@ def compare_detections(got: Outputs, expected: Outputs) -> Verdict:
     return 0 < found == total, f"{found} of {total} detections"
 
 
+def measure_spectrum(sound: Any) -> Any:
+    """The mean level of each frequency, in decibels."""
+    frames = np.lib.stride_tricks.sliding_window_view(sound.ravel(), 1024)[::256]
+    return 20 * np.log10(np.abs(np.fft.rfft(frames * np.hanning(1024))) + 1e-3).mean(0)
+
+
+def compare_voices(got: Outputs, expected: Outputs, slack: float = 0) -> Verdict:
+    """By length and spectrum, where the samples follow rounding errors. Another sentence in the same
+    voice is about 5 dB away."""
+    pairs = [(a, b) for (a,), (b,) in zip(got, expected, strict=True)]
+    length = max(abs(a.size / b.size - 1) for a, b in pairs)
+    error = np.max([np.abs(measure_spectrum(a) - measure_spectrum(b)).mean() for a, b in pairs])
+    return bool(length <= slack and error <= 2.5), f"length off {length:.1%}, spectrum {error:.1f} dB"
+
+
 JUDGES: dict[str, Callable[[Outputs, Outputs], Verdict]] = {
     "piper": partial(compare_numbers, tolerance=1e-3),
+    "kokoro": compare_voices,
+    "kokoro-without-phases": partial(compare_numbers, tolerance=1e-2),
+    # One code that rounds the other way can change the length of a phoneme.
+    "kokoro-quantized": partial(compare_voices, slack=0.05),
     **dict.fromkeys(["ssdlite", "retinanet", "faster-rcnn", "mask-rcnn"], compare_detections),
 }

@@ -1,6 +1,8 @@
 """Models with loops, branches or sizes that the data decides, as ONNX files with sample inputs."""
 
+import json
 import shutil
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from tools.support.published import Arrays, cached
 
 PIPER_VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+SPOKEN = ["həlˈoʊ, hˈaʊ ɑːɹ juː tədˈeɪ? θˈæŋk juː.", "ɡˈʊd nˈaɪt.", "ðə sˈʌn ɪz ʃˈaɪnɪŋ."]  # noqa: RUF001
 
 
 @dataclass
@@ -55,6 +58,12 @@ def phonemes(count: int) -> Any:
     return np.random.default_rng(count).integers(14, 60, (1, count))
 
 
+def download_piper(path: Path) -> None:
+    repository, file = PIPER_VOICE
+    download(repository, file, path)
+    download(repository, f"{file}.json", path.with_suffix(".onnx.json"))
+
+
 def piper_samples() -> list[Arrays]:
     """With the two scales of noise at 0, so that every runtime gives the same sound."""
     scales = np.array([0, 1, 0], np.float32)
@@ -65,11 +74,28 @@ def piper_samples() -> list[Arrays]:
 
 
 def kokoro_samples() -> list[Arrays]:
+    """The style is seeded, and not one of the published voices."""
+    folder = cached("kokoro-tokenizer", lambda to: download(KOKORO, "tokenizer.json", to / "t.json"))
+    numbers = json.loads((folder / "t.json").read_bytes())["model"]["vocab"]
     style = np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype(np.float32)
     return [
-        {"input_ids": phonemes(count), "style": style, "speed": np.array([speed], np.float32)}
-        for count, speed in [(40, 1), (7, 1.2), (19, 0.9)]
+        {
+            "input_ids": np.array([[0, *(numbers[sound] for sound in text), 0]]),
+            "style": style,
+            "speed": np.array([speed], np.float32),
+        }
+        for text, speed in zip(SPOKEN, (1, 1.2, 0.9), strict=True)
     ]
+
+
+def write_kokoro_without_phases(path: Path) -> None:
+    """Kokoro takes the phases of a spectrum whose bins are partly rounding errors, so no two runtimes
+    give the same samples. With those phases at 0, they can be compared."""
+    model = onnx.load(obtain("kokoro"))
+    (angle,) = (node for node in model.graph.node if node.name.endswith("/generator/Where_1"))
+    (size,) = (node for node in model.graph.node if node.name.endswith("/generator/Sqrt"))
+    angle.CopyFrom(onnx.helper.make_node("Sub", [size.output[0]] * 2, angle.output))
+    onnx.save(model, path)
 
 
 def images(side: int) -> list[Arrays]:
@@ -94,10 +120,10 @@ def write_detector(name: str, side: int, outputs: str, path: Path, **settings: A
         batch = torch.from_numpy(np.concatenate([sample["image"] for sample in samples]))
         model.backbone.train()(model.transform.eval()(batch)[0].tensors)
         for layer, weight in model.named_parameters():
-            if layer.endswith(("cls_logits.weight", "cls_score.weight")):
+            if layer.endswith("classification_head.cls_logits.weight"):
+                weight *= 20
+            elif layer.endswith(("cls_logits.weight", "cls_score.weight")):
                 weight *= 3
-            if layer.endswith("classification_head.cls_logits.bias"):
-                weight += 0.5
         export(model.eval(), samples[0], outputs.split(), path)
 
 
@@ -129,11 +155,12 @@ SIDES = {"min_size": 512, "max_size": 512}
 KOKORO_FLAGS = "--dim=sequence_length=3..256 --limit=4096"
 WHOLE_MODELS = {
     "piper": WholeModel(
-        partial(download, *PIPER_VOICE),
+        download_piper,
         piper_samples,
         "--dim=batch_size=1 --dim=phonemes=1..512 --limit=4096",
     ),
     "kokoro": WholeModel(partial(download, KOKORO, "onnx/model.onnx"), kokoro_samples, KOKORO_FLAGS),
+    "kokoro-without-phases": WholeModel(write_kokoro_without_phases, kokoro_samples, KOKORO_FLAGS),
     "kokoro-quantized": WholeModel(
         partial(download, KOKORO, "onnx/model_quantized.onnx"), kokoro_samples, KOKORO_FLAGS
     ),
@@ -148,3 +175,7 @@ WHOLE_MODELS = {
 
 def obtain(name: str) -> Path:
     return cached(name, lambda folder: WHOLE_MODELS[name].write(folder / "model.onnx")) / "model.onnx"
+
+
+if __name__ == "__main__":
+    print(obtain(sys.argv[1]))

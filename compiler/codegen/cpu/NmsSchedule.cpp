@@ -1,3 +1,4 @@
+#include "compiler/codegen/cpu/Intrinsics.h"
 #include "compiler/codegen/cpu/Schedule.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,6 +16,8 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
   Size rows = sizesOf(op)[0], count = sizesOf(op)[1];
   int64_t width = b.target.getLanes(type);
   ValueRange settings = op.getSettings();
+  double threshold = op.getThreshold().convertToDouble();
+  bool removesDisjoint = op.getInclusive() ? static_cast<float>(threshold) <= 0 : threshold < 0;
   b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
     Value kept = b.addressOf(frame.resultPointers[0], DType::Bool, row * count);
     auto shared = [&](const Index &i, const Index &j) {
@@ -37,13 +40,36 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
             ownClass = b.read(op.getClasses(), {row, i});
       Value overlaps =
           b.compare(op.getInclusive() ? Predicate::Ge : Predicate::Gt, wide, overlap,
-                    settings.empty() ? b.real(wide, op.getThreshold().convertToDouble())
+                    settings.empty() ? b.real(wide, threshold)
                                      : b.convert(b.read(settings[0], {}), DType::F64, wide));
       Value isAlike = b.compare(Predicate::Eq, wide, ownClass, b.read(op.getClasses(), {row, j}));
       Value isLater = b.compare(Predicate::Gt, i64, b.valueOf(j - i), b.integer(i64, 0));
       Value goes = both(b, overlaps, both(b, isAlike, isLater));
       b.store(kept, DType::Bool, j,
               b.select(goes, b.integer(DType::Bool, 0), b.load(kept, DType::Bool, j)));
+    };
+    // Most vectors have no box that so much as touches the survivor.
+    auto ifTouching = [&](const Index &i, const Index &first, int64_t lanes, int64_t axis,
+                          function_ref<void()> body) {
+      Value touches;
+      b.onLanes(lanes, [&](const Index &lane) {
+        auto startsBeforeEnd = [&](const Index &x, const Index &y) {
+          Value start = b.read(op.getCorners(), {row, axis, x});
+          return b.compare(Predicate::Lt, wide, start, b.read(op.getCorners(), {row, axis + 2, y}));
+        };
+        touches = startsBeforeEnd(i, first + lane);
+        touches = both(b, touches, startsBeforeEnd(first + lane, i));
+      });
+      b.branch(lanes == 1 ? touches : anyLane(b, touches), body);
+    };
+    auto removeAmong = [&](const Index &i, const Index &first, int64_t lanes) {
+      auto remove = [&] {
+        b.onLanes(lanes, [&](const Index &lane) { removeIfOverlapping(i, first + lane); });
+      };
+      if (removesDisjoint)
+        remove();
+      else
+        ifTouching(i, first, lanes, 0, [&] { ifTouching(i, first, lanes, 1, remove); });
     };
 
     b.forVectors(type, count, [&](const Index &i) {
@@ -60,7 +86,8 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
           b.branch(survives, [&] {
             Size blocks = ceilDiv(count, width);
             b.loop(b.scalarOf(i / width), b.number(blocks), blocks, [&](const Index &block) {
-              b.onVector(block, count, width, [&](const Index &j) { removeIfOverlapping(i, j); });
+              b.forBlock(block, count, width,
+                         [&](const Index &first, int64_t lanes) { removeAmong(i, first, lanes); });
             });
           });
           return Values{arith::SubIOp::create(b, wanted[0], b.convert(survives, DType::Bool, i64))};

@@ -90,6 +90,7 @@ def test_c_and_cpp_get_the_shape(tmp_path):
     flags = ["-std=c++20", f"-I{out}", f"-L{out}", "-lpositive", f"-Wl,-rpath,{out}"]
     printed = build_and_run(tmp_path, "g++", HERE / "programs" / "measured.cpp", *flags)
     assert printed == "at most 12\n3: 2 5 7\n0:\n"
+    assert "#define POSITIVE_OUT_Y_COUNT_MAX 12\n" in (out / "positive.h").read_text()
 
 
 @pytest.mark.parametrize(

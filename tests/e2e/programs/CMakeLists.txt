@@ -11,8 +11,9 @@ function(ingot_stand_in name)
 endfunction()
 
 set(examples ${PROJECT_SOURCE_DIR}/examples)
-add_library(ClientPrograms OBJECT conversations.cpp stress.cpp two_calls.cpp wrapper.cpp
-            ${examples}/faces/main.cpp ${examples}/server/main.cpp ${examples}/server/Protocol.cpp)
+add_library(ClientPrograms OBJECT conversations.cpp measured.cpp stress.cpp two_calls.cpp
+            wrapper.cpp ${examples}/faces/main.cpp ${examples}/server/main.cpp
+            ${examples}/server/Protocol.cpp)
 target_include_directories(ClientPrograms PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_compile_options(ClientPrograms PRIVATE -O0)
 ingot_stand_in(model)
@@ -23,14 +24,17 @@ foreach(stage propose refine output)
 endforeach()
 ingot_stand_in(encoder)
 ingot_stand_in(decoder)
+ingot_stand_in(voice)
+ingot_stand_in(positive)
 
 # Each is compiled as one file, since most of its time goes to its libraries' headers.
-foreach(name chat transcribe)
+foreach(name chat speak transcribe)
   file(GLOB sources CONFIGURE_DEPENDS ${examples}/${name}/*.cpp ${examples}/common/*.cpp)
   add_library(${name}-example OBJECT ${sources})
   add_dependencies(${name}-example ClientPrograms)
   set_target_properties(${name}-example PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_definitions(${name}-example PRIVATE DEFAULT_FOLDER="" DEFAULT_TOKENIZER="")
+  target_compile_definitions(${name}-example PRIVATE DEFAULT_FOLDER="" DEFAULT_SETTINGS=""
+                             DEFAULT_TOKENIZER="")
   target_compile_options(${name}-example PRIVATE -O0)
   target_include_directories(${name}-example PRIVATE ${examples}/${name} ${examples}/common
                              $<TARGET_PROPERTY:ClientPrograms,INCLUDE_DIRECTORIES>)

@@ -8,7 +8,7 @@
 
 int main() try {
   ingot::Context context{ingot::Model(positive_program())};
-  std::array<float, POSITIVE_OUT_Y_COUNT_MAX> y{};
+  std::vector<float> y(context.model().outputRange(0, 0).most);
   std::printf("at most %zu\n", y.size());
   for (std::array<float, 12> x : {std::array<float, 12>{2, -1, 5, 0, 7}, {}}) {
     context.run({x}, {y});
