@@ -15,9 +15,8 @@ static func::FuncOp functionOf(ExprBuilder &b) {
 
 bool mayLoop(ExprBuilder &b) { return !attr::writesOutLoops.get(functionOf(b)); }
 
-bool writesOut(ExprBuilder &b, const Size &steps) {
-  constexpr int64_t fewSteps = 16;
-  return !mayLoop(b) || (steps.isFixed() && steps.constant() <= fewSteps);
+bool writesOut(ExprBuilder &b, const Size &steps, int64_t mostSteps) {
+  return !mayLoop(b) || (steps.isFixed() && steps.constant() <= mostSteps);
 }
 
 /// After its node, so that a message or a shape that holds it tells where it comes from.

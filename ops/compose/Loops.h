@@ -10,7 +10,7 @@ namespace ingot {
 /// Whether the graph may have loops and branches. If not, they must be written out.
 bool mayLoop(ExprBuilder &b);
 /// Whether a loop of `steps` is better written out, or has to be.
-bool writesOut(ExprBuilder &b, const Size &steps);
+bool writesOut(ExprBuilder &b, const Size &steps, int64_t mostSteps = 16);
 
 /// The size that the one integer in `count` is. A run fails unless that is from `least` to `most`;
 /// `what` then names it.

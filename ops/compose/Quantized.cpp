@@ -69,6 +69,8 @@ Codes asSigned(Codes codes) {
 
 /// `matmul`, with batches that broadcast.
 Expr multiplyBytes(Expr lhs, Expr rhs) {
+  if (lhs.builder().failed())
+    return lhs;
   Sizes rows = lhs.sizes().dropBack();
   if (rhs.rank() == 2)
     return matmul(lhs.reshape({rows.product(), lhs.sizes().back()}), rhs)
@@ -95,7 +97,7 @@ Expr multiplyCodes(Codes lhs, Codes rhs) {
   constexpr DType i32 = DType::I32;
   ExprBuilder &b = lhs.bytes.builder();
   Sizes left = lhs.bytes.sizes(), right = rhs.bytes.sizes();
-  if (left.empty() || right.empty())
+  if (b.failed() || left.empty() || right.empty())
     return b.fail("both factors need an axis");
   if (left.size() == 1 || right.size() == 1) {
     lhs.bytes = left.size() == 1 ? insertAxis(lhs.bytes, 0) : lhs.bytes;

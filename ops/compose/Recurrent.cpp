@@ -115,7 +115,8 @@ std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState fir
     advance(unstack(byStep, 0, 0), 0);
     return {advance(unstack(byStep, 0, 0), 0).broadcast(shape), state};
   }
-  if (writesOut(b, steps)) {
+  // Steps that are written out share their kernels, and spare the copies of the state.
+  if (writesOut(b, steps, /*mostSteps=*/64)) {
     SmallVector<Expr> outputs(b.fixed(steps, "the number of steps of a recurrent layer"), data);
     for (int64_t i = 0; i < std::ssize(outputs) && !b.failed(); ++i) {
       int64_t t = runsBackward ? std::ssize(outputs) - 1 - i : i;
@@ -128,20 +129,31 @@ std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState fir
     return kind == Kind::Lstm ? SmallVector<Expr>{state.hidden, state.cell}
                               : SmallVector<Expr>{state.hidden};
   };
-  Loop loop(b, b.constant(DType::I64, {}, steps), {}, steps.max(), listState());
+  // The first state is often zeros. In a step before the loop, its product then folds away.
+  SmallVector<Expr> outputs;
+  Size rest = steps;
+  if (steps.min() > 0 && steps.max() > 1) {
+    rest -= 1;
+    Size first = runsBackward ? rest : 0;
+    outputs.push_back(
+        insertAxis(advance(unstack(byStep, 0, first), b.constant(DType::I64, {}, first)), 0));
+  }
+  Loop loop(b, b.constant(DType::I64, {}, rest), {}, rest.max(), listState());
   auto readState = [&] {
     state.hidden = loop.carried(0, state.hidden.sizes());
     if (kind == Kind::Lstm)
       state.cell = loop.carried(1, state.cell.sizes());
   };
   readState();
-  Expr t = runsBackward ? loop.step().filled(steps - 1) - loop.step() : loop.step();
+  Expr t = runsBackward ? loop.step().filled(rest - 1) - loop.step()
+                        : loop.step() + loop.step().filled(steps - rest);
   Expr unchanged = state.cell, output = advance(take(byStep, t, 0), t);
   loop.repeat({}, listState(), output);
   state.cell = kind == Kind::Lstm ? state.cell : unchanged;
   readState();
-  Expr outputs = loop.collected(0, steps);
-  return {runsBackward ? reverse(outputs, 0) : outputs, state};
+  outputs.push_back(loop.collected(0, rest));
+  Expr all = b.concat(outputs, 0);
+  return {runsBackward ? reverse(all, 0) : all, state};
 }
 
 } // namespace ingot

@@ -31,9 +31,9 @@ LogicalResult IngotDialect::verifyOperationAttribute(Operation *op, mlir::NamedA
     return verifyAmong(op, given, attr::cpu);
   if (isa<func::FuncOp>(op))
     return verifyAmong(op, given, attr::training, attr::callsPerUpdate, attr::weightType,
-                       attr::allowsBf16, attr::writesOutLoops, attr::calibrated,
-                       attr::batchSize, attr::probedBatch, attr::requirements, attr::graphDigest,
-                       attr::offsets, attr::fingerprint, attr::compiledIn, attr::renamed);
+                       attr::allowsBf16, attr::writesOutLoops, attr::calibrated, attr::batchSize,
+                       attr::probedBatch, attr::requirements, attr::graphDigest, attr::offsets,
+                       attr::fingerprint, attr::compiledIn, attr::renamed);
   return verifyAmong(op, given, attr::group, attr::device, attr::tiling, attr::packing,
                      attr::decodes, attr::skipsHidden, attr::hasSafePairs, attr::lossy,
                      attr::recomputed);

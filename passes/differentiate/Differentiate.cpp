@@ -181,10 +181,19 @@ struct DifferentiatePass final : impl::DifferentiatePassBase<DifferentiatePass> 
       eraseDeadOps(getOperation().front());
   }
 
+  LogicalResult refuseSizesFromData() {
+    for (MeasureOp op : getOperation().getOps<MeasureOp>())
+      if (!op.getName().empty())
+        return mlir::emitError(op.getLoc(),
+                               "a graph with gradients cannot have a size that the data decides");
+    return success();
+  }
+
   void runOnOperation() override {
     dropMeasures();
     Requests requests;
-    if (failed(collectRequests(requests)) || failed(Backward(getOperation(), requests).build()))
+    if (failed(collectRequests(requests)) || (!requests.empty() && failed(refuseSizesFromData())) ||
+        failed(Backward(getOperation(), requests).build()))
       signalPassFailure();
   }
 };

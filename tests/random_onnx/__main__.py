@@ -48,7 +48,9 @@ def main():
     parser.add_argument("--count", type=int, default=1000, help="how many models")
     parser.add_argument("--seed", type=int, default=0, help="of the first model")
     parser.add_argument("--ranges", action="store_true", help="compile for ranges of sizes")
-    parser.add_argument("--programs", action="store_true", help="with loops, branches and sizes from the data")
+    parser.add_argument(
+        "--programs", action="store_true", help="with loops, branches and sizes from the data"
+    )
     parser.add_argument("--flags", default="", help="for ingot, as in --flags=--no-fuse")
     parser.add_argument(
         "--failures", type=Path, default=Path("build/fuzz-onnx"), help="their place"
@@ -58,7 +60,9 @@ def main():
         parser.error(f"there is no recipe for {', '.join(sorted(unknown))}")
     seeds = range(options.seed, options.seed + options.count)
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = Counter(pool.map(partial(judge_program if options.programs else judge, options), seeds))
+        verdicts = Counter(
+            pool.map(partial(judge_program if options.programs else judge, options), seeds)
+        )
     print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))
     return int("failed" in verdicts)
 

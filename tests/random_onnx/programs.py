@@ -94,7 +94,9 @@ class Block:
 
     def pad(self):
         x = self.pick()
-        return Matrix(self.node("Pad", x.name, self.per_axis(self.number(3), [0, 0, 0])), x.rows + 3)
+        return Matrix(
+            self.node("Pad", x.name, self.per_axis(self.number(3), [0, 0, 0])), x.rows + 3
+        )
 
     def expand(self):
         return Matrix(self.node("Expand", self.summary(), self.per_axis(self.number(4), [1])), 4)
@@ -111,7 +113,10 @@ class Block:
         return helper.make_graph(self.nodes, self.program.fresh(), *declared)
 
     def branch(self):
-        condition, sides = self.node("Less", self.number(1), np.int64(1)), [self.body(), self.body()]
+        condition, sides = (
+            self.node("Less", self.number(1), np.int64(1)),
+            [self.body(), self.body()],
+        )
         graphs = [side.graph([], [self.program.declare(side.visible[-1].name)]) for side in sides]
         name = self.node("If", condition, then_branch=graphs[0], else_branch=graphs[1])
         return Matrix(name, max(side.visible[-1].rows for side in sides))
@@ -122,12 +127,28 @@ class Block:
         step, goes = self.program.fresh(), self.program.fresh()
         carried = Matrix(self.program.fresh(), first.rows + grows * MOST_STEPS)
         body = self.body([carried])
-        row = body.wrap(body.node("Add", body.summary(), body.node("Cast", step, to=TensorProto.FLOAT)))
-        after = body.node("Concat", carried.name, row, axis=0) if grows else body.wrap(body.node("Add", carried.name, row))
-        again = body.node("Less", np.int64(0), body.number(3)) if self.random.random() < 0.5 else goes
+        row = body.wrap(
+            body.node("Add", body.summary(), body.node("Cast", step, to=TensorProto.FLOAT))
+        )
+        after = (
+            body.node("Concat", carried.name, row, axis=0)
+            if grows
+            else body.wrap(body.node("Add", carried.name, row))
+        )
+        again = (
+            body.node("Less", np.int64(0), body.number(3)) if self.random.random() < 0.5 else goes
+        )
         graph = body.graph(
-            [(step, TensorProto.INT64, []), (goes, TensorProto.BOOL, []), self.program.declare(carried.name)],
-            [(again, TensorProto.BOOL, []), self.program.declare(after), (row, TensorProto.FLOAT, [1, self.program.width])],
+            [
+                (step, TensorProto.INT64, []),
+                (goes, TensorProto.BOOL, []),
+                self.program.declare(carried.name),
+            ],
+            [
+                (again, TensorProto.BOOL, []),
+                self.program.declare(after),
+                (row, TensorProto.FLOAT, [1, self.program.width]),
+            ],
         )
         count = self.number(MOST_STEPS) if self.random.random() < 0.7 else np.int64(MOST_STEPS)
         last, rows = self.node("Loop", count, np.bool_(True), first.name, outputs=2, body=graph)
@@ -135,7 +156,16 @@ class Block:
         return Matrix(last, carried.rows)
 
     def grow(self, count):
-        kinds = [self.shift, self.multiply, self.join, self.mask, self.cut, self.tile, self.pad, self.expand]
+        kinds = [
+            self.shift,
+            self.multiply,
+            self.join,
+            self.mask,
+            self.cut,
+            self.tile,
+            self.pad,
+            self.expand,
+        ]
         kinds += [self.branch, self.loop] * (2 - self.depth)
         for _ in range(count):
             self.visible.append(self.random.choice(kinds)())
@@ -147,11 +177,19 @@ class Program:
         self.width, self.literals, self.names = self.random.choice([1, 3, 20]), [], 0
         main = Block(self, [Matrix("x", MOST_ROWS)], 0)
         main.grow(self.random.randint(2, 5))
-        graph = main.graph([("x", TensorProto.FLOAT, ["rows", self.width])], [self.declare(x.name) for x in main.visible[-2:]])
+        graph = main.graph(
+            [("x", TensorProto.FLOAT, ["rows", self.width])],
+            [self.declare(x.name) for x in main.visible[-2:]],
+        )
         graph.initializer.extend(self.literals)
-        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+        self.model = helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10
+        )
         #: Sizes that the graph leaves open come from loops that grow a value.
-        self.flags = [f"--dim=rows=1..{MOST_ROWS}", f"--limit={max(200, *(x.rows for x in main.visible))}"]
+        self.flags = [
+            f"--dim=rows=1..{MOST_ROWS}",
+            f"--limit={max(200, *(x.rows for x in main.visible))}",
+        ]
         self.flags += self.random.choice([[], [], ["--no-fuse"], ["--no-reuse"]])
 
     def fresh(self):
@@ -167,7 +205,9 @@ class Program:
 
     def samples(self):
         shapes = [(rows, self.width) for rows in (1, 3, MOST_ROWS, MOST_ROWS)]
-        return [{"x": self.numbers.integers(0, MODULUS, each).astype(np.float32)} for each in shapes]
+        return [
+            {"x": self.numbers.integers(0, MODULUS, each).astype(np.float32)} for each in shapes
+        ]
 
 
 def compare_runs(program, folder):
@@ -175,7 +215,9 @@ def compare_runs(program, folder):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-    done = attempt("compile", folder / "model.onnx", *program.flags, "-o", folder / "out", timeout=60)
+    done = attempt(
+        "compile", folder / "model.onnx", *program.flags, "-o", folder / "out", timeout=60
+    )
     if done.returncode != 0:
         return done.stderr
     for number, inputs in enumerate(program.samples()):

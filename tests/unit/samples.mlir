@@ -486,7 +486,7 @@ func.func @find(%x: tensor<99xf64>) -> tensor<99xf64> {
 }
 
 func.func @bitcast(%x: tensor<37xf64>) -> tensor<37xf64> {
-  %i = ingot.iota -> tensor<37xi64>
+  %i = ingot.iota : tensor<37xi64>
   %real = ingot.cast %i : (tensor<37xi64>) -> tensor<37xf32>
   %bits = ingot.bitcast %real : (tensor<37xf32>) -> tensor<37xi32>
   %step = ingot.constant 1000000 -> tensor<37xi32>

@@ -55,7 +55,9 @@ def measure(name: str, folder: Path, threads: int, options: argparse.Namespace) 
         verdict = "" if runtime == "onnxruntime" else f" ({judge(name, folder, runtime)[1]})"
         cells.insert(0, f"{runtime} {median:.4g} ms{verdict}")
     ours = medians.pop("ingot")
-    print(f"  {threads} threads: {min(medians.values()) / ours:.2f}x;", "; ".join(cells), flush=True)
+    print(
+        f"  {threads} threads: {min(medians.values()) / ours:.2f}x;", "; ".join(cells), flush=True
+    )
     return judge(name, folder, "ingot")[0]
 
 

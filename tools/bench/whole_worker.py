@@ -37,7 +37,9 @@ def load_openvino(path: Path, _: Path, threads: int) -> Infer:
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     settings |= {"PERFORMANCE_HINT": "LATENCY"}
     request = import_openvino().Core().compile_model(path, "CPU", settings).create_infer_request()
-    return lambda inputs: list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
+    return lambda inputs: list(
+        request.infer(inputs, share_inputs=True, share_outputs=True).values()
+    )
 
 
 def keep_state(infer: Infer, name: str, shape: tuple[int, ...]) -> Infer:

@@ -11,14 +11,18 @@ Verdict = tuple[bool, str]
 
 
 def have_same_shapes(got: Outputs, expected: Outputs) -> bool:
-    return [[x.shape for x in each] for each in got] == [[x.shape for x in each] for each in expected]
+    return [[x.shape for x in each] for each in got] == [
+        [x.shape for x in each] for each in expected
+    ]
 
 
 def compare_numbers(got: Outputs, expected: Outputs, tolerance: float = 1e-4) -> Verdict:
     """By the largest error, as a share of the largest number."""
     if not have_same_shapes(got, expected):
         return False, "other shapes"
-    pairs = (pair for sample in zip(got, expected, strict=True) for pair in zip(*sample, strict=True))
+    pairs = (
+        pair for sample in zip(got, expected, strict=True) for pair in zip(*sample, strict=True)
+    )
     error = float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in pairs]))
     return error <= tolerance, f"error {error:.0e}"
 
@@ -45,12 +49,14 @@ def measure_spectrum(sound: Any) -> Any:
 
 
 def compare_voices(got: Outputs, expected: Outputs, slack: float = 0) -> Verdict:
-    """By length and spectrum, where the samples follow rounding errors. Another sentence in the same
-    voice is about 5 dB away."""
+    """By length and spectrum, where the samples follow rounding errors. Another sentence in the
+    same voice is about 5 dB away."""
     pairs = [(a, b) for (a,), (b,) in zip(got, expected, strict=True)]
     length = max(abs(a.size / b.size - 1) for a, b in pairs)
     error = np.max([np.abs(measure_spectrum(a) - measure_spectrum(b)).mean() for a, b in pairs])
-    return bool(length <= slack and error <= 2.5), f"length off {length:.1%}, spectrum {error:.1f} dB"
+    return bool(
+        length <= slack and error <= 2.5
+    ), f"length off {length:.1%}, spectrum {error:.1f} dB"
 
 
 JUDGES: dict[str, Callable[[Outputs, Outputs], Verdict]] = {

@@ -33,7 +33,7 @@ class Literals:
 
 
 def describe_listener(w: Literals, frame: int) -> str:
-    """A spectrogram by a convolution, four more of those, and an LSTM. `$` keeps its names apart."""
+    """A spectrogram by a convolution, four more of those, and an LSTM. `$` keeps names apart."""
     bins, hop = frame // 2 + 1, frame // 2
     text = f"""
         $cut = Slice(input, {w.sizes(0)}, {w.sizes(frame * 9 // 4)}, {w.sizes(1)})
@@ -50,7 +50,9 @@ def describe_listener(w: Literals, frame: int) -> str:
         text += f"""
             $c{i} = Conv<strides = [{stride}], pads = [1, 1]>($x{i}, {filters}, {bias})
             $x{i + 1} = Relu($c{i})"""
-    cell = ", ".join([*(w.weight(1, 512, 128, terms=128) for _ in "wr"), w.weight(1, 1024, terms=100)])
+    cell = ", ".join(
+        [*(w.weight(1, 512, 128, terms=128) for _ in "wr"), w.weight(1, 1024, terms=100)]
+    )
     return f"""side () => (float[1, 1] $speech, float[2, 1, 128] $state) {{ {text}
         $steps = Transpose<perm = [2, 0, 1]>($x4)
         $h, $c = Split<axis = 0, num_outputs = 2>(state)

@@ -75,7 +75,9 @@ def piper_samples() -> list[Arrays]:
 
 def kokoro_samples() -> list[Arrays]:
     """The style is seeded, and not one of the published voices."""
-    folder = cached("kokoro-tokenizer", lambda to: download(KOKORO, "tokenizer.json", to / "t.json"))
+    folder = cached(
+        "kokoro-tokenizer", lambda to: download(KOKORO, "tokenizer.json", to / "t.json")
+    )
     numbers = json.loads((folder / "t.json").read_bytes())["model"]["vocab"]
     style = np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype(np.float32)
     return [
@@ -89,8 +91,8 @@ def kokoro_samples() -> list[Arrays]:
 
 
 def write_kokoro_without_phases(path: Path) -> None:
-    """Kokoro takes the phases of a spectrum whose bins are partly rounding errors, so no two runtimes
-    give the same samples. With those phases at 0, they can be compared."""
+    """Kokoro takes the phases of a spectrum whose bins are partly rounding errors, so no two
+    runtimes give the same samples. With those phases at 0, they can be compared."""
     model = onnx.load(obtain("kokoro"))
     (angle,) = (node for node in model.graph.node if node.name.endswith("/generator/Where_1"))
     (size,) = (node for node in model.graph.node if node.name.endswith("/generator/Sqrt"))
@@ -151,7 +153,7 @@ def prompts() -> list[Arrays]:
     ]
 
 
-SIDES = {"min_size": 512, "max_size": 512}
+SIDES: dict[str, Any] = {"min_size": 512, "max_size": 512}
 KOKORO_FLAGS = "--dim=sequence_length=3..256 --limit=4096"
 WHOLE_MODELS = {
     "piper": WholeModel(
@@ -159,7 +161,9 @@ WHOLE_MODELS = {
         piper_samples,
         "--dim=batch_size=1 --dim=phonemes=1..512 --limit=4096",
     ),
-    "kokoro": WholeModel(partial(download, KOKORO, "onnx/model.onnx"), kokoro_samples, KOKORO_FLAGS),
+    "kokoro": WholeModel(
+        partial(download, KOKORO, "onnx/model.onnx"), kokoro_samples, KOKORO_FLAGS
+    ),
     "kokoro-without-phases": WholeModel(write_kokoro_without_phases, kokoro_samples, KOKORO_FLAGS),
     "kokoro-quantized": WholeModel(
         partial(download, KOKORO, "onnx/model_quantized.onnx"), kokoro_samples, KOKORO_FLAGS
@@ -167,14 +171,25 @@ WHOLE_MODELS = {
     "ssdlite": detector("ssdlite320_mobilenet_v3_large", 320, "boxes scores labels"),
     "retinanet": detector("retinanet_resnet50_fpn", 512, "boxes scores labels", **SIDES),
     "faster-rcnn": detector("fasterrcnn_resnet50_fpn", 512, "boxes labels scores", **SIDES),
-    "mask-rcnn": detector("maskrcnn_resnet50_fpn", 512, "boxes labels scores masks", "--limit=1024", **SIDES),
-    "voice-detector": WholeModel(lambda path: onnx.save(voice_detector(), path), voice_samples, "--state=next_state=state", ("state", (2, 1, 128))),
-    "greedy-decoder": WholeModel(lambda path: onnx.save(greedy_decoder(), path), prompts, "--dim=length=1..64 --limit=256"),
+    "mask-rcnn": detector(
+        "maskrcnn_resnet50_fpn", 512, "boxes labels scores masks", "--limit=1024", **SIDES
+    ),
+    "voice-detector": WholeModel(
+        lambda path: onnx.save(voice_detector(), path),
+        voice_samples,
+        "--state=next_state=state",
+        ("state", (2, 1, 128)),
+    ),
+    "greedy-decoder": WholeModel(
+        lambda path: onnx.save(greedy_decoder(), path), prompts, "--dim=length=1..64 --limit=256"
+    ),
 }
 
 
 def obtain(name: str) -> Path:
-    return cached(name, lambda folder: WHOLE_MODELS[name].write(folder / "model.onnx")) / "model.onnx"
+    return (
+        cached(name, lambda folder: WHOLE_MODELS[name].write(folder / "model.onnx")) / "model.onnx"
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ namespace ingot::cpu {
 
 static Value both(LoopBuilder &b, Value x, Value y) { return arith::AndIOp::create(b, x, y); }
 
-/// A unit is one list of boxes. Each survivor is compared with a vector of later boxes at a time.
+/// A unit is one list of boxes. Each vector of boxes stays in registers while it is compared with
+/// the survivors before it.
 Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
   LoopBuilder &b = frame.b;
   DType type = dtypeOf(op.getCorners()), wide = type == DType::F64 ? type : DType::F32;
@@ -48,53 +49,66 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
       b.store(kept, DType::Bool, j,
               b.select(goes, b.integer(DType::Bool, 0), b.load(kept, DType::Bool, j)));
     };
-    // Most vectors have no box that so much as touches the survivor.
-    auto ifTouching = [&](const Index &i, const Index &first, int64_t lanes, int64_t axis,
-                          function_ref<void()> body) {
-      Value touches;
-      b.onLanes(lanes, [&](const Index &lane) {
-        auto startsBeforeEnd = [&](const Index &x, const Index &y) {
-          Value start = b.read(op.getCorners(), {row, axis, x});
-          return b.compare(Predicate::Lt, wide, start, b.read(op.getCorners(), {row, axis + 2, y}));
-        };
-        touches = startsBeforeEnd(i, first + lane);
-        touches = both(b, touches, startsBeforeEnd(first + lane, i));
+    auto readBox = [&](const Index &i) {
+      return llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t corner) {
+        return b.read(op.getCorners(), {row, corner, i});
       });
-      b.branch(lanes == 1 ? touches : anyLane(b, touches), body);
     };
-    auto removeAmong = [&](const Index &i, const Index &first, int64_t lanes) {
+    // Few survivors so much as touch one of the `boxes`, which begin at `first`.
+    auto removeAmong = [&](const Index &i, ArrayRef<Value> boxes, const Index &first,
+                           int64_t lanes) {
       auto remove = [&] {
         b.onLanes(lanes, [&](const Index &lane) { removeIfOverlapping(i, first + lane); });
       };
       if (removesDisjoint)
-        remove();
-      else
-        ifTouching(i, first, lanes, 0, [&] { ifTouching(i, first, lanes, 1, remove); });
+        return remove();
+      Value touches;
+      b.onLanes(lanes, [&](const Index &) {
+        auto own = readBox(i);
+        auto meetsOn = [&](int axis) {
+          Value startsInTime = b.compare(Predicate::Lt, wide, own[axis], boxes[axis + 2]);
+          return both(b, startsInTime, b.compare(Predicate::Lt, wide, boxes[axis], own[axis + 2]));
+        };
+        touches = meetsOn(0);
+        touches = both(b, touches, meetsOn(1));
+      });
+      b.branch(lanes == 1 ? touches : anyLane(b, touches), remove);
     };
 
-    b.forVectors(type, count, [&](const Index &i) {
-      b.store(kept, DType::Bool, i, b.read(op.getCandidates(), {row, i}));
-    });
+    // The scratch memory has the number of survivors, and then their positions.
+    auto countSurvivors = [&] { return b.load(frame.scratch, i64, 0); };
     Value most = settings.empty() ? b.number(count) : b.read(settings[1], {});
-    b.loops(
-        count, most,
-        [&](ArrayRef<Index> at, ValueRange wanted) {
-          const Index &i = at[0];
-          Value survives = both(b, b.load(kept, DType::Bool, i),
-                                b.compare(Predicate::Gt, i64, wanted[0], b.number(0)));
-          b.store(kept, DType::Bool, i, survives);
+    auto wantsMore = [&] { return b.compare(Predicate::Lt, i64, countSurvivors(), most); };
+    b.store(frame.scratch, i64, 0, b.number(0));
+    b.loop(ceilDiv(count, width), [&](const Index &block) {
+      b.forBlock(block, count, width, [&](const Index &first, int64_t lanes) {
+        Values boxes;
+        b.onLanes(lanes, [&](const Index &lane) {
+          boxes = readBox(first + lane);
+          b.store(kept, DType::Bool, first + lane, b.read(op.getCandidates(), {row, first + lane}));
+        });
+        b.loop(b.number(0), b.select(wantsMore(), countSurvivors(), b.number(0)), count,
+               [&](const Index &survivor) {
+                 removeAmong(b.bind(b.load(frame.scratch, i64, survivor + 1), count), boxes, first,
+                             lanes);
+               });
+        b.loop(lanes, [&](const Index &lane) {
+          Value survives = both(b, b.load(kept, DType::Bool, first + lane), wantsMore());
+          b.store(kept, DType::Bool, first + lane, survives);
           b.branch(survives, [&] {
-            Size blocks = ceilDiv(count, width);
-            b.loop(b.scalarOf(i / width), b.number(blocks), blocks, [&](const Index &block) {
-              b.forBlock(block, count, width,
-                         [&](const Index &first, int64_t lanes) { removeAmong(i, first, lanes); });
-            });
+            Value number = arith::AddIOp::create(b, countSurvivors(), b.number(1));
+            b.store(frame.scratch, i64, 0, number);
+            b.store(frame.scratch, i64, b.bind(number, count + 1), b.scalarOf(first + lane));
+            removeAmong(first + lane, boxes, first, lanes);
           });
-          return Values{arith::SubIOp::create(b, wanted[0], b.convert(survives, DType::Bool, i64))};
-        },
-        /*mostWrittenOut=*/1);
+        });
+      });
+    });
   });
-  return Workload::of(rows, std::pow(static_cast<double>(count.typical()), 2) / 4, count * count);
+  Workload workload =
+      Workload::of(rows, std::pow(static_cast<double>(count.typical()), 2) / 4, count * count);
+  workload.scratchBytes = (count.max() + 1) * byteSizeOf(i64);
+  return workload;
 }
 
 } // namespace ingot::cpu

@@ -359,6 +359,10 @@ std::vector<Operator> listOperators() {
       ofOneType({"nearest", 2, [](Node &n) { return apply<NearestOp>(n[0], n[1]); }}, 0, 0),
       {"scan", 1, expandScan, {{"kind", Kind::Reduction}, axis}},
       {"argsort", 1, expandArgsort, {axis, flag("descending"), {"count", Kind::Size}}},
+      {"find",
+       1,
+       [](Node &n) { return n.b.createAs<FindOp>(DType::I64, n.sizes("shape"), n[0].value()); },
+       {shape}},
       nms("nms"),
       nms("suppress"), // Its first name, which stored graphs have.
       {.name = "loss",

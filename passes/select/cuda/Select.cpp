@@ -1,6 +1,5 @@
 #include "ops/compose/ConvViews.h"
 #include "ops/compose/Idioms.h"
-#include "ops/dialect/ControlFlow.h"
 #include "ops/dialect/Requirements.h"
 #include "passes/analysis/WeightAnalysis.h"
 #include "passes/select/common/Libraries.h"
@@ -162,14 +161,16 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
 
   static LogicalResult refuseRanges(func::FuncOp function) {
     SmallVector<Dimension> dimensions = listDimensions(function);
-    bool hasControl = hasControlFlow(function.front());
+    auto control =
+        llvm::find_if(function.front(), [](Operation &op) { return isa<MeasureOp, LoopOp>(op); });
+    bool hasControl = control != function.front().end();
     if (dimensions.empty() && !hasControl)
       return success();
     for (Operation &op : function.front())
       for (OpOperand &use : op.getOpOperands())
         for (DeviceAttr device : {getIntendedDevice(use), getDevice(use.get())})
           if (device.isGpu() && hasControl)
-            return mlir::emitError(op.getLoc())
+            return mlir::emitError(control->getLoc())
                    << "a model on " << device.str()
                    << " cannot have a loop or a size that the data decides";
           else if (device.isGpu())

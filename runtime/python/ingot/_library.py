@@ -172,8 +172,9 @@ class Library:
             ranges, names = tuple(each for each, _ in axes), tuple(each for _, each in axes)
             dtype, is_cache = DTYPES[info.dtype], bool(info.flags & TENSOR_CACHE)
             gpu = info.cuda_device if info.cuda_device >= 0 else None
-            rest = ranges, names, is_cache, gpu, bool(info.flags & TENSOR_MEASURED)
-            tensors.append(TensorInfo(info.name.decode(), dtype, shape, *flags, *rest))
+            is_measured = bool(info.flags & TENSOR_MEASURED)
+            fields = info.name.decode(), dtype, shape, *flags, ranges, names, is_cache, gpu
+            tensors.append(TensorInfo(*fields, is_measured))
         return tuple(tensors)
 
     def count_variants(self) -> int:

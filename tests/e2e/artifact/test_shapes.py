@@ -184,8 +184,8 @@ def test_from_c(tmp_path, net):
     np.testing.assert_allclose(np.float32(printed.split()).reshape(7, 3), expected, atol=1e-5)
 
 
-def test_shapes_that_depend_on_data_are_refused(tmp_path):
+def test_a_mask_rules_out_other_batch_sizes(tmp_path):
     g = Graph()
     head = g.op("_contrib_boolean_mask", g.variable("x"), g.variable("m"), name="kept")
-    message = refusal("inspect", g.save(tmp_path / "g.json", head), "--shape=x=4", "--shape=m=4")
-    assert "'kept'" in message and "depends on the data" in message
+    manifest = inspect(g.save(tmp_path / "g.json", head), "--shape=x=4", "--shape=m=4")
+    assert manifest["outputs"][0]["measured"] and not manifest["any_batch"]

@@ -18,7 +18,9 @@ REASONS = (
 
 
 def expect(name):
-    return "passes" if name in PASSING else "draws" if conformance.DRAWING.match(name) else "refused"
+    return (
+        "passes" if name in PASSING else "draws" if conformance.DRAWING.match(name) else "refused"
+    )
 
 
 def test_each_passes_or_is_refused_by_name():

@@ -1,7 +1,6 @@
 """Loops and branches that a run goes through."""
 
 import numpy as np
-import onnx
 import pytest
 
 import ingot as package
@@ -16,7 +15,8 @@ BRANCH = """net (bool c, float[n] x, int64 i) => (float[?] y) {
 }"""
 HALVING = """net (float x) => (float y, float[?] trail) {
     starts = Greater(x, one)
-    [halve] y, trail = Loop("", starts, x) <body = b (int64 i, bool c, float v) => (bool d, float w, float r) {
+    [halve] y, trail = Loop("", starts, x)
+    <body = b (int64 i, bool c, float v) => (bool d, float w, float r) {
         w = Mul(v, half)
         d = Greater(w, one)
         r = Identity(w)
@@ -29,7 +29,8 @@ COUNTED = """net (int64 n, float[3] x) => (float[?] y) {{
         {}
     }}>
 }}"""
-NESTED = """[inner] w = Loop(i, "", v) <body = e (int64 j, bool f, float[?] p) => (bool g, float[?] q) {
+NESTED = """[inner] w = Loop(i, "", v)
+<body = e (int64 j, bool f, float[?] p) => (bool g, float[?] q) {
     g = Identity(f)
     k = Cast<to = 1>(j)
     s = Add(p, k)
@@ -83,7 +84,9 @@ def test_each_node_that_needs_a_limit_is_named_at_once(tmp_path):
     assert "node 'outer'" in message and "--limit" in message
 
 
-@pytest.mark.parametrize("body", ["w = Cos(v)", "w = Concat<axis = 0>(v, x)", NESTED], ids=["plain", "growing", "nested"])
+@pytest.mark.parametrize(
+    "body", ["w = Cos(v)", "w = Concat<axis = 0>(v, x)", NESTED], ids=["plain", "growing", "nested"]
+)
 def test_a_count_from_the_data(tmp_path, body):
     path = write(tmp_path, COUNTED.format(body))
     model = assert_one_artifact_matches(path, counts(5, 0, 1, 20, -2), "--limit=70")
@@ -94,7 +97,9 @@ def test_a_count_from_the_data(tmp_path, body):
 
 def test_a_scan_over_a_range(tmp_path):
     samples = [{"x": normal(n, 4), "h": normal(4)} for n in (1, 50, 7)]
-    assert_one_artifact_matches(write(tmp_path, SCAN, weights=normal(4, 4) / 4), samples, "--dim=n=1..50")
+    assert_one_artifact_matches(
+        write(tmp_path, SCAN, weights=normal(4, 4) / 4), samples, "--dim=n=1..50"
+    )
 
 
 def test_a_sequence_that_grows(tmp_path):
@@ -103,16 +108,12 @@ def test_a_sequence_that_grows(tmp_path):
 
 def write_layer(folder, kind, gates, steps, direction="forward", lengths=False):
     sides = 1 + (direction == "bidirectional")
-    text = f"""net (float[{steps}, 2, 5] x {", int32[2] lengths" * lengths}) => (float[] y, float[] h) {{
-        y, h = {kind}<hidden_size = 6, direction = "{direction}">(x, w, r, b {", lengths" * lengths})
+    text = f"""net (float[{steps}, 2, 5] x {", int32[2] lengths" * lengths}) => (y, h) {{
+        y, h = {kind}<hidden_size = 6, direction = "{direction}">
+            (x, w, r, b {", lengths" * lengths})
     }}"""
     weights = {"w": normal(sides, 6 * gates, 5), "r": normal(sides, 6 * gates, 6) / 4}
-    path = write(folder, text, b=normal(sides, 12 * gates), **weights)
-    model = onnx.load(path)
-    for output in model.graph.output:
-        output.type.tensor_type.ClearField("shape")
-    onnx.save(model, path)
-    return path
+    return write(folder, text, b=normal(sides, 12 * gates), **weights)
 
 
 @pytest.mark.parametrize(

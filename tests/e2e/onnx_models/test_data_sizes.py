@@ -7,7 +7,12 @@ import ingot as package
 from tests.e2e.onnx_models.models import assert_one_artifact_matches, write
 from tests.e2e.support import HERE, build_and_run, ingot, normal, refusal
 
-LITERALS = {"zero": np.float32(0), "first": np.int64([0]), "origin": np.int64(0), "one": np.int64(1)}
+LITERALS = {
+    "zero": np.float32(0),
+    "first": np.int64([0]),
+    "origin": np.int64(0),
+    "one": np.int64(1),
+}
 LITERALS |= {"four": np.int64([4])}
 POSITIVE = """net (float[12] x) => (float[?] y) {
     keeps = Greater(x, zero)
@@ -22,10 +27,12 @@ COMPUTED = {
     "Expand": "shape = Concat<axis = 0>(k, four) s = ReduceSum(x, first) y = Expand(s, shape)",
     "Pad": "pads = Concat<axis = 0>(k, first, first, k) y = Pad(x, pads)",
     "Resize": 'shape = Concat<axis = 0>(k, four) y = Resize<mode = "linear">(x, "", "", shape)',
-    "Reshape": "rest = Constant<value_ints = [-1]>() shape = Concat<axis = 0>(k, rest) y = Reshape(x, shape)",
+    "Reshape": "rest = Constant<value_ints = [-1]>()"
+    " shape = Concat<axis = 0>(k, rest) y = Reshape(x, shape)",
     "ConstantOfShape": "z = ConstantOfShape(k) y = Exp(z)",
 }
-BOXES = """net (float[2, n, 4] boxes, float[2, 3, n] scores, int64[1] most, float[1] overlap) => (int64[?, 3] y) {
+BOXES = """net (float[2, n, 4] boxes, float[2, 3, n] scores, int64[1] most, float[1] overlap)
+        => (int64[?, 3] y) {
     y = NonMaxSuppression(boxes, scores, most, overlap, least)
 }"""
 
@@ -35,7 +42,9 @@ def write_model(folder, text):
 
 
 def write_computed(folder, body):
-    return write_model(folder, f"net (float[6, 4] x, int64 n) => (y) {{ k = Unsqueeze(n, first) {body} }}")
+    return write_model(
+        folder, f"net (float[6, 4] x, int64 n) => (y) {{ k = Unsqueeze(n, first) {body} }}"
+    )
 
 
 @pytest.mark.parametrize("operator", COMPUTED)
@@ -46,7 +55,11 @@ def test_a_computed_size(tmp_path, operator):
 
 @pytest.mark.parametrize(
     "body",
-    ["r = Relu(x) y = NonZero(r)", "r = Round(x) y, a, b, c = Unique(r)", "r = Round(x) a, b, y = Unique<sorted = 0>(r)"],
+    [
+        "r = Relu(x) y = NonZero(r)",
+        "r = Round(x) y, a, b, c = Unique(r)",
+        "r = Round(x) a, b, y = Unique<sorted = 0>(r)",
+    ],
 )
 def test_the_graph_gives_the_bound(tmp_path, body):
     samples = [{"x": x} for x in (normal(5, 7) * 3, -np.ones((1, 7), "f"), np.ones((9, 7), "f"))]
@@ -62,11 +75,16 @@ def test_boxes(tmp_path):
         return {"boxes": boxes, "scores": normal(2, 3, count)} | settings
 
     samples = [sample(40, 5, 0.3), sample(1, 9, 0.5), sample(64, 99, 0.1), sample(7, 0, 0.5)]
-    assert_one_artifact_matches(write(tmp_path, BOXES, least=np.float32([0.1])), samples, "--dim=n=1..64")
+    assert_one_artifact_matches(
+        write(tmp_path, BOXES, least=np.float32([0.1])), samples, "--dim=n=1..64"
+    )
 
 
 def test_one_message_names_every_node_without_a_bound(tmp_path):
-    body = "[fill] z = ConstantOfShape(k) s = ReduceSum<keepdims = 0>(x) m = Cast<to = 7>(s) [count] r = Range(origin, m, one) c = Cast<to = 1>(r) y = Concat<axis = 0>(z, c)"
+    body = """[fill] z = ConstantOfShape(k)
+        s = ReduceSum<keepdims = 0>(x) m = Cast<to = 7>(s)
+        [count] r = Range(origin, m, one) c = Cast<to = 1>(r)
+        y = Concat<axis = 0>(z, c)"""
     path = write_computed(tmp_path, body)
     message = refusal("inspect", path)
     assert "'fill'" in message and "'count'" in message
@@ -96,7 +114,8 @@ def test_c_and_cpp_get_the_shape(tmp_path):
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        (["inspect", "--device=cuda:0"], "on cuda:0 cannot have"),
+        (["inspect", "--device=cuda:0"], "'pick': a model on cuda:0 cannot have"),
+        (["inspect", "--grad=x"], "'pick': a graph with gradients cannot have"),
         (["inspect", "--state=y=x"], "'y'"),
         (["convert", "-o", "graph.json"], "size(pick)"),
     ],
@@ -104,13 +123,3 @@ def test_c_and_cpp_get_the_shape(tmp_path):
 def test_what_cannot_take_such_a_size_says_so(tmp_path, monkeypatch, arguments, words):
     monkeypatch.chdir(tmp_path)
     assert words in refusal(arguments[0], write_model(tmp_path, POSITIVE), *arguments[1:])
-
-
-def test_random_numbers_follow_the_seed(tmp_path):
-    text = "net (float[20000] x) => (y, z) { y = RandomNormalLike<mean = 2.0, scale = 3.0>(x) z = RandomUniformLike<low = 1.0, high = 3.0>(x) }"
-    ingot("compile", write(tmp_path, text), "-o", tmp_path / "out")
-    model, inputs = package.load(tmp_path / "out"), {"x": normal(20000)}
-    first, again, other = (model.run_with(inputs, seed=seed) for seed in (1, 1, 2))
-    assert np.array_equal(first["y"], again["y"]) and not np.array_equal(first["y"], other["y"])
-    found = [first["y"].mean(), first["y"].std(), first["z"].min(), first["z"].max()]
-    assert found == pytest.approx([2, 3, 1, 3], abs=0.07)

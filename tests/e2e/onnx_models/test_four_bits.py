@@ -67,16 +67,16 @@ def test_numbers_that_do_not_fit(tmp_path):
     net.show("Identity", codes(ml_dtypes.uint4, 3), domain="")
     model = net.compile()
     assert next(iter(model.run(x=np.int8([-8, 7])).values())).tolist() == [-8, 7]
-    with pytest.raises(runtime.Error, match="four bits go from -8 to 7"):
+    with pytest.raises(runtime.Error, match="int4 goes from -8 to 7"):
         model.run(x=np.int8([0, 8]))
     for arrays in [{"weight0": np.uint8([1, 16, 2])}, {"x": np.int8([16, 0])}]:
         params = save(tmp_path / "params.npz", arrays)
-        assert "it holds 16, but its four bits" in net.refusal(f"--params={params}")
+        assert "int4 goes from" in net.refusal(f"--params={params}")
 
 
 def test_refusals(tmp_path):
     net = Nodes(tmp_path)
     net.show("Add", net.input("x", 3, dtype=np.int8), codes(ml_dtypes.int4, 3), domain="")
-    assert "Add: it cannot take int4 or uint4, as input 1 is" in net.refusal()
+    assert "Add: it cannot take int4, as input 1 is" in net.refusal()
     net.graph.initializer[0].raw_data += b"\0"
     assert "its 3 bytes do not suit the shape (3)" in net.refusal()

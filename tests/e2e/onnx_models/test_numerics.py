@@ -14,7 +14,9 @@ def write_transform(folder, length, inverse=0):
     return write(folder, text)
 
 
-@pytest.mark.parametrize("length, inverse", [(257, 0), (1031, 1), (3 * 1031, 0), (40_000, 1), (1 << 16, 0)])
+@pytest.mark.parametrize(
+    "length, inverse", [(257, 0), (1031, 1), (3 * 1031, 0), (40_000, 1), (1 << 16, 0)]
+)
 def test_long_transforms(tmp_path, length, inverse):
     x = normal(2, length, 2)
     expected = (np.fft.ifft if inverse else np.fft.fft)(x.astype("d") @ [1, 1j])
@@ -35,12 +37,16 @@ def test_determinants(tmp_path, size):
     x = normal(3, size, size)
     x[1, 0], x[2, 0, 0] = 0, 0
     path = write(tmp_path, f"net (float[3, {size}, {size}] x) => (y) {{ y = Det(x) }}")
-    np.testing.assert_allclose(run(tmp_path, path, {"x": x})["y"], np.linalg.det(x.astype("d")), rtol=1e-6)
+    np.testing.assert_allclose(
+        run(tmp_path, path, {"x": x})["y"], np.linalg.det(x.astype("d")), rtol=1e-6
+    )
 
 
 def write_classical(folder, node):
     outputs = "label, y" if "Classifier" in node else "y"
-    return write(folder, f"net (float[5, 2] x) => ({outputs}) {{ {outputs} = ai.onnx.ml.{node}(x) }}")
+    return write(
+        folder, f"net (float[5, 2] x) => ({outputs}) {{ {outputs} = ai.onnx.ml.{node}(x) }}"
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,12 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.e2e.onnx_models.models import assert_matches_onnxruntime, parse, write
+from tests.e2e.onnx_models.models import (
+    assert_matches_onnxruntime,
+    assert_one_artifact_matches,
+    parse,
+    write,
+)
 from tests.e2e.support import ingot, inspect, normal, refusal, run, save
 
 EMBEDDING = """
@@ -133,10 +138,11 @@ def test_params_replace_initializers_and_output_cuts_the_graph(model, tmp_path):
     assert "needs (10, 8)" in refusal("inspect", model, "--params", params)
 
 
-def test_an_input_that_decides_a_shape_must_be_known(tmp_path):
+def test_an_input_that_decides_a_shape(tmp_path):
     text = "net (float[6] x, int64[2] size) => (float[?, ?] y) { [turn] y = Reshape(x, size) }"
     model = write(tmp_path, text)
-    assert "node 'turn': Reshape: 'size' decides a shape" in refusal("inspect", model)
+    samples = [{"x": normal(6), "size": np.array(size)} for size in [(2, 3), (-1, 1), (0, -1)]]
+    assert_one_artifact_matches(model, samples)
     params = save(tmp_path / "p.npz", {"size": np.array([3, -1])})
     assert inspect(model, "--params", params)["outputs"][0]["shape"] == [3, 2]
 
@@ -187,7 +193,10 @@ def test_external_data_stays_in_its_folder_and_file(tmp_path, entries, cause):
 @pytest.mark.parametrize(
     ("nodes", "cause"),
     [
-        ("a = NonZero(x) y = Det(a)", "Det, at node 'y'.*\n  NonZero, at node 'a'"),
+        (
+            "a = Multinomial(x) y = ImageDecoder(a)",
+            "ImageDecoder, at node 'y'.*\n  Multinomial, at node 'a'",
+        ),
         ("y = local.Unknown(x)", "local.Unknown, at node 'y'"),
         ("y = Add(x, z)", "node 'y': nothing gives the value 'z'"),
         ("a = Neg(y) y = Neg(a)", "cycle"),
@@ -282,7 +291,7 @@ def test_control_flow_follows_the_data(tmp_path, text):
 
 def test_a_loop_without_a_bound_is_refused(tmp_path):
     model = write(tmp_path, WHILE.replace("Loop(most,", 'Loop("",'))
-    assert "its number of steps decides a shape" in refusal("inspect", model)
+    assert "Loop: its number of steps\nAdd --limit" in refusal("inspect", model)
 
 
 @pytest.mark.parametrize("reduction", ["none", "add", "mul", "max", "min"])
@@ -296,11 +305,10 @@ def test_scattering_to_repeated_positions(tmp_path, reduction, dtype):
     assert_matches_onnxruntime(write(tmp_path, text), {"x": x, "i": i, "u": u})
 
 
-def test_random_numbers_need_consent_and_follow_the_seed(tmp_path):
+def test_random_numbers_follow_the_seed(tmp_path):
     text = """net (float[9999] x) => (float[9999] y) {
         y = RandomNormalLike<mean = 3.0, scale = 2.0>(x) }"""
     model, inputs = write(tmp_path, text), {"x": normal(9999)}
-    assert "add --training" in refusal("inspect", model)
-    first, second = (run(tmp_path, model, inputs, "--training", f"--seed={i}")["y"] for i in (1, 2))
+    first, second = (run(tmp_path, model, inputs, f"--seed={i}")["y"] for i in (1, 2))
     np.testing.assert_allclose([first.mean(), first.std()], [3, 2], atol=0.1)
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.05

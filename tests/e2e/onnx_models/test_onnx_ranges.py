@@ -144,25 +144,12 @@ def test_a_branch_on_sizes(tmp_path):
 @pytest.mark.parametrize(
     ("nodes", "reason"),
     [
-        (branch("t = Tanh(x)", "e = Unsqueeze(x, one)"), "they give f32 (n) and f32 (n, 1)"),
-        (branch("t = Gather(x, three)", "e = Reshape(x, two)"), "both sides must suit every run"),
+        (
+            branch("t = Tanh(x)", "e = Unsqueeze(x, one)"),
+            "f32 (n) one way and f32 (n, 1) the other",
+        ),
         ("y = Squeeze(x)", "would drop the axis of size n only in some runs"),
-        (
-            "a = Cast<to = 1>(size) b = Sqrt(a) c = Cast<to = 7>(b) y = Expand(tenths, c)",
-            "'sqrt' of a size that varies is not followed",
-        ),
-        (
-            "a = Cast<to = 1>(size) b = Div(tenths, a) c = Div(tenths, b) d = Cast<to = 7>(c)"
-            " y = Expand(tenths, d)",
-            "rounded as a float, it is not n when n = ",
-        ),
-        ("a = Cast<to = 3>(size) b = Cast<to = 7>(a) y = Expand(tenths, b)", "too large for i8"),
         ("y = Unsqueeze(x, size)", "'size' cannot vary from run to run"),
-        (
-            """y = Scan<num_scan_inputs = 1,
-                        body = step (float i) => (float o) { o = Neg(i) }>(x)""",
-            "its number of steps cannot vary from run to run, but is n",
-        ),
     ],
 )
 def test_what_cannot_take_a_range_says_why(tmp_path, nodes, reason):
@@ -171,12 +158,28 @@ def test_what_cannot_take_a_range_says_why(tmp_path, nodes, reason):
     assert reason in complaint
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        branch("t = Gather(x, three)", "e = Tile(x, two)"),
+        "a = Cast<to = 1>(size) b = Sqrt(a) c = Cast<to = 7>(b) y = Expand(tenths, c)",
+        "a = Cast<to = 1>(size) b = Div(tenths, a) c = Div(tenths, b) d = Cast<to = 7>(c)"
+        " y = Expand(tenths, d)",
+        "a = Cast<to = 3>(size) b = Cast<to = 7>(a) y = Expand(tenths, b)",
+    ],
+    ids=["branch", "root", "rounding", "bytes"],
+)
+def test_a_size_that_no_formula_gives_is_measured(tmp_path, nodes):
+    path = write_graph(tmp_path, "float[n] x", nodes)
+    compare_runs(path, "--dim=n=1..200 --limit=200", vectors(range(1, 120)))
+
+
 def test_a_size_cannot_grow_without_bound(tmp_path):
     nodes = "s0 = Identity(size)"
     for i in range(60):
         nodes += f" a{i} = Div(s{i}, two) b{i} = Div(s{i}, three) s{i + 1} = Add(a{i}, b{i})"
     path = write_graph(tmp_path, "float[n] x", nodes + " y = ConstantOfShape(s60)")
-    assert "over 1000 parts" in refusal("inspect", path, "--dim=n=1..1000000")
+    assert "from the data" in ingot("inspect", path, "--dim=n=1..1000000")
     nodes = "x0 = Identity(x)"
     for i in range(60):
         nodes += f""" a{i} = Slice(x{i}, one, last, zero, two)

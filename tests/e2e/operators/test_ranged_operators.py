@@ -80,7 +80,6 @@ def test_sizes_that_must_agree_are_checked_in_each_run(tmp_path):
 @pytest.mark.parametrize(
     "op, shape, words",
     [
-        ("RNN", "2..9,3,5", "the number of steps of a recurrent layer cannot vary"),
         ("CTCLoss", "2..9,3,5", "the number of steps of a CTC loss cannot vary"),
         ("squeeze", "1..5,1,3", "a size that may be 1 cannot vary"),
         ("Convolution", "2,1..8,7,9", "only 4 would work"),

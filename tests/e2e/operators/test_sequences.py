@@ -112,7 +112,9 @@ def test_control_flow(tmp_path, build):
 
     # With a range for the steps and no gradients, the loops are not written out.
     flags = ["--shape=x=1..40,3,5", "--shape=state=3,5", "--shape=weight=5,5"]
-    assert "loop" in {step["implementation"] for step in inspect(tmp_path / "g.json", *flags)["steps"]}
+    assert "loop" in {
+        step["implementation"] for step in inspect(tmp_path / "g.json", *flags)["steps"]
+    }
     looped = run(tmp_path, tmp_path / "g.json", arrays, *flags).values()
     for got, want in zip(looped, expected.heads, strict=True):
         np.testing.assert_allclose(got, want, rtol=2e-5, atol=2e-5)
@@ -148,7 +150,9 @@ def test_a_long_layer_is_a_loop(tmp_path, mode, gates):
     arrays = {"x": normal(30, 2, 3), "w": normal(2 * gates * 4 * 9) / 3, "h": normal(2, 2, 4)}
     arrays |= {"c": normal(2, 2, 4, seed=1)} if mode == "lstm" else {}
     settings = {"mode": mode, "state_size": 4, "num_layers": 1, "bidirectional": True}
-    mx.sym.RNN(*map(mx.sym.var, arrays), state_outputs=True, **settings).save(str(tmp_path / "g.json"))
+    mx.sym.RNN(*map(mx.sym.var, arrays), state_outputs=True, **settings).save(
+        str(tmp_path / "g.json")
+    )
     expected = mx.nd.RNN(*map(mx.nd.array, arrays.values()), state_outputs=True, **settings)
     outputs = run(tmp_path, tmp_path / "g.json", arrays, "--shape=x=1..4096,2,3")
     for got, want in zip(outputs.values(), expected, strict=True):

@@ -38,8 +38,16 @@ with np.errstate(divide="ignore"):
         *binary("fmax", HOLES, Y),
         *binary("fmin", HOLES, Y),
         *binary("logaddexp", X, Y),
-        *(case for name in ["and", "or", "xor"] for case in binary(f"logical_{name}", X // 2, Y // 1)),
-        *(case for name in ["and", "or", "xor"] for case in binary(f"bitwise_{name}", WHOLE, COUNTS)),
+        *(
+            case
+            for name in ["and", "or", "xor"]
+            for case in binary(f"logical_{name}", X // 2, Y // 1)
+        ),
+        *(
+            case
+            for name in ["and", "or", "xor"]
+            for case in binary(f"bitwise_{name}", WHOLE, COUNTS)
+        ),
         *binary("bitwise_left_shift", WHOLE, COUNTS, np.left_shift, reversible=True),
         *binary("bitwise_right_shift", WHOLE, COUNTS, np.right_shift, reversible=True),
         ("_npi_bitwise_not", [WHOLE], {}, ~WHOLE),
@@ -48,7 +56,12 @@ with np.errstate(divide="ignore"):
         ("log_sigmoid", [X], {}, -np.logaddexp(0, -X)),
         ("mish", [X], {}, mish(X)),
         ("Activation", [X], {"act_type": "mish"}, mish(X)),
-        ("LeakyReLU", [X], {"act_type": "gelu_tanh"}, X / 2 * (1 + np.tanh(0.79788456 * (X + 0.044715 * X**3)))),
+        (
+            "LeakyReLU",
+            [X],
+            {"act_type": "gelu_tanh"},
+            X / 2 * (1 + np.tanh(0.79788456 * (X + 0.044715 * X**3))),
+        ),
         ("_npi_triu", [X], {"k": 1}, np.triu(X, 1)),
         ("_npi_tri", [], {"N": 3, "M": 4, "k": -1}, np.tri(3, 4, -1, "f")),
         ("_npi_rollaxis", [X[None]], {"axis": 0, "start": 2}, np.rollaxis(X[None], 0, 2)),

@@ -49,6 +49,7 @@ func.func @plan() {
   %step = plan.buffer arena[0] : memref<i64> on #cpu
   %a = plan.buffer arena[64] : !m on #cpu
   %b = plan.buffer arena[128] : !m on #cpu
+  // expected-note @+1 {{by this buffer}}
   %c = plan.buffer arena[64] : !m on #cpu
   plan.launch @k on #cpu reads(%x : !m) writes(%a : !m)
   plan.loop %goes, %count, %step {limit = 9 : i64} : memref<i1>, memref<i64>, memref<i64>

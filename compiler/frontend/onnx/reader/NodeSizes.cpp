@@ -189,7 +189,11 @@ Expr Node::simplifySize(Expr x, int64_t axis) {
 }
 
 Sizes Node::sizesIn(Expr x, const Twine &what, Usable usable) {
-  if (followsData(x)) {
+  // What follows from the ranges, but by no formula, is measured as data is.
+  bool lacksFormula = followsVaryingSizes(x) && mayLoop(b) && !isProbe(b) &&
+                      x.count().fixed().value_or(INT64_MAX) <= Constants::mostNumbers &&
+                      !findSizes(x.cast(DType::I64), /*takesArguments=*/true);
+  if (followsData(x) || lacksFormula) {
     x = x.cast(DType::I64);
     Sizes sizes;
     for (int64_t i = 0; i < x.size() && ok(); ++i) {
