@@ -21,8 +21,11 @@ MOST_BYTES = 400_000
 
 def build(folder, *flags):
     graph, params = write_sources(folder)
-    flags += (f"-DGRAPH={graph}", f"-DPARAMS={params}", f"-DOPTIONS={SHAPE}", "-GNinja")
-    flags += (f"-DCMAKE_PREFIX_PATH={BUILD_TREE}", "-DCMAKE_CXX_COMPILER=clang++")
+    return build_for(folder, *flags, f"-DGRAPH={graph}", f"-DPARAMS={params}", f"-DOPTIONS={SHAPE}")
+
+
+def build_for(folder, *flags):
+    flags += (f"-DCMAKE_PREFIX_PATH={BUILD_TREE}", "-DCMAKE_CXX_COMPILER=clang++", "-GNinja")
     execute("cmake", "-S", ROOT / "examples/server", "-B", folder / "build", *flags)
     execute("cmake", "--build", folder / "build")
     return folder / "build/server"

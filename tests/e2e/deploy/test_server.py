@@ -9,6 +9,7 @@ from tests.e2e.deploy import server as example
 from tests.e2e.deploy.models import assert_predicts
 from tests.e2e.deploy.server import INFER, MOST_BYTES, make_request
 from tests.e2e.support import normal
+from tools.support.graphs import Graph
 
 DATA = normal(2, 16, 12, 12)
 GOOD = make_request(DATA)
@@ -47,6 +48,19 @@ def test_nested_data_an_id_and_chosen_outputs(server):
     status, answer = server.ask(INFER, request)
     assert (status, answer["id"], answer["model_name"]) == (200, "7", "model")
     assert_predicts(np.reshape(answer["outputs"][0]["data"], (2, 50)), DATA)
+
+
+def test_an_output_whose_size_the_data_decides(tmp_path):
+    g = Graph()
+    x = g.variable("x")
+    graph = g.save(tmp_path / "g.json", g.op("_contrib_boolean_mask", x, x))
+    program = example.build_for(tmp_path, f"-DGRAPH={graph}", "-DOPTIONS=--shape=x=4")
+    with example.start(program) as server:
+        assert server.ask("/v2/models/model")[1]["outputs"][0]["shape"] == [-1]
+        for data, kept in [([3, 0, 0, 5], [3, 5]), ([0] * 4, [])]:
+            request = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [4], "data": data}]}
+            (output,) = server.ask(INFER, request)[1]["outputs"]
+            assert (output["shape"], output["data"]) == ([len(kept)], kept)
 
 
 BAD_REQUESTS = [

@@ -31,6 +31,8 @@ Expr placeValues(ExprBuilder &b, int64_t radix, int64_t count) {
 
 /// Each `count` digits of the rows of a matrix as one number, the lowest digit first.
 Expr joinDigits(Expr digits, int64_t radix, int64_t count) {
+  if (digits.builder().failed())
+    return digits;
   Size rows = digits.sizes()[0], length = digits.sizes()[1], numbers = ceilDiv(length, count);
   digits = digits.pad({0, 0}, {0, numbers * count - length}).reshape({rows, numbers, count});
   return (digits * placeValues(digits.builder(), radix, count)).sum({2}).reshape({rows, numbers});
@@ -38,6 +40,8 @@ Expr joinDigits(Expr digits, int64_t radix, int64_t count) {
 
 /// The reverse.
 Expr splitDigits(Expr numbers, int64_t radix, int64_t count) {
+  if (numbers.builder().failed())
+    return numbers;
   Expr shifted = insertAxis(numbers, 2) / placeValues(numbers.builder(), radix, count);
   return apply<ModOp>(shifted, static_cast<double>(radix))
       .reshape({numbers.sizes()[0], numbers.sizes()[1] * count});

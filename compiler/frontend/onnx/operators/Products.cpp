@@ -65,6 +65,8 @@ Results expandGroupedMatMul(Node &n) {
 /// A step of Gaussian elimination with partial pivoting, for matrices along the first axis. It
 /// gives them and the product of their pivots.
 std::pair<Expr, Expr> eliminateColumn(Expr matrices, Expr pivots, Expr step) {
+  if (matrices.builder().failed())
+    return {matrices, pivots};
   Expr row = positions(matrices.builder(), matrices.sizes()[1], 1, 2);
   Expr best =
       argExtreme(select(row < step, -1, apply<AbsOp>(take(matrices, step, 2))), 1, ReduceKind::Max);

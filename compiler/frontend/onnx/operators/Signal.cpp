@@ -78,6 +78,8 @@ Expr multiplyByWaves(Expr x, Rotation rotation, int64_t frequencies, int64_t out
 
 /// The complex numbers of `x`, each turned by so many `steps` of a turn of `length`.
 Expr turn(Expr x, Expr steps, int64_t length) {
+  if (x.builder().failed())
+    return x;
   Expr part = positions(x.builder(), 2, x.rank() - 1, x.rank(), DType::F64);
   return x * cosineAt(steps, length, 0).cast(x.dtype()) +
          reverse(x, x.rank() - 1) * cosineAt(steps, length, 1 - 2 * part).cast(x.dtype());
@@ -110,6 +112,8 @@ Expr transformByChirp(Expr x, Rotation rotation, int64_t frequencies, int64_t ou
   ExprBuilder &b = x.builder();
   auto padded = static_cast<int64_t>(llvm::PowerOf2Ceil(2 * rotation.length));
   auto chirp = [&](Expr numbers, double sign) {
+    if (b.failed())
+      return numbers;
     Expr time = positions(b, numbers.sizes()[1], 1, 3);
     time = apply<MinOp>(time, static_cast<double>(padded) - time);
     return turn(numbers, time * time * sign, 2 * rotation.length);
