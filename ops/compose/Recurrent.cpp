@@ -75,6 +75,11 @@ private:
 
 } // namespace
 
+bool RecurrentCell::isWrittenOut(ExprBuilder &b, const Size &steps) {
+  // Steps that are written out share their kernels, and spare the copies of the state.
+  return !isProbe(b) && writesOut(b, steps, /*mostSteps=*/64);
+}
+
 /// The input's product is done for all steps at once.
 std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState first, Expr lengths,
                                                    bool runsBackward) const {
@@ -115,8 +120,7 @@ std::pair<Expr, RecurrentState> RecurrentCell::run(Expr data, RecurrentState fir
     advance(unstack(byStep, 0, 0), 0);
     return {advance(unstack(byStep, 0, 0), 0).broadcast(shape), state};
   }
-  // Steps that are written out share their kernels, and spare the copies of the state.
-  if (writesOut(b, steps, /*mostSteps=*/64)) {
+  if (isWrittenOut(b, steps)) {
     SmallVector<Expr> outputs(b.fixed(steps, "the number of steps of a recurrent layer"), data);
     for (int64_t i = 0; i < std::ssize(outputs) && !b.failed(); ++i) {
       int64_t t = runsBackward ? std::ssize(outputs) - 1 - i : i;

@@ -18,6 +18,9 @@ struct RecurrentCell {
   /// What an activation is applied to. A plain cell's only one counts as a gate's.
   enum class Site : uint8_t { Gate, Candidate, Cell };
 
+  /// Whether `run` writes out each of so many steps.
+  static bool isWrittenOut(ExprBuilder &b, const Size &steps);
+
   /// `data` is [steps, batch, inputs]. Gives the hidden states of all steps, and the last state.
   /// Beyond its length a sequence keeps its state and gives zeros. `lengths` is [batch, 1], or
   /// null. The steps and the batch may vary from run to run.

@@ -2,8 +2,6 @@
 
 #include "ops/compose/Recurrent.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
-#include "ops/compose/BatchProbe.h"
-#include "ops/compose/Loops.h"
 
 namespace ingot::mxnet {
 namespace {
@@ -76,7 +74,7 @@ public:
 
   Results run() {
     if (n.b.failed() || !n.require(steps != 0, "the data has no time step") ||
-        (writesOut(n.b, steps) && !isProbe(n.b) && !n.mayUnroll(steps.max() * layout.cells())))
+        (RecurrentCell::isWrittenOut(n.b, steps) && !n.mayUnroll(steps.max() * layout.cells())))
       return {};
     Expr x = n[0];
     for (int64_t layer = 0; layer < layout.layers && !n.b.failed(); ++layer) {

@@ -2,8 +2,6 @@
 
 #include "ops/compose/Recurrent.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
-#include "ops/compose/BatchProbe.h"
-#include "ops/compose/Loops.h"
 
 namespace ingot::onnx {
 namespace {
@@ -69,7 +67,7 @@ public:
         isLstm || isGru ? ArrayRef(usual).take_front(2 + isLstm) : ArrayRef(usual).take_back();
     SmallVector<Activation> all = readActivations(n, own, directions);
     if (!checkShapes() || !n.require(steps != 0, "the data has no time step") ||
-        (writesOut(n.b, steps) && !isProbe(n.b) &&
+        (RecurrentCell::isWrittenOut(n.b, steps) &&
          !n.mayUnroll(n.fixed(steps, "its number of steps") * directions)))
       return {};
     if (n[SequenceLengths]) {
