@@ -155,12 +155,15 @@ Results expandTrace(Node &n) {
   return n.ok() ? unstack(along.sum(along.rank() - 1), along.rank() - 1, 0) : Results();
 }
 
-Results expandLowerTriangle(Node &n) {
+/// Keeps the diagonals that stand in that relation to diagonal `k`.
+template <Predicate keeps>
+Results expandTriangle(Node &n) {
   if (!n.require(n[0].rank() > 0, "the data needs an axis"))
     return {};
   Sizes matrix = n[0].sizes().takeBack(2);
   Expr columns = positions(n.b, matrix.back(), 1, 2);
-  return select(columns - positions(n.b, matrix.front(), 0, 2) <= n.real("k", 0), n[0], 0);
+  return select(compare(keeps, columns - positions(n.b, matrix.front(), 0, 2), n.real("k", 0)),
+                n[0], 0);
 }
 
 } // namespace
@@ -183,7 +186,8 @@ void addIndexingOperators(OperatorTable &table) {
   table.add({"_np_diagflat"}, {[](Node &n) { return diagonalMatrix(n[0], n.integer("k", 0)); }});
   table.add({"_np_diagonal"}, {[](Node &n) { return diagonal(n, n[0], n.integer("offset", 0)); }});
   table.add({"_np_trace"}, {expandTrace});
-  table.add({"_npi_tril"}, {expandLowerTriangle});
+  table.add({"_npi_tril"}, {expandTriangle<Predicate::Le>});
+  table.add({"_npi_triu"}, {expandTriangle<Predicate::Ge>});
 }
 
 } // namespace ingot::mxnet

@@ -20,14 +20,6 @@ Results expandMaskedSoftmax(Node &n) {
   return select(shows, y, logarithm ? -HUGE_VAL : 0).cast(n[0].dtype());
 }
 
-Results expandUpperTriangle(Node &n) {
-  if (!n.require(n[0].rank() > 0, "the data needs an axis"))
-    return {};
-  Sizes matrix = n[0].sizes().takeBack(2);
-  Expr columns = positions(n.b, matrix.back(), 1, 2);
-  return select(columns - positions(n.b, matrix.front(), 0, 2) >= n.real("k", 0), n[0], 0);
-}
-
 Results expandTriangleOfOnes(Node &n) {
   int64_t rows = n.positive("N");
   Expr columns = positions(n.b, n.positive("M", rows), 1, 2);
@@ -73,7 +65,6 @@ void addVersion2Operators(OperatorTable &table) {
   table.add({"log_sigmoid"},
             {[](Node &n) { return -apply<SoftplusOp>(-n[0]); }, {"data"}, sameShapeAndDType});
   table.add({"mish"}, {[](Node &n) { return mish(n[0]); }, {"data"}, sameShapeAndDType});
-  table.add({"_npi_triu"}, {expandUpperTriangle});
   table.add({"_npi_tri"}, {expandTriangleOfOnes, {}});
   table.add({"_npi_rollaxis"}, {expandRollAxis});
   table.add({"_npi_repeats"}, {expandRepeats});

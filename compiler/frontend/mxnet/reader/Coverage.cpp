@@ -6,52 +6,18 @@
 
 namespace ingot::mxnet {
 
-static void addNamesOfVersion2(OperatorTable &table) {
+void addAliases(OperatorTable &table) {
   auto rename = [&](StringRef prefix, StringRef earlier, StringRef names) {
     for (StringRef name : llvm::split(names, ' '))
       table.alias((prefix + name).str(), (earlier + name).str());
   };
-  rename("_npi_", "_np_",
-         "all amax amin any copy cumsum diag diagflat diagonal dot max min moveaxis prod repeat "
-         "roll squeeze sum trace transpose");
-  rename("_npi_", "", "amp_cast amp_multicast unravel_index");
+  rename("_npi_", "",
+         "abs arccos arccosh arcsin arcsinh arctan arctanh cast cbrt ceil clip cos cosh degrees "
+         "exp expand_dims expm1 fix floor log log10 log1p log2 negative radians reciprocal rint "
+         "sign sin sinh slice sqrt square stack swapaxes tan tanh tile trunc");
   rename("_npx_", "",
-         "add_n broadcast_greater broadcast_like norm slice_like softsign stop_gradient");
-  rename("_npx_", "_", "cond foreach while_loop");
-  rename("_npx_", "_contrib_",
-         "bipartite_matching box_decode box_encode box_iou box_nms interleaved_matmul_encdec_qk "
-         "interleaved_matmul_encdec_valatt interleaved_matmul_selfatt_qk "
-         "interleaved_matmul_selfatt_valatt round_ste sign_ste");
-  constexpr std::pair<const char *, const char *> others[] = {
-      {"_npi_array_split", "_split_v2"},
-      {"_npi_deg2rad", "radians"},
-      {"_npi_rad2deg", "degrees"},
-      {"_npx_ctc_loss", "CTCLoss"},
-      {"_npx_deformable_convolution", "_contrib_DeformableConvolution"},
-      {"_npx_group_norm", "GroupNorm"},
-      {"_npx_instance_norm", "InstanceNorm"},
-      {"_npx_modulated_deformable_convolution", "_contrib_ModulatedDeformableConvolution"},
-      {"_npx_pad", "Pad"},
-      {"_npx_sequence_last", "SequenceLast"},
-      {"_npx_sequence_reverse", "SequenceReverse"},
-      {"_npx_slice_channel", "SliceChannel"},
-      {"_npx_sync_batch_norm", "_contrib_SyncBatchNorm"}};
-  for (auto [name, original] : others)
-    table.alias(name, original);
-}
-
-void addAliases(OperatorTable &table) {
-  for (StringRef name : llvm::split("abs arccos arccosh arcsin arcsinh arctan arctanh cast cbrt "
-                                    "ceil clip cos cosh degrees exp "
-                                    "expand_dims expm1 fix floor log log10 log1p log2 negative "
-                                    "radians reciprocal rint sign sin "
-                                    "sinh slice sqrt square stack swapaxes tan tanh tile trunc",
-                                    ' '))
-    table.alias(("_npi_" + name).str(), name);
-  for (StringRef name : llvm::split("cast erf erfinv gamma gammaln log_softmax relu reshape_like "
-                                    "sigmoid slice smooth_l1 softmax",
-                                    ' '))
-    table.alias(("_npx_" + name).str(), name);
+         "cast erf erfinv gamma gammaln log_softmax relu reshape_like sigmoid slice smooth_l1 "
+         "softmax");
 
   constexpr std::pair<const char *, const char *> others[] = {
       {"_npi_absolute", "abs"},
@@ -73,10 +39,36 @@ void addAliases(OperatorTable &table) {
       {"_npx_layer_norm", "LayerNorm"},
       {"_npx_leaky_relu", "LeakyReLU"},
       {"_npx_pooling", "Pooling"},
-      {"_np_transpose", "transpose"}};
+      {"_np_transpose", "transpose"},
+      // These came with version 2.0.
+      {"_npi_array_split", "_split_v2"},
+      {"_npi_deg2rad", "radians"},
+      {"_npi_rad2deg", "degrees"},
+      {"_npx_ctc_loss", "CTCLoss"},
+      {"_npx_deformable_convolution", "_contrib_DeformableConvolution"},
+      {"_npx_group_norm", "GroupNorm"},
+      {"_npx_instance_norm", "InstanceNorm"},
+      {"_npx_modulated_deformable_convolution", "_contrib_ModulatedDeformableConvolution"},
+      {"_npx_pad", "Pad"},
+      {"_npx_sequence_last", "SequenceLast"},
+      {"_npx_sequence_reverse", "SequenceReverse"},
+      {"_npx_slice_channel", "SliceChannel"},
+      {"_npx_sync_batch_norm", "_contrib_SyncBatchNorm"}};
   for (auto [name, original] : others)
     table.alias(name, original);
-  addNamesOfVersion2(table);
+
+  // So did these, some of which stand for the names above.
+  rename("_npi_", "_np_",
+         "all amax amin any copy cumsum diag diagflat diagonal dot max min moveaxis prod repeat "
+         "roll squeeze sum trace transpose");
+  rename("_npi_", "", "amp_cast amp_multicast unravel_index");
+  rename("_npx_", "",
+         "add_n broadcast_greater broadcast_like norm slice_like softsign stop_gradient");
+  rename("_npx_", "_", "cond foreach while_loop");
+  rename("_npx_", "_contrib_",
+         "bipartite_matching box_decode box_encode box_iou box_nms interleaved_matmul_encdec_qk "
+         "interleaved_matmul_encdec_valatt interleaved_matmul_selfatt_qk "
+         "interleaved_matmul_selfatt_valatt round_ste sign_ste");
 }
 
 StringRef explainAbsence(StringRef name) {

@@ -47,8 +47,7 @@ Expr transformScores(Node &n, Expr scores) {
     return scores;
   if (kind == "LOGISTIC")
     return apply<SigmoidOp>(scores);
-  Expr powers = apply<ExpOp>(scores - scores.reduce(ReduceKind::Max, 1));
-  return powers / powers.sum(1);
+  return n.b.create<SoftmaxOp>(scores, 1, /*logarithm=*/false);
 }
 
 Results expandLinearClassifier(Node &n) {

@@ -28,9 +28,8 @@ Interval intervalOf(DType type) {
     return {0, 1};
   if (byteSizeOf(type) > 2 || isFloat(type))
     return {};
-  double count = std::ldexp(1, static_cast<int>(8 * byteSizeOf(type)));
-  return type == DType::U8 || type == DType::U16 ? Interval{0, count - 1}
-                                                 : Interval{-count / 2, count / 2 - 1};
+  auto [least, most] = rangeOf(type);
+  return {static_cast<double>(least), static_cast<double>(most)};
 }
 
 class IntervalFinder {
