@@ -2,7 +2,7 @@
 #
 #   ingot_add_model(<target> GRAPH <file> [PARAMS <file>] [SHAPE <name>=<sizes>...]
 #                   [DIM <name>=<size>...] [STATE <output>=<input>...] [LAST <output>...]
-#                   [LIMIT [<node>=]<number>...]
+#                   [LIMIT [<node>=]<number>...] [DEFINE <op>=<file>...] [LINK <file or target>...]
 #                   [WEIGHTS <type>] [PRECISION <type>] [CALIBRATE <file>] [MAX_ERROR <x>]
 #                   [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
 #                   [OPTIONS <flag>...] [DEPENDS <file>...])
@@ -37,7 +37,7 @@ endfunction()
 function(ingot_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL"
                         "GRAPH;PARAMS;NAME;WEIGHTS;PRECISION;CALIBRATE;MAX_ERROR"
-                        "SHAPE;DIM;STATE;LAST;LIMIT;OPTIONS;DEPENDS")
+                        "SHAPE;DIM;STATE;LAST;LIMIT;DEFINE;LINK;OPTIONS;DEPENDS")
   if(NOT DEFINED ARG_GRAPH)
     message(FATAL_ERROR "ingot_add_model(${target}) needs GRAPH <file>")
   elseif(DEFINED ARG_UNPARSED_ARGUMENTS)
@@ -61,6 +61,20 @@ function(ingot_add_model target)
     string(REPLACE _ - flag ${flag})
     list(TRANSFORM ARG_${keyword} PREPEND --${flag}=)
     list(APPEND flags ${ARG_${keyword}})
+  endforeach()
+  foreach(definition ${ARG_DEFINE})
+    string(REGEX MATCH "^([^=]*)=?(.*)$" definition "${definition}")
+    cmake_path(ABSOLUTE_PATH CMAKE_MATCH_2 OUTPUT_VARIABLE file)
+    list(APPEND flags "--define=${CMAKE_MATCH_1}=${file}")
+  endforeach()
+  foreach(file ${ARG_LINK})
+    if(TARGET ${file})
+      list(APPEND flags "--link=$<TARGET_FILE:${file}>")
+    else()
+      cmake_path(ABSOLUTE_PATH file)
+      list(APPEND flags "--link=${file}")
+    endif()
+    list(APPEND ARG_DEPENDS ${file})
   endforeach()
   list(APPEND flags ${ARG_OPTIONS})
   if(NOT "${ARG_PARAMS}" STREQUAL "")

@@ -7,7 +7,7 @@ ingot_library(IngotFrontend
   frontend/mxnet/reader
   frontend/onnx/operators
   frontend/onnx/reader
-  frontend/onnx/sizes
+  frontend/eager frontend/torch/operators frontend/torch/reader
   LINK IngotFiles ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 
 ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Dialect.h.inc -gen-dialect-decls)

@@ -61,6 +61,7 @@ Error writeLibraries(StringRef directory, Artifact &artifact) {
     artifact.weights = {};
     malloc_trim(0);
   }
+  llvm::append_range(paths, artifact.linked);
   const cpu::Target &target = program.kernels.target;
   if (Error error =
           linkSharedLibrary(paths, target, joinPath(directory, sharedLibraryName(program.name))))

@@ -23,6 +23,8 @@ struct Artifact {
   std::vector<cpu::Code> objects;
   WeightsFile weights;
   std::string graph, recipe;
+  /// The files that `--link` names.
+  std::vector<std::string> linked;
 };
 
 /// Fails unless `name` can be a file stem and a prefix of C symbols.

@@ -3,6 +3,7 @@
 #include "compiler/io/Files.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -44,7 +45,22 @@ Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target
   arguments.insert(arguments.end(),
                    {"-Bsymbolic-functions", "--export-dynamic-symbol=ingot_last_error"});
   arguments.insert(arguments.end(), {"-soname", path::filename(output).str(), "-o", output.str()});
-  llvm::append_range(arguments, objects);
+  for (const std::string &object : objects) {
+    llvm::SmallString<256> whole(object);
+    llvm::sys::fs::make_absolute(whole);
+    arguments.emplace_back(whole);
+    llvm::file_magic kind = llvm::file_magic::unknown;
+    if (std::error_code problem = llvm::identify_magic(object, kind))
+      return makeError("cannot read {0}: {1}", object, problem.message());
+    // lld would take any other file for a script.
+    if (!llvm::is_contained({llvm::file_magic::elf_relocatable, llvm::file_magic::archive,
+                             llvm::file_magic::elf_shared_object},
+                            kind))
+      return makeError("{0} is not an object file or a library; compile it with `cc -fPIC -c`",
+                       object);
+    if (kind == llvm::file_magic::elf_shared_object)
+      arguments.push_back(("--rpath=$ORIGIN:" + path::parent_path(whole)).str());
+  }
   for (const char *name : {runtimeLibrary.data(), builtinsLibrary.data(), "libpthread.so.0",
                            "libdl.so.2", "libm.so.6", "libc.so.6", "libc_nonshared.a",
                            target.isArm ? "ld-linux-aarch64.so.1" : "ld-linux-x86-64.so.2"})
@@ -61,16 +77,9 @@ Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target
 Error writeStaticLibrary(ArrayRef<std::string> objects, const cpu::Target &target,
                          StringRef output) {
   std::vector<llvm::NewArchiveMember> members;
-  for (StringRef object : objects) {
-    if (Error error = llvm::NewArchiveMember::getFile(object, /*Deterministic=*/true)
-                          .moveInto(members.emplace_back()))
-      return error;
-    members.back().MemberName = path::filename(object);
-  }
-
   std::vector<llvm::object::OwningBinary<llvm::object::Archive>> sources;
   auto addMembers = [&](StringRef library, function_ref<bool(StringRef)> isWanted) -> Error {
-    Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(findLinkInput(target, library));
+    Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(library);
     if (!file)
       return file.takeError();
     auto archive = llvm::object::Archive::create(**file);
@@ -87,13 +96,28 @@ Error writeStaticLibrary(ArrayRef<std::string> objects, const cpu::Target &targe
     }
     return error;
   };
-  if (Error error = addMembers(runtimeLibrary, [](StringRef) { return true; }))
+  for (StringRef object : objects) {
+    llvm::file_magic kind = llvm::file_magic::unknown;
+    std::ignore = llvm::identify_magic(object, kind);
+    if (Error error = kind == llvm::file_magic::archive
+                          ? addMembers(object, [](StringRef) { return true; })
+                          : Error::success())
+      return error;
+    if (kind != llvm::file_magic::elf_relocatable)
+      continue;
+    if (Error error = llvm::NewArchiveMember::getFile(object, /*Deterministic=*/true)
+                          .moveInto(members.emplace_back()))
+      return error;
+    members.back().MemberName = path::filename(object);
+  }
+  if (Error error =
+          addMembers(findLinkInput(target, runtimeLibrary), [](StringRef) { return true; }))
     return error;
   // Half-precision conversions, which older system compilers' own support libraries lack.
   auto convertsHalves = [](StringRef name) {
     return name.contains("hfsf2") || name.contains("sfhf2");
   };
-  if (Error error = addMembers(builtinsLibrary, convertsHalves))
+  if (Error error = addMembers(findLinkInput(target, builtinsLibrary), convertsHalves))
     return error;
   return llvm::writeArchive(output, members, llvm::SymtabWritingMode::NormalSymtab,
                             llvm::object::Archive::K_GNU, /*Deterministic=*/true, /*Thin=*/false);

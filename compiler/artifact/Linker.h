@@ -13,7 +13,8 @@ std::string findResource(const Twine &name);
 /// Fails if this installation has no runtime for the target.
 Error checkRuntime(const cpu::Target &target);
 
-/// `objects` are the paths of object files.
+/// `objects` are the paths of object files, archives and shared libraries. A static library leaves
+/// the last to the program that links it.
 Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target, StringRef path);
 Error writeStaticLibrary(ArrayRef<std::string> objects, const cpu::Target &target, StringRef path);
 

@@ -113,6 +113,10 @@ Error Compiler::takeError() {
   return makeError("{0}: {1}", source, std::exchange(diagnostics, ""));
 }
 
+void Compiler::findFunctionsWith(std::function<void *(StringRef)> find) {
+  context.getOrLoadDialect<IngotDialect>()->findFunction = std::move(find);
+}
+
 void Compiler::note(StringRef text) {
   // Each variant may give the same.
   if (onNote && notes.insert(text).second)
@@ -259,7 +263,7 @@ Expected<std::vector<std::string>> Compiler::chooseCpus(cpu::NarrowProducts narr
 
 Error Compiler::compileForThisMachine(ModuleOp graph, const NamedTensors &weights,
                                       StringRef directory) {
-  llvm::SaveAndRestore plain(options, {.strictMath = options.strictMath});
+  llvm::SaveAndRestore plain(options, {.linked = options.linked, .strictMath = options.strictMath});
   llvm::SaveAndRestore whole(emitAfter, {});
   llvm::SaveAndRestore temporary(installs, false);
   llvm::SaveAndRestore noSteps(onStep, {}), noNotes(onNote, {});
@@ -269,6 +273,13 @@ Error Compiler::compileForThisMachine(ModuleOp graph, const NamedTensors &weight
 Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory) {
   if (Error error = checkArtifactName(options.name))
     return error;
+  for (CallOp call : mainOf(graphs[0]).getOps<CallOp>())
+    if (options.linked.empty() && emitAfter.empty())
+      return makeError(
+          "{0}: {1}", source,
+          describeAt(call.getLoc(), ("its definition names the function '" + call.getFunction() +
+                                     "'; add --link with the file that holds it")
+                                        .str()));
   cpu::NarrowProducts narrow = findNarrowProducts(graphs);
   Expected<std::vector<std::string>> cpus = chooseCpus(narrow);
   if (!cpus)
@@ -294,7 +305,7 @@ Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringR
   if (stopped)
     return Error::success();
 
-  Artifact artifact;
+  Artifact artifact{.linked = options.linked};
   artifact.graph = printStoredIR(SmallVector<Operation *>(graphs.begin(), graphs.end()));
   if (Error error = emitArtifact(lowered, std::move(weights), artifact); error || stopped)
     return error;

@@ -52,6 +52,9 @@ public:
   /// The same, whatever CPUs the options name, and with no notes.
   Error compileForThisMachine(ModuleOp graph, const NamedTensors &weights, StringRef directory);
 
+  /// Tells the interpreter where the functions of defined operators are.
+  void findFunctionsWith(std::function<void *(StringRef name)> find);
+
   /// Turns the diagnostics so far into an error.
   Error takeError();
 

@@ -56,6 +56,9 @@ public:
     if (SmallVector<Dimension> measured = listMeasuredDimensions(main.front()); !measured.empty())
       return makeError("Ingot JSON cannot hold a size that the data decides, such as {0}",
                        measured[0].name);
+    for (CallOp call : main.getOps<CallOp>())
+      return makeError("Ingot JSON cannot hold the call of a C function, such as '{0}'",
+                       call.getFunction());
     for (auto [i, group] : llvm::enumerate(groups))
       options.groups[DeviceAttr::get(main.getContext(), DeviceKind::Cpu, i + 1)] = group;
     if (dependsOnMode(main))

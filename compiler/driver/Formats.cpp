@@ -1,10 +1,12 @@
 #include "compiler/driver/Formats.h"
 
+#include "compiler/frontend/json/Definition.h"
 #include "compiler/frontend/json/Format.h"
 #include "compiler/frontend/json/Operators.h"
 #include "compiler/frontend/mxnet/reader/Importer.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
 #include "compiler/frontend/onnx/reader/Model.h"
+#include "compiler/frontend/torch/reader/Program.h"
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Files.h"
 
@@ -25,6 +27,8 @@ static Expected<mlir::OwningOpRef<ModuleOp>> readAnyFormat(MLIRContext *context,
   Expected<Json> file = parseGraphFile(text);
   if (!file)
     return file.takeError();
+  if (torch::isProgram(*file))
+    return torch::importProgram(context, *file, options);
   if (file->contains(json::versionKey))
     return json::readGraph(context, *file, options);
   if (!file->contains("heads") && (file->contains("outputs") || !file->contains("nodes")))
@@ -61,6 +65,12 @@ static Error readInitializers(GivenWeights &given) {
 }
 
 static Error readArrays(GivenWeights &given) {
+  if (auto file = llvm::expectedToOptional(readFile(given.path));
+      file && torch::isArchive((*file)->getBuffer())) {
+    Error error = torch::separateWeights((*file)->getBuffer(), given.weights).takeError();
+    return error ? makeError("{0}: {1}", given.path, llvm::toString(std::move(error)))
+                 : Error::success();
+  }
   auto plainName = [](StringRef name) {
     return name.starts_with("arg:") || name.starts_with("aux:") ? name.drop_front(4) : name;
   };
@@ -86,11 +96,18 @@ Expected<GivenWeights> readWeights(StringRef path) {
   return given;
 }
 
+bool bringsWeights(StringRef graph) {
+  return onnx::isModel(graph) ||
+         torch::isProgram(llvm::expectedToOptional(parseJson(graph)).value_or(Json()));
+}
+
 std::set<std::string> listDeclaredNames(StringRef graph) {
   if (onnx::isModel(graph))
     return onnx::listDeclaredNames(graph);
   std::set<std::string> names;
   Json file = llvm::expectedToOptional(parseJson(graph)).value_or(Json());
+  if (torch::isProgram(file))
+    return torch::listDeclaredNames(file);
   for (const char *list : {"inputs", "weights"})
     for (const Json &item : member(file, list))
       if (const Json &name = member(item, "name"); name.is_string())
@@ -112,6 +129,7 @@ void adoptVariableNames(StringRef graph, NamedTensors &weights) {
 void registerFrontends(mlir::DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *, IngotDialect *dialect) {
     dialect->frontends[mxnet::frontendName] = &mxnet::OperatorTable::get();
+    dialect->frontends[json::definedFrontendName] = &json::getDefinedFrontend();
     dialect->frontends[json::frontendName] = &json::getFrontend();
   });
 }

@@ -13,9 +13,12 @@ namespace ingot {
 mlir::OwningOpRef<ModuleOp> readGraph(MLIRContext *context, StringRef text,
                                       const ImportOptions &options);
 
-/// Reads weights from any array file or ONNX model, and drops MXNet's `arg:` and `aux:` from their
-/// names.
+/// Reads weights from any array file, ONNX model or .pt2 file, and drops MXNet's `arg:` and `aux:`
+/// from their names.
 Expected<GivenWeights> readWeights(StringRef path);
+
+/// Whether the graph's file had the values of its weights, and the types of its inputs.
+bool bringsWeights(StringRef graph);
 
 /// Those of all the inputs and weights in a graph's file, whether its outputs need them or not.
 std::set<std::string> listDeclaredNames(StringRef graph);

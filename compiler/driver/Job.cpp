@@ -3,7 +3,9 @@
 #include "compiler/driver/Formats.h"
 #include "compiler/driver/Quantization.h"
 #include "compiler/driver/Variants.h"
+#include "compiler/frontend/json/Definition.h"
 #include "compiler/frontend/onnx/reader/Model.h"
+#include "compiler/frontend/torch/reader/Program.h"
 #include "compiler/io/ArrayFile.h"
 #include "ops/dialect/Signature.h"
 
@@ -31,6 +33,10 @@ Error Job::readSources() {
     return Error::success();
   if (Error error = readFile(request.source).moveInto(graphFile))
     return error;
+  if (Error error = readDefinitions())
+    return error;
+  if (torch::isArchive(graphText()))
+    return unpackProgram();
   if (onnx::isModel(graphText()))
     return separateWeights();
   auto namesInFile = llvm::to_vector(llvm::make_first_range(weights));
@@ -38,6 +44,29 @@ Error Job::readSources() {
   for (auto [inFile, name] : llvm::zip(namesInFile, llvm::make_first_range(weights)))
     if (inFile != name)
       compiler.origins.renamed[inFile] = name;
+  return Error::success();
+}
+
+Error Job::readDefinitions() {
+  for (const auto &[op, path] : request.definitionFiles) {
+    Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(path);
+    if (!file)
+      return file.takeError();
+    if (Error error = json::checkDefinition((*file)->getBuffer()))
+      return makeError("{0}: {1}", path, llvm::toString(std::move(error)));
+    definitions[torch::shortenTarget(op)] = (*file)->getBuffer();
+    dataFiles.push_back(path);
+  }
+  llvm::append_range(dataFiles, request.compile.linked);
+  return Error::success();
+}
+
+Error Job::unpackProgram() {
+  Expected<torch::LightProgram> program = torch::separateWeights(graphText(), weights);
+  if (!program)
+    return makeError("{0}: {1}", request.source, llvm::toString(program.takeError()));
+  graphFile = llvm::MemoryBuffer::getMemBufferCopy(program->text);
+  initializers = std::move(program->weights);
   return Error::success();
 }
 
@@ -125,6 +154,7 @@ Error Job::explain(Error error) const {
 Expected<std::vector<ImportOptions>> Job::listChoices() const {
   ImportOptions import = request.import;
   import.samples = &inputs;
+  import.definitions = definitions;
   import.weights = request.params.empty() && weights.empty() ? nullptr : &weights;
   return request.shapes.combine(import);
 }

@@ -17,6 +17,8 @@ struct Request {
   /// What `--calibrate` and `--max-error` give.
   std::string samples;
   std::optional<double> maxError;
+  /// By operator, the file that `--define` names.
+  std::map<std::string, std::string> definitionFiles;
   ImportOptions import;
   ShapeChoices shapes;
   CompileOptions compile;
@@ -55,14 +57,17 @@ public:
   /// None if the source is an artifact.
   Variants graphs;
   std::string directory;
-  /// Those that the graph's file refers to.
+  /// The other files that it reads: external data, definitions, and what is linked.
   std::vector<std::string> dataFiles;
 
 private:
+  Error readDefinitions();
   Error separateWeights();
+  Error unpackProgram();
   Error compileGraph();
 
   GivenWeights params;
+  std::map<std::string, std::string> definitions;
   /// The weights that the graph's own file has values for.
   std::set<std::string> initializers;
   std::unique_ptr<llvm::MemoryBuffer> graphFile;

@@ -21,6 +21,8 @@ struct CompileOptions {
   /// By default this machine's, or for another target its baseline.
   std::vector<std::string> cpus;
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
+  /// Object files and libraries that hold the functions which definitions name.
+  std::vector<std::string> linked;
   bool fuse = true, reuse = true, strictMath = false, tf32 = false, embedWeights = false;
 
   bool differentiates() const { return !grad.empty() || !gradAdd.empty(); }

@@ -58,6 +58,7 @@ public:
       : job(job), request(job.request), running(running), options(options), report(report) {}
 
   Error run() {
+    job.compiler.findFunctionsWith([this](StringRef name) { return model->findSymbol(name); });
     if (Error error = readGraph())
       return error;
     if (Error error = loadModel(job, running).moveInto(model))

@@ -56,6 +56,8 @@ Error LoadedLibrary::open(StringRef directory, int threads, ingot_ranks *ranks) 
   return check(ingot_context_create(model, &contextOptions, &context));
 }
 
+void *LoadedLibrary::findSymbol(StringRef name) const { return dlsym(handle, name.str().c_str()); }
+
 LoadedLibrary::~LoadedLibrary() {
   if (model) {
     ingot_context_destroy(context);

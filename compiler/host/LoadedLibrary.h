@@ -49,6 +49,8 @@ public:
 
   Error open(StringRef directory, int threads, ingot_ranks *ranks = nullptr);
   Error check(ingot_status status) const;
+  /// Null unless the library exports it.
+  void *findSymbol(StringRef name) const;
   static Tensor makeZeros(const ingot_tensor_info &info, const ingot_shape &shape) {
     return {static_cast<DType>(info.dtype), ArrayRef(shape.sizes, shape.rank)};
   }

@@ -31,6 +31,7 @@ public:
   /// Heads, then gradients, then other state. They share memory with the next run's.
   NamedTensors results() const;
   const Json &manifest() const { return api.manifest; }
+  void *findSymbol(StringRef name) const { return api.findSymbol(name); }
   size_t stepCount() const { return api.ingot_step_count(api.program); }
 
 private:

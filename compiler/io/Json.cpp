@@ -73,9 +73,8 @@ Expected<std::string> decodeUtf16(StringRef text) {
 } // namespace
 
 Expected<Json> parseJson(StringRef text) {
-  constexpr size_t mostMebibytes = 256;
-  if (text.size() > mostMebibytes << 20)
-    return makeError("the JSON is over {0} MiB long", mostMebibytes);
+  if (text.size() > maxJsonBytes)
+    return makeError("the JSON is over {0} MiB long", maxJsonBytes >> 20);
   std::string converted;
   if (llvm::hasUTF16ByteOrderMark(ArrayRef(text.data(), text.size())) ||
       text.take_front(2).contains('\0')) {
@@ -100,6 +99,12 @@ std::string formatJson(const OrderedJson &value, unsigned levels, unsigned inden
          std::string(indent, ' ') + (value.is_object() ? "}" : "]");
 }
 
+std::string printable(StringRef name) {
+  std::string text = llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
+  std::ranges::replace(text, '\0', '?');
+  return text;
+}
+
 std::string quote(const Json &value) {
   return excerpt(value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace), 100);
 }
@@ -108,6 +113,21 @@ const Json &member(const Json &object, const char *key) {
   static const Json missing;
   auto found = object.find(key);
   return found == object.end() ? missing : *found;
+}
+
+const Json &member(const Json &object, std::initializer_list<const char *> path) {
+  const Json *found = &object;
+  for (const char *key : path)
+    found = &member(*found, key);
+  return *found;
+}
+
+StringRef asText(const Json &value) {
+  return value.is_string() ? StringRef(value.get_ref<const std::string &>()) : "";
+}
+
+ArrayRef<Json> asList(const Json &value) {
+  return value.is_array() ? ArrayRef(value.get_ref<const Json::array_t &>()) : ArrayRef<Json>();
 }
 
 std::optional<int64_t> asInteger(const Json &value) {

@@ -1,26 +1,14 @@
 // NumPy's zip archives of `.npy` files.
 
 #include "compiler/io/ArrayFile.h"
+#include "compiler/io/Zip.h"
 
 #include "llvm/Support/Endian.h"
-
-#include <zip.h>
 
 namespace ingot {
 namespace {
 
 constexpr llvm::StringLiteral magic = "\x93NUMPY";
-
-using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
-
-struct ZipError {
-  ZipError() { zip_error_init(&error); }
-  ZipError(const ZipError &) = delete;
-  ZipError &operator=(const ZipError &) = delete;
-  ~ZipError() { zip_error_fini(&error); }
-
-  zip_error_t error{};
-};
 
 /// NumPy's name for the type, without the byte order: `f4`.
 std::string typeCode(DType dtype) {
@@ -38,32 +26,6 @@ std::optional<DType> parseTypeCode(StringRef code) {
     if (auto dtype = static_cast<DType>(i); dtype != DType::BF16 && code == typeCode(dtype))
       return dtype;
   return std::nullopt;
-}
-
-/// All members pass through `bytes`, whose memory is then touched for the first time only once.
-Expected<Tensor> readMember(zip_t *archive, zip_uint64_t index, SmallVector<char, 0> &bytes) {
-  std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
-                                                          zip_fclose);
-  if (!file)
-    return makeError("{0}", zip_strerror(archive));
-  zip_stat_t stated{};
-  zip_stat_index(archive, index, 0, &stated);
-  if (stated.size > maxComputedBytes)
-    return makeError("it unpacks to over {0} GiB", maxComputedBytes >> 30);
-  // That size may lie, so grow with what really arrives.
-  constexpr size_t chunk = 1 << 20;
-  bytes.clear();
-  for (zip_int64_t got = 1; got > 0;) {
-    size_t filled = bytes.size();
-    bytes.resize_for_overwrite(filled + chunk);
-    got = zip_fread(file.get(), bytes.data() + filled, chunk);
-    if (got < 0)
-      return makeError("{0}", zip_file_strerror(file.get()));
-    bytes.truncate(filled + got);
-    if (bytes.size() > stated.size)
-      return makeError("it is longer than the archive says");
-  }
-  return parseNpy(StringRef(bytes.data(), bytes.size()));
 }
 
 std::string formatNpy(const Tensor &tensor) {
@@ -118,25 +80,27 @@ Expected<Tensor> parseNpy(StringRef bytes) {
 }
 
 Expected<NamedTensors> parseNpz(StringRef bytes, SkippedArrays &skipped) {
-  ZipError problem;
-  zip_source_t *source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &problem.error);
-  Archive archive(source ? zip_open_from_source(source, ZIP_RDONLY, &problem.error) : nullptr,
-                  zip_discard);
-  if (!archive) {
-    zip_source_free(source);
+  Expected<ZipReader> archive = ZipReader::open(bytes);
+  if (!archive)
     return makeError("the .npz archive is truncated or damaged: {0}",
-                     zip_error_strerror(&problem.error));
-  }
+                     llvm::toString(archive.takeError()));
   NamedTensors arrays;
   SmallVector<char, 0> buffer;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    StringRef name = zip_get_name(archive.get(), i, 0);
+  auto read = [&](size_t member) -> Expected<Tensor> {
+    if (Error error = archive->read(member, buffer))
+      return error;
+    return parseNpy(StringRef(buffer.data(), buffer.size()));
+  };
+  for (size_t i = 0; i < archive->size(); ++i) {
+    StringRef name = archive->nameOf(i);
+    if (name.ends_with("/archive_format"))
+      return makeError("this is a program of torch.export, not arrays");
     if (name.ends_with("/data.pkl"))
       return makeError(
           "this is a file of torch.save, which only PyTorch can read; save the weights "
           "with safetensors.torch.save_file, or export the model again");
     if (name.consume_back(".npy"))
-      if (Error error = addArray(arrays, name, readMember(archive.get(), i, buffer), &skipped))
+      if (Error error = addArray(arrays, name, read(i), &skipped))
         return error;
   }
   return arrays;
@@ -144,7 +108,7 @@ Expected<NamedTensors> parseNpz(StringRef bytes, SkippedArrays &skipped) {
 
 Error writeNpz(StringRef path, const NamedTensors &arrays) {
   int code = 0;
-  Archive archive(zip_open(path.str().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code), zip_discard);
+  ZipArchive archive(zip_open(path.str().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code), zip_discard);
   if (!archive) {
     ZipError problem;
     zip_error_set(&problem.error, code, errno);

@@ -2,7 +2,6 @@
 
 #include "compiler/driver/Formats.h"
 #include "compiler/driver/Variants.h"
-#include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Folder.h"
 #include "compiler/train/Initializer.h"
@@ -40,7 +39,7 @@ ImportOptions Setup::importForVariables() const {
   import.training = true;
   import.keepsLabels = !request.compile.addsLabel();
   // With no weights every variable is an input, and inference finds the shapes that are open.
-  if (!onnx::isModel(job.graphText()))
+  if (!bringsWeights(job.graphText()))
     import.weights = nullptr;
   return import;
 }
@@ -70,7 +69,7 @@ Error Setup::read() {
 /// Also gives an array `label` the name of the graph's only label.
 Error Setup::chooseFresh(llvm::StringSet<> &fresh) {
   std::vector<Variable> variables;
-  if (onnx::isModel(job.graphText())) {
+  if (bringsWeights(job.graphText())) {
     for (const std::string &name : llvm::make_first_range(job.weights))
       variables.push_back({name, Variable::Use::Parameter});
   } else {

@@ -2,6 +2,8 @@
 
 #include "ops/dialect/Ops.h"
 
+#include <numbers>
+
 namespace ingot {
 
 Expr operator<(Operand lhs, Operand rhs) { return compare(Predicate::Lt, lhs, rhs); }
@@ -57,6 +59,34 @@ Expr odd(Expr x, function_ref<Expr(Expr)> function) {
   return sign * function(x * sign);
 }
 
+Expr signOf(Expr x) {
+  Expr belowZero = select(x < 0, -1, apply<StopGradientOp>(x));
+  return select(x > 0, 1, belowZero);
+}
+
+// A sum counts the shared bits twice.
+Expr bitwiseOr(Expr lhs, Expr rhs) {
+  Expr shared = apply<BitAndOp>(lhs, rhs);
+  return lhs + rhs - shared;
+}
+
+Expr bitwiseXor(Expr lhs, Expr rhs) {
+  Expr shared = apply<BitAndOp>(lhs, rhs) * 2;
+  return lhs + rhs - shared;
+}
+
+Expr logAddExp(Expr lhs, Expr rhs) {
+  Expr high = apply<MaxOp>(lhs, rhs);
+  Expr gap = select(apply<AbsOp>(high) < HUGE_VAL, apply<MinOp>(lhs, rhs) - high, 0);
+  return high + apply<Log1pOp>(apply<ExpOp>(gap));
+}
+
+/// After Box and Muller.
+Expr toNormal(Expr first, Expr second) {
+  Expr radius = apply<SqrtOp>(apply<Log1pOp>(-first) * -2);
+  return radius * apply<CosOp>(second * (2 * std::numbers::pi));
+}
+
 Expr ceiling(Expr x) { return -apply<FloorOp>(-x); }
 
 Expr truncated(Expr x) {
@@ -86,6 +116,21 @@ Expr literal(ExprBuilder &b, DType dtype, ArrayRef<double> values) {
     return b.constant(dtype, 0, 0);
   return b.concat(llvm::map_to_vector(values, [&](double x) { return b.constant(dtype, 1, x); }),
                   0);
+}
+
+SmallVector<Expr> unravel(Expr at, const Sizes &shape) {
+  SmallVector<Expr> coordinates(shape.size(), at);
+  for (size_t axis = shape.size(); axis-- > 1;) {
+    Expr size = at.filled(maxOf(shape[axis], 1)), above = at / size;
+    coordinates[axis] = at - above * size;
+    coordinates[0] = at = above;
+  }
+  return coordinates;
+}
+
+Expr heightAboveDiagonal(Expr x) {
+  Expr row = positions(x.builder(), x.sizes().takeBack(2)[0], 0, 2);
+  return positions(x.builder(), x.sizes().back(), 1, 2) - row;
 }
 
 Expr insertAxis(Expr x, int64_t axis) {

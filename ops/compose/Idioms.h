@@ -29,6 +29,14 @@ Expr power(Operand lhs, Operand rhs);
 Expr meanOf(Expr x, ArrayRef<int64_t> axes);
 /// `function` of the magnitude, with the sign of `x`. Unlike `abs` it has a gradient at 0.
 Expr odd(Expr x, function_ref<Expr(Expr)> function);
+/// Zeros and NaN are their own signs.
+Expr signOf(Expr x);
+Expr bitwiseOr(Expr lhs, Expr rhs);
+Expr bitwiseXor(Expr lhs, Expr rhs);
+/// `log(exp(lhs) + exp(rhs))`
+Expr logAddExp(Expr lhs, Expr rhs);
+/// Normally distributed numbers, from two tensors of uniform ones in [0, 1).
+Expr toNormal(Expr first, Expr second);
 Expr ceiling(Expr x);
 Expr truncated(Expr x);
 /// Halves go away from zero.
@@ -41,6 +49,11 @@ Expr positions(ExprBuilder &b, const Size &count, int64_t axis, int64_t rank,
                DType dtype = DType::I64);
 /// A short vector of numbers.
 Expr literal(ExprBuilder &b, DType dtype, ArrayRef<double> values);
+
+/// The coordinates in `shape` of row-major positions, each as a vector.
+SmallVector<Expr> unravel(Expr at, const Sizes &shape);
+/// How far each position of the last two axes of `x` lies above their diagonal.
+Expr heightAboveDiagonal(Expr x);
 
 Expr insertAxis(Expr x, int64_t axis);
 /// Slice `position` of `axis`, without that axis.

@@ -1,5 +1,7 @@
 #include "ops/compose/Pooling.h"
 
+#include "ops/compose/Idioms.h"
+
 #include <cmath>
 
 namespace ingot {
@@ -7,6 +9,16 @@ namespace ingot {
 Pooling::Pooling(size_t spatialRank)
     : taps(spatialRank, 1), strides(taps), dilations(taps), padBefore(spatialRank, 0),
       padAfter(padBefore), overhang(padBefore) {}
+
+void Pooling::roundCountsUp(const Sizes &size) {
+  for (size_t axis = 0; axis < size.size(); ++axis) {
+    Size end = padBefore[axis] + size[axis];
+    Size room = end + padAfter[axis] - dilations[axis] * (taps[axis] - 1) - 1,
+         lastStart = roundUp(room, strides[axis]);
+    // A last window that would begin in the padding is left out.
+    overhang[axis] = lastStart - (1 - clamp(end - lastStart, 0, 1)) * strides[axis] - room;
+  }
+}
 
 Expr Pooling::windows(Expr image, double paddingFill, double overhangFill) const {
   Expr x = image.pad(Sizes::join({0, padBefore, 0}), Sizes::join({0, padAfter, 0}), paddingFill);
@@ -32,6 +44,14 @@ Expr Pooling::reduce(Expr windows, ReduceKind kind) const {
   return windows.builder()
       .create<ReduceOp>(kind, windows, sequence(rank, 2 * rank), /*first_wins=*/true)
       .reshape(windows.sizes().takeFront(rank));
+}
+
+Expr Pooling::findFirst(Expr values, Expr largest, Expr numbers) const {
+  auto beyond = static_cast<double>(numbers.count().max());
+  Expr all = windows(numbers, beyond, beyond);
+  Expr wins =
+      equal(values, largest.reshape(Sizes::join({largest.sizes(), Shape(numbers.rank(), 1)})));
+  return reduce(select(wins | isNan(values), all, beyond), ReduceKind::Min);
 }
 
 Expr Pooling::average(Expr image, bool countsPadding) const {

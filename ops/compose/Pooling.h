@@ -12,12 +12,18 @@ struct Pooling {
   /// Of single elements, with no padding.
   explicit Pooling(size_t spatialRank);
 
+  /// Sets `overhang` for an image of `size`, so that a last window which only partly fits counts.
+  void roundCountsUp(const Sizes &size);
+
   /// The view [batch, windows..., channels, 1, taps..., 1].
   Expr windows(Expr image, double paddingFill, double overhangFill) const;
   /// Reduces the taps of such a view, to [batch, windows..., channels]. The first extreme element
   /// of a window takes its gradient.
   Expr reduce(Expr windows, ReduceKind kind) const;
 
+  /// For each window of `values`, the least of the `numbers` at which it has its `largest` or a
+  /// NaN. Those have the shape of the image, and are below its number of elements.
+  Expr findFirst(Expr values, Expr largest, Expr numbers) const;
   Expr sum(Expr image) const { return reduce(windows(image, 0, 0), ReduceKind::Sum); }
   /// The overhang never counts as elements.
   Expr average(Expr image, bool countsPadding) const;

@@ -51,6 +51,7 @@ def Ingot_Schedule : I32EnumAttr<"Schedule", "way to turn a kernel into loops", 
   I32EnumAttrCase<"QuantizeRows", 14, "quantize_rows">,
   I32EnumAttrCase<"BlockMatmul", 15, "block_matmul">,
   I32EnumAttrCase<"Find", 16, "find">,
+    I32EnumAttrCase<"Invoke", 17, "invoke">,
 ]> {
   let cppNamespace = "::ingot";
   let genSpecializedAttr = 0;

@@ -20,6 +20,8 @@ def Ingot_Dialect : Dialect {
 
     /// The frontends that give `ingot.foreign` ops their meaning, by name.
     llvm::StringMap<const Frontend *> frontends;
+    /// Gives the interpreter the address of a function that `ingot.invoke` names, or null.
+    std::function<void *(llvm::StringRef name)> findFunction = [](llvm::StringRef) { return nullptr; };
   }];
 }
 

@@ -22,11 +22,19 @@ private:
   int64_t taken = 0;
 };
 
-/// What inference offers to the operator that it is working on.
-class InferenceState {
+class RandomSource {
 public:
-  virtual ~InferenceState() = default;
+  virtual ~RandomSource() = default;
 
+  /// The argument that random ops draw from.
+  virtual Value getSeed() = 0;
+  /// Fresh random f32 numbers in [0, 1), decided by the seed that the caller passes.
+  virtual Expr random(ExprBuilder &b, const Sizes &shape) = 0;
+};
+
+/// What inference offers to the operator that it is working on.
+class InferenceState : public RandomSource {
+public:
   /// Learns that `value` has `shape`, in which sizes may be `ShapedType::kDynamic`. False, with
   /// nothing learnt, if that contradicts what is known. A known size stays as it is, and if it
   /// agrees with the new one only in some runs, each run checks that.
@@ -34,10 +42,6 @@ public:
   virtual bool refineDType(Value value, DType dtype) = 0;
 
   virtual bool isTraining() = 0;
-  /// The argument that random ops draw from.
-  virtual Value getSeed() = 0;
-  /// Fresh random f32 numbers in [0, 1), decided by the seed that the caller passes.
-  virtual Expr random(ExprBuilder &b, const Sizes &shape) = 0;
   /// Accounts for `steps` more of a loop that is written out; false if the graph grows too large.
   virtual bool mayUnroll(int64_t steps) = 0;
   /// Overwrites the variable `state` with `update` of its latest value at the end of the run.

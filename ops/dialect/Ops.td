@@ -40,6 +40,7 @@ class Ingot_StandaloneOp<string mnemonic, string schedule, list<Trait> traits = 
 }
 
 include "ops/dialect/Blocks.td"
+include "ops/dialect/Calls.td"
 include "ops/dialect/Contraction.td"
 include "ops/dialect/Control.td"
 include "ops/dialect/Elementwise.td"

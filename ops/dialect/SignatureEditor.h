@@ -26,6 +26,10 @@ public:
   void setOnResult(unsigned index, Key<Attr> key, Attr value) {
     key.set(results[index], value);
   }
+  template <typename Attr>
+  void remove(BlockArgument argument, Key<Attr> key) {
+    arguments[argument.getArgNumber()].erase(key.name);
+  }
   void setRole(BlockArgument argument, Role role);
 
   BlockArgument appendArgument(Type type, mlir::NamedAttrList attributes, Location loc);

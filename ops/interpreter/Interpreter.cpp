@@ -21,6 +21,10 @@ static FailureOr<SmallVector<Tensor>> evaluateComposite(Composite op, ArrayRef<T
 static FailureOr<SmallVector<Tensor>> evaluate(Operation &op, ArrayRef<Tensor> operands) {
   if (auto expect = dyn_cast<ExpectOp>(op); expect && llvm::is_contained(operands[1].reals(), 0))
     return mlir::emitError(op.getLoc(), expect.getMessage());
+  if (auto invoke = dyn_cast<InvokeOp>(op);
+      invoke && !cast<IngotDialect>(op.getDialect())->findFunction(invoke.getFunction()))
+    return mlir::emitError(op.getLoc()) << "the interpreter cannot call '" << invoke.getFunction()
+                                        << "', which no loaded artifact exports";
   if (auto evaluable = dyn_cast<Evaluable>(op))
     return SmallVector<Tensor>{evaluable.evaluate(operands)};
   if (auto composite = dyn_cast<Composite>(op))

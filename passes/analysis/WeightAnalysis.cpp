@@ -11,7 +11,8 @@ DenseSet<Value> findWeightOnlyValues(func::FuncOp function) {
     if (Port::ofArgument(argument).role() == Role::Weight)
       values.insert(argument);
   for (Operation &op : function.front().without_terminator())
-    if (!isa<InMemoryOp>(op) && !op.hasTrait<IsControl>() && !attr::recomputed.get(&op) &&
+    if (!isa<InMemoryOp, CallOp, InvokeOp>(op) && !op.hasTrait<IsControl>() &&
+        !attr::recomputed.get(&op) &&
         llvm::all_of(op.getOperands(), [&](Value operand) { return values.contains(operand); }) &&
         !usesVaryingSizes(&op))
       values.insert_range(op.getResults());

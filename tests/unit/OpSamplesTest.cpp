@@ -139,6 +139,9 @@ TEST_CASE("every op has a sample and a gradient") {
     // Passes make these after differentiation; the random graphs cover them.
     if (!op.hasInterface<TensorOp>() || op.hasTrait<IsInternal>())
       continue;
+    // It needs a function to link, as in test_custom_operators.py.
+    if (op.getStringRef() == CallOp::getOperationName())
+      continue;
     INFO(op.getStringRef().str());
     CHECK(sampled.contains(op));
     CHECK(op.hasInterface<Differentiable>());

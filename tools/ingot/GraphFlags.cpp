@@ -34,6 +34,13 @@ void addLimit(Arguments &arguments, StringRef text) {
   arguments.import.limits[node.str()] = limit;
 }
 
+void addDefinition(Arguments &arguments, StringRef text) {
+  auto [op, path] = text.split('=');
+  if (op.empty() || path.empty())
+    throw CLI::ValidationError("--define", "'" + text.str() + "' is not of the form OP=FILE");
+  arguments.definitionFiles[op.str()] = path;
+}
+
 void addOutput(Arguments &arguments, StringRef node) {
   arguments.import.outputs.push_back(node.str());
 }
@@ -68,6 +75,8 @@ std::vector<CLI::Option *> addImportOptions(CLI::App &command, Arguments &argume
                  "The size of a dimension that shapes name, a range, or several", addDimension),
       repeatable("--limit", "N|NODE=N",
                  "The bound of a size, or of a loop's steps, that the data decides", addLimit),
+      repeatable("--define", "OP=FILE", "An operator of your own, as a graph in Ingot JSON",
+                 addDefinition),
       repeatable("--dtype", "NAME=f16", "An input's element type", addDType),
       repeatable("--output", "NODE", "Give this node's value in place of the graph's outputs",
                  addOutput),
@@ -132,6 +141,11 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
                       "The largest relative RMS error of an output on those")
           ->type_name("X")
           ->needs("--calibrate"),
+      command
+          .add_option("--link", options.linked,
+                      "An object file or library with operators written in C")
+          ->type_name("FILE")
+          ->allow_extra_args(false),
       names("--cpu", options.cpus, "The CPU to compile for, or several: native, x86-64-v3, ..."),
       command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
       command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),

@@ -289,21 +289,33 @@ Value addBf16Dots(Builder &b, Value sums, Value lhs, Value rhs) {
       {sums, LLVM::BitcastOp::create(b, type, lhs), LLVM::BitcastOp::create(b, type, rhs)});
 }
 
-Value callPerLane(Builder &b, StringRef function, Value x) {
-  Type scalar = mlir::getElementTypeOrSelf(x);
+static Value callFunction(Builder &b, StringRef function, Type result, ValueRange arguments) {
   auto module = b.getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
   auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(function);
   if (!callee) {
     OpBuilder atStart = OpBuilder::atBlockBegin(module.getBody());
-    callee = LLVM::LLVMFuncOp::create(atStart, b.getLoc(), function,
-                                      LLVM::LLVMFunctionType::get(scalar, scalar));
+    callee = LLVM::LLVMFuncOp::create(
+        atStart, b.getLoc(), function,
+        LLVM::LLVMFunctionType::get(result, llvm::to_vector(arguments.getTypes())));
   }
-  auto call = [&](Value argument) { return LLVM::CallOp::create(b, callee, argument).getResult(); };
+  return LLVM::CallOp::create(b, result, callee.getName(), arguments).getResult();
+}
+
+Value callPerLane(Builder &b, StringRef function, Value x) {
+  Type scalar = mlir::getElementTypeOrSelf(x);
   if (x.getType() == scalar)
-    return call(x);
+    return callFunction(b, function, scalar, x);
   for (int64_t lane = 0; lane < lanesOf(x); ++lane)
-    x = insertLane(b, x, call(extractLane(b, x, lane)), lane);
+    x = insertLane(b, x, callFunction(b, function, scalar, extractLane(b, x, lane)), lane);
   return x;
+}
+
+Value callForStatus(Builder &b, StringRef function, ValueRange arguments) {
+  return callFunction(b, function, b.getI32Type(), arguments);
+}
+
+Value addressAsInteger(Builder &b, Value pointer) {
+  return LLVM::PtrToIntOp::create(b, b.getI64Type(), pointer);
 }
 
 } // namespace ingot::cpu

@@ -68,6 +68,9 @@ Value addBf16Dots(Builder &b, Value sums, Value lhs, Value rhs);
 
 /// Calls a function of the C library on each lane.
 Value callPerLane(Builder &b, StringRef function, Value x);
+/// Calls a C function that returns an `int`.
+Value callForStatus(Builder &b, StringRef function, ValueRange arguments);
+Value addressAsInteger(Builder &b, Value pointer);
 
 } // namespace ingot::cpu
 

@@ -54,6 +54,8 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
     return scheduleArgsort(frame, findScheduled<ArgsortOp>(body, schedule)[0]);
   case Schedule::Find:
     return scheduleFind(frame, findScheduled<FindOp>(body, schedule)[0]);
+  case Schedule::Invoke:
+    return scheduleInvoke(frame, findScheduled<InvokeOp>(body, schedule)[0]);
   case Schedule::Nms:
     return scheduleNms(frame, findScheduled<NmsOp>(body, schedule)[0]);
   case Schedule::OneDnn:

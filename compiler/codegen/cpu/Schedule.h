@@ -54,6 +54,7 @@ Workload scheduleQuantizeRows(const KernelFrame &frame, QuantizeRowsOp op);
 Workload scheduleScan(const KernelFrame &frame, ScanOp op);
 Workload scheduleArgsort(const KernelFrame &frame, ArgsortOp op);
 Workload scheduleFind(const KernelFrame &frame, FindOp op);
+Workload scheduleInvoke(const KernelFrame &frame, InvokeOp op);
 Workload scheduleNms(const KernelFrame &frame, NmsOp op);
 
 /// Adds a function for `kernel` to `module`. If there are `dimensions`, the function takes their

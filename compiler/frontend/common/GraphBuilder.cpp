@@ -1,5 +1,6 @@
 #include "compiler/frontend/common/GraphBuilder.h"
 
+#include "compiler/io/Json.h"
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/Signature.h"
 
@@ -117,18 +118,53 @@ void GraphBuilder::markAsStatistic(BlockArgument argument) {
   arguments[argument.getArgNumber()] = port.getDictionary(b.getContext());
 }
 
+void GraphBuilder::assignGroup(StringRef name, Operation *before) {
+  StringRef longest;
+  for (const std::string &group : options.groups)
+    if (name.starts_with(group) && group.size() > longest.size())
+      longest = group;
+  for (Operation &op : llvm::reverse(*b.getInsertionBlock())) {
+    if (&op == before)
+      break;
+    attr::group.set(&op, b.getStringAttr(longest));
+  }
+}
+
+/// With the inputs and attributes that the node has.
+static std::string suggestDefinition(StringRef op, const UnsupportedOperator &use) {
+  constexpr size_t mostShown = 8;
+  OrderedJson file{{"ingot", 1}, {"inputs", OrderedJson::array()}};
+  for (size_t i = 0; i < std::min(use.inputCount, mostShown); ++i)
+    file["inputs"].push_back({{"name", "x" + std::to_string(i)}});
+  OrderedJson node{{"name", "y"}, {"op", "mul"}, {"inputs", {"x0", 2}}};
+  if (use.inputCount == 0)
+    node = {{"name", "y"}, {"op", "iota"}, {"attributes", {{"shape", {8}}}}};
+  file["nodes"].push_back(node);
+  file["outputs"].push_back("y");
+  auto references =
+      llvm::map_to_vector(ArrayRef(use.attributes).take_front(mostShown),
+                          [](StringRef name) { return "\"$" + printable(name) + "\""; });
+  return ("\nTo supply an operator, add --define " + op +
+          "=body.json, with its nodes in a file such as\n  " + file.dump() +
+          (references.empty()
+               ? ""
+               : "\nThere, " + llvm::join(references, ", ") + " stand for the node's attributes.") +
+          "\nIt may name a C function instead; see custom-operators.md in the manual.")
+      .str();
+}
+
 LogicalResult GraphBuilder::reportUnsupported(const UnsupportedOperators &operators,
                                               StringRef (*explain)(StringRef)) {
   if (operators.empty())
     return success();
   mlir::InFlightDiagnostic report = mlir::emitError(b.getUnknownLoc(), "unsupported operators:");
-  for (const auto &[op, nodes] : operators) {
-    report << "\n  " << op << ", at node '" << nodes.front() << "'";
-    if (nodes.size() > 1)
-      report << " and " << nodes.size() - 1 << " more";
-    report << ": " << explain(op);
+  for (const auto &[op, use] : operators) {
+    report << "\n  " << op << ", at node '" << use.nodes.front() << "'";
+    if (use.nodes.size() > 1)
+      report << " and " << use.nodes.size() - 1 << " more";
+    report << ": " << explain(op) << use.origin;
   }
-  return report;
+  return report << suggestDefinition(operators.begin()->first, operators.begin()->second);
 }
 
 ValueRange GraphBuilder::addNode(StringRef name, StringRef frontend, StringRef kind,

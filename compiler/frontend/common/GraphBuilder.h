@@ -26,8 +26,14 @@ struct Variable {
   double rateFactor = 1, decayFactor = 1;
 };
 
-/// By operator, the nodes that have it.
-using UnsupportedOperators = std::map<std::string, std::vector<std::string>>;
+struct UnsupportedOperator {
+  std::vector<std::string> nodes;
+  /// These three describe the first of them. Its origin is the user's code, if the file tells it.
+  size_t inputCount = 0;
+  std::vector<std::string> attributes;
+  std::string origin;
+};
+using UnsupportedOperators = std::map<std::string, UnsupportedOperator>;
 
 /// Errors go to the context's diagnostics.
 class GraphBuilder {
@@ -45,6 +51,9 @@ public:
   void markAsStatistic(BlockArgument argument);
   /// Builds at the end of the function.
   OpBuilder &ops() { return b; }
+  /// Puts the ops after `before` in the group with the longest name that `name` begins with.
+  void assignGroup(StringRef name, Operation *before);
+
   /// Fails, with one error for all, unless there is none.
   LogicalResult reportUnsupported(const UnsupportedOperators &operators,
                                   StringRef (*explain)(StringRef));

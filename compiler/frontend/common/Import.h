@@ -30,6 +30,8 @@ struct ImportOptions {
   /// By node, the bounds on sizes and steps that the data decides. The empty name stands for every
   /// node that the graph gives no bound.
   std::map<std::string, int64_t> limits;
+  /// By operator, the text of the file that `--define` names.
+  std::map<std::string, std::string> definitions;
   /// Keeps what only the gradients of loss heads read.
   bool keepsLabels = false;
   /// Keeps these variables even if no head depends on them.

@@ -68,7 +68,7 @@ std::optional<double> readReal(const Json &value) {
   return value == "nan" ? std::optional<double>(NAN) : std::nullopt;
 }
 
-static Json writeReal(double value) {
+Json writeReal(double value) {
   if (std::isinf(value))
     return value > 0 ? "inf" : "-inf";
   return std::isnan(value) ? Json("nan") : Json(value);

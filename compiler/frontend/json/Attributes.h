@@ -20,6 +20,7 @@ Json writeSize(const Size &size);
 
 /// JSON has no infinity and no NaN, so those are the strings `inf`, `-inf` and `nan`.
 std::optional<double> readReal(const Json &value);
+Json writeReal(double value);
 
 /// A word becomes its place among the choices, and a flag that is false becomes null.
 Expected<Attribute> readAttribute(mlir::Builder b, const Parameter &parameter, const Json &value,

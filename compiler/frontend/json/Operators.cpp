@@ -8,7 +8,7 @@ namespace ingot::json {
 /// kinds.
 class Node {
 public:
-  Node(ForeignOp op, ExprBuilder &b, InferenceState &state) : b(b), state(state), op(op) {
+  Node(ForeignOp op, ExprBuilder &b, RandomSource &state) : b(b), state(state), op(op) {
     auto operand = op->operand_begin();
     while (operand != op->operand_end() || has(numberKey(inputs.size())))
       inputs.push_back(has(numberKey(inputs.size())) ? Operand(real(numberKey(inputs.size())))
@@ -63,7 +63,7 @@ public:
   }
 
   ExprBuilder &b;
-  InferenceState &state;
+  RandomSource &state;
   SmallVector<Operand> inputs;
 
 private:
@@ -393,8 +393,8 @@ class JsonFrontend final : public Frontend {
   }
 
   SmallVector<Expr> expand(ForeignOp op, ExprBuilder &b, InferenceState &state) const override {
-    Node node(op, b, state);
     if (op.getKind() == updateName) {
+      Node node(op, b, state);
       Expr next = node[1].conform(node[0].sizes());
       if (node[0].value().getType() != next.value().getType())
         return {b.fail("it is " + formatType(node[0].value().getType()) + ", but its update is " +
@@ -402,14 +402,7 @@ class JsonFrontend final : public Frontend {
       state.updateState(node[0], [&](Expr) { return next; });
       return {next};
     }
-    const Operator &definition = *findOperator(op.getKind());
-    if (!definition.takes(std::ssize(node.inputs)))
-      return {b.fail(op.getKind() + " has the wrong number of inputs")};
-    Expr result = definition.expand(node);
-    // The windows of a tensor have twice its axes.
-    if (result.sizes().size() > 2 * maxRank)
-      b.fail("the result has over " + Twine(2 * maxRank) + " axes");
-    return {result};
+    return {expandOperator(op, b, state)};
   }
 };
 
@@ -435,6 +428,18 @@ const Operator *findOperator(StringRef name) {
   const auto *found =
       llvm::find_if(allOperators(), [&](const Operator &op) { return op.name == name; });
   return found == allOperators().end() ? nullptr : found;
+}
+
+Expr expandOperator(ForeignOp op, ExprBuilder &b, RandomSource &random) {
+  Node node(op, b, random);
+  const Operator &definition = *findOperator(op.getKind());
+  if (!definition.takes(std::ssize(node.inputs)))
+    return b.fail(op.getKind() + " has the wrong number of inputs");
+  Expr result = definition.expand(node);
+  // The windows of a tensor have twice its axes.
+  if (result.sizes().size() > 2 * maxRank)
+    b.fail("the result has over " + Twine(2 * maxRank) + " axes");
+  return result;
 }
 
 const Frontend &getFrontend() {

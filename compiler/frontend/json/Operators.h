@@ -66,6 +66,9 @@ struct Operator {
 ArrayRef<Operator> allOperators();
 /// Null if there is none.
 const Operator *findOperator(StringRef name);
+/// For an op of one of those, whose operands are known.
+Expr expandOperator(ForeignOp op, ExprBuilder &b, RandomSource &random);
+
 const Frontend &getFrontend();
 
 } // namespace ingot::json

@@ -1,4 +1,5 @@
 #include "compiler/frontend/common/GraphBuilder.h"
+#include "compiler/frontend/json/Definition.h"
 #include "compiler/frontend/json/Dimensions.h"
 #include "compiler/frontend/json/Format.h"
 
@@ -19,6 +20,9 @@ struct Item {
   bool isLive = false, servesLoss = false;
   Value value;
 };
+
+/// Stands for each operator that `--define` names.
+const Operator defined{.name = "a defined operator", .optionalInputs = maxNodePorts};
 
 class Reader {
 public:
@@ -106,8 +110,11 @@ private:
   LogicalResult readNode(Item &node) {
     const Json &op = member(*node.json, "op"), &inputs = member(*node.json, "inputs");
     node.definition = op.is_string() ? findOperator(op.get<std::string>()) : nullptr;
+    if (op.is_string() && findDefinition(options, op.get<std::string>()))
+      node.definition = &defined;
     if (!node.definition)
-      return error(node) << "there is no op " << quote(op) << "; the ops are "
+      return error(node) << "there is no op " << quote(op)
+                         << "; add --define with a graph for it, or use one of "
                          << llvm::join(
                                 llvm::map_range(allOperators(), std::mem_fn(&Operator::name)),
                                 ", ");
@@ -323,6 +330,15 @@ private:
     if (skipsLoss(node)) {
       node.value = inputs[1];
       return success();
+    }
+    if (node.definition == &defined) {
+      std::string op = member(*node.json, "op");
+      ValueRange results = addDefinedNode(builder, node.name, op, *findDefinition(options, op),
+                                          inputs, member(*node.json, "attributes"), node.group);
+      node.value = results[0];
+      return results.size() == 1 ? success()
+                                 : error(node) << "a node has one result, but the definition of "
+                                               << op << " has " << results.size();
     }
     mlir::NamedAttrList settings;
     if (failed(readAttributes(node, settings)))

@@ -1,6 +1,7 @@
 #include "compiler/frontend/mxnet/reader/Importer.h"
 
 #include "compiler/frontend/common/GraphBuilder.h"
+#include "compiler/frontend/json/Definition.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
 #include "compiler/io/MxnetParams.h"
 
@@ -149,6 +150,44 @@ private:
     return success();
   }
 
+  /// An operator of Python's is `Custom.<op_type>`.
+  static std::string qualifiedOp(const SymbolNode &node) {
+    auto type = node.attributes.find("op_type");
+    return node.op.ends_with("Custom") && type != node.attributes.end() ? "Custom." + type->second
+                                                                        : node.op;
+  }
+
+  const std::string *findDefinition(const SymbolNode &node) const {
+    const std::string *own = json::findDefinition(options, qualifiedOp(node));
+    return own ? own : json::findDefinition(options, node.op);
+  }
+
+  /// MXNet writes each as Python prints it.
+  static Json readAttributes(const SymbolNode &node) {
+    Json attributes = Json::object();
+    for (const auto &[key, text] : node.attributes) {
+      std::string spelt = StringRef(text).lower();
+      for (std::string_view closing : {",)", ",]"})
+        if (spelt.ends_with(closing))
+          spelt.erase(spelt.size() - 2, 1);
+      std::ranges::replace(spelt, '(', '[');
+      std::ranges::replace(spelt, ')', ']');
+      if (key != "op_type" && key != "ctx_group" && !key.starts_with("__"))
+        attributes[key] = llvm::expectedToOptional(parseJson(spelt)).value_or(text);
+    }
+    return attributes;
+  }
+
+  /// The nodes come from the last to the first.
+  static void noteUnsupported(const SymbolNode &node, UnsupportedOperators &unsupported) {
+    UnsupportedOperator &use = unsupported[qualifiedOp(node)];
+    use = {std::move(use.nodes), node.inputs.size()};
+    use.nodes.push_back(node.name);
+    Json attributes = readAttributes(node);
+    for (const auto &entry : attributes.items())
+      use.attributes.push_back(entry.key());
+  }
+
   LogicalResult findLiveNodes() {
     for (Entry head : symbol.heads)
       facts[head.node].isLive = true;
@@ -159,15 +198,17 @@ private:
       if (!facts[id].isLive || symbol.nodes[id].isVariable())
         continue;
       const Operator *definition = OperatorTable::get().find(symbol.nodes[id].op);
-      if (!definition)
-        unsupported[symbol.nodes[id].op].push_back(symbol.nodes[id].name);
+      if (const std::string *text = findDefinition(symbol.nodes[id]))
+        facts[id].outputCount = static_cast<int64_t>(json::countDefinedOutputs(*text));
+      else if (!definition)
+        noteUnsupported(symbol.nodes[id], unsupported);
       else if (failed(completeInputs(id, *definition)))
         return failure();
       for (Entry input : symbol.nodes[id].inputs)
         facts[input.node].isLive = true;
     }
-    for (auto &[op, nodes] : unsupported)
-      std::ranges::reverse(nodes);
+    for (auto &[op, use] : unsupported)
+      std::ranges::reverse(use.nodes);
     return builder.reportUnsupported(unsupported, explainAbsence);
   }
 
@@ -225,8 +266,12 @@ private:
       FailureOr<SmallVector<Value>> inputs = resolve(node.inputs, builder.locationOf(node.name));
       if (failed(inputs))
         return failure();
-      fact.values = builder.addNode(node.name, frontendName, node.op, *inputs, settingsOf(node),
-                                    fact.outputCount, groupOf(node));
+      if (const std::string *text = findDefinition(node))
+        fact.values = json::addDefinedNode(builder, node.name, qualifiedOp(node), *text, *inputs,
+                                           readAttributes(node), groupOf(node));
+      else
+        fact.values = builder.addNode(node.name, frontendName, node.op, *inputs, settingsOf(node),
+                                      fact.outputCount, groupOf(node));
     }
     return success();
   }

@@ -11,12 +11,6 @@ namespace {
 
 Expr absolute(Expr x) { return apply<AbsOp>(x); }
 
-Expr sign(Expr x) {
-  // Zeros and NaN are their own signs.
-  Expr belowZero = select(x < 0, -1, apply<StopGradientOp>(x));
-  return select(x > 0, 1, belowZero);
-}
-
 /// Whether `x` is known, and is one number that `type` holds exactly.
 bool fitsExactly(Node &n, Expr x, DType type) {
   std::optional<Tensor> known = x.count() == 1 ? n.known(x) : std::nullopt;
@@ -103,7 +97,7 @@ void addFunctions(OperatorTable &table) {
   unary("Neg", apply<NegOp>);
   unary("Reciprocal", [](Expr x) { return 1 / x; });
   unary("Round", roundToEven);
-  unary("Sign", sign);
+  unary("Sign", signOf);
   unary("Sin", apply<SinOp>);
   unary("Sqrt", apply<SqrtOp>);
   unary("Acos", arccosine);

@@ -19,12 +19,6 @@ Expr expandBitShift(Node &n) {
                                                             : apply<ShiftRightOp>(n[0], n[1]);
 }
 
-/// A sum counts the shared bits twice.
-Expr subtractShared(Node &n, double times) {
-  Expr shared = apply<BitAndOp>(n[0], n[1]) * times;
-  return n[0] + n[1] - shared;
-}
-
 Expr wrapInto(const NarrowType &type, Expr x) {
   auto [least, most] = type.range();
   return (apply<BitAndOp>(x.cast(DType::I64) - least, most - least) + least).cast(type.held);
@@ -77,8 +71,8 @@ void addLogicOperators(OperatorTable &table) {
   table.add("Xor", [](Node &n) { return compare(Predicate::Ne, n[0], n[1]); });
   table.add("Where", [](Node &n) { return select(n[0], n[1], n[2]); });
   table.add("BitwiseAnd", [](Node &n) { return apply<BitAndOp>(n[0], n[1]); });
-  table.add("BitwiseOr", [](Node &n) { return subtractShared(n, 1); });
-  table.add("BitwiseXor", [](Node &n) { return subtractShared(n, 2); });
+  table.add("BitwiseOr", [](Node &n) { return bitwiseOr(n[0], n[1]); });
+  table.add("BitwiseXor", [](Node &n) { return bitwiseXor(n[0], n[1]); });
   table.add("BitwiseNot", [](Node &n) { return -n[0] - 1; });
   table.add("BitShift", expandBitShift);
   table.add("Cast", [](Node &n) { return convert(n, n.numbers(0), n.elementType("to")); });

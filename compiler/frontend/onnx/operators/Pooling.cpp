@@ -17,14 +17,8 @@ Pooling readPooling(Node &n) {
   pooling.strides = window.strides;
   pooling.dilations = window.dilations;
   std::tie(pooling.padBefore, pooling.padAfter) = window.findPadding(size);
-  for (size_t axis = 0; n.flag("ceil_mode") && window.autoPad == "NOTSET" && axis < size.size();
-       ++axis) {
-    int64_t stride = window.strides[axis];
-    Size end = pooling.padBefore[axis] + size[axis];
-    Size room = end + pooling.padAfter[axis] - window.span(axis), lastStart = roundUp(room, stride);
-    // A last window that would begin in the padding is left out.
-    pooling.overhang[axis] = lastStart - (1 - whetherLess(lastStart, end)) * stride - room;
-  }
+  if (n.flag("ceil_mode") && window.autoPad == "NOTSET")
+    pooling.roundCountsUp(size);
   return pooling;
 }
 
@@ -37,11 +31,8 @@ Results expandMaxPool(Node &n) {
     return fromChannelsLast(largest);
 
   // The first of the largest, whose position may be counted with the spatial axes in reverse.
-  auto beyond = static_cast<double>(n[0].count().max());
-  Expr all = pooling.windows(toChannelsLast(n.b.iota(n[0].sizes())), beyond, beyond),
-       wins = equal(values, largest.reshape(Sizes::join({largest.sizes(), Shape(n[0].rank(), 1)})));
   Expr first =
-      fromChannelsLast(pooling.reduce(select(wins | isNan(values), all, beyond), ReduceKind::Min));
+      fromChannelsLast(pooling.findFirst(values, largest, toChannelsLast(n.b.iota(n[0].sizes()))));
   if (n.flag("storage_order")) {
     Axes order = join({0, 1, Axes(llvm::reverse(sequence(2, n[0].rank())))});
     first = take(n.b.iota(permute(n[0].sizes(), order)).transpose(order).reshape(n[0].count()),

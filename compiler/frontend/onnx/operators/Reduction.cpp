@@ -7,25 +7,6 @@
 namespace ingot::onnx {
 namespace {
 
-/// Of no elements, the extreme that any other would beat.
-template <ReduceKind kind>
-Expr findExtreme(Expr x, ArrayRef<int64_t> axes) {
-  Sizes shape = x.sizes();
-  if (Sizes(permute(shape, axes)).product() != 0) {
-    Expr numbers = x.dtype() == DType::Bool ? x.cast(DType::U8) : x;
-    return numbers.reduce(kind, axes).cast(x.dtype());
-  }
-  for (int64_t axis : axes)
-    shape[axis] = 1;
-  return extreme(x.builder(), x.dtype(), shape, /*greatest=*/kind == ReduceKind::Min);
-}
-
-Expr logSumExp(Expr x, ArrayRef<int64_t> axes) {
-  Expr largest = apply<StopGradientOp>(findExtreme<ReduceKind::Max>(x, axes));
-  Expr shift = select(apply<AbsOp>(largest) < HUGE_VAL, largest, 0);
-  return apply<LogOp>(apply<ExpOp>(x - shift).sum(axes)) + shift;
-}
-
 /// `isReal` says that `function` works only on floats.
 Results reduce(Node &n, Expr (*function)(Expr, ArrayRef<int64_t>), bool isReal) {
   Axes axes = n.resolve(n.integersOrInput("axes", 1), n[0].rank());
@@ -82,24 +63,12 @@ Results expandLogCumSumExp(Node &n) {
   Size length = x.sizes()[1];
   for (int64_t reach = 1; reach < length.max(); reach *= 2) {
     Expr earlier = x.pad({0, reach, 0}, {0, 0, 0}, -HUGE_VAL).sliceAxis(1, 0, length);
-    Expr high = apply<MaxOp>(x, earlier);
-    Expr gap = select(apply<AbsOp>(high) < HUGE_VAL, apply<MinOp>(x, earlier) - high, 0);
-    x = high + apply<Log1pOp>(apply<ExpOp>(gap));
+    x = logAddExp(x, earlier);
   }
   return x.reshape(n[0].sizes());
 }
 
 } // namespace
-
-Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest) {
-  if (isFloat(dtype))
-    return b.constant(dtype, shape, greatest ? HUGE_VAL : -HUGE_VAL);
-  int64_t bits = 8 * byteSizeOf(dtype),
-          number = greatest ? llvm::maxIntN(bits) : llvm::minIntN(bits);
-  if (isUnsigned(dtype))
-    number = greatest ? static_cast<int64_t>(llvm::maxUIntN(bits)) : 0;
-  return b.createAs<ConstantOp>(dtype, shape, b.ops().getI64IntegerAttr(number));
-}
 
 void addReductionOperators(OperatorTable &table) {
   using Axes = ArrayRef<int64_t>;
@@ -110,8 +79,8 @@ void addReductionOperators(OperatorTable &table) {
   add("ReduceSum", [](Expr x, Axes axes) { return x.sum(axes); });
   add("ReduceMean", meanOf);
   add("ReduceProd", [](Expr x, Axes axes) { return x.reduce(ReduceKind::Product, axes); });
-  add("ReduceMax", findExtreme<ReduceKind::Max>);
-  add("ReduceMin", findExtreme<ReduceKind::Min>);
+  add("ReduceMax", [](Expr x, Axes axes) { return findExtreme(x, axes, ReduceKind::Max); });
+  add("ReduceMin", [](Expr x, Axes axes) { return findExtreme(x, axes, ReduceKind::Min); });
   add("ReduceSumSquare", [](Expr x, Axes axes) { return (x * x).sum(axes); });
   add("ReduceL1", [](Expr x, Axes axes) { return apply<AbsOp>(x).sum(axes); });
   add(

@@ -1,6 +1,6 @@
 // Operators that read shapes or rearrange elements.
 
-#include "compiler/frontend/onnx/reader/Constants.h"
+#include "compiler/frontend/eager/Constants.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/BatchProbe.h"
 

@@ -3,7 +3,7 @@
 
 #include "compiler/frontend/onnx/operators/Windows.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
-#include "ops/compose/Quantity.h"
+#include "ops/compose/Resampling.h"
 
 #include <cmath>
 
@@ -218,46 +218,11 @@ private:
   }
 
   Expr interpolate(Expr x, int64_t place, const Axis &axis, Expr at) {
-    constexpr int64_t mostWrittenOut = 4;
-    Quantity narrowing = n.flag("antialias") ? axis.scale().combine<MinOp>(1) : 1;
-    bool narrows = narrowing.fixed().value_or(0) < 1;
-    int64_t radius = mode == "cubic" ? 2 : 1;
-    // A filter that reaches too far in some run has weights of 0 there.
-    Size reach = maxOf(ceilDiv(radius * axis.from, maxOf(axis.to, 1)), radius);
-    if (std::optional<double> fixed = narrowing.fixed())
-      reach = static_cast<int64_t>(std::ceil(static_cast<double>(radius) / *fixed));
-    Size taps = 2 * reach;
-    Expr centre = insertAxis(at, 1), offsets = positions(n.b, taps, 1, 2, DType::F64);
-    offsets = offsets - offsets.filled(reach - 1);
-    Expr pixels = apply<FloorOp>(centre) + offsets,
-         distance = apply<AbsOp>(pixels - centre) * narrowing.like(at);
-    Expr weights = mode == "cubic" ? cubicWeight(distance, n.real("cubic_coeff_a", -0.75))
-                                   : apply<ReluOp>(1 - distance);
-    if (n.flag("exclude_outside"))
-      weights = select(equal(clamp(pixels, 0, Quantity(n.b, axis.from - 1).like(at)), pixels),
-                       weights, 0);
-    if (n.flag("exclude_outside") || narrows)
-      weights = weights / weights.sum(1);
-    weights = weights.cast(x.dtype());
-    // A pixel that is left out, or out of the filter's reach, must not pass on a NaN.
-    bool leavesOut = n.flag("exclude_outside") || narrows;
-    auto weigh = [&](Expr near, Expr weight) {
-      Expr term = near * weight;
-      return leavesOut ? select(equal(weight, 0), 0, term) : term;
-    };
-    if (!taps.isFixed() || taps.constant() > mostWrittenOut) {
-      Expr near = take(x, pixels, place);
-      Sizes aligned =
-          Sizes::join({axis.to, taps, Shape(std::max<int64_t>(x.rank() - place - 1, 0), 1)});
-      return unstack(weigh(near, weights.reshape(aligned)).sum(place + 1), place + 1, 0);
-    }
-    Expr total;
-    for (int64_t tap = 0; tap < taps.constant(); ++tap) {
-      Expr near = take(x, unstack(pixels, 1, tap), place);
-      Expr term = weigh(near, unstack(weights, 1, tap).alongAxis(place, x.rank()));
-      total = total ? total + term : term;
-    }
-    return total;
+    return Resampling{.isCubic = mode == "cubic",
+                      .coefficient = n.real("cubic_coeff_a", -0.75),
+                      .narrowing = n.flag("antialias") ? axis.scale().combine<MinOp>(1) : 1,
+                      .excludesOutside = n.flag("exclude_outside")}
+        .along(x, place, at);
   }
 
   Node &n;
@@ -267,13 +232,6 @@ private:
 };
 
 } // namespace
-
-Expr cubicWeight(Expr distance, double a) {
-  Expr near = (distance * (a + 2) - (a + 3)) * distance * distance + 1;
-  Expr far =
-      select(distance < 2, ((distance * a - 5 * a) * distance + 8 * a) * distance - 4 * a, 0);
-  return select(distance <= 1, near, far);
-}
 
 void addResizeOperators(OperatorTable &table) {
   for (StringRef name : {"Resize", "Upsample"})

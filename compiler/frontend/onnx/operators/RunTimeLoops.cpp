@@ -1,8 +1,8 @@
 // `Loop` and `Scan` as loops that a run goes through. Only the body shows which of the values that
 // it carries change in size, so it is built on trial until that is known.
 
+#include "compiler/frontend/eager/Interval.h"
 #include "compiler/frontend/onnx/operators/ControlFlow.h"
-#include "compiler/frontend/onnx/sizes/Interval.h"
 #include "ops/base/SizeBounds.h"
 #include "ops/compose/Loops.h"
 #include "ops/dialect/ControlFlow.h"

@@ -5,17 +5,6 @@
 namespace ingot::onnx {
 namespace {
 
-/// The coordinates in `shape` of row-major positions, each as a vector.
-SmallVector<Expr> unravel(Expr at, const Sizes &shape) {
-  SmallVector<Expr> coordinates(shape.size(), at);
-  for (size_t axis = shape.size(); axis-- > 1;) {
-    Expr size = at.filled(maxOf(shape[axis], 1)), above = at / size;
-    coordinates[axis] = at - above * size;
-    coordinates[0] = at = above;
-  }
-  return coordinates;
-}
-
 Results expandNonZero(Node &n) {
   Expr at = n.findTrue(n[0].dtype() == DType::Bool ? n[0] : ~equal(n[0], 0));
   if (!n.ok() || n[0].rank() == 0)

@@ -3,7 +3,7 @@
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "ops/compose/BatchProbe.h"
 #include "ops/compose/Loops.h"
-#include "ops/compose/Quantity.h"
+#include "ops/compose/Padding.h"
 #include "ops/dialect/ControlFlow.h"
 
 namespace ingot::onnx {
@@ -123,39 +123,6 @@ Results expandConcat(Node &n) {
   return parts[0];
 }
 
-/// Where each position of an axis that is padded by its own elements reads.
-Expr findPaddedSources(Node &n, StringRef mode, const Size &size, const Size &before,
-                       const Size &after) {
-  Expr at = n.b.iota(before + size + after);
-  at = at - at.filled(before);
-  Quantity last(n.b, size - 1);
-  if (mode == "edge" || size == 1)
-    return clamp(at, 0, last.like(at));
-  if (mode == "wrap")
-    return apply<ModOp>(at, (last + 1).like(at));
-  return last.like(at) - apply<AbsOp>(apply<ModOp>(at, (2 * last).like(at)) - last.like(at));
-}
-
-/// A narrow border is a few slices, which leave the rest a plain copy.
-Expr padWithItself(Node &n, Expr x, StringRef mode, int64_t axis, const Size &before,
-                   const Size &after) {
-  constexpr int64_t narrow = 8;
-  Size size = n.ok() ? x.sizes()[axis] : 1;
-  Expr sources = findPaddedSources(n, mode, size, before, after);
-  std::optional<Sizes> border;
-  if (before.isFixed() && after.isFixed() && (before + after).constant() <= narrow)
-    border = n.knownSizes(n.b.concat(
-        {sources.sliceAxis(0, 0, before), sources.sliceAxis(0, before + size, after)}, 0));
-  auto isInside = [&](const Size &at) { return isAtMost(0, at) && isLess(at, size); };
-  if (!border || !llvm::all_of(*border, isInside))
-    return take(x, sources, axis);
-  SmallVector<Expr> parts;
-  for (const Size &at : *border)
-    parts.push_back(x.sliceAxis(axis, at, 1));
-  parts.insert(parts.begin() + before.constant(), x);
-  return n.b.concat(parts, axis);
-}
-
 Results expandPad(Node &n) {
   int64_t rank = n[0].rank();
   StringRef mode = n.choice("mode", {"constant", "reflect", "edge", "wrap"});
@@ -166,45 +133,29 @@ Results expandPad(Node &n) {
                  "it needs two pads for each of its " + Twine(axes.size()) + " axes"))
     return {};
 
-  // Negative pads crop, and do so first.
-  Sizes before(rank, 0), after(rank, 0), starts(rank, 0), sizes = n[0].sizes();
-  for (auto [axis, first, last] : llvm::zip(axes, pads, pads.takeBack(axes.size()))) {
-    before[axis] = maxOf(first, 0);
-    after[axis] = maxOf(last, 0);
-    starts[axis] = before[axis] - first;
-    sizes[axis] -= starts[axis] + after[axis] - last;
-    // A crop beyond the data eats into the other end's padding.
-    Size lack = minOf(sizes[axis], 0), isFirstPadded = whetherLess(0, first);
-    sizes[axis] -= lack;
-    before[axis] += lack * isFirstPadded;
-    after[axis] += lack * (1 - isFirstPadded);
-  }
-  if (!n.require(!isShapeTooIntricate(sizes), describeIntricacy()))
+  Sizes before(rank, 0), after(rank, 0);
+  for (auto [axis, first, last] : llvm::zip(axes, pads, pads.takeBack(axes.size())))
+    std::tie(before[axis], after[axis]) = std::pair(first, last);
+  Expr x = cropForPadding(n[0], before, after);
+  if (!n.ok())
     return {};
-  Expr x = n[0].slice(starts, sizes, Shape(rank, 1));
-  if (mode != "constant") {
-    for (int64_t axis : axes)
-      if (Size added = before[axis] + after[axis];
-          added.max() > 0 &&
-          n.requireAtMost(minOf(added, 1), sizes[axis], "an empty axis has nothing to repeat"))
-        x = padWithItself(n, x, mode, axis, before[axis], after[axis]);
-    return x;
-  }
+  if (mode != "constant")
+    return padWithItself(
+        x, mode == "edge" ? Border::Edge : (mode == "wrap" ? Border::Wrap : Border::Mirror), before,
+        after);
   Expr fill = n.scalar(2, n.real("value"));
   // The op holds its fill as a double.
   if (std::optional<Tensor> known = n.known(fill);
       known && (isFloat(x.dtype()) || std::abs(known->real(0)) < 0x1p52))
     return x.pad(before, after, known->real(0));
-  Expr isInside = n.b.constant(DType::Bool, sizes, 1).pad(before, after);
+  Expr isInside = n.b.constant(DType::Bool, x.sizes(), 1).pad(before, after);
   return select(isInside, x.pad(before, after), fill);
 }
 
 Results expandTrilu(Node &n) {
   if (!n.hasRank(0, 2, maxRank))
     return {};
-  Expr row = positions(n.b, n[0].sizes().takeBack(2)[0], 0, 2);
-  Expr distance = positions(n.b, n[0].sizes().back(), 1, 2) - row,
-       diagonal = n.scalar(1).cast(DType::I64);
+  Expr distance = heightAboveDiagonal(n[0]), diagonal = n.scalar(1).cast(DType::I64);
   return select(n.flag("upper", true) ? distance >= diagonal : distance <= diagonal, n[0], 0);
 }
 
@@ -227,18 +178,6 @@ Results expandReverseSequence(Node &n) {
 }
 
 } // namespace
-
-SmallVector<Value, 0> split(Node &n, Expr x, int64_t axis, const Sizes &sizes) {
-  SmallVector<Value, 0> parts;
-  Size start, whole = x.sizes()[axis];
-  StringRef misfit = "the parts are longer than the axis";
-  for (const Size &size : sizes)
-    if (n.requireAtMost(0, size, misfit) && n.requireAtMost(start + size, whole, misfit) &&
-        n.require(!isTooIntricate(start), describeIntricacy()))
-      parts.push_back(x.sliceAxis(axis, std::exchange(start, start + size), size));
-  n.requireEqual(start, whole, "the parts are shorter than the axis");
-  return parts;
-}
 
 void addSlicingOperators(OperatorTable &table) {
   table.add("Slice", expandSlice);

@@ -1,10 +1,11 @@
 #include "compiler/frontend/onnx/reader/Expander.h"
 
-#include "compiler/frontend/onnx/reader/BatchProof.h"
+#include "compiler/frontend/json/Definition.h"
 #include "compiler/frontend/onnx/reader/ContribSchemas.h"
 #include "compiler/frontend/onnx/reader/NarrowTypes.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
 #include "compiler/frontend/onnx/reader/Order.h"
+#include "ops/compose/BatchProbe.h"
 #include "ops/dialect/Signature.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -17,29 +18,12 @@ void Scope::addInitializers(const GraphProto &graph) {
 }
 
 Expander::Expander(const ModelProto &model, GraphBuilder &graph, const ImportOptions &options)
-    : graph(graph), options(options), limits(options) {
+    : EagerGraph(graph, options) {
   for (const FunctionProto &function : model.functions())
     functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
-  constants.probedBatch = options.probedBatch;
-  if (options.onValueRead)
-    constants.onArgumentRead = [&](Value argument) {
-      options.onValueRead(getNodeNames(argument.getLoc()).front());
-    };
 }
 
 //===--- values ---===//
-
-Value Expander::getWeight(StringRef name, DType dtype, bool isTrainable) {
-  Value &argument = weights[name];
-  if (argument)
-    return argument;
-  const Tensor &value = *findArray(options.weights, name.str());
-  BlockArgument added = graph.addArgument(name, dtype, value.shape(), Role::Weight);
-  if (!isTrainable)
-    graph.markAsStatistic(added);
-  constants.addArgument(added, value.converted(dtype), /*isWeight=*/true);
-  return argument = added;
-}
 
 Datum Expander::buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTrainable) {
   auto fail = [&](Error error) {
@@ -53,12 +37,6 @@ Datum Expander::buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTr
     return {getWeight(tensor.doc_string(), *dtype, isTrainable), narrow};
   Expected<Tensor> value = readTensor(tensor);
   return {value ? buildLiteral(b, *value) : fail(value.takeError()), narrow};
-}
-
-Expr Expander::draw(ExprBuilder &b, const Sizes &shape) {
-  if (!seed)
-    seed = graph.addArgument(seedName, DType::I64, 1, Role::Seed);
-  return b.createAs<UniformRandomOp>(DType::F32, shape, seed, draws++);
 }
 
 FailureOr<Datum> Expander::lookUp(StringRef name, Scope &scope, ExprBuilder &b) {
@@ -76,37 +54,6 @@ FailureOr<Datum> Expander::lookUp(StringRef name, Scope &scope, ExprBuilder &b) 
   return failure();
 }
 
-/// A number that follows from shapes becomes a constant, which later rewrites can see.
-Value Expander::fold(ExprBuilder &b, Value value) {
-  if (!value || b.failed() || value.getDefiningOp<ConstantOp>())
-    return value;
-  if (constants.followsVaryingSizes(value, Constants::Source::Literals))
-    return foldSizes(b, value);
-  if (countOf(value) != 1)
-    return value;
-  std::optional<Tensor> known = constants.evaluate(value, Constants::Source::Literals);
-  return known ? buildLiteral(b, *known) : value;
-}
-
-/// What is the same in every run becomes a literal, and integers that are not become sizes. Either
-/// way, no kernel has to repeat the arithmetic.
-Value Expander::foldSizes(ExprBuilder &b, Value value) {
-  if (std::optional<Tensor> known = constants.evaluate(value, Constants::Source::Literals))
-    return buildLiteral(b, *known);
-  bool isInteger = !isFloat(dtypeOf(value)) && dtypeOf(value) != DType::Bool;
-  auto numbers = isInteger ? constants.listNumbers(value) : std::nullopt;
-  if (!numbers)
-    return value;
-  Sizes sizes;
-  for (const Number &number : *numbers) {
-    std::optional<Size> size = number.asSize();
-    if (!size)
-      return value;
-    sizes.push_back(*size);
-  }
-  return buildIntegers(b, sizes).cast(dtypeOf(value)).reshape(sizesOf(value));
-}
-
 //===--- nodes ---===//
 
 const FunctionProto *Expander::findFunction(const NodeProto &node) const {
@@ -115,25 +62,33 @@ const FunctionProto *Expander::findFunction(const NodeProto &node) const {
 }
 
 Location Expander::locationOf(const NodeProto &node, const Scope &scope) {
-  return scope.location ? Location(scope.location) : graph.locationOf(scope.prefix + nameOf(node));
+  return scope.location ? Location(scope.location)
+                        : builder.locationOf(scope.prefix + nameOf(node));
 }
 
 LogicalResult Expander::reportUnsupported(ArrayRef<const NodeProto *> nodes, const Scope &scope) {
   UnsupportedOperators unsupported;
   for (const NodeProto *node : nodes) {
     std::string name = qualifiedName(node->domain(), node->op_type());
-    if (!findFunction(*node) && !isSupported(name))
-      unsupported[printable(name)].push_back(getNodeNames(locationOf(*node, scope)).front().str());
+    if (findFunction(*node) || isSupported(name) || json::findDefinition(options, name))
+      continue;
+    UnsupportedOperator &use = unsupported[printable(name)];
+    use.nodes.push_back(getNodeNames(locationOf(*node, scope)).front().str());
+    if (use.nodes.size() > 1)
+      continue;
+    use.inputCount = node->input_size();
+    for (const AttributeProto &attribute : node->attribute())
+      use.attributes.push_back(attribute.name());
   }
   hasUnsupported |= !unsupported.empty();
-  return graph.reportUnsupported(unsupported, explainAbsence);
+  return builder.reportUnsupported(unsupported, explainAbsence);
 }
 
 FailureOr<Results> Expander::expand(const Repeated<NodeProto> &nodes, ArrayRef<StringRef> outputs,
                                     Scope &scope) {
   constexpr size_t deepest = 64;
-  ExprBuilder b(graph.ops(),
-                scope.location ? Location(scope.location) : graph.ops().getUnknownLoc());
+  ExprBuilder b(builder.ops(),
+                scope.location ? Location(scope.location) : builder.ops().getUnknownLoc());
   auto fail = [&](const Twine &message) {
     b.fail(message);
     return failure();
@@ -152,12 +107,12 @@ FailureOr<Results> Expander::expand(const Repeated<NodeProto> &nodes, ArrayRef<S
     return failure();
 
   for (const NodeProto *node : *order) {
-    Block &block = *graph.ops().getInsertionBlock();
+    Block &block = *builder.ops().getInsertionBlock();
     Operation *before = block.empty() ? nullptr : &block.back();
     if (failed(expandNode(*node, scope)))
       return failure();
     if (depth == 1 && !options.groups.empty())
-      assignGroup(*node, before);
+      builder.assignGroup(nameOf(*node), before);
   }
   Results results;
   for (StringRef name : outputs) {
@@ -167,19 +122,6 @@ FailureOr<Results> Expander::expand(const Repeated<NodeProto> &nodes, ArrayRef<S
     results.push_back(*result);
   }
   return results;
-}
-
-/// A node is in the group with the longest name that its own begins with.
-void Expander::assignGroup(const NodeProto &node, Operation *before) {
-  StringRef longest;
-  for (const std::string &group : options.groups)
-    if (nameOf(node).starts_with(group) && group.size() > longest.size())
-      longest = group;
-  for (Operation &op : llvm::reverse(*graph.ops().getInsertionBlock())) {
-    if (&op == before)
-      break;
-    attr::group.set(&op, graph.ops().getStringAttr(longest));
-  }
 }
 
 /// The type of the first input, if that is a float of 16 bits.
@@ -203,8 +145,26 @@ static Results callOperator(Node &node, StringRef name, const Operator &definiti
   return results;
 }
 
+/// Fails `n` unless the sizes of its results keep the proportion that `BatchProof.h` describes.
+static void requireProportion(Node &n, const Results &results, int64_t batch) {
+  auto grows = [&](Value x) { return x && followsBatch(n.b, countOf(x)); };
+  auto isGrowing = [&](const Datum &datum) { return grows(datum.tensor); };
+  auto isSquare = [&](const Datum &datum) {
+    return isGrowing(datum) && followsBatch(n.b, countOf(datum.tensor) / batch);
+  };
+  auto holdsGrowing = [&](const Datum &datum) {
+    return datum.items ? llvm::any_of(*datum.items, grows) : isGrowing(datum);
+  };
+  bool onlyLooks =
+      llvm::is_contained({"Shape", "Size", "CastLike", "OptionalHasElement"}, n.kind());
+  if (llvm::any_of(results, isSquare) ||
+      (!onlyLooks && (n.hasReadBatch || llvm::any_of(n.data, isGrowing)) &&
+       llvm::none_of(results, holdsGrowing)))
+    dependOnNumber(n.b, batch);
+}
+
 LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
-  ExprBuilder b(graph.ops(), locationOf(proto, scope));
+  ExprBuilder b(builder.ops(), locationOf(proto, scope));
   if (std::cmp_greater(std::max(proto.input_size(), proto.output_size()), maxNodePorts)) {
     b.fail("it has over " + Twine(maxNodePorts) + " inputs or outputs");
     return failure();
@@ -242,7 +202,44 @@ LogicalResult Expander::expandNode(const NodeProto &proto, Scope &scope) {
   return success(node.ok());
 }
 
+/// Null for a tensor or a graph.
+static Json toJson(const AttributeProto &attribute) {
+  switch (attribute.type()) {
+  case AttributeProto::FLOAT:
+    return attribute.f();
+  case AttributeProto::INT:
+    return attribute.i();
+  case AttributeProto::STRING:
+    return printable(attribute.s());
+  case AttributeProto::FLOATS:
+    return llvm::to_vector(attribute.floats());
+  case AttributeProto::INTS:
+    return llvm::to_vector(attribute.ints());
+  default:
+    return {};
+  }
+}
+
+Results Expander::expandDefined(Node &node, const NodeProto &proto, StringRef definition) {
+  Json attributes = Json::object();
+  for (const AttributeProto &attribute : proto.attribute())
+    attributes[printable(attribute.name())] = toJson(attribute);
+  SmallVector<Value> inputs;
+  for (const Datum &input : node.data)
+    if (input && node.require(input.tensor && !input.narrow,
+                              "a definition takes only tensors of Ingot's types"))
+      inputs.push_back(input.tensor);
+  Results results;
+  if (node.ok())
+    llvm::append_range(results, json::expandDefinition(node.b, node.kind(), definition, inputs,
+                                                       attributes, *this));
+  return results;
+}
+
 Results Expander::expandOperator(Node &node, const NodeProto &proto, const Scope &scope) {
+  if (const std::string *definition =
+          json::findDefinition(options, qualifiedName(proto.domain(), proto.op_type())))
+    return expandDefined(node, proto, *definition);
   Scope inner{.opsets = scope.opsets,
               .prefix = scope.prefix + nameOf(proto) + "/",
               .location = scope.location};

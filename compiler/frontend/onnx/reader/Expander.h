@@ -2,12 +2,9 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_EXPANDER_H
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_EXPANDER_H
 
-#include "compiler/frontend/common/GraphBuilder.h"
-#include "compiler/frontend/onnx/reader/Constants.h"
-#include "compiler/frontend/onnx/reader/Limits.h"
+#include "compiler/frontend/eager/EagerGraph.h"
 #include "compiler/frontend/onnx/reader/Node.h"
 #include "compiler/frontend/onnx/reader/Schemas.h"
-#include "ops/dialect/Frontend.h"
 
 namespace ingot::onnx {
 
@@ -28,7 +25,7 @@ struct Scope {
 };
 
 /// Every function here reports its own failure.
-class Expander {
+class Expander : public EagerGraph {
 public:
   Expander(const ModelProto &model, GraphBuilder &graph, const ImportOptions &options);
 
@@ -41,21 +38,11 @@ public:
 
   /// A literal, or the weight that `separateWeights` made of it.
   Datum buildTensor(ExprBuilder &b, const TensorProto &tensor, bool isTrainable);
-  /// The argument for a weight that `options` has.
-  Value getWeight(StringRef name, DType dtype, bool isTrainable);
-  Expr draw(ExprBuilder &b, const Sizes &shape);
   Location locationOf(const NodeProto &node, const Scope &scope);
 
-  GraphBuilder &graph;
-  const ImportOptions &options;
-  Constants constants;
-  UnrollingBudget loops;
-  Limits limits;
   /// The ops of control flow that were built on trial. They stay until the end, since `constants`
   /// may know them.
   DenseSet<Operation *> abandoned;
-  /// If set, the results of the nodes being built are used only where this boolean holds.
-  Value condition;
   /// Whether the import has failed for an operator that Ingot lacks.
   bool hasUnsupported = false;
 
@@ -64,18 +51,13 @@ private:
   FailureOr<Datum> lookUp(StringRef name, Scope &scope, ExprBuilder &b);
   LogicalResult reportUnsupported(ArrayRef<const NodeProto *> nodes, const Scope &scope);
   LogicalResult expandNode(const NodeProto &proto, Scope &scope);
+  Results expandDefined(Node &node, const NodeProto &proto, StringRef definition);
   Results expandOperator(Node &node, const NodeProto &proto, const Scope &scope);
   Results callFunction(Node &caller, const NodeProto &proto, const FunctionProto &function,
                        Scope &inner);
-  Value fold(ExprBuilder &b, Value value);
-  Value foldSizes(ExprBuilder &b, Value value);
-  void assignGroup(const NodeProto &node, Operation *before);
 
   /// By domain, name and overload.
   std::map<std::tuple<StringRef, StringRef, StringRef>, const FunctionProto *> functions;
-  llvm::StringMap<Value> weights;
-  Value seed;
-  uint64_t draws = 0;
   size_t depth = 0, expanded = 0;
 };
 

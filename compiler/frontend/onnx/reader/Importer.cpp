@@ -147,13 +147,7 @@ private:
     mlir::OwningOpRef<ModuleOp> module = builder.finish(named);
     eraseAbandonedOps(mainOf(*module).front());
     mergeRepeatedChecks(mainOf(*module).front());
-    // Shape arithmetic has done its work.
-    eraseDeadOps(mainOf(*module).front());
-    eraseUnusedArguments(mainOf(*module), [&](BlockArgument argument) {
-      Port port = Port::ofArgument(argument);
-      return (port.role() != Role::Input || !options.outputs.empty()) &&
-             !llvm::is_contained(options.differentiated, port.name());
-    });
+    dropUnneeded(mainOf(*module), options);
     return module;
   }
 

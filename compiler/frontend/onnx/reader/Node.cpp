@@ -12,34 +12,8 @@ constexpr int64_t modest = 1 << 24;
 
 Node::Node(Expander &expander, Scope &scope, const NodeProto &proto, ExprBuilder &b,
            SmallVector<Datum> data)
-    : b(b), opset(scope.opsets.lookup("")), data(std::move(data)), expander(expander), scope(scope),
-      proto(proto) {}
-
-StringRef Node::kind() const { return proto.op_type(); }
-
-bool Node::require(bool condition, const Twine &message) {
-  if (!condition)
-    b.fail(kind() + ": " + message);
-  return ok();
-}
-
-bool Node::requireAtMost(const Size &lhs, const Size &rhs, const Twine &message) {
-  b.requireAtMost(lhs, rhs, kind() + ": " + message);
-  return ok();
-}
-
-bool Node::requireEqual(const Size &lhs, const Size &rhs, const Twine &message) {
-  b.requireEqual(lhs, rhs, kind() + ": " + message);
-  return ok();
-}
-
-int64_t Node::fixed(const Size &size, const Twine &what) {
-  return b.fixed(size, kind() + ": " + what);
-}
-
-void Node::remark(const Twine &message) {
-  mlir::emitRemark(expander.locationOf(proto, scope), kind() + ": " + message);
-}
+    : EagerNode(expander, b, proto.op_type()), opset(scope.opsets.lookup("")),
+      data(std::move(data)), expander(expander), scope(scope), proto(proto) {}
 
 //===--- inputs and outputs ---===//
 
@@ -91,6 +65,54 @@ Expr Node::scalar(size_t input, double fallback) {
 Expr Node::indices(size_t input) {
   require(!isFloat((*this)[input].dtype()), "input " + Twine(input) + " must hold integers");
   return (*this)[input].cast(DType::I64);
+}
+
+Expr Node::zeroPoints(size_t input) {
+  Expr all = (*this)[input];
+  std::optional<double> same = all ? expander.constants.findUniformWeight(all) : std::nullopt;
+  return same ? all.filled(*same) : all;
+}
+
+//===--- values that decide shapes ---===//
+
+std::string Node::describeInput(size_t input) const {
+  return "'" + printable(proto.input(static_cast<int>(input))) + "'";
+}
+
+Sizes Node::inputSizes(size_t input, Usable usable) {
+  return (*this)[input] ? sizesIn((*this)[input], describeInput(input), usable) : Sizes();
+}
+
+Size Node::inputSize(size_t input, const Size &fallback, Usable usable) {
+  Sizes sizes = inputSizes(input, usable);
+  require(!(*this)[input] || sizes.size() == 1, "input " + Twine(input) + " must have one element");
+  return sizes.empty() ? fallback : sizes[0];
+}
+
+Sizes Node::inputShape(size_t input) {
+  Sizes shape = inputSizes(input);
+  return require(!isShapeTooIntricate(shape), describeIntricacy()) ? shape : Sizes();
+}
+
+Integers Node::constantIntegers(size_t input) {
+  Integers numbers;
+  if (Expr x = (*this)[input]; auto value = x ? constant(x, describeInput(input)) : std::nullopt)
+    for (int64_t i = 0; i < value->size(); ++i)
+      numbers.push_back(bounded(value->integer(i)));
+  return numbers;
+}
+
+SmallVector<double> Node::constantReals(size_t input) {
+  Expr x = (*this)[input];
+  std::optional<Tensor> value = x ? constant(x, describeInput(input)) : std::nullopt;
+  return value ? llvm::to_vector(value->reals()) : SmallVector<double>();
+}
+
+int64_t Node::constantInteger(size_t input, int64_t fallback) {
+  Integers numbers = constantIntegers(input);
+  require(!(*this)[input] || numbers.size() == 1,
+          "input " + Twine(input) + " must have one element");
+  return numbers.empty() ? fallback : numbers[0];
 }
 
 //===--- attributes ---===//
@@ -172,90 +194,11 @@ int64_t Node::positive(StringRef name, int64_t fallback) {
   return require(number > 0 && number < modest, name + " cannot be " + Twine(number)) ? number : 1;
 }
 
-int64_t Node::resolve(int64_t axis, int64_t rank) {
-  if (!require(axis >= -rank && axis < rank,
-               "there is no axis " + Twine(axis) + " among " + Twine(rank)))
-    return 0;
-  return axis < 0 ? axis + rank : axis;
-}
-
-Axes Node::resolve(ArrayRef<int64_t> axes, int64_t rank) {
-  Shape all;
-  for (int64_t axis : axes) {
-    int64_t resolved = resolve(axis, rank);
-    if (!require(!llvm::is_contained(all, resolved), "axis " + Twine(axis) + " is named twice"))
-      return {};
-    all.push_back(resolved);
-  }
-  return all;
-}
-
 //===--- the rest of the graph ---===//
-
-Expr Node::expect(Expr x, Expr condition, const Twine &message) {
-  std::optional<Tensor> holds = known(condition);
-  // What is said of every element says nothing in a run that has none.
-  if (!holds && ok() &&
-      expander.constants.followsVaryingSizes(condition, Constants::Source::Counters))
-    if (holds = expander.constants.elements.findUniform(condition);
-        holds && holds->integer(0) == 0 && condition.count().min() == 0)
-      holds.reset();
-  if (holds) {
-    bool fails = llvm::is_contained(holds->reals(), 0);
-    if (!fails || !require(static_cast<bool>(expander.condition), message))
-      return x;
-  }
-  if (expander.condition)
-    condition = ~b(expander.condition) | condition;
-  return b.create<ExpectOp>(x, condition, b.ops().getStringAttr(kind() + ": " + message));
-}
-
-/// Whether `positions` are some of those that a search or a sort gave for an axis of at most
-/// `size`.
-static bool areFoundPositions(Value positions, const Size &size) {
-  Operation *op = positions.getDefiningOp();
-  while (llvm::isa_and_nonnull<ReshapeOp, TransposeOp, SliceOp, BroadcastOp, GatherOp>(op))
-    op = op->getOperand(0).getDefiningOp();
-  return llvm::isa_and_nonnull<FindOp, ArgsortOp>(op) &&
-         isAtMost(sizesOf(op->getOperand(0)).back(), size);
-}
-
-Expr Node::checkedIndices(Expr positions, const Size &size) {
-  if (areFoundPositions(positions, size))
-    return positions;
-  // Positions that count up follow from the sizes, which a run checks before it starts.
-  if (auto steps = isConditional() || positions.count().min() <= 0 ? std::nullopt
-                                                                   : knownProgression(positions);
-      steps && steps->step > 0 && steps->first.min() >= 0) {
-    Size last = steps->first + (positions.count() - 1) * steps->step;
-    requireAtMost(last + 1, size,
-                  "the index " + last.str() + " must lie within an axis of size " + size.str());
-    return positions;
-  }
-  Expr isNegative = positions < 0;
-  Expr wrapped = select(isNegative, positions + positions.filled(size), positions);
-  Expr isAfterStart = wrapped >= 0;
-  return expect(wrapped, isAfterStart & (wrapped < wrapped.filled(size)),
-                "an index is outside an axis of size " + size.str());
-}
-
-Expr Node::checkedRows(Expr positions, const Size &rows, StringRef table) {
-  Expr isAfterStart = positions >= 0;
-  return expect(positions, isAfterStart & (positions < positions.filled(rows)),
-                "an index is outside the " + rows.str() + " rows of " + table);
-}
-
-bool Node::isConditional() const { return static_cast<bool>(expander.condition); }
-
-Expr Node::random(const Sizes &shape) { return expander.draw(b, shape); }
-
-bool Node::mayUnroll(int64_t steps) {
-  return require(expander.loops.admit(steps), "the graph's loops are too long to write out");
-}
 
 void Node::markAsStatistic(size_t input) {
   if (auto argument = dyn_cast<BlockArgument>(data[input].tensor))
-    expander.graph.markAsStatistic(argument);
+    expander.builder.markAsStatistic(argument);
 }
 
 Results Node::call(StringRef name, ArrayRef<Datum> arguments, Expr condition) {
@@ -269,14 +212,8 @@ Results Node::call(StringRef name, ArrayRef<Datum> arguments, Expr condition) {
 }
 
 Results Node::callBody(StringRef name, ArrayRef<Datum> arguments) {
-  Elements &elements = expander.constants.elements;
-  size_t outside = elements.measured.size();
-  Results results = call(name, arguments, b.constant(DType::Bool, {}, 1));
-  if (elements.measured.size() > outside) {
-    elements.measured.truncate(outside);
-    elements.forget();
-  }
-  return results;
+  MeasuresInside measures(expander.constants.elements);
+  return call(name, arguments, b.constant(DType::Bool, {}, 1));
 }
 
 Expected<Results> Node::attempt(function_ref<Results(Node &)> expand) {

@@ -2,11 +2,8 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_NODE_H
 
+#include "compiler/frontend/eager/EagerNode.h"
 #include "compiler/frontend/onnx/reader/NarrowTypes.h"
-#include "compiler/frontend/onnx/sizes/Elements.h"
-#include "compiler/frontend/onnx/sizes/Interval.h"
-#include "compiler/frontend/onnx/sizes/SizeLogic.h"
-#include "ops/compose/Idioms.h"
 
 namespace onnx {
 class AttributeProto;
@@ -53,13 +50,6 @@ struct ElementType {
   const NarrowType *narrow = nullptr;
 };
 
-/// The sizes that a node can use, where the data decides them.
-struct Usable {
-  int64_t least = 0;
-  /// None if the node gives no bound.
-  std::optional<int64_t> most;
-};
-
 /// What an expansion gives: nothing after a problem, otherwise the outputs.
 struct Results : SmallVector<Datum, 1> {
   Results() = default;
@@ -69,25 +59,10 @@ struct Results : SmallVector<Datum, 1> {
 };
 
 /// A node whose inputs and attributes suit its schema.
-///
-/// The first problem is reported, and each getter then gives a harmless value. So an operator reads
-/// all it needs and checks `ok()` once, before it computes with them.
-class Node {
+class Node : public EagerNode {
 public:
   Node(Expander &expander, Scope &scope, const ::onnx::NodeProto &proto, ExprBuilder &b,
        SmallVector<Datum> data);
-
-  StringRef kind() const;
-  bool ok() const { return !b.failed(); }
-  /// Reports a problem unless `condition` holds, and returns `ok()`.
-  bool require(bool condition, const Twine &message);
-  /// The same for relations between sizes. Each run checks one that holds in only some.
-  bool requireAtMost(const Size &lhs, const Size &rhs, const Twine &message);
-  bool requireEqual(const Size &lhs, const Size &rhs, const Twine &message);
-  /// The number that `size` is. If it varies, that is a problem, in which `what` names it.
-  int64_t fixed(const Size &size, const Twine &what);
-  /// Tells the user of something that is no problem yet.
-  void remark(const Twine &message);
 
   //===--- inputs and outputs ---===//
 
@@ -116,40 +91,11 @@ public:
 
   //===--- values that decide shapes ---===//
 
-  /// The value of `x` if it follows from literals alone.
-  std::optional<Tensor> known(Expr x);
-  /// The same, if it follows from those and from values that are given when compiling.
-  std::optional<Tensor> given(Expr x);
-  /// The value of `x`, which `what` names; none, and a problem, if it depends on the data.
-  std::optional<Tensor> constant(Expr x, const Twine &what);
   /// Empty if the input is left out. Integers beyond any size are clamped.
   Integers constantIntegers(size_t input);
   SmallVector<double> constantReals(size_t input);
   int64_t constantInteger(size_t input, int64_t fallback = 0);
-  /// The integers in `x`, which may differ between runs, if they follow from literals and sizes.
-  std::optional<Sizes> knownSizes(Expr x);
-  /// The same, if they are evenly spaced and follow from a size that varies.
-  std::optional<Progression> knownProgression(Expr x);
-  /// Whether sizes that vary decide `x`, and no data does.
-  bool followsVaryingSizes(Expr x);
-  /// Whether the compiler cannot know `x`, which is a short list, and a run may measure it.
-  bool followsData(Expr x);
-  /// Element `position` of such a list, if it is known after all or has been measured.
-  std::optional<Size> findSize(Expr x, int64_t position);
-  std::optional<Tensor> findLiteral(Expr x, int64_t position);
-  Interval findIntervalOf(Expr x, int64_t position);
-  /// The literal that the graph adds to an element of `from` to get that of `to`, if it does.
-  std::optional<int64_t> findDistance(Expr from, Expr to, int64_t position);
-  /// Has a run measure it. `what` names it in messages.
-  Size measure(Expr x, int64_t position, Usable usable, const Twine &what);
-  /// The bound on something that the data decides; `ofGraph` is the one that the graph gives.
-  int64_t limit(std::optional<int64_t> ofGraph, const Twine &what);
-  /// The positions at which `flags` is true, in row-major order. There are at `most` so many.
-  Expr findTrue(Expr flags, int64_t most = INT64_MAX);
-  /// `x` with a dimension of its own for the size of `axis`, in place of a formula.
-  Expr simplifySize(Expr x, int64_t axis);
-  /// As `constant` and `constantIntegers`, for integers that may differ between runs.
-  Sizes sizesIn(Expr x, const Twine &what, Usable usable = {});
+  /// As `constantIntegers`, for integers that may differ between runs.
   Sizes inputSizes(size_t input, Usable usable = {});
   Size inputSize(size_t input, const Size &fallback = 0, Usable usable = {});
   /// Those that will be the shape of one tensor.
@@ -184,27 +130,11 @@ public:
   Shape sizes(StringRef name, size_t count, int64_t least);
   /// A modest number of at least 1.
   int64_t positive(StringRef name, int64_t fallback = 1);
-  /// An axis of a tensor of `rank` axes, counted from the front.
-  int64_t resolve(int64_t axis, int64_t rank);
-  /// Distinct axes, in the order given.
-  Axes resolve(ArrayRef<int64_t> axes, int64_t rank);
   /// The attribute `axis`, of the first input.
   int64_t axis(int64_t fallback) { return resolve(integer("axis", fallback), (*this)[0].rank()); }
 
   //===--- the rest of the graph ---===//
 
-  /// `x`, in a run that fails with `message` unless `condition` holds.
-  Expr expect(Expr x, Expr condition, const Twine &message);
-  /// `positions` from `-size` on, as ones from 0 on. Any that is out of range fails the run.
-  Expr checkedIndices(Expr positions, const Size &size);
-  /// `positions`, in a run that fails unless each is one of the `rows` of `table`.
-  Expr checkedRows(Expr positions, const Size &rows, StringRef table);
-  /// Whether the results count only in the runs that take a branch or a step.
-  bool isConditional() const;
-  /// Fresh f32 numbers in [0, 1).
-  Expr random(const Sizes &shape);
-  /// Whether there is no problem, and room in the graph for `steps` more of a loop.
-  bool mayUnroll(int64_t steps);
   /// Keeps the weight behind an input out of `--grad params`.
   void markAsStatistic(size_t input);
   /// Writes out the graph in the attribute `name`. It counts only where `condition`, if any, holds.
@@ -217,21 +147,13 @@ public:
   /// The same, for a result that is only looked at.
   Expected<Results> rehearse(function_ref<Results(Node &)> expand);
 
-  ExprBuilder &b;
   const int64_t opset;
   SmallVector<Datum> data;
-  /// Whether a value that decides a shape grows with the batch of a probe.
-  bool hasReadBatch = false;
 
 private:
   const ::onnx::AttributeProto *find(StringRef name) const;
-  static int64_t bounded(int64_t number) {
-    return std::clamp(number, -2 * maxElements, 2 * maxElements);
-  }
-  std::optional<Sizes> findSizes(Value value, bool takesArguments);
   std::string describeInput(size_t input) const;
   Expected<Results> attempt(function_ref<Results(Node &)> expand, bool isKept);
-  void reportUnknown(Expr x, const Twine &what);
 
   Expander &expander;
   Scope &scope;

@@ -2,8 +2,10 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_OPERATORS_H
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_OPERATORS_H
 
+#include "compiler/frontend/eager/Picking.h"
 #include "compiler/frontend/onnx/reader/Node.h"
 #include "ops/compose/Quantized.h"
+#include "ops/compose/Reductions.h"
 #include "ops/compose/Rotary.h"
 
 #include <set>
@@ -75,8 +77,6 @@ void addSourceOperators(OperatorTable &table);
 
 /// As `Cast` with the attributes of `n`.
 Datum convert(Node &n, Expr x, ElementType type);
-/// The least and the greatest number of a type; infinities for floats.
-Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest);
 /// The activation that ONNX names so, with its parameters if given; null if there is none.
 Expr activate(StringRef name, Expr x, std::optional<double> alpha, std::optional<double> beta);
 /// The data of a convolution, channels-last, and its window. Padding holds `fill`, or else 0.
@@ -87,18 +87,13 @@ struct ScaledInput {
 };
 /// The product of `lhs` and an input, as f32.
 Expr multiplyByWeights(Node &n, Codes lhs, Expr lhsScale, ScaledInput rhs);
-/// `x` cut along `axis` into parts of `sizes`.
-SmallVector<Value, 0> split(Node &n, Expr x, int64_t axis, const Sizes &sizes);
-/// The row-major positions in a tensor of `shape` of the elements that `indices` picks on `axis`.
-Expr locateElements(Node &n, const Sizes &shape, Expr indices, int64_t axis);
-/// The same for the index tuples along the last axis of `tuples`, after `batchAxes` shared ones.
+/// As `locateElements`, for the index tuples along the last axis of `tuples`, after `batchAxes`
+/// shared ones.
 Expr locateTuples(Node &n, const Sizes &shape, Expr tuples, int64_t batchAxes);
 /// The attribute `scale` of ONNX Runtime's attentions, where 0 stands for the default.
 std::optional<double> readScale(Node &n);
 /// The rows at the positions `at` of the rotary tables in two inputs.
 Rotation lookUpRotation(Node &n, size_t cosines, size_t sines, Expr at);
-/// The weight of a pixel at `distance` in cubic interpolation with coefficient `a`.
-Expr cubicWeight(Expr distance, double a);
 
 } // namespace ingot::onnx
 

@@ -116,12 +116,6 @@ Error parseModel(StringRef bytes, ModelProto &model) {
                     model);
 }
 
-std::string printable(StringRef name) {
-  std::string text = llvm::json::isUTF8(name) ? name.str() : llvm::json::fixUTF8(name);
-  std::ranges::replace(text, '\0', '?');
-  return text;
-}
-
 Expected<DType> toDType(int64_t type) {
   if (const auto *found = llvm::find(dataTypes, type); found != std::end(dataTypes))
     return static_cast<DType>(found - dataTypes);

@@ -2,6 +2,7 @@
 #ifndef INGOT_COMPILER_FRONTEND_ONNX_READER_PROTOS_H
 #define INGOT_COMPILER_FRONTEND_ONNX_READER_PROTOS_H
 
+#include "compiler/io/Json.h"
 #include "ops/base/Tensor.h"
 
 #include "llvm/Support/MemoryBuffer.h"
@@ -20,9 +21,6 @@ using Repeated = google::protobuf::RepeatedPtrField<Message>;
 
 Error parseModel(llvm::MemoryBuffer &file, ModelProto &model);
 Error parseModel(StringRef bytes, ModelProto &model);
-
-/// `name` as UTF-8 without NUL, which a name in a file need not be.
-std::string printable(StringRef name);
 
 /// From a `TensorProto::DataType`.
 Expected<DType> toDType(int64_t type);
