@@ -7,7 +7,8 @@ write_basic_package_version_file(${package_folder}/ingotConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 # Without BUILD_WITH_INSTALL_RPATH, CMake pads the path with empty entries, which mean "here".
-set(search_path "$ORIGIN/../lib/ingot/libraries:$ORIGIN/../lib")
+# The last is where pip puts NVRTC, seen from the wheel's folder.
+set(search_path "$ORIGIN/../lib/ingot/libraries:$ORIGIN/../lib:$ORIGIN/../../nvidia/cuda_nvrtc/lib")
 set_target_properties(ingot ingot-opt PROPERTIES INSTALL_RPATH ${search_path}
   BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ingot ingot-opt)

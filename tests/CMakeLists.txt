@@ -4,6 +4,8 @@ find_program(INGOT_FILECHECK FileCheck REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR}/.
 find_program(INGOT_TEST_PYTHON python3 REQUIRED DOC "A Python with pytest, NumPy and MXNet")
 # MXNet needs an older NumPy than the current onnx allows.
 find_program(INGOT_ONNX_PYTHON python3 REQUIRED DOC "A Python with pytest, onnx and ONNX Runtime")
+set(INGOT_TORCH_PYTHON ${PROJECT_SOURCE_DIR}/.peers/torch/bin/python CACHE FILEPATH
+  "A Python with pytest, PyTorch, torchvision, timm and transformers")
 
 configure_file(${PROJECT_SOURCE_DIR}/cmake/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${INGOT_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}/lit)
@@ -36,6 +38,8 @@ foreach(suite ${suites})
   set(python ${INGOT_TEST_PYTHON})
   if(suite MATCHES "/e2e/(onnx_models|host)/[^/]*$")
     set(python ${INGOT_ONNX_PYTHON})
+  elseif(suite MATCHES "/e2e/torch_models/[^/]*$")
+    set(python ${INGOT_TORCH_PYTHON})
   endif()
   add_test(NAME ${name} COMMAND ${python} -m pytest -q ${suite}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -254,8 +254,10 @@ Expected<std::vector<std::string>> Compiler::chooseCpus(cpu::NarrowProducts narr
     return makeError("--embed-weights makes one library, but --backend onednn needs a second");
   if (std::string library = findResource(abi::oneDnnFile);
       usesOneDnn && !llvm::sys::fs::exists(library))
-    return makeError("--backend onednn needs {0}, but this Ingot was installed without it",
-                     library);
+    return makeError(
+        "--backend onednn needs {0}, but this Ingot was installed without it. With pip, install "
+        "the extra `onednn`, which is the wheel ingot-onednn of `./dev wheel --onednn`",
+        library);
   if (Error error = checkRuntime(first))
     return error;
   return cpus;

@@ -5,6 +5,9 @@
 
 #include <cstdlib>
 
+#include <mutex>
+#include <set>
+
 namespace ingot {
 
 namespace fs = llvm::sys::fs;
@@ -42,19 +45,33 @@ Error copyFile(StringRef from, StringRef to) {
                  : Error::success();
 }
 
+static std::mutex temporariesLock;
+static std::set<std::string> temporaries;
+
+void TemporaryDirectory::removeAll() {
+  temporariesLock.lock();
+  for (const std::string &path : temporaries)
+    std::ignore = fs::remove_directories(path);
+}
+
 Expected<TemporaryDirectory> TemporaryDirectory::create() {
+  std::scoped_lock lock(temporariesLock);
   llvm::SmallString<128> system;
   llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, system);
   std::string path = joinPath(system, "ingot-XXXXXX");
   if (!mkdtemp(path.data()))
     return makeError("cannot make a folder in {0}: {1}", system,
                      llvm::errnoAsErrorCode().message());
+  temporaries.insert(path);
   return TemporaryDirectory(path);
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
-  if (!held.empty())
-    std::ignore = fs::remove_directories(held);
+  if (held.empty())
+    return;
+  std::scoped_lock lock(temporariesLock);
+  temporaries.erase(held);
+  std::ignore = fs::remove_directories(held);
 }
 
 } // namespace ingot

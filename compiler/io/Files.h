@@ -26,6 +26,8 @@ public:
     return *this;
   }
   ~TemporaryDirectory();
+  /// Removes all that there are, for a program that is about to end. No thread can make another.
+  static void removeAll();
 
   const std::string &path() const { return held; }
 

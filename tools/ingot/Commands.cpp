@@ -6,11 +6,14 @@
 #include "compiler/driver/Formats.h"
 #include "compiler/frontend/json/Format.h"
 #include "compiler/frontend/mxnet/reader/Operator.h"
+#include "compiler/frontend/onnx/reader/Model.h"
 #include "compiler/frontend/onnx/reader/Operators.h"
+#include "compiler/frontend/torch/reader/Program.h"
 #include "compiler/io/ArrayFile.h"
+#include "tools/ingot/Interruption.h"
 #include "tools/ingot/Progress.h"
 
-#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace ingot {
 
@@ -28,31 +31,12 @@ Error prepare(Job &job, const Arguments &arguments, StringRef output) {
   compiler.emitAfter = arguments.emit;
   compiler.emitted = &llvm::outs();
 
-  // Progress shows on a terminal, once the compile has taken long enough to wonder about.
-  constexpr std::chrono::milliseconds patience(300);
-  constexpr llvm::StringLiteral clearLine = "\r\033[K";
-  auto start = std::chrono::steady_clock::now();
-  bool isShown = false;
-  compiler.onStep = [&](StringRef step) {
-    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    isShown = elapsed > patience && llvm::errs().is_displayed() && arguments.emit.empty();
-    if (isShown)
-      llvm::errs() << clearLine
-                   << llvm::formatv("compiling: {0} ({1:f1} s)", step, elapsed.count());
-  };
-  auto hide = [&] {
-    if (std::exchange(isShown, false))
-      llvm::errs() << clearLine;
-  };
-  compiler.onNote = [&](StringRef note) {
-    hide();
-    arguments.onNote(note);
-  };
-  auto finish = llvm::make_scope_exit([&] {
-    compiler.onStep = nullptr;
-    compiler.onNote = arguments.onNote;
-    hide();
-  });
+  CompileProgress progress((arguments.showsProgress || llvm::errs().is_displayed()) &&
+                           arguments.emit.empty());
+  llvm::SaveAndRestore steps(compiler.onStep, {[&](StringRef step) { progress.begin(step); }});
+  llvm::SaveAndRestore notes(compiler.onNote, {[&](StringRef note) {
+                               progress.interject([&] { arguments.onNote(note); });
+                             }});
   return job.prepare(output);
 }
 
@@ -111,19 +95,36 @@ Error trainCommand(const Arguments &arguments) {
   return runTraining(arguments, arguments.train, arguments.run, progress);
 }
 
-static void listOnnxOperators(ArrayRef<std::string> names) {
+Error signatureCommand(const Arguments &arguments) {
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readFile(arguments.source);
+  if (!file)
+    return file.takeError();
+  Expected<Json> signature = onnx::isModel((*file)->getBuffer())
+                                 ? onnx::describeSignature(**file)
+                                 : makeError("this is not an ONNX model");
+  if (!signature)
+    return makeError("{0}: {1}", arguments.source, llvm::toString(signature.takeError()));
+  llvm::outs() << formatJson(*signature, 2) << "\n";
+  return Error::success();
+}
+
+static Error listOperators(ArrayRef<std::string> names, std::set<std::string> (*listSupported)(),
+                           bool (*isSupported)(StringRef), StringRef (*explainAbsence)(StringRef)) {
   for (const std::string &name : names)
-    llvm::outs() << name << ": "
-                 << (onnx::isSupported(name) ? "supported" : onnx::explainAbsence(name)) << "\n";
+    llvm::outs() << name << ": " << (isSupported(name) ? "supported" : explainAbsence(name))
+                 << "\n";
   if (names.empty())
-    llvm::outs() << llvm::join(onnx::listSupported(), "\n") << "\n";
+    llvm::outs() << llvm::join(listSupported(), "\n") << "\n";
+  return Error::success();
 }
 
 Error operatorsCommand(const Arguments &arguments) {
-  if (arguments.onnx) {
-    listOnnxOperators(arguments.operators);
-    return Error::success();
-  }
+  if (arguments.onnx)
+    return listOperators(arguments.operators, onnx::listSupported, onnx::isSupported,
+                         onnx::explainAbsence);
+  if (arguments.torch)
+    return listOperators(llvm::map_to_vector(arguments.operators, torch::shortenTarget),
+                         torch::listSupported, torch::isSupported, torch::explainAbsence);
   const mxnet::OperatorTable &table = mxnet::OperatorTable::get();
   for (const std::string &name : arguments.operators)
     llvm::outs() << name << ": " << (table.find(name) ? "supported" : mxnet::explainAbsence(name))

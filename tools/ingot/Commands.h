@@ -18,7 +18,7 @@ struct Arguments : Request {
   std::string graphOnlyFlag;
   std::string emit, depfile;
   std::vector<std::string> operators, newParams;
-  bool onnx = false, json = false;
+  bool onnx = false, torch = false, json = false, showsProgress = false;
 
   double seconds = 2;
   bool profile = false;
@@ -40,6 +40,7 @@ Error checkCommand(const Arguments &arguments);
 Error inspectCommand(const Arguments &arguments);
 Error benchCommand(const Arguments &arguments);
 Error trainCommand(const Arguments &arguments);
+Error signatureCommand(const Arguments &arguments);
 Error operatorsCommand(const Arguments &arguments);
 Error schemaCommand(const Arguments &arguments);
 

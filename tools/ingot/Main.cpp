@@ -3,6 +3,7 @@
 #include "Version.h"
 #include "compiler/artifact/Header.h"
 #include "tools/ingot/GraphFlags.h"
+#include "tools/ingot/Interruption.h"
 #include "tools/ingot/TrainFlags.h"
 
 #include "llvm/Support/InitLLVM.h"
@@ -68,6 +69,8 @@ public:
     compile->add_option("--depfile", arguments.depfile, "List the files that were read, for Make")
         ->type_name("FILE")
         ->needs(folder);
+    compile->add_flag("--progress", arguments.showsProgress,
+                      "Show progress even if standard error is no terminal");
 
     CLI::App *repack =
         app.add_subcommand("repack", "Give an artifact new weights, and keep its code")
@@ -136,11 +139,18 @@ public:
         ->type_name("OUT.json")
         ->required();
     CLI::App *operators =
-        app.add_subcommand("operators",
-                           "List the MXNet or ONNX operators, or say why some are left out")
+        app.add_subcommand(
+               "operators",
+               "List the MXNet, ONNX or PyTorch operators, or say why some are left out")
             ->callback([this] { command = operatorsCommand; });
     operators->add_option("NAME", arguments.operators, "The operators to look up");
-    operators->add_flag("--onnx", arguments.onnx, "Those of ONNX");
+    CLI::Option *onnx = operators->add_flag("--onnx", arguments.onnx, "Those of ONNX");
+    operators->add_flag("--torch", arguments.torch, "Those of PyTorch")->excludes(onnx);
+    app.add_subcommand("signature",
+                       "Print the inputs and outputs that an ONNX model declares, as JSON")
+        ->callback([this] { command = signatureCommand; })
+        ->add_option("MODEL", arguments.source)
+        ->required();
     app.add_subcommand("schema", "Print the JSON Schema of Ingot JSON")->callback([this] {
       command = schemaCommand;
     });
@@ -182,8 +192,9 @@ private:
     bool takesArtifact =
         !llvm::is_contained({compileCommand, convertCommand, trainCommand}, function);
     sub->add_option(takesArtifact ? "GRAPH|DIR" : "GRAPH", arguments.source,
-                    takesArtifact ? "ONNX, an MXNet symbol, Ingot JSON, or a compiled artifact"
-                                  : "ONNX, an MXNet symbol or Ingot JSON")
+                    takesArtifact
+                        ? "ONNX, .pt2, an MXNet symbol, Ingot JSON, or a compiled artifact"
+                        : "ONNX, .pt2, an MXNet symbol or Ingot JSON")
         ->required();
     CLI::Option *params =
         sub->add_option("--params", arguments.params, "Weights: .params, .safetensors or .npz")
@@ -254,6 +265,7 @@ int main(int argc, char **argv) {
   keepFreedMemory();
   // A limit on the size of files is then an error of the write, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
+  cleanUpWhenInterrupted();
   CommandLine commandLine;
   if (std::optional<int> status = commandLine.parse(argc, argv))
     return *status;

@@ -23,7 +23,9 @@ using llvm::sys::DynamicLibrary;
 Error loadLibrary() {
   std::string name = "libnvrtc.so." + std::to_string(CUDA_VERSION / 1000), problem;
   if (DynamicLibrary::LoadLibraryPermanently(name.c_str(), &problem))
-    return makeError("cannot load NVRTC: {0}", problem);
+    return makeError("cannot load NVRTC: {0}. With pip, install the extra `cuda`, which is "
+                     "nvidia-cuda-nvrtc-cu12",
+                     problem);
   return Error::success();
 }
 

@@ -1,4 +1,4 @@
-"""Runs models that Ingot has compiled.
+"""Compiles models with Ingot, and runs them.
 
 model = ingot.load("net", threads=2)
 probabilities = model.run(data=image)["prob"]
@@ -16,6 +16,7 @@ from ingot._errors import (
 )
 from ingot._library import TensorInfo
 from ingot._model import Model, load
+from ingot._session import InferenceSession
 from ingot._state import State
 
 __version__ = "0.1.0"
@@ -23,6 +24,7 @@ __all__ = [
     "CacheFullError",
     "CompileError",
     "Error",
+    "InferenceSession",
     "LimitError",
     "Model",
     "ShapeError",

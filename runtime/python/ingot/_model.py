@@ -15,6 +15,7 @@ from ingot._cuda import LEGACY_STREAM, CudaTensor, is_on_gpu
 from ingot._errors import Error, TensorNameError
 from ingot._handles import Handles
 from ingot._library import Library, RunOptions, Shape, TensorInfo
+from ingot._quick import QuickRunner
 from ingot._state import State
 from ingot._tensors import Arrays, check_names
 
@@ -51,6 +52,8 @@ class Model:
         # It holds the runtime's objects, so they go when it does.
         self._state: State | None = State(Handles(self._library, self.directory, threads))
         self._seeds = itertools.count()
+        is_plain = QuickRunner.suits(self._library)
+        self._quick = QuickRunner(self._library, self._seeds) if is_plain else None
 
     def __repr__(self) -> str:
         def describe(tensors: dict[str, TensorInfo]) -> str:
@@ -70,7 +73,9 @@ class Model:
 
     def run(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Arrays:
         """The outputs by name, in order, from arrays or DLPack tensors by name."""
-        return self.run_with({**(inputs or {}), **named})
+        given = {**inputs, **named} if inputs and named else inputs or named
+        quick, state = self._quick, self._state
+        return (quick and state and quick.run(state, given)) or self.run_with(given)
 
     def run_with(
         self,

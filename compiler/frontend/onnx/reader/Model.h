@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/common/Import.h"
 #include "compiler/io/ArrayFile.h"
+#include "compiler/io/Json.h"
 
 #include <set>
 
@@ -32,6 +33,9 @@ struct LightModel {
 /// `trained` names them. External data is looked for in the folder of `path`.
 Expected<LightModel> separateWeights(std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
                                      NamedTensors &weights, ArrayRef<std::string> trained = {});
+
+/// The name, type and shape of each input and output, as ONNX Runtime spells them.
+Expected<Json> describeSignature(llvm::MemoryBuffer &file);
 
 /// Those of the inputs and initializers of what `separateWeights` gave.
 std::set<std::string> listDeclaredNames(StringRef bytes);

@@ -129,6 +129,7 @@ void addFunctions(OperatorTable &table) {
   unary("atanh arctanh", inverseHyperbolicTangent);
   unary("deg2rad", [](Expr x) { return x * (std::numbers::pi / 180); });
   unary("rad2deg", [](Expr x) { return x * (180 / std::numbers::pi); });
+  unary("angle", [](Expr x) { return select(x < 0, std::numbers::pi, select(isNan(x), x, 0)); });
   unary("frac", [](Expr x) { return x - truncated(x); });
   unary("sinc", [](Expr x) {
     Expr angle = select(equal(x, 0), 1, x) * std::numbers::pi;

@@ -216,14 +216,16 @@ Expr padArgument(Node &n, StringRef mode) {
     return n.ok() ? x.pad(before, after, fill) : x;
   }
   n.require(n.real("value") == 0, "only constant padding has a value");
-  // The border repeats what was there before any crop.
+  if (mode == "circular") {
+    x = cropForPadding(x, before, after);
+    return padWithItself(x, Border::Wrap, before, after);
+  }
+  // The other borders repeat what was there before any crop.
   Sizes cutBefore = before, cutAfter = after;
   for (auto [width, cut] :
        llvm::zip(llvm::concat<Size>(before, after), llvm::concat<Size>(cutBefore, cutAfter)))
     std::tie(width, cut) = std::pair(maxOf(width, 0), minOf(width, 0));
-  x = padWithItself(
-      x, mode == "reflect" ? Border::Mirror : (mode == "circular" ? Border::Wrap : Border::Edge),
-      before, after);
+  x = padWithItself(x, mode == "reflect" ? Border::Mirror : Border::Edge, before, after);
   return n.ok() ? cropForPadding(x, cutBefore, cutAfter) : x;
 }
 
@@ -231,7 +233,7 @@ Expr expandDiff(Node &n) {
   int64_t axis = n.axis("dim", n[0], -1), times = n.integer("n", 1);
   SmallVector<Expr> parts;
   for (Key key : {Key("prepend"), Key(0), Key("append")})
-    if (n.has(key))
+    if (n.has(key) && (times > 0 || key.position == 0))
       parts.push_back(n.operand(key));
   Expr x = n.b.concat(parts, axis);
   for (; times > 0 && n.mayUnroll(1); --times) {

@@ -22,12 +22,17 @@ Expr expandArange(Node &n) {
     return n.has(key) ? n[key].reshape({}).cast(type) : n.b.constant(type, {}, fallback);
   };
   Expr start = read("start", 0), end = read("end", 0);
-  return buildRange(n, start, end, read("step", 1));
+  Expr step = read("step", 1), all = buildRange(n, start, end, step);
+  // Reals only decide how many integers there are.
+  return isReal && !isFloat(n.computedType())
+             ? start.cast(DType::I64) + n.b.iota(all.count()) * step.cast(DType::I64)
+             : all;
 }
 
 /// Each half counts from its own end, so both ends are exact.
 Expr expandLinspace(Node &n) {
-  Expr start = n[0].cast(DType::F64), end = n[1].cast(DType::F64);
+  DType type = isFloat(n.computedType()) ? DType::F64 : DType::I64;
+  Expr start = n[0].cast(type).cast(DType::F64), end = n[1].cast(type).cast(DType::F64);
   Size count = n.size(2);
   Expr at = n.b.iota(count).cast(DType::F64), gaps = at.filled(maxOf(count - 1, 1)),
        step = (end - start) / gaps;

@@ -278,7 +278,8 @@ void addViewOperators(OperatorTable &table) {
       "unfold",
       [](Node &n) {
         Expr x = withAxis(n[0]);
-        return cutFrames(n, x, n.axis(1, x), n.integer(2), n.integer(3));
+        Expr frames = cutFrames(n, x, n.axis(1, x), n.integer(2), n.integer(3));
+        return n[0].rank() == 0 ? unstack(frames, 0, 0) : frames;
       },
       Views);
   table.add("as_strided", expandAsStrided, Views);
@@ -292,7 +293,7 @@ void addViewOperators(OperatorTable &table) {
   table.add("pixel_unshuffle", expandPixelShuffle<false>, IsLinear);
   table.add("channel_shuffle", expandChannelShuffle, IsLinear);
 
-  table.add("alias lift_fresh lift resolve_conj resolve_neg", same, Views);
+  table.add("alias lift_fresh lift resolve_conj resolve_neg real conj", same, Views);
   table.add(
       "detach", [](Node &n) { return n.mayDifferentiate() ? apply<StopGradientOp>(n[0]) : n[0]; },
       Views);
@@ -304,7 +305,7 @@ void addViewOperators(OperatorTable &table) {
         return n[0];
       },
       MayView);
-  table.add("clone _to_copy prims.convert_element_type", same, IsLinear);
+  table.add("clone conj_physical _to_copy prims.convert_element_type", same, IsLinear);
   table.add("copy", [](Node &n) { return n[1].broadcast(n[0].sizes()); }, IsLinear);
   table.add("view.dtype", expandViewAsType);
 

@@ -85,7 +85,9 @@ Expr Node::read(const Json &argument, Key key) {
                   (name.empty() ? describe(key) + " must be a tensor or a number"
                                 : "nothing gives the value '" + printable(name) + "'"));
   }
-  return readsImaginary && (isFloat(x.dtype()) || !lookUp(argument)) ? x.filled(0) : x;
+  bool isPosition = readsImaginary && (StringRef(describe(key)).starts_with("'ind") ||
+                                       (lookUp(argument) && lookUp(argument)->isNumber()));
+  return readsImaginary && !isPosition ? x.filled(0) : x;
 }
 
 SmallVector<Expr> Node::list(Key key) {

@@ -1,0 +1,91 @@
+#include "tools/ingot/Interruption.h"
+
+#include "compiler/io/Files.h"
+
+#include "llvm/Support/Errno.h"
+
+#include <csignal>
+#include <semaphore.h>
+
+namespace ingot {
+
+namespace {
+
+std::mutex terminalLock, folderLock;
+bool isLineShown = false;
+sem_t interrupted;
+volatile std::sig_atomic_t receivedSignal = 0;
+
+void hideLine() {
+  if (std::exchange(isLineShown, false))
+    llvm::errs() << "\r\033[K";
+}
+
+[[noreturn]] void endBySignal() {
+  std::scoped_lock all(folderLock, terminalLock);
+  hideLine();
+  TemporaryDirectory::removeAll();
+  // A shell that sees the signal stops its script too.
+  std::raise(receivedSignal);
+  std::_Exit(128 + receivedSignal);
+}
+
+} // namespace
+
+void cleanUpWhenInterrupted() {
+  sem_init(&interrupted, 0, 0);
+  struct sigaction action{};
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  action.sa_handler = [](int number) {
+    receivedSignal = number;
+    sem_post(&interrupted);
+  };
+  for (int number : {SIGINT, SIGTERM})
+    sigaction(number, &action, nullptr);
+  std::thread([] {
+    llvm::sys::RetryAfterSignal(-1, sem_wait, &interrupted);
+    endBySignal();
+  }).detach();
+}
+
+CompileProgress::CompileProgress(bool isShown) : writing(folderLock, std::defer_lock) {
+  if (isShown)
+    ticker = std::thread([this] { tick(); });
+}
+
+CompileProgress::~CompileProgress() {
+  interject([&] { hasEnded = true; });
+  ending.notify_one();
+  if (ticker.joinable())
+    ticker.join();
+  writing = {};
+  if (receivedSignal)
+    endBySignal();
+}
+
+void CompileProgress::begin(StringRef name) {
+  writing = {};
+  if (name == "link")
+    writing = std::unique_lock(folderLock);
+  std::scoped_lock lock(terminalLock);
+  step = name;
+}
+
+void CompileProgress::interject(function_ref<void()> print) {
+  std::scoped_lock lock(terminalLock);
+  hideLine();
+  print();
+}
+
+void CompileProgress::tick() {
+  constexpr std::chrono::milliseconds interval(300);
+  auto start = std::chrono::steady_clock::now();
+  std::unique_lock lock(terminalLock);
+  while (!ending.wait_for(lock, interval, [&] { return hasEnded; })) {
+    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    llvm::errs() << llvm::formatv("\r\033[Kcompiling: {0} ({1:f1} s)", step, elapsed.count()).str();
+    isLineShown = true;
+  }
+}
+
+} // namespace ingot
