@@ -48,7 +48,6 @@ Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target
   for (const std::string &object : objects) {
     llvm::SmallString<256> whole(object);
     llvm::sys::fs::make_absolute(whole);
-    arguments.emplace_back(whole);
     llvm::file_magic kind = llvm::file_magic::unknown;
     if (std::error_code problem = llvm::identify_magic(object, kind))
       return makeError("cannot read {0}: {1}", object, problem.message());
@@ -58,8 +57,13 @@ Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target
                             kind))
       return makeError("{0} is not an object file or a library; compile it with `cc -fPIC -c`",
                        object);
-    if (kind == llvm::file_magic::elf_shared_object)
-      arguments.push_back(("--rpath=$ORIGIN:" + path::parent_path(whole)).str());
+    // Given by its path, a library without a soname would be looked for only there.
+    if (std::string folder = path::parent_path(whole).str();
+        kind == llvm::file_magic::elf_shared_object)
+      arguments.insert(arguments.end(), {"--rpath=$ORIGIN:" + folder, "-L" + folder,
+                                         "-l:" + path::filename(whole).str()});
+    else
+      arguments.emplace_back(whole);
   }
   for (const char *name : {runtimeLibrary.data(), builtinsLibrary.data(), "libpthread.so.0",
                            "libdl.so.2", "libm.so.6", "libc.so.6", "libc_nonshared.a",

@@ -15,6 +15,9 @@ namespace ingot {
 static Expected<Json> parseGraphFile(StringRef text) {
   if (isLfsPointer(text))
     return makeError("this is a Git LFS pointer, not the graph; fetch it with `git lfs pull`");
+  if (text.starts_with("PK") && text.take_front(256).contains("/data.pkl"))
+    return makeError("this is a file of torch.save or TorchScript, which only PyTorch can read; "
+                     "export the model with torch.export");
   if (isArrayFile(text))
     return makeError("this file holds arrays, not a graph; weights go after --params");
   return parseJson(text);

@@ -23,6 +23,17 @@ Expr findExtreme(Expr x, ArrayRef<int64_t> axes, ReduceKind kind) {
   return extreme(x.builder(), x.dtype(), shape, /*greatest=*/kind == ReduceKind::Min);
 }
 
+/// Each round joins a prefix to the one before it, which doubles its length.
+Expr accumulate(Expr x, int64_t axis, double neutral, function_ref<Expr(Expr, Expr)> function) {
+  if (x.builder().failed())
+    return x;
+  Expr rows = groupAxes(x, axis, axis + 1);
+  Size length = x.sizes()[axis];
+  for (int64_t reach = 1; reach < length.max(); reach *= 2)
+    rows = function(rows, rows.pad({0, reach, 0}, {0, 0, 0}, neutral).sliceAxis(1, 0, length));
+  return rows.reshape(x.sizes());
+}
+
 Expr logSumExp(Expr x, ArrayRef<int64_t> axes) {
   Expr largest = apply<StopGradientOp>(findExtreme(x, axes, ReduceKind::Max));
   Expr shift = select(apply<AbsOp>(largest) < HUGE_VAL, largest, 0);

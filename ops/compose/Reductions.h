@@ -11,6 +11,8 @@ namespace ingot {
 Expr extreme(ExprBuilder &b, DType dtype, const Sizes &shape, bool greatest);
 /// Of no elements, the extreme that any other would beat.
 Expr findExtreme(Expr x, ArrayRef<int64_t> axes, ReduceKind kind);
+/// The running results of an associative `function` that `neutral` leaves unchanged.
+Expr accumulate(Expr x, int64_t axis, double neutral, function_ref<Expr(Expr, Expr)> function);
 Expr logSumExp(Expr x, ArrayRef<int64_t> axes);
 
 } // namespace ingot

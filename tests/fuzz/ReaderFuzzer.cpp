@@ -2,13 +2,16 @@
 
 #include "compiler/driver/Formats.h"
 #include "compiler/frontend/onnx/reader/Model.h"
+#include "compiler/frontend/torch/reader/Program.h"
 #include "compiler/io/ArrayFile.h"
 #include "compiler/io/Json.h"
+#include "compiler/io/Zip.h"
 #include "passes/infer/Passes.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 
+#include <deque>
 #include <random>
 
 using namespace ingot;
@@ -30,6 +33,11 @@ void importAndInfer(StringRef text, bool trains) {
       light = model->bytes;
     text = light;
     options.weights = &weights;
+  } else if (torch::isArchive(text)) {
+    if (auto program = llvm::expectedToOptional(torch::separateWeights(text, weights)))
+      light = program->text;
+    text = light;
+    options.weights = &weights;
   }
   mlir::OwningOpRef<ModuleOp> module = readGraph(&context, text, options);
   mlir::PassManager passes(&context);
@@ -37,6 +45,34 @@ void importAndInfer(StringRef text, bool trains) {
   passes.addNestedPass<func::FuncOp>(createInferPass());
   if (module && succeeded(passes.run(*module)) && failed(mlir::verify(*module)))
     llvm::report_fatal_error("inference accepted a graph and left invalid ops");
+}
+
+/// Checksums would hide most changes to a zip file, so JSON stands for one. A member is text, JSON,
+/// or a number of bytes.
+std::string zipMembers(const Json &members) {
+  std::unique_ptr<zip_source_t, decltype(&zip_source_free)> file(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  zip_source_keep(file.get());
+  zip_t *archive = zip_open_from_source(file.get(), ZIP_TRUNCATE, nullptr);
+  std::deque<std::string> contents;
+  for (const auto &entry : members.items()) {
+    const Json &value = entry.value();
+    std::string &bytes =
+        contents.emplace_back(value.is_string() ? value.get<std::string>() : value.dump());
+    if (std::optional<int64_t> size = asInteger(value))
+      bytes.assign(*size & 0xffff, '=');
+    zip_source_t *source = zip_source_buffer(archive, bytes.data(), bytes.size(), 0);
+    if (zip_file_add(archive, entry.key().c_str(), source, 0) < 0)
+      zip_source_free(source);
+  }
+  zip_close(archive);
+  zip_stat_t status{};
+  if (zip_source_stat(file.get(), &status) < 0 || zip_source_open(file.get()) < 0)
+    return "";
+  std::string bytes(status.size, 0);
+  zip_source_read(file.get(), bytes.data(), bytes.size());
+  zip_source_close(file.get());
+  return bytes;
 }
 
 void collectLeaves(Json &value, std::vector<Json *> &leaves) {
@@ -78,7 +114,10 @@ const char *__asan_default_options() {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   StringRef bytes(reinterpret_cast<const char *>(data), size);
-  if (SkippedArrays skipped; isArrayFile(bytes))
+  if (Json file = llvm::expectedToOptional(parseJson(bytes)).value_or(Json());
+      member(file, "zip").is_object())
+    importAndInfer(zipMembers(file["zip"]), size % 2 == 0);
+  else if (SkippedArrays skipped; isArrayFile(bytes) && !torch::isArchive(bytes))
     llvm::consumeError(parseArrayFile(bytes, skipped).takeError());
   else
     importAndInfer(bytes, size % 2 == 0);

@@ -65,6 +65,15 @@ def obtain(name: str, form: str = "saved") -> Path:
         return next(cached(f"torch-{form}-{name}", write).glob(f"{form}.[po]*[2x]"))
 
 
+def can_export(name: str, form: str) -> bool:
+    try:
+        obtain(name, form)
+    except Exception as problem:
+        print(f"{name:48} left out: PyTorch fails with {type(problem).__name__}", flush=True)
+        return False
+    return True
+
+
 def call_ingot(*arguments: str | Path) -> str:
     command = [os.environ["INGOT"], *arguments]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -76,7 +85,9 @@ def judge(name: str, form: str, flags: list[str]) -> tuple[str, str]:
     with tempfile.TemporaryDirectory() as temporary:
         taken = Path(temporary, "out.npz")
         try:
-            call_ingot("run", obtain(name, form), *flags, f"--inputs={folder}/in.npz", f"--outputs={taken}")
+            call_ingot(
+                "run", obtain(name, form), *flags, f"--inputs={folder}/in.npz", f"--outputs={taken}"
+            )
         except subprocess.CalledProcessError as failure:
             return "refused" if failure.returncode == 1 else "WRONG", failure.stderr.strip()
         actual = list(np.load(taken).values())
@@ -116,6 +127,9 @@ def main() -> int:
     if not names:
         parser.error(f"choose among {', '.join(torch_zoo.ARCHITECTURES)}")
     torch.set_num_threads(1)
+    form = "onnx" if options.speed else "decomposed" if options.decomposed else "saved"
+    if form != "saved":
+        names = [name for name in names if can_export(name, form)]
     if options.speed:
         ratios = []
         for name in names:
@@ -124,7 +138,7 @@ def main() -> int:
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}")
         return 0
     verdicts = []
-    check = partial(judge, form="decomposed" if options.decomposed else "saved", flags=flags)
+    check = partial(judge, form=form, flags=flags)
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for name, (verdict, details) in zip(names, pool.map(check, names), strict=True):
             verdicts.append(verdict)

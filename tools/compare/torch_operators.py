@@ -39,7 +39,9 @@ class Samples(torch.nn.Module):  # type: ignore[misc]
         self.operator = operator
         calls = [(each.input, each.args, each.kwargs) for each in samples]
         self.leaves, self.tree = _pytree.tree_flatten(calls)
-        self.tensors = [x.to_dense().contiguous().clone() for x in self.leaves if torch.is_tensor(x)]
+        self.tensors = [
+            x.to_dense().contiguous().clone() for x in self.leaves if torch.is_tensor(x)
+        ]
 
     def forward(self, *tensors: Any) -> list[Any]:
         given = iter(tensors)
@@ -99,7 +101,9 @@ def judge(number: int, options: argparse.Namespace) -> tuple[str, str]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev torch-operators", description=__doc__)
     parser.add_argument("patterns", nargs="*", help="such as 'nn.functional.*'; by default all")
-    parser.add_argument("--dtype", default="float32", choices=["float32", "float16", "int64", "bool"])
+    parser.add_argument(
+        "--dtype", default="float32", choices=["float32", "float16", "int64", "bool"]
+    )
     parser.add_argument("--decomposed", action="store_true", help="after run_decompositions")
     parser.add_argument("--samples", type=int, default=16, help="at most, for each operator")
     options = parser.parse_args()

@@ -73,7 +73,10 @@ TRANSFORMERS: list[tuple[str, dict[str, Any], str]] = [
 
 def make_inputs(kind: str, side: int = 64) -> dict[str, Any]:
     ids = torch.randint(3, VOCABULARY, (2, 12))
-    text = {"input_ids": ids, "attention_mask": (torch.arange(12) < torch.tensor([[12], [7]])).long()}
+    text = {
+        "input_ids": ids,
+        "attention_mask": (torch.arange(12) < torch.tensor([[12], [7]])).long(),
+    }
     return {
         "text": text,
         "pair": {**text, "decoder_input_ids": ids[:, :5].clone()},

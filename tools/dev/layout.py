@@ -12,7 +12,13 @@ from pathlib import Path, PurePosixPath
 #: In order. A step's passes know nothing of another's.
 STEPS = ["infer", "adapt", "differentiate", "simplify", "select", "hoist", "place", "fuse", "plan"]
 #: What each frontend may include beside the common part. Operators are defined in Ingot JSON.
-FRONTENDS = {"eager": [], "json": [], "mxnet": ["json"], "onnx": ["eager", "json"], "torch": ["eager", "json"]}
+FRONTENDS = {
+    "eager": [],
+    "json": [],
+    "mxnet": ["json"],
+    "onnx": ["eager", "json"],
+    "torch": ["eager", "json"],
+}
 BASE = ["ops", "compiler/io"]
 BACK_END = [*BASE, "passes", "compiler/codegen", "runtime/include"]
 DRIVER = [*BACK_END, "compiler/frontend", "compiler/artifact"]
@@ -24,7 +30,13 @@ FLOORS: dict[str, list[str]] = {
     **{f"passes/{step}": ["ops", "passes/analysis"] for step in STEPS},
     "compiler/io": ["ops"],
     "compiler/frontend/common": BASE,
-    **{f"compiler/frontend/{name}": [*BASE, *(f"compiler/frontend/{each}" for each in ["common", *others])] for name, others in FRONTENDS.items()},
+    **{
+        f"compiler/frontend/{name}": [
+            *BASE,
+            *(f"compiler/frontend/{each}" for each in ["common", *others]),
+        ]
+        for name, others in FRONTENDS.items()
+    },
     "compiler/codegen/body": ["ops", "passes", "runtime/include"],
     "compiler/codegen/cpu": ["ops", "passes", "compiler/codegen/body", "runtime/include"],
     "compiler/codegen/cuda": ["ops", "passes", "compiler/codegen/body"],

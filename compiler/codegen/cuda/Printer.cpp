@@ -180,6 +180,12 @@ private:
 
   void print(LoadOp op) {
     std::string text = element(op.getPointer(), op.getPosition());
+    // The results of a user's function lie together in bytes.
+    if (Type type = mlir::getElementTypeOrSelf(op.getType());
+        mlir::getElementTypeOrSelf(op.getPointer()).isInteger(8) &&
+        type.getIntOrFloatBitWidth() > 8)
+      text = llvm::formatv("((const {0} *){1})[{2}]", spell(type), use(op.getPointer()).text,
+                           use(op.getPosition()).text);
     if (isVector(op) && !isVector(op.getPosition()))
       return defineWhole(op, llvm::formatv("loadPack<{0}>(&{1})", shapeOf(op)[0], text));
     if (op.getMask())

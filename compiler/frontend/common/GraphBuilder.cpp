@@ -130,8 +130,7 @@ void GraphBuilder::assignGroup(StringRef name, Operation *before) {
   }
 }
 
-/// With the inputs and attributes that the node has.
-static std::string suggestDefinition(StringRef op, const UnsupportedOperator &use) {
+std::string suggestDefinition(StringRef op, const UnsupportedOperator &use) {
   constexpr size_t mostShown = 8;
   OrderedJson file{{"ingot", 1}, {"inputs", OrderedJson::array()}};
   for (size_t i = 0; i < std::min(use.inputCount, mostShown); ++i)
@@ -146,9 +145,9 @@ static std::string suggestDefinition(StringRef op, const UnsupportedOperator &us
                           [](StringRef name) { return "\"$" + printable(name) + "\""; });
   return ("\nTo supply an operator, add --define " + op +
           "=body.json, with its nodes in a file such as\n  " + file.dump() +
-          (references.empty()
-               ? ""
-               : "\nThere, " + llvm::join(references, ", ") + " stand for the node's attributes.") +
+          (references.empty() ? ""
+                              : "\nThere, an attribute of the node is written as " +
+                                    llvm::join(references, " or ") + ".") +
           "\nIt may name a C function instead; see custom-operators.md in the manual.")
       .str();
 }

@@ -35,6 +35,9 @@ struct UnsupportedOperator {
 };
 using UnsupportedOperators = std::map<std::string, UnsupportedOperator>;
 
+/// Lines that show how to define `op`, with the inputs and attributes that the node has.
+std::string suggestDefinition(StringRef op, const UnsupportedOperator &use);
+
 /// Errors go to the context's diagnostics.
 class GraphBuilder {
 public:

@@ -112,12 +112,15 @@ private:
     node.definition = op.is_string() ? findOperator(op.get<std::string>()) : nullptr;
     if (op.is_string() && findDefinition(options, op.get<std::string>()))
       node.definition = &defined;
-    if (!node.definition)
-      return error(node) << "there is no op " << quote(op)
-                         << "; add --define with a graph for it, or use one of "
-                         << llvm::join(
-                                llvm::map_range(allOperators(), std::mem_fn(&Operator::name)),
-                                ", ");
+    if (!node.definition) {
+      UnsupportedOperator use{.inputCount = inputs.size()};
+      for (const auto &entry : member(*node.json, "attributes").items())
+        use.attributes.push_back(entry.key());
+      return error(node)
+             << "there is no op " << quote(op) << "; the ops are "
+             << llvm::join(llvm::map_range(allOperators(), std::mem_fn(&Operator::name)), ", ")
+             << (op.is_string() ? suggestDefinition(printable(op.get<std::string>()), use) : "");
+    }
     int count = node.definition->inputCount;
     if ((!inputs.is_array() && !inputs.is_null()) || !node.definition->takes(std::ssize(inputs)))
       return error(node) << node.definition->name << " needs a list of "

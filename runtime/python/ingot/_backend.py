@@ -24,7 +24,10 @@ def list_examples(nodes: Sequence[Any]) -> list[Any]:
 
 def identify(weight: Any) -> tuple[int, bytes]:
     version = 0 if weight.is_inference() else weight._version
-    count = min(WATCHED_BYTES, weight.element_size() * weight.numel() if weight.is_contiguous() else weight.element_size())
+    count = min(
+        WATCHED_BYTES,
+        weight.element_size() * weight.numel() if weight.is_contiguous() else weight.element_size(),
+    )
     return version, ctypes.string_at(weight.data_ptr(), count if weight.numel() else 0)
 
 
@@ -40,7 +43,10 @@ class Frozen(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, *inputs: Any) -> Any:
         given = dict(zip(self.places, inputs, strict=True)) | self.constants
-        given |= {int(name[7:]): x for name, x in self.named_buffers(recurse=False, remove_duplicate=False)}
+        given |= {
+            int(name[7:]): x
+            for name, x in self.named_buffers(recurse=False, remove_duplicate=False)
+        }
         given |= {i: given[place].shape[axis] for i, (place, axis) in self.sizes.items()}
         return self.inner(*(given[i] for i in range(len(given))))
 
@@ -54,11 +60,17 @@ class CompiledGraph:
         fakes = list_examples(placeholders)
         self.tensors = [i for i, x in enumerate(examples) if torch.is_tensor(x)]
         self.weights = [
-            i for i in self.tensors if isinstance(examples[i], torch.nn.Parameter) or "_buffers_" in placeholders[i].name
+            i
+            for i in self.tensors
+            if isinstance(examples[i], torch.nn.Parameter) or "_buffers_" in placeholders[i].name
         ]
         self.inputs = [i for i in self.tensors if i not in self.weights]
         self.names = [f"inputs_{number}" for number in range(len(self.inputs))]
-        axes = {str(size): (i, axis) for i in self.inputs for axis, size in enumerate(getattr(fakes[i], "shape", ()))}
+        axes = {
+            str(size): (i, axis)
+            for i in self.inputs
+            for axis, size in enumerate(getattr(fakes[i], "shape", ()))
+        }
         numbers = [i for i in range(len(examples)) if i not in self.tensors]
         #: By argument, the input and the axis whose size it is.
         self.sizes = {i: axes[str(fakes[i])] for i in numbers if str(fakes[i]) in axes}
@@ -104,15 +116,23 @@ class CompiledGraph:
             if self.compiles > MOST_COMPILES:
                 raise CompileError("its weights or its constants keep changing")
             frozen = Frozen(self, arguments)
-            self.compiled[key] = contents, Specializer(self.names, lambda *asked: self.compile(frozen, *asked))
+            self.compiled[key] = (
+                contents,
+                Specializer(self.names, lambda *asked: self.compile(frozen, *asked)),
+            )
         return self.compiled[key][1]
 
-    def compile(self, frozen: Frozen, shapes: Patterns, dims: dict[str, str], inputs: Mapping[str, Any]) -> Model:
+    def compile(
+        self, frozen: Frozen, shapes: Patterns, dims: dict[str, str], inputs: Mapping[str, Any]
+    ) -> Model:
         varying = tuple(
-            {axis: torch.export.Dim.AUTO for axis, size in enumerate(shape) if size in dims} for shape in shapes.values()
+            {axis: torch.export.Dim.AUTO for axis, size in enumerate(shape) if size in dims}
+            for shape in shapes.values()
         )
         try:
-            program = torch.export.export(frozen, tuple(inputs.values()), dynamic_shapes=(varying,) if dims else None)
+            program = torch.export.export(
+                frozen, tuple(inputs.values()), dynamic_shapes=(varying,) if dims else None
+            )
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*changes its input")
                 folder = compile(program, shapes=shapes, dims=dims, **self.options)
@@ -127,7 +147,9 @@ class CompiledGraph:
 
     def run(self, arguments: Sequence[Any]) -> list[Any]:
         self.check([arguments[i] for i in self.tensors])
-        inputs = {name: arguments[i].detach() for name, i in zip(self.names, self.inputs, strict=True)}
+        inputs = {
+            name: arguments[i].detach() for name, i in zip(self.names, self.inputs, strict=True)
+        }
         arrays = self.find_specializer(arguments).run(inputs)
         for name, tensor in inputs.items():
             if (changed := arrays.pop(f"{name}.changed", None)) is not None:
@@ -144,6 +166,12 @@ class CompiledGraph:
         return results
 
 
-def backend(module: Any, examples: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str | None = None) -> Callable[..., Any]:
+def backend(
+    module: Any,
+    examples: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
     """`options` are keywords of `ingot.compile`. PyTorch's modes mean nothing here."""
     return CompiledGraph(module, examples, options or {})

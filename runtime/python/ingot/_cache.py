@@ -80,7 +80,9 @@ def read_depfile(path: Path) -> Iterable[str]:
     return (re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names)
 
 
-def obtain(graph: Path, identity: object, files: list[Path], compile: Compile) -> tuple[Path, list[str]]:
+def obtain(
+    graph: Path, identity: object, files: list[Path], compile: Compile
+) -> tuple[Path, list[str]]:
     """The artifact, and the notes of its compile. `identity` stands for the graph and the options,
     and `files` are those that the options name."""
     root = find_folder()

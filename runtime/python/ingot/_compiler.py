@@ -55,6 +55,10 @@ def is_path(value: object) -> bool:
     return isinstance(value, (str, os.PathLike))
 
 
+def is_exported(value: object) -> bool:
+    return hasattr(value, "graph_signature")
+
+
 def export(module: Any, examples: Any, dynamic_shapes: Any) -> Any:
     """`examples` is a tensor, the positional arguments, or the keyword arguments."""
     import torch
@@ -74,7 +78,7 @@ def as_file(model: Any) -> Iterator[Path]:
         yield Path(model).absolute()
         return
     with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
-        if hasattr(model, "graph_signature"):
+        if is_exported(model):
             import torch
 
             torch.export.save(model, path := Path(folder, "model.pt2"))
@@ -85,6 +89,23 @@ def as_file(model: Any) -> Iterator[Path]:
             kinds = "a path, a module, an ExportedProgram or an onnx.ModelProto"
             raise CompileError(f"cannot compile a {type(model).__name__}; give {kinds}")
         yield path
+
+
+def compile_graph(graph: Any, flags: list[str], output: PathLike | None) -> tuple[Path, list[str]]:
+    """The artifact's folder, and the compiler's notes."""
+    with as_file(graph) as path:
+
+        def compile_into(folder: Path, depfile: Path | None = None) -> list[str]:
+            return run_compile(
+                [str(path), *flags, *spell_option("depfile", depfile), "-o", str(folder)]
+            )
+
+        if output is not None:
+            return (folder := Path(output).absolute()), compile_into(folder)
+        content = _cache.hash_program(path) if is_exported(graph) else _cache.hash_file(path)
+        return _cache.obtain(
+            path, (path.name, content, flags), list_named_files(flags), compile_into
+        )
 
 
 def compile(
@@ -118,18 +139,12 @@ def compile(
     for name, value in [("shape", shapes), ("dim", dims), *options.items()]:
         flags += spell_option(name, value)
 
-    with as_file(graph) as path:
-
-        def compile_into(folder: Path, depfile: Path | None = None) -> list[str]:
-            return run_compile([str(path), *flags, *spell_option("depfile", depfile), "-o", str(folder)])
-
-        if output is None:
-            is_exported = hasattr(graph, "graph_signature")
-            content = _cache.hash_program(path) if is_exported else _cache.hash_file(path)
-            identity = path.name, content, flags
-            folder, notes = _cache.obtain(path, identity, list_named_files(flags), compile_into)
-        else:
-            notes = compile_into(folder := Path(output).absolute())
+    try:
+        folder, notes = compile_graph(graph, flags, output)
+    except CompileError as problem:
+        if not (is_exported(graph) and "run_decompositions" in str(problem)):
+            raise
+        folder, notes = compile_graph(graph.run_decompositions(), flags, output)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return folder

@@ -42,7 +42,13 @@ def run_compile(arguments: Sequence[str]) -> list[str]:
     progress = ["--progress"] * bool(sys.stderr and sys.stderr.isatty())
     command, messages = [find_compiler(), "compile", *arguments, *progress], b""
     # In a session of its own it is interrupted once, from here. Twice would not let it clean up.
-    with subprocess.Popen(command, bufsize=0, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True) as compiler:
+    with subprocess.Popen(
+        command,
+        bufsize=0,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as compiler:
         assert compiler.stderr
         try:
             while part := compiler.stderr.read(1 << 16):

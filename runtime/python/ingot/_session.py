@@ -42,12 +42,16 @@ class InferenceSession:
         with as_file(path_or_bytes) as path:
             signature = json.loads(ask("signature", str(path)))
             self._source = path if is_path(path_or_bytes) else path.read_bytes()
-        self._inputs, self._outputs = ([NodeArg(**each) for each in signature[kind]] for kind in ["inputs", "outputs"])
+        self._inputs, self._outputs = (
+            [NodeArg(**each) for each in signature[kind]] for kind in ["inputs", "outputs"]
+        )
         self._options, self._threads = options, getattr(sess_options, "intra_op_num_threads", 0)
         self._places = {output.name: i for i, output in enumerate(self._outputs)}
         self._names = [each.name for each in self._inputs]
         sizes = [size for each in self._inputs for size in each.shape]
-        is_fixed = all(each.shape for each in self._inputs) and all(isinstance(size, int) for size in sizes)
+        is_fixed = all(each.shape for each in self._inputs) and all(
+            isinstance(size, int) for size in sizes
+        )
         if is_fixed or options.keys() & {"dims", "dim", "shapes", "shape"}:
             self._run: Any = load(compile(self._source, **options), threads=self._threads).run
         else:
@@ -57,10 +61,15 @@ class InferenceSession:
     def _compile(self, shapes: Patterns, dims: dict[str, str], inputs: Mapping[str, Any]) -> Model:
         for each in self._inputs:
             given = inputs[each.name].shape
-            fits = (size == own or not isinstance(own, int) for size, own in zip(given, each.shape, strict=False))
+            fits = (
+                size == own or not isinstance(own, int)
+                for size, own in zip(given, each.shape, strict=False)
+            )
             if each.shape and not (len(given) == len(each.shape) and all(fits)):
                 raise ShapeError(f"'{each.name}' must have shape {each.shape}, not {given}")
-        return load(compile(self._source, shapes=shapes, dims=dims, **self._options), threads=self._threads)
+        return load(
+            compile(self._source, shapes=shapes, dims=dims, **self._options), threads=self._threads
+        )
 
     def _specialize(self, inputs: Mapping[str, Any]) -> Any:
         try:
@@ -74,7 +83,12 @@ class InferenceSession:
         # Python's lists and numbers take the declared types.
         types = {each.name: each.type[7:-1].replace("double", "float64") for each in self._inputs}
         as_numpy = {name: "float32" if kind == "float" else kind for name, kind in types.items()}
-        return self._specializer.run({name: x if hasattr(x, "shape") else np.asarray(x, as_numpy[name]) for name, x in inputs.items()})
+        return self._specializer.run(
+            {
+                name: x if hasattr(x, "shape") else np.asarray(x, as_numpy[name])
+                for name, x in inputs.items()
+            }
+        )
 
     def get_inputs(self) -> list[NodeArg]:
         return self._inputs
@@ -85,7 +99,12 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return ["CPUExecutionProvider"]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None) -> list[NDArray[Any]]:
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: Any = None,
+    ) -> list[NDArray[Any]]:
         """The outputs of these names, or all."""
         results = [*self._run(input_feed).values()]
         if not output_names:

@@ -19,7 +19,11 @@ class Specializer:
     """The first shapes get a model of their own. When others come, the axes that have changed get
     ranges, with room to grow. Shapes that no range serves get a model of their own again."""
 
-    def __init__(self, names: list[str], compile: Callable[[Patterns, dict[str, str], Mapping[str, Any]], Model]) -> None:
+    def __init__(
+        self,
+        names: list[str],
+        compile: Callable[[Patterns, dict[str, str], Mapping[str, Any]], Model],
+    ) -> None:
         """`compile` also takes the dimensions' ranges, and the inputs that it is asked for."""
         self.names, self.compile = names, compile
         self.exact: dict[Shapes, Model] = {}
@@ -51,7 +55,8 @@ class Specializer:
                 for sizes in zip(*shapes, strict=True)
             )
         return patterns, {
-            name: f"{min(1, *sizes)}..{2 << (max(sizes) - 1).bit_length()}" for sizes, name in names.items()
+            name: f"{min(1, *sizes)}..{2 << (max(sizes) - 1).bit_length()}"
+            for sizes, name in names.items()
         }
 
     def extend(self, shapes: Shapes, inputs: Mapping[str, Any]) -> None:

@@ -36,13 +36,14 @@ SEEDED = ["gluoncv-resnet50-v2", "caffenet"]
 LARGE = ["resnet152-module", "vgg19-legacy", "inception-bn"]
 CHECKED_CLOSELY = [*TRAINED, *SEEDED, *map(wide, LARGE)]
 
-REFUSED = "sockeye-transformer"
+WITH_PYTHON_OPERATORS = "sockeye-transformer"
 QUANTIZED = ["int8-mobilenet", "int8-resnet50", "int8-ssd-mobilenet", "int8-fcn-resnet101"]
 MANIFEST = SHARED_MODELS / "manifest.json"
 OTHERS = [
     entry["name"]
     for entry in (json.loads(MANIFEST.read_text()) if MANIFEST.exists() else [])
-    if entry["name"] not in [*TRAINED, *SEEDED, *LARGE, *QUANTIZED, REFUSED, "vgg16-reduced"]
+    if entry["name"]
+    not in [*TRAINED, *SEEDED, *LARGE, *QUANTIZED, WITH_PYTHON_OPERATORS, "vgg16-reduced"]
 ]
 
 
@@ -89,9 +90,22 @@ def test_mtcnn_finds_the_astronauts_face(tmp_path):
     assert score > 0.99
 
 
-def test_a_refusal_says_why():
-    model = find(REFUSED)
+def test_python_operators_by_their_definitions():
+    model = find(WITH_PYTHON_OPERATORS)
     assert "its code is the user's" in refusal("inspect", model.graph, *shape_flags(model.shapes))
+    operators = pytest.importorskip("tests.e2e.graphs.python_operators")
+    flags = [f"--define={name}={ROOT}/examples/operators/{name}.json" for name in operators.NAMES]
+    random = np.random.default_rng(0)
+    inputs, weights = model.inputs(random), model.weights(random)
+    inputs["source"][:, 70:] = 0
+    expected = comparison.run_mxnet(model.symbol(), inputs | weights)
+    del inputs["target_label"]
+    assert (
+        comparison.largest_error(
+            comparison.run_ingot(model.graph, inputs, weights, flags), expected
+        )
+        <= 1e-4
+    )
 
 
 @pytest.mark.parametrize("name", [QUANTIZED[0], *map(wide, QUANTIZED[1:])])

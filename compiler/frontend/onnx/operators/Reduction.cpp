@@ -54,20 +54,6 @@ Results expandCumulative(Node &n) {
   return n.flag("reverse") ? reverse(x, axis) : x;
 }
 
-/// Each round joins a prefix to the one before it, which doubles its length.
-Results expandLogCumSumExp(Node &n) {
-  int64_t axis = n.axis(0);
-  if (!n.ok())
-    return {};
-  Expr x = groupAxes(n[0], axis, axis + 1);
-  Size length = x.sizes()[1];
-  for (int64_t reach = 1; reach < length.max(); reach *= 2) {
-    Expr earlier = x.pad({0, reach, 0}, {0, 0, 0}, -HUGE_VAL).sliceAxis(1, 0, length);
-    x = logAddExp(x, earlier);
-  }
-  return x.reshape(n[0].sizes());
-}
-
 } // namespace
 
 void addReductionOperators(OperatorTable &table) {
@@ -75,7 +61,8 @@ void addReductionOperators(OperatorTable &table) {
   auto add = [&](StringRef name, Expr (*function)(Expr, Axes), bool isReal = false) {
     table.add(name, [=](Node &n) { return reduce(n, function, isReal); });
   };
-  table.add("LogCumSumExp", expandLogCumSumExp);
+  table.add("LogCumSumExp",
+            [](Node &n) { return accumulate(n[0], n.axis(0), -HUGE_VAL, logAddExp); });
   add("ReduceSum", [](Expr x, Axes axes) { return x.sum(axes); });
   add("ReduceMean", meanOf);
   add("ReduceProd", [](Expr x, Axes axes) { return x.reduce(ReduceKind::Product, axes); });

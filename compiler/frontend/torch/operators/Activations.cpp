@@ -38,7 +38,9 @@ Expr expandGlu(Node &n) {
 }
 
 Expr expandLogit(Node &n) {
-  Expr x = n.has("eps") ? clamp(n.operand(0), n.real("eps"), 1 - n.real("eps")) : n.operand(0);
+  Expr x = n.operand(0);
+  if (double least = n.real("eps"); n.has("eps"))
+    x = select(x < least, least, select(x > 1 - least, 1 - least, x));
   return apply<LogOp>(x / (1 - x));
 }
 

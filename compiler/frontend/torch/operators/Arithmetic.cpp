@@ -41,7 +41,10 @@ Expr expandDiv(Node &n) {
   if (rounding == "floor")
     return expandFloorDivide(n);
   Expr lhs = n.operand(0), quotient = lhs / n.operand(1);
-  return rounding.empty() || !isFloat(lhs.dtype()) ? quotient : truncated(quotient);
+  if (rounding.empty() || !isFloat(lhs.dtype()))
+    return quotient;
+  // A quotient of halves is rounded to a half first.
+  return truncated(quotient.cast(n.resultType().dtype).cast(quotient.dtype()));
 }
 
 Expr expandPow(Node &n) {
@@ -56,8 +59,10 @@ Expr expandPow(Node &n) {
   return power(base, n.operand(1));
 }
 
+/// Minus zero is too.
+Expr isNegative(Expr x) { return (x < 0) | (1 / x < 0); }
+
 Expr arctangentOf(Expr y, Expr x) {
-  auto isNegative = [](Expr z) { return (z < 0) | (1 / z < 0); };
   auto isEdge = [](Expr z, double edge) { return equal(apply<AbsOp>(z), edge); };
   auto unit = [&](Expr z) { return select(isNegative(z), z.filled(-1), 1); };
   // The quotient of two zeros, or of two infinities, would be NaN.
@@ -189,10 +194,13 @@ void addArithmeticOperators(OperatorTable &table) {
   binary("fmax", [](Expr x, Expr y) { return select(isNan(x) | (y > x), y, x); });
   binary("fmin", [](Expr x, Expr y) { return select(isNan(x) | (y < x), y, x); });
   binary("atan2 arctan2", arctangentOf);
+  binary("copysign",
+         [](Expr x, Expr y) { return select(isNegative(y), -apply<AbsOp>(x), apply<AbsOp>(x)); });
   binary("logaddexp", logAddExp);
   binary("hypot", [](Expr x, Expr y) {
     Expr run = x.cast(DType::F64), rise = y.cast(DType::F64);
-    return apply<SqrtOp>(run * run + rise * rise);
+    Expr isInfinite = equal(apply<AbsOp>(run), HUGE_VAL) | equal(apply<AbsOp>(rise), HUGE_VAL);
+    return select(isInfinite, HUGE_VAL, apply<SqrtOp>(run * run + rise * rise));
   });
   binary("xlogy",
          [](Expr x, Expr y) { return select(equal(x, 0) & ~isNan(y), 0, x * apply<LogOp>(y)); });

@@ -117,6 +117,11 @@ void addProductOperators(OperatorTable &table) {
   });
   table.add("pdist _pdist_forward", expandPairwiseDistances);
   table.add("cosine_similarity", expandCosineSimilarity);
+  table.add("pairwise_distance", [](Node &n) {
+    Expr x = withAxis(n.operand(0) - n.operand(1) + n.real("eps", 1e-6)),
+         norm = normOf(n, x, x.rank() - 1, n.real("p", 2));
+    return n.flag("keepdim") ? norm : unstack(norm, x.rank() - 1, 0);
+  });
   table.add("linalg_cross", expandCross);
 }
 

@@ -61,6 +61,11 @@ Results expandLayers(Node &n) {
   if (!n.hasRank(x, 3, 3) || !n.require(layers > 0 && first[0].sizes()[0] == layers * directions,
                                         "it needs a state for each layer"))
     return {};
+  for (size_t i = 1; i < n.outputCount(); ++i)
+    if (!n.require(!n.hasOutput(i) || member(n.resultMeta(i), "sizes").size() <= 3,
+                   "the program was traced with an extra axis in its last states, a fault of "
+                   "PyTorch 2.10; export it with a later PyTorch"))
+      return {};
   x = n.flag("batch_first") ? x.moveAxis(1, 0) : x;
   SmallVector<Expr> hidden, cells;
   for (int64_t layer = 0; layer < layers; ++layer) {

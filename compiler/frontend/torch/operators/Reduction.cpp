@@ -1,6 +1,7 @@
 // Reductions, and running ones.
 
 #include "compiler/frontend/torch/reader/Operators.h"
+#include "ops/compose/Pooling.h"
 #include "ops/compose/Reductions.h"
 
 namespace ingot::torch {
@@ -89,6 +90,23 @@ Expr expandNorm(Node &n) {
   });
 }
 
+/// Of equal elements the last counts.
+template <ReduceKind kind>
+Results expandRunningExtreme(Node &n) {
+  Expr x = withAxis(n.operand(0));
+  int64_t axis = n.axis(1, x);
+  auto largest = [&](Expr y) {
+    return accumulate(y, axis, leastOf(y.dtype()),
+                      [](Expr lhs, Expr rhs) { return apply<MaxOp>(lhs, rhs); });
+  };
+  // Turns the order round, and overflows for no integer.
+  auto turn = [](Expr y) {
+    return kind == ReduceKind::Max ? y : (isFloat(y.dtype()) ? -y : -y - 1);
+  };
+  Expr values = turn(largest(turn(x))), at = positions(n.b, n.sizeOf(x, axis), axis, x.rank());
+  return {values, largest(select(equal(x, values) | isNan(x), at, 0))};
+}
+
 template <ReduceKind kind>
 Expr expandCumulative(Node &n) {
   Expr x = withAxis(n.operand(0));
@@ -146,6 +164,12 @@ void addReductionOperators(OperatorTable &table) {
   table.add("var var_mean", expandVariance<false>);
   table.add("std std_mean", expandVariance<true>);
   table.add("norm linalg_vector_norm linalg_norm frobenius_norm", expandNorm);
+  table.add("cummax", expandRunningExtreme<Max>);
+  table.add("cummin", expandRunningExtreme<Min>);
+  table.add("logcumsumexp", [](Node &n) {
+    Expr x = withAxis(n.operand(0));
+    return accumulate(x, n.axis(1, x), -HUGE_VAL, logAddExp);
+  });
   table.add("cumsum", expandCumulative<Sum>);
   table.add("cumprod", expandCumulative<Product>);
 }

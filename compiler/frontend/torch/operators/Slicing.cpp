@@ -185,18 +185,29 @@ Expr expandFlip(Node &n) {
   return x;
 }
 
+Expr rollAxis(Node &n, Expr x, int64_t axis, const Size &shift) {
+  Size size = n.sizeOf(x, axis), moved = wrapPosition(shift, size);
+  moved = isAtMost(0, moved) && isAtMost(moved, size) ? moved : shift % maxOf(size, 1);
+  return n.b.concat({x.sliceAxis(axis, size - moved, moved), x.sliceAxis(axis, 0, size - moved)},
+                    axis);
+}
+
+/// Moves the frequency 0 to the middle, or back.
+template <int sign>
+Expr expandFftShift(Node &n) {
+  Expr x = n[0];
+  for (int64_t axis : readAxes(n, "dim", x))
+    x = rollAxis(n, x, axis, n.sizeOf(x, axis) / 2 * sign);
+  return x;
+}
+
 Expr expandRoll(Node &n) {
   Axes axes = n.integers("dims");
   Expr x = axes.empty() ? n[0].reshape(n[0].count()) : n[0];
   Sizes shifts = n.sizes(1);
   axes.resize(shifts.size(), 0);
-  for (auto [given, shift] : llvm::zip(axes, shifts)) {
-    int64_t axis = n.resolve(given, x.rank());
-    Size size = n.sizeOf(x, axis), moved = wrapPosition(shift, size);
-    moved = isAtMost(0, moved) && isAtMost(moved, size) ? moved : shift % maxOf(size, 1);
-    x = n.b.concat({x.sliceAxis(axis, size - moved, moved), x.sliceAxis(axis, 0, size - moved)},
-                   axis);
-  }
+  for (auto [axis, shift] : llvm::zip(axes, shifts))
+    x = rollAxis(n, x, n.resolve(axis, x.rank()), shift);
   return x.reshape(n[0].sizes());
 }
 
@@ -238,7 +249,9 @@ Expr expandDiff(Node &n) {
   Expr x = n.b.concat(parts, axis);
   for (; times > 0 && n.mayUnroll(1); --times) {
     Size size = n.sizeOf(x, axis), length = maxOf(size - 1, 0);
-    x = x.sliceAxis(axis, size - length, length) - x.sliceAxis(axis, 0, length);
+    Expr later = x.sliceAxis(axis, size - length, length), earlier = x.sliceAxis(axis, 0, length);
+    x = n.resultType().dtype == DType::Bool ? (~equal(later, earlier)).cast(x.dtype())
+                                            : later - earlier;
   }
   return x;
 }
@@ -311,6 +324,10 @@ void addSlicingOperators(OperatorTable &table) {
   table.add("repeat tile", expandRepeat, IsLinear);
   table.add("repeat_interleave", expandRepeatInterleave);
   table.add("flip", expandFlip, IsLinear);
+  table.add("flipud", [](Node &n) { return reverse(n[0], n.resolve(0, n[0].rank())); });
+  table.add("fliplr", [](Node &n) { return reverse(n[0], n.resolve(1, n[0].rank())); });
+  table.add("fft_fftshift", expandFftShift<1>, IsLinear);
+  table.add("fft_ifftshift", expandFftShift<-1>, IsLinear);
   table.add("roll", expandRoll, IsLinear);
   table.add(
       "pad",

@@ -85,7 +85,7 @@ void Expander::collectUnsupported(const Json &graph, ArrayRef<std::string> outpu
         collectUnsupported(body, listNames(member(body, "outputs")), unsupported);
       size_t tensors = llvm::count_if(listItems(member(input, "arg")),
                                       [](const Json &item) { return item.contains("as_tensor"); });
-      if (use.inputCount += tensors; tensors == 0)
+      if (use.inputCount += tensors; tensors == 0 && !member(input, "arg").contains("as_none"))
         use.attributes.push_back(asText(member(input, "name")).str());
     }
     if (!isWrapper(target) && !Target(target).isSupported() && !findDefinition(target))
@@ -248,11 +248,10 @@ SmallVector<Datum> Expander::expandOperator(Node &n, const Json &json, Scope &sc
       givesComplex || llvm::any_of(listNames(member(json, "inputs")), [&](StringRef name) {
         return static_cast<bool>(scope.data.lookup(name).imaginary);
       });
-  const Operator *own = hasComplex && target.complex ? target.complex : target.real;
-  if (!n.require(definition ? !hasComplex
-                            : own && (!hasComplex || target.complex || own->kind != Computes),
-                 hasComplex ? "it is not supported for complex numbers"
-                            : "it needs complex numbers"))
+  const Operator *own =
+      (hasComplex && target.complex) || !target.real ? target.complex : target.real;
+  if (!n.require(!hasComplex || (!definition && (target.complex || own->kind != Computes)),
+                 "it is not supported for complex numbers"))
     return {};
   Operator::Kind kind = definition || target.copies ? Computes : own->kind;
   if (kind == MayView &&

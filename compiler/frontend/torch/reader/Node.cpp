@@ -263,8 +263,8 @@ ElementType Node::resultType(size_t number) {
   return {};
 }
 
-const Json &Node::resultMeta() const {
-  return torch::metaOf(scope.graph, outputs.empty() ? "" : outputs[0]);
+const Json &Node::resultMeta(size_t number) const {
+  return torch::metaOf(scope.graph, number < outputs.size() ? outputs[number] : "");
 }
 
 DType Node::computedType() {

@@ -99,7 +99,7 @@ public:
   bool hasOutput(size_t number) const;
   /// As the file states it.
   ElementType resultType(size_t number = 0);
-  const Json &resultMeta() const;
+  const Json &resultMeta(size_t number = 0) const;
   /// That of the first result, but f32 for narrower floats and i32 for booleans.
   DType computedType();
   /// What the file says of a result that is a number, and the bounds that it gives that.

@@ -8,13 +8,14 @@ namespace ingot::torch {
 static const OperatorTable &getTable() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (auto *add : {addActivationOperators,    addArithmeticOperators,  addAttentionOperators,
-                      addComplexOperators,       addControlFlowOperators, addConvolutionOperators,
-                      addIndexingOperators,      addLogicOperators,       addLossOperators,
-                      addNormalizationOperators, addOrderingOperators,    addPoolingOperators,
-                      addProductOperators,       addRecurrentOperators,   addReductionOperators,
-                      addResizeOperators,        addScatterOperators,     addSlicingOperators,
-                      addSourceOperators,        addViewOperators,        addVisionOperators})
+    for (auto *add : {addActivationOperators,    addArithmeticOperators,   addAttentionOperators,
+                      addComplexOperators,       addControlFlowOperators,  addConvolutionOperators,
+                      addIndexingOperators,      addLogicOperators,        addLossOperators,
+                      addNormalizationOperators, addOrderingOperators,     addPoolingOperators,
+                      addProductOperators,       addQuantizationOperators, addRecurrentOperators,
+                      addReductionOperators,     addResizeOperators,       addScatterOperators,
+                      addSlicingOperators,       addSourceOperators,       addViewOperators,
+                      addVisionOperators})
       add(all);
     return all;
   }();

@@ -69,6 +69,7 @@ void addNormalizationOperators(OperatorTable &table);
 void addOrderingOperators(OperatorTable &table);
 void addPoolingOperators(OperatorTable &table);
 void addProductOperators(OperatorTable &table);
+void addQuantizationOperators(OperatorTable &table);
 void addRecurrentOperators(OperatorTable &table);
 void addReductionOperators(OperatorTable &table);
 void addResizeOperators(OperatorTable &table);
