@@ -1,5 +1,5 @@
 #!python
-"""The `ingot` command of the wheel. Importing the package would take longer than a small compile."""
+"""The `ingot` command of the wheel. Importing the package would outlast a small compile."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Writes the programs of PyTorch that the fuzzer starts from: one for each node of the tests' own."""
+"""Writes programs of PyTorch for the fuzzer to start from: one for each node that is tested."""
 
 import json
 import sys

@@ -14,7 +14,8 @@ GRAPH = ROOT / "examples/stripes/stripes.json"
 SCRIPT = """
 import importlib.metadata, json, numpy, ingot
 nodes = [{"name": "y", "op": "relu", "inputs": ["x"]}]
-json.dump({"ingot": 1, "inputs": [{"name": "x", "shape": [2]}], "nodes": nodes, "outputs": ["y"]}, open("g.json", "w"))
+graph = {"ingot": 1, "inputs": [{"name": "x", "shape": [2]}], "nodes": nodes, "outputs": ["y"]}
+json.dump(graph, open("g.json", "w"))
 print(*ingot.load(ingot.compile("g.json")).run(x=numpy.float32([-1, 2]))["y"])
 print(importlib.metadata.entry_points(group="torch_dynamo_backends")["ingot"].value)
 """

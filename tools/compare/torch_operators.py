@@ -21,8 +21,24 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree
 
 #: Their results are random, or are whatever memory held.
-UNDEFINED = """*empty* *rand* *dropout* normal* uniform bernoulli multinomial cauchy exponential
-    geometric log_normal *rrelu *fractional* resize_* *scaled_dot_product* *multi_head*""".split()
+UNDEFINED = [
+    "*empty*",
+    "*rand*",
+    "*dropout*",
+    "normal*",
+    "uniform",
+    "bernoulli",
+    "multinomial",
+    "cauchy",
+    "exponential",
+    "geometric",
+    "log_normal",
+    "*rrelu",
+    "*fractional*",
+    "resize_*",
+    "*scaled_dot_product*",
+    "*multi_head*",
+]
 #: In other types than float32 these meet ties, which they may break in any way.
 TIED = ["topk", "*sort", "median"]
 

@@ -123,7 +123,7 @@ def compile(
 
     `graph` is a file, a `torch.export.ExportedProgram`, an `onnx.ModelProto`, or a PyTorch module.
     A module needs `example_inputs`, which may also stand in the place of `output`, and takes
-    `dynamic_shapes` as `torch.export.export` does. Without `output` the artifact is kept in a cache.
+    `dynamic_shapes` as `torch.export.export` does. Without `output` the artifact goes to a cache.
 
     A size may be a range, as "1..512", and a shape or a dimension may be a list of choices. Any
     other option is a flag of the command: `cpu=["x86-64-v3", "x86-64-v4"]`, `embed_weights=True`,

@@ -119,18 +119,18 @@ _opening = Lock()
 def open_library(path: Path) -> ctypes.CDLL:
     """The file that is at `path` now. By its name, dlopen would find one that has been replaced.
 
-    As with extension modules, each stays loaded. Its descriptor stays open to keep the name unique.
+    As with extension modules, each stays loaded. A descriptor of its folder stays open to keep the
+    name unique, and the libraries that it needs are found through that too.
     """
     with _opening:
-        file = os.open(path, os.O_RDONLY | os.O_CLOEXEC)
-        status = os.fstat(file)
-        identity, is_kept = (status.st_dev, status.st_ino), False
-        try:
-            if identity not in _opened:
-                _opened[identity], is_kept = ctypes.CDLL(f"/proc/self/fd/{file}"), True
-        finally:
-            if not is_kept:
-                os.close(file)
+        status = path.stat()
+        if (identity := (status.st_dev, status.st_ino)) not in _opened:
+            folder = os.open(path.parent, os.O_PATH | os.O_CLOEXEC)
+            try:
+                _opened[identity] = ctypes.CDLL(f"/proc/self/fd/{folder}/{path.name}")
+            except OSError:
+                os.close(folder)
+                raise
         return _opened[identity]
 
 

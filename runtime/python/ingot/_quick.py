@@ -1,4 +1,4 @@
-"""Runs on plain NumPy arrays, with as little Python as it takes. A small model's run is all that."""
+"""Runs on plain NumPy arrays with little Python, which would be most of a small model's run."""
 
 import ctypes
 from collections.abc import Iterator, Mapping

@@ -138,7 +138,7 @@ def test_an_artifact_holds_its_function(tmp_path, built, file):
     model = package.load(folder.rename(tmp_path / "moved"))
     for x in [normal(1, 6), normal(9, 6)]:
         assert_close(model.run(x=x)["y"], snake(x) @ AVERAGES)
-    with pytest.raises(package.Error, match="'y'.*smooth: a sample is not finite"):
+    with pytest.raises(package.Error, match=r"'y'.*smooth: a sample is not finite"):
         model.run(x=X * np.nan)
     assert_close(model.run(x=X)["y"], snake(X) @ AVERAGES)
 
@@ -203,7 +203,8 @@ def test_cmake(tmp_path, built, kind):
         f"""cmake_minimum_required(VERSION 3.21)
         project(client C)
         find_package(ingot REQUIRED)
-        ingot_add_model(net GRAPH "{NET}" {kind} DIM batch=3 DEFINE {definitions} LINK "{built}/smooth.o")
+        ingot_add_model(net GRAPH "{NET}" {kind} DIM batch=3
+                        DEFINE {definitions} LINK "{built}/smooth.o")
         add_executable(main main.c)
         target_link_libraries(main PRIVATE net)"""
     )

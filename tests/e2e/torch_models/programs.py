@@ -13,7 +13,7 @@ AUTO = torch.export.Dim.AUTO
 
 
 class Function(torch.nn.Module):
-    """`function` as a module, with `parts` as its members. If there are any, it takes them first."""
+    """`function` as a module, with `parts` as its members. If there are any, it gets them first."""
 
     def __init__(self, function, **parts):
         super().__init__()

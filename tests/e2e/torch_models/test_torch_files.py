@@ -32,7 +32,7 @@ def linear(tmp_path_factory):
 
 
 def rewrite(source, target, change, compression=zipfile.ZIP_STORED):
-    """`change` takes a member's name without its folder and its bytes, and gives new ones or None."""
+    """`change` takes a member's name and its bytes, and gives new bytes or None."""
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", compression) as new:
         for name in old.namelist():
             if (data := change(own := name.partition("/")[2], old.read(name))) is not None:

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from tests.e2e.support import ingot, refusal
-from tests.e2e.torch_models.programs import Function, build, check, export, export, randn
+from tests.e2e.torch_models.programs import Function, build, check, export, randn
 
 aten = torch.ops.aten
 X, Y = randn(2, 4, 6, 7), randn(2, 4, 6, 7, seed=1)
@@ -16,10 +16,26 @@ EDGES = torch.tensor([0.0, -0.0, 1, -1, 2.5, -2.5, 3.5, np.inf, -np.inf, np.nan]
 
 
 def functions(x, y):
-    names = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc exp exp2 expm1 floor frac log
-        log10 log1p log2 neg reciprocal round rsqrt sigmoid sign sin sinc sinh sqrt tanh trunc"""
+    names = """abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc exp exp2 expm1 floor
+        frac log log10 log1p log2 neg reciprocal round rsqrt sigmoid sign sin sinc sinh sqrt tanh
+        trunc"""
     results = {name: getattr(torch, name)(x) for name in names.split()}
-    for name in "relu6 silu mish gelu selu elu celu softplus logsigmoid hardswish hardsigmoid hardtanh leaky_relu softshrink".split():
+    for name in [
+        "relu6",
+        "silu",
+        "mish",
+        "gelu",
+        "selu",
+        "elu",
+        "celu",
+        "softplus",
+        "logsigmoid",
+        "hardswish",
+        "hardsigmoid",
+        "hardtanh",
+        "leaky_relu",
+        "softshrink",
+    ]:
         results[name] = getattr(F, name)(x)
     return (
         results,
@@ -77,20 +93,29 @@ def arithmetic(x, y):
 
 def reductions(x, y):
     return (
-        x.sum(), x.sum((1, -1), True), (x > 0).sum(1), x.mean(2), x.prod(0), x.amax((0, 2)), x.min(), *x.max(1), x.argmin(), x.argmax(2, True),
-        (x > 2).any(1), (x > -2).all(), x.var(1), x.std((1, 2), correction=0), x.logsumexp(3), x.norm(3, 1), F.normalize(x), x.cumsum(2),
-        x.cumprod(1), *x.cummax(2), *x.cummin(1), x.logcumsumexp(1), *x.sort(1, True), *x.topk(3, largest=False), x.median(2)[0], x.softmax(1),
-        x.log_softmax(-1), torch.searchsorted(x.sort()[0], y), torch.bucketize(x, torch.tensor([-1.0, 0, 1]), right=True),
+        x.sum(), x.sum((1, -1), True), (x > 0).sum(1), x.mean(2), x.prod(0), x.amax((0, 2)),
+        x.min(), *x.max(1), x.argmin(), x.argmax(2, True), (x > 2).any(1), (x > -2).all(), x.var(1),
+        x.std((1, 2), correction=0), x.logsumexp(3), x.norm(3, 1), F.normalize(x), x.cumsum(2),
+        x.cumprod(1), *x.cummax(2), *x.cummin(1), x.logcumsumexp(1), *x.sort(1, True),
+        *x.topk(3, largest=False), x.median(2)[0], x.softmax(1), x.log_softmax(-1),
+        torch.searchsorted(x.sort()[0], y),
+        torch.bucketize(x, torch.tensor([-1.0, 0, 1]), right=True),
     )  # fmt: skip
 
 
 def movement(x, y):
     return (
-        x.permute(3, 0, 2, 1).flatten(1, 2), x[1, :, 1::2, -3:], x[:, None].expand(-1, 3, -1, -1, -1), x.repeat(2, 1, 1, 1, 2), x.flip(1, 3),
-        x.roll((2, -1), (2, 3)), torch.cat([x, y.half(), torch.tensor([])], 1), torch.stack([x, y], -1), x.split(4, -1), x.chunk(2, 3), x.tensor_split(3, 3),
-        x.unbind(), x.diagonal(1, 3, 2), x.unfold(3, 3, 2), x.mT.as_strided((3, 4), (5, 2), 7), x.tril(-1), x.triu(2), torch.diag_embed(x[0], 1), x.diff(2),
-        F.pixel_shuffle(x, 2), F.pixel_unshuffle(x[..., 1:], 2), x.repeat_interleave(2, 1), x.movedim((0, 1), (3, 0)), x.view(torch.int32),
-        [F.pad(x, (2, 1, -1, 3), mode) for mode in ["constant", "reflect", "replicate", "circular"]], torch.arange(1, 4, 0.7), torch.linspace(-1, 2, 6), torch.eye(2, 3),
+        x.permute(3, 0, 2, 1).flatten(1, 2), x[1, :, 1::2, -3:],
+        x[:, None].expand(-1, 3, -1, -1, -1), x.repeat(2, 1, 1, 1, 2), x.flip(1, 3),
+        x.roll((2, -1), (2, 3)), torch.cat([x, y.half(), torch.tensor([])], 1),
+        torch.stack([x, y], -1), x.split(4, -1), x.chunk(2, 3), x.tensor_split(3, 3), x.unbind(),
+        x.diagonal(1, 3, 2), x.unfold(3, 3, 2), x.mT.as_strided((3, 4), (5, 2), 7), x.tril(-1),
+        x.triu(2), torch.diag_embed(x[0], 1), x.diff(2), F.pixel_shuffle(x, 2),
+        F.pixel_unshuffle(x[..., 1:], 2), x.repeat_interleave(2, 1), x.movedim((0, 1), (3, 0)),
+        x.view(torch.int32),
+        [F.pad(x, (2, 1, -1, 3), mode)
+          for mode in ["constant", "reflect", "replicate", "circular"]],
+        torch.arange(1, 4, 0.7), torch.linspace(-1, 2, 6), torch.eye(2, 3),
     )  # fmt: skip
 
 
@@ -98,34 +123,52 @@ def indexing(x, y):
     i, order = torch.tensor([[1, -1], [0, 3]]), y.argsort(2)
     few = order[:, :2, :4, :5]
     return (
-        x[:, i], x[:, i, :, i], x[:, :, i, i.T], x[y > 0], x[:, y[0, :, :, 0] > 0], x.gather(2, few), x.index_select(3, i[1]), (y > 1).nonzero(),
-        x.scatter(2, few, y), x.scatter(2, few, 3.0), x.scatter_add(2, few % 2, y), x.index_add(1, i[1], y[:, :2], alpha=2), x.index_fill(1, i[1], 9),
-        [x.scatter_reduce(2, few % 3, y, kind, include_self=own) for kind in ["sum", "prod", "mean", "amax", "amin"] for own in [True, False]],
-        x.index_put((i[1] % 2, i[1]), y[0, 0], True), x.masked_scatter(y > 0, y), x.masked_fill(y > 0, -1), torch.where(y > 0, x, 2), F.one_hot(order, 6),
-        F.embedding(order, x[0, 0]), [F.embedding_bag(order[0, 0, 0], x[0, 0], torch.tensor([0, 3, 3]), mode=mode) for mode in ["sum", "mean", "max"]],
+        x[:, i], x[:, i, :, i], x[:, :, i, i.T], x[y > 0], x[:, y[0, :, :, 0] > 0],
+        x.gather(2, few), x.index_select(3, i[1]), (y > 1).nonzero(), x.scatter(2, few, y),
+        x.scatter(2, few, 3.0), x.scatter_add(2, few % 2, y),
+        x.index_add(1, i[1], y[:, :2], alpha=2), x.index_fill(1, i[1], 9),
+        [x.scatter_reduce(2, few % 3, y, kind, include_self=own)
+          for kind in ["sum", "prod", "mean", "amax", "amin"] for own in [True, False]],
+        x.index_put((i[1] % 2, i[1]), y[0, 0], True), x.masked_scatter(y > 0, y),
+        x.masked_fill(y > 0, -1), torch.where(y > 0, x, 2), F.one_hot(order, 6),
+        F.embedding(order, x[0, 0]),
+        [F.embedding_bag(order[0, 0, 0], x[0, 0], torch.tensor([0, 3, 3]), mode=mode)
+          for mode in ["sum", "mean", "max"]],
     )  # fmt: skip
 
 
 def products(x, y):
     mask = (y[:, :1, :, :6] > 0) & (torch.arange(6) > 0)[:, None]
     return (
-        x @ y.mT, x[0, 0] @ y[0, 0, 0], F.linear(x, y[0, 0], y[0, 0, :, 0]), torch.baddbmm(x[0, ..., :6], x[1], y[1].mT, beta=2, alpha=0.5),
-        torch.einsum("abij,cbkj->aick", x, y), torch.tensordot(x, y, ([1, 3], [1, 3])), torch.cdist(x, y), F.pdist(x[0, 0], 1), F.cosine_similarity(x, y),
-        F.scaled_dot_product_attention(x, y, x, mask), F.scaled_dot_product_attention(x, y[:, :2], x[:, :2], is_causal=True, scale=0.3, enable_gqa=True),
-        F.scaled_dot_product_attention(x[0], y[0], y[1], x[0, 0, :, :6]), F.cross_entropy(x, y.argmax(1), y[0, :, 0, 0].abs(), ignore_index=2, label_smoothing=0.1),
-        F.mse_loss(x, y), F.huber_loss(x, y, "sum", 0.5), F.binary_cross_entropy_with_logits(x, y.sigmoid()),
+        x @ y.mT, x[0, 0] @ y[0, 0, 0], F.linear(x, y[0, 0], y[0, 0, :, 0]),
+        torch.baddbmm(x[0, ..., :6], x[1], y[1].mT, beta=2, alpha=0.5),
+        torch.einsum("abij,cbkj->aick", x, y), torch.tensordot(x, y, ([1, 3], [1, 3])),
+        torch.cdist(x, y), F.pdist(x[0, 0], 1), F.cosine_similarity(x, y),
+        F.scaled_dot_product_attention(x, y, x, mask),
+        F.scaled_dot_product_attention(x, y[:, :2], x[:, :2], is_causal=True, scale=0.3,
+          enable_gqa=True),
+        F.scaled_dot_product_attention(x[0], y[0], y[1], x[0, 0, :, :6]),
+        F.cross_entropy(x, y.argmax(1), y[0, :, 0, 0].abs(), ignore_index=2, label_smoothing=0.1),
+        F.mse_loss(x, y), F.huber_loss(x, y, "sum", 0.5),
+        F.binary_cross_entropy_with_logits(x, y.sigmoid()),
     )  # fmt: skip
 
 
 def layers(x, y):
     w, scale, volume = y[:, :, :3, :2], y[0, :, 0, 0], x[:, None]
     return (
-        F.conv2d(x, w, scale[:2], (2, 1), 1, (1, 2)), F.conv2d(x[0], w[:, :2], padding="same", groups=2), F.conv1d(x[0], y[0, :3, :, :2]), F.conv3d(volume, w[:, None]),
-        F.conv_transpose2d(x, w.transpose(0, 1), None, 2, 1, 1, 2), F.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True), F.max_pool3d(volume, 2),
-        F.avg_pool2d(x, 3, 2, 1, True, False), F.avg_pool3d(volume, 2, divisor_override=3), F.avg_pool1d(x[0], 2), F.adaptive_avg_pool2d(x, (4, 3)),
-        F.adaptive_avg_pool3d(volume, (2, 3, 1)), F.adaptive_max_pool2d(x, (4, 5), True), F.fold(F.unfold(x, 2, 2, 1), (6, 7), 2, 2, 1), F.prelu(x, scale),
-        F.batch_norm(x, scale, scale.abs(), scale, scale), F.batch_norm(x, None, None, training=True), F.instance_norm(x, weight=scale), F.group_norm(x, 2, scale, scale),
-        F.layer_norm(x, (6, 7), y[0, 0]), F.rms_norm(x, (7,), y[0, 0, 0]),
+        F.conv2d(x, w, scale[:2], (2, 1), 1, (1, 2)),
+        F.conv2d(x[0], w[:, :2], padding="same", groups=2), F.conv1d(x[0], y[0, :3, :, :2]),
+        F.conv3d(volume, w[:, None]), F.conv_transpose2d(x, w.transpose(0, 1), None, 2, 1, 1, 2),
+        F.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True), F.max_pool3d(volume, 2),
+        F.avg_pool2d(x, 3, 2, 1, True, False), F.avg_pool3d(volume, 2, divisor_override=3),
+        F.avg_pool1d(x[0], 2), F.adaptive_avg_pool2d(x, (4, 3)),
+        F.adaptive_avg_pool3d(volume, (2, 3, 1)), F.adaptive_max_pool2d(x, (4, 5), True),
+        F.fold(F.unfold(x, 2, 2, 1), (6, 7), 2, 2, 1), F.prelu(x, scale),
+        F.batch_norm(x, scale, scale.abs(), scale, scale),
+        F.batch_norm(x, None, None, training=True), F.instance_norm(x, weight=scale),
+        F.group_norm(x, 2, scale, scale), F.layer_norm(x, (6, 7), y[0, 0]),
+        F.rms_norm(x, (7,), y[0, 0, 0]),
     )  # fmt: skip
 
 
@@ -140,8 +183,11 @@ def images(x, y):
     ]
     grid = F.affine_grid(y[:, 0, :2, :3], (2, 4, 5, 3), False)
     return (
-        [F.interpolate(x, **size, mode=mode, **more) for mode, more in modes for size in [{"size": (4, 11)}, {"scale_factor": 1.7}]],
-        [F.grid_sample(x, grid, mode, outside, False) for mode, outside in [("bilinear", "zeros"), ("nearest", "border"), ("bicubic", "reflection")]],
+        [F.interpolate(x, **size, mode=mode, **more)
+          for mode, more in modes for size in [{"size": (4, 11)}, {"scale_factor": 1.7}]],
+        [F.grid_sample(x, grid, mode, outside, False)
+          for mode, outside in [("bilinear", "zeros"), ("nearest", "border"),
+                                ("bicubic", "reflection")]],
     )  # fmt: skip
 
 
@@ -167,11 +213,14 @@ def backward(x, y):
     _, centre, spread = aten.native_group_norm(x, scale, None, 2, 4, 42, 2, 1e-5)
     pooled, where = F.max_pool2d(x, 3, 2, return_indices=True)
     return (
-        aten.convolution_backward(y[:, :2], x, w, [2], [1, 1], [1, 1], [1, 1], False, [0, 0], 1, [True] * 3),
+        aten.convolution_backward(y[:, :2], x, w, [2], [1, 1], [1, 1], [1, 1], False, [0, 0], 1,
+          [True] * 3),
         aten.native_layer_norm_backward(y, x, [7], mean, rstd, y[0, 0, 0], y[0, 0, 0], [True] * 3),
         aten.native_group_norm_backward(y, x, centre, spread, scale, 2, 4, 42, 2, [True] * 3),
-        aten.max_pool2d_with_indices_backward(pooled, x, [3, 3], [2, 2], [0, 0], [1, 1], False, where),
-        aten.avg_pool2d_backward(pooled, x, [3, 3], [2, 2], [0, 0], False, True, None), aten._adaptive_avg_pool2d_backward(pooled, x),
+        aten.max_pool2d_with_indices_backward(pooled, x, [3, 3], [2, 2], [0, 0], [1, 1], False,
+          where),
+        aten.avg_pool2d_backward(pooled, x, [3, 3], [2, 2], [0, 0], False, True, None),
+        aten._adaptive_avg_pool2d_backward(pooled, x),
         aten.embedding_dense_backward(x, y.argmax(-1), 8, 2, False), x.clone().resize_(3, 5),
     )  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""What a program does beside computing: it shares memory, varies in size, branches and keeps state."""
+"""Programs that share memory, vary in size, branch and keep state."""
 
 import copy
 
@@ -137,7 +137,7 @@ def test_what_a_program_needs_of_its_sizes(tmp_path):
     assert support.run(tmp_path, graph, {"x_0": np.zeros((6, 3), np.float32)})["output"].min() == 1
     model = build(graph, shapes={"x_0": ("1..9", 3)})
     assert_agrees(model, halve, randn(8, 3))
-    with pytest.raises(ingot.ShapeError, match="exported for .* % 2"):
+    with pytest.raises(ingot.ShapeError, match=r"exported for .* % 2"):
         model.run(x_0=randn(5, 3))
 
     half = Dim("half", max=8)
@@ -157,7 +157,7 @@ def test_sizes_from_the_data(tmp_path, decomposes):
     model = build(export(tmp_path, pick, randn(6, 3), torch.tensor(2), decomposes=decomposes))
     for n in (0, 5, 3):
         assert_agrees(model, pick, randn(6, 3, seed=n), torch.tensor(n))
-    with pytest.raises(ingot.Error, match="at most 5|<= 5"):
+    with pytest.raises(ingot.Error, match=r"at most 5|<= 5"):
         model.run(x_0=randn(6, 3), x_1=6)
 
 
