@@ -47,7 +47,7 @@ Error linkSharedLibrary(ArrayRef<std::string> objects, const cpu::Target &target
   arguments.insert(arguments.end(), {"-soname", path::filename(output).str(), "-o", output.str()});
   for (const std::string &object : objects) {
     llvm::SmallString<256> whole(object);
-    llvm::sys::fs::make_absolute(whole);
+    std::ignore = llvm::sys::fs::make_absolute(whole);
     llvm::file_magic kind = llvm::file_magic::unknown;
     if (std::error_code problem = llvm::identify_magic(object, kind))
       return makeError("cannot read {0}: {1}", object, problem.message());

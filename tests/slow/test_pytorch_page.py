@@ -21,5 +21,5 @@ def test_from_pytorch_to_a_linked_program(tmp_path):
             execute(ROOT / ".peers/peers/bin/python", "-c", text, cwd=tmp_path)
         else:
             printed = execute("bash", "-ec", compiler + text, cwd=tmp_path, env={"PATH": path})
-    expected = np.load(tmp_path / "expected.npz")["scores"][0]
+    expected = np.load(tmp_path / "expected.npz")["output"][0]
     np.testing.assert_allclose(np.float32(printed.split()), expected, atol=1e-5)

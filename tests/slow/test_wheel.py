@@ -75,7 +75,7 @@ def test_the_wheel_and_its_extras(tmp_path):
     command = [prefix / "bin/ingot", "compile", GRAPH, "--dim=batch=2", "-o", tmp_path / "out"]
     for extra, flag in [("cuda", "--device=cuda:0"), ("onednn", "--backend=onednn")]:
         refused = subprocess.run([*command, flag], env={}, capture_output=True, text=True)
-        assert refused.returncode == 1 and f"[{extra}]" in refused.stderr
+        assert refused.returncode == 1 and f"extra `{extra}`" in refused.stderr
         install(prefix, f"--find-links={wheel.parent}", f"{wheel}[{extra}]")
         execute(*command, flag, env={})
     execute(prefix / "bin/ingot", "bench", tmp_path / "out", "--seconds=0.01", env={})

@@ -140,7 +140,7 @@ TEST_CASE("every op has a sample and a gradient") {
     if (!op.hasInterface<TensorOp>() || op.hasTrait<IsInternal>())
       continue;
     // It needs a function to link, as in test_custom_operators.py.
-    if (op.getStringRef() == CallOp::getOperationName())
+    if (op.getStringRef() == "ingot.call")
       continue;
     INFO(op.getStringRef().str());
     CHECK(sampled.contains(op));

@@ -59,6 +59,8 @@ def main() -> None:
         [built] = Path(folder).iterdir()
         retag = ["wheel", "tags", "--remove", f"--platform-tag={choose_tag(built)}", str(built)]
         name = subprocess.check_output([*tool, *retag], text=True).strip()
+        for earlier in output.glob(f"{name.partition('-')[0]}-*.whl"):
+            earlier.unlink()
         print(shutil.move(Path(folder, name), output / name))
 
 

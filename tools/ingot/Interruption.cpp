@@ -69,6 +69,8 @@ void CompileProgress::begin(StringRef name) {
     writing = std::unique_lock(folderLock);
   std::scoped_lock lock(terminalLock);
   step = name;
+  if (isLineShown)
+    draw();
 }
 
 void CompileProgress::interject(function_ref<void()> print) {
@@ -77,15 +79,17 @@ void CompileProgress::interject(function_ref<void()> print) {
   print();
 }
 
+void CompileProgress::draw() {
+  std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  llvm::errs() << llvm::formatv("\r\033[Kcompiling: {0} ({1:f1} s)", step, elapsed.count()).str();
+  isLineShown = true;
+}
+
 void CompileProgress::tick() {
   constexpr std::chrono::milliseconds interval(300);
-  auto start = std::chrono::steady_clock::now();
   std::unique_lock lock(terminalLock);
-  while (!ending.wait_for(lock, interval, [&] { return hasEnded; })) {
-    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    llvm::errs() << llvm::formatv("\r\033[Kcompiling: {0} ({1:f1} s)", step, elapsed.count()).str();
-    isLineShown = true;
-  }
+  while (!ending.wait_for(lock, interval, [&] { return hasEnded; }))
+    draw();
 }
 
 } // namespace ingot

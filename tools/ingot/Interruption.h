@@ -29,8 +29,10 @@ public:
   void interject(function_ref<void()> print);
 
 private:
+  void draw();
   void tick();
 
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   std::string step = "read";
   bool hasEnded = false;
   std::condition_variable ending;

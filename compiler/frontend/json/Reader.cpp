@@ -22,7 +22,10 @@ struct Item {
 };
 
 /// Stands for each operator that `--define` names.
-const Operator defined{.name = "a defined operator", .optionalInputs = maxNodePorts};
+const Operator *definedOperator() {
+  static const Operator defined{.name = "a defined operator", .optionalInputs = maxNodePorts};
+  return &defined;
+}
 
 class Reader {
 public:
@@ -111,7 +114,7 @@ private:
     const Json &op = member(*node.json, "op"), &inputs = member(*node.json, "inputs");
     node.definition = op.is_string() ? findOperator(op.get<std::string>()) : nullptr;
     if (op.is_string() && findDefinition(options, op.get<std::string>()))
-      node.definition = &defined;
+      node.definition = definedOperator();
     if (!node.definition) {
       UnsupportedOperator use{.inputCount = inputs.size()};
       for (const auto &entry : member(*node.json, "attributes").items())
@@ -334,7 +337,7 @@ private:
       node.value = inputs[1];
       return success();
     }
-    if (node.definition == &defined) {
+    if (node.definition == definedOperator()) {
       std::string op = member(*node.json, "op");
       ValueRange results = addDefinedNode(builder, node.name, op, *findDefinition(options, op),
                                           inputs, member(*node.json, "attributes"), node.group);

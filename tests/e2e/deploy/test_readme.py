@@ -15,6 +15,7 @@ from tests.e2e.support import ROOT, execute, ingot, normal, save, system_c_comma
 from tools.support.graphs import Graph
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+OFFLINE = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
 
 
 def write_users_models(folder):
@@ -55,19 +56,26 @@ def prepare_block(folder, language, text):
 
 def test_the_readme(tmp_path):
     home, checkout, bin_folder = tmp_path / "home", tmp_path / "checkout", tmp_path / "bin"
-    for folder in ["examples", "runtime/python"]:
-        shutil.copytree(ROOT / folder, checkout / folder)
+    shutil.copytree(ROOT / "examples", checkout / "examples")
     write_users_models(checkout)
     # Running `./dev test` would begin this test again.
-    write_script(checkout / "dev", f'[ "$1" = test ] || exec {shlex.quote(str(ROOT / "dev"))} "$@"')
+    outside = [
+        "env",
+        "-i",
+        *(f"{name}={value}" for name, value in os.environ.items() if name != "PYTHONPATH"),
+    ]
+    write_script(
+        checkout / "dev",
+        f'[ "$1" = test ] || exec {shlex.join([*outside, str(ROOT / "dev")])} "$@"',
+    )
+    (checkout / "dist").symlink_to(ROOT / "dist")
     assert "./dev test\n" in (ROOT / ".ci/run").read_text()
 
     execute("python", "-m", "venv", "--system-site-packages", tmp_path / "venv")
     bin_folder.mkdir()
     write_script(bin_folder / "cc", f'exec {shlex.join(system_c_command())} "$@"')
-    path = [home / ".local/bin", tmp_path / "venv/bin", bin_folder, os.environ["PATH"]]
-    offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
-    environment = {"HOME": str(home), "PATH": ":".join(map(str, path))} | offline
+    path = [tmp_path / "venv/bin", bin_folder, os.environ["PATH"]]
+    environment = {"HOME": str(home), "PATH": ":".join(map(str, path))} | OFFLINE
 
     printed = ""
     for language, text in BLOCKS:
@@ -75,8 +83,13 @@ def test_the_readme(tmp_path):
     assert "all as expected" in printed and (checkout / "plan.html").exists()
     assert "py.typed" in execute("pip", "show", "--files", "ingot", env=environment)
 
+    shutil.rmtree(tmp_path / "venv")
+
+
+def test_an_installation_may_move(tmp_path):
+    execute(ROOT / "dev", "install", tmp_path / "prefix")
     (tmp_path / "client").mkdir()
-    project.assert_installed(tmp_path / "client", (home / ".local").rename(tmp_path / "moved"))
+    project.assert_installed(tmp_path / "client", (tmp_path / "prefix").rename(tmp_path / "moved"))
     shutil.rmtree(tmp_path / "moved")
 
 
@@ -101,6 +114,9 @@ def test_the_examples_in_the_help(tmp_path):
 def test_an_installation_without_onednn(tmp_path):
     execute(ROOT / "dev", "install", tmp_path / "prefix", "--without-onednn")
     assert not list((tmp_path / "prefix").rglob("*dnnl*"))
+    package = ["--no-deps", "--target", tmp_path / "site", tmp_path / "prefix/share/ingot/python"]
+    execute("pip", "install", *package, env=os.environ | OFFLINE)
+    assert (tmp_path / "site/ingot/py.typed").exists()
     write_users_models(tmp_path)
     command = [tmp_path / "prefix/bin/ingot", "check", tmp_path / "net.onnx", "--dim=batch=1"]
     assert "ok:" in execute(*command)
