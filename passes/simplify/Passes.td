@@ -104,7 +104,7 @@ def RecognizePass : FunctionPass<"ingot-recognize"> {
   let summary = "Give GELU and the norms their fast forms, however they were spelt";
   let description = [{
     Exporters spell GELU and the norms in many ways. This pass finds them, and leaves the old ops
-    for `ingot-simplify` to drop.
+    for `ingot-simplify` to drop. It also moves a `pad` of zeros into the convolution after it.
   }];
   let example = [{
     func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {

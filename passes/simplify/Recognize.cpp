@@ -1,5 +1,6 @@
-// Finds GELU, the norms and log-softmax in the ops that frameworks spell them with. Unlike the
-// rules of `ingot-simplify` these change the rounding, though not what becomes of NaN and infinity.
+// Finds GELU, the norms, log-softmax and padded convolutions in the ops that frameworks spell them
+// with. Unlike the rules of `ingot-simplify` these change the rounding, though not what becomes of
+// NaN and infinity.
 
 #include "ops/base/Expr.h"
 #include "ops/dialect/Ops.h"
@@ -121,10 +122,36 @@ Expr recognizeLogOfTotal(LogOp op, ExprBuilder &b) {
   return apply<Log1pOp>(others + (ties - 1)).cast(dtypeOf(op.getType()));
 }
 
+/// PyTorch's convolutions pad both sides alike, so uneven padding comes as an op of its own.
+void absorbPadding(ConvOp conv) {
+  auto pad = conv.getImage().getDefiningOp<PadOp>();
+  if (!pad || !pad->hasOneUse() || !pad.getFill().isZero() || !isFloat(dtypeOf(pad.getType())) ||
+      !sizesOf(pad.getInput()).isFixed() || countOf(pad.getInput()) == 0 ||
+      llvm::any_of(pad.getBetween(), [](int64_t gap) { return gap != 0; }))
+    return;
+  auto widen = [](const Sizes &zeros, ArrayRef<int64_t> own) -> std::optional<Shape> {
+    if (!zeros.isFixed() || zeros.front() != 0 || zeros.back() != 0)
+      return std::nullopt;
+    Shape sums(own), more = zeros.shape();
+    for (auto [sum, each] : llvm::zip(sums, llvm::drop_begin(more)))
+      sum += each;
+    return *llvm::min_element(more) < 0 ? std::nullopt : std::optional(sums);
+  };
+  std::optional<Shape> before = widen(pad.getBefore(), conv.getPadBefore()),
+                       after = widen(pad.getAfter(), conv.getPadAfter());
+  if (!before || !after)
+    return;
+  conv.getImageMutable().assign(pad.getInput());
+  conv.setPadBefore(*before);
+  conv.setPadAfter(*after);
+}
+
 /// Needs: simplified ops. Leaves dead ones behind for `ingot-simplify`.
 struct RecognizePass final : impl::RecognizePassBase<RecognizePass> {
   void runOnOperation() override {
     for (Operation &op : getOperation().front().without_terminator()) {
+      if (auto conv = dyn_cast<ConvOp>(op))
+        absorbPadding(conv);
       OpBuilder builder(&op);
       ExprBuilder b(builder, op.getLoc());
       Expr known = isa<LogOp>(op) ? recognizeLogOfTotal(cast<LogOp>(op), b) : Expr();

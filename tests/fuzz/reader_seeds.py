@@ -1,11 +1,10 @@
-"""Writes the files that the fuzzer starts from: every operator, and arrays of each format."""
+"""Writes the files that the fuzzer starts from: MXNet's operators, and arrays of each format."""
 
 import json
 import sys
 from pathlib import Path
 
 from tests.e2e.files import test_array_files
-from tests.e2e.onnx_models import damage
 from tests.e2e.operators import all_samples, test_sequences
 from tests.e2e.operators.samples import mx
 from tests.e2e.support import ingot
@@ -60,8 +59,6 @@ def main(folder):
     for build in test_sequences.CONTROL_FLOW:
         inputs = [mx.sym.var(name, shape=shape) for name, shape in test_sequences.SHAPES.items()]
         mx.sym.Group(build(*inputs)).save(str(folder / f"{build.__name__}-symbol.json"))
-    for name, model in damage.originals():
-        (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
     for i, kind in enumerate(test_array_files.FILES):
         test_array_files.write(folder, kind).rename(folder / f"{i}.arrays")
 

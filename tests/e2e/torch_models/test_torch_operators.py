@@ -276,6 +276,24 @@ def test_other_floats(tmp_path, dtype):
     check(tmp_path, module, X, tolerance=tolerance * (8 if dtype == torch.float64 else 1))
 
 
+@pytest.mark.parametrize(
+    ("amounts", "fill", "is_absorbed"),
+    [
+        ((0, 1, 2, 5), 0, True),
+        ((1, 1, 1, 1), 2, False),
+        ((-1, 2, 0, 0), 0, None),
+        ((0, 0, 0, 0, 0, 0, 1, 0), 0, False),
+    ],
+)
+def test_a_convolution_takes_over_zeros_around_its_image(tmp_path, amounts, fill, is_absorbed):
+    torch.manual_seed(0)
+    module = Function(
+        lambda m, x: m.conv(F.pad(m.conv(x), amounts, value=fill)), conv=nn.Conv2d(4, 4, 3, 2, 1)
+    )
+    ops = ingot("compile", check(tmp_path, module, X), "--emit=simplify")
+    assert is_absorbed in (None, "ingot.pad" not in ops)
+
+
 def test_recurrent_layers(tmp_path):
     torch.manual_seed(0)
     parts = {
