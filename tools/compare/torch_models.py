@@ -49,8 +49,32 @@ def write_example(name: str, folder: Path) -> None:
         (folder / "double.npz").symlink_to("single.npz")
 
 
+def write_ranged(name: str, folder: Path) -> None:
+    """It is exported on more samples and tokens than it will run on. Images keep their size, since
+    PyTorch needs minutes to trace some networks otherwise."""
+    model, inputs = torch_zoo.build(name)
+    larger = {
+        key: x.repeat(2, *[1 if x.is_floating_point() else 2] * (x.ndim - 1))
+        for key, x in inputs.items()
+    }
+    varying = {
+        key: dict.fromkeys(range(1 if x.ndim == 4 else x.ndim), torch.export.Dim.AUTO)
+        for key, x in inputs.items()
+    }
+    program = torch.export.export(model, (), larger, dynamic_shapes=varying)
+    torch.export.save(program, folder / "ranged.pt2")
+    traced = {node.name: node.meta["val"] for node in program.graph.find_nodes(op="placeholder")}
+    flags = [
+        f"--dim={key}[{axis}]={size}..{2 * size}"
+        for key, x in inputs.items()
+        for axis, size in enumerate(x.shape)
+        if not str(traced[key].shape[axis]).isdigit()
+    ]
+    (folder / "flags.txt").write_text(" ".join(flags))
+
+
 def obtain(name: str, form: str = "saved") -> Path:
-    """The model as `saved` by default, `decomposed`, or as `onnx`."""
+    """The model as `saved` by default, `ranged`, `decomposed`, or as `onnx`."""
 
     def convert(folder: Path) -> None:
         model, inputs = torch_zoo.build(name)
@@ -61,7 +85,8 @@ def obtain(name: str, form: str = "saved") -> Path:
             torch.export.save(program.run_decompositions(), folder / "decomposed.pt2")
 
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        write = partial(write_example, name) if form == "saved" else convert
+        own = {"saved": write_example, "ranged": write_ranged}
+        write = partial(own[form], name) if form in own else convert
         return next(cached(f"torch-{form}-{name}", write).glob(f"{form}.[po]*[2x]"))
 
 
@@ -81,13 +106,13 @@ def call_ingot(*arguments: str | Path) -> str:
 
 def judge(name: str, form: str, flags: list[str]) -> tuple[str, str]:
     """One of `agrees`, `refused` and `WRONG`, and the details."""
-    folder = obtain(name).parent
+    folder, graph = obtain(name).parent, obtain(name, form)
+    flags = flags + (graph.with_name("flags.txt").read_text().split() if form == "ranged" else [])
     with tempfile.TemporaryDirectory() as temporary:
         taken = Path(temporary, "out.npz")
         try:
-            call_ingot(
-                "run", obtain(name, form), *flags, f"--inputs={folder}/in.npz", f"--outputs={taken}"
-            )
+            call_ingot("compile", graph, *flags, "-o", temporary)
+            call_ingot("run", temporary, f"--inputs={folder}/in.npz", f"--outputs={taken}")
         except subprocess.CalledProcessError as failure:
             return "refused" if failure.returncode == 1 else "WRONG", failure.stderr.strip()
         actual = list(np.load(taken).values())
@@ -116,7 +141,13 @@ def main() -> int:
         prog="./dev torch-models", description=__doc__, epilog="Other flags go to `ingot`."
     )
     parser.add_argument("patterns", nargs="*", help="such as 'timm.*'; by default all")
-    parser.add_argument("--decomposed", action="store_true", help="after run_decompositions")
+    for form, purpose in [
+        ("decomposed", "after run_decompositions"),
+        ("ranged", "with ranges for the batch and the length"),
+    ]:
+        parser.add_argument(
+            f"--{form}", dest="form", action="store_const", const=form, help=purpose
+        )
     parser.add_argument("--speed", action="store_true", help="time them beside their ONNX files")
     options, flags = parser.parse_known_args()
     names = [
@@ -127,7 +158,7 @@ def main() -> int:
     if not names:
         parser.error(f"choose among {', '.join(torch_zoo.ARCHITECTURES)}")
     torch.set_num_threads(1)
-    form = "onnx" if options.speed else "decomposed" if options.decomposed else "saved"
+    form = "onnx" if options.speed else options.form or "saved"
     if form != "saved":
         names = [name for name in names if can_export(name, form)]
     if options.speed:
