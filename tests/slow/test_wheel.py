@@ -1,5 +1,6 @@
 """The wheels, installed into a virtual environment of their own."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -43,22 +44,15 @@ def install(prefix, *requirements):
 
 def assert_works(folder, prefix):
     """With nothing but the environment on the path, it loads no file of the checkout."""
-    settings = {
-        "PATH": str(prefix / "bin"),
-        "HOME": str(folder),
-        "LD_DEBUG": "files",
-        "LD_DEBUG_OUTPUT": str(folder / "loaded"),
-    }
+    settings = {"PATH": str(prefix / "bin"), "HOME": str(folder)}
     assert execute("python", "-c", SCRIPT, cwd=folder, env=settings).split() == [
         "0.0",
         "2.0",
         "ingot._backend:backend",
     ]
     execute("ingot", "check", "g.json", cwd=folder, env=settings)
-    assert not any(
-        f"{ROOT}/build" in (text := file.read_text()) or f"{ROOT}/.toolchain" in text
-        for file in folder.glob("loaded.*")
-    )
+    [program] = prefix.glob("lib/*/site-packages/ingot/bin/ingot")
+    assert str(ROOT) not in execute("ldd", program, env={"PATH": os.defpath})
     project.configure(folder, project.ADD_MODEL, "net", prefix)
     assert project.build(folder)
     project.assert_runs(folder / "build/main")
