@@ -129,8 +129,8 @@ def compare_speed(name: str, flags: list[str]) -> float:
     with tempfile.TemporaryDirectory() as temporary:
         for form in least:
             call_ingot("compile", obtain(name, form), *flags, "-o", Path(temporary, form))
-        for form in [*least] * 3:
-            timing = ["--threads=1", "--seconds=0.15", "--json"]
+        for form in [*least] * 8:
+            timing = ["--threads=1", "--seconds=0.05", "--json"]
             report = json.loads(call_ingot("bench", Path(temporary, form), inputs, *timing))
             least[form] = min(least[form], report["min_ms"])
     return least["onnx"] / least["saved"]

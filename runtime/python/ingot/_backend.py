@@ -15,7 +15,7 @@ from ingot._specializer import Patterns, Specializer
 #: After so many compiles for new weights or constants, a graph is left to PyTorch.
 MOST_COMPILES = 64
 #: So many of a weight's first bytes are watched, since a change through `.data` is not counted.
-WATCHED_BYTES = 32
+WATCHED_BYTES = 4096
 
 
 def list_examples(nodes: Sequence[Any]) -> list[Any]:
@@ -24,11 +24,11 @@ def list_examples(nodes: Sequence[Any]) -> list[Any]:
 
 def identify(weight: Any) -> tuple[int, bytes]:
     version = 0 if weight.is_inference() else weight._version
-    count = min(
-        WATCHED_BYTES,
-        weight.element_size() * weight.numel() if weight.is_contiguous() else weight.element_size(),
-    )
-    return version, ctypes.string_at(weight.data_ptr(), count if weight.numel() else 0)
+    size = weight.nbytes
+    if not weight.is_contiguous():
+        held = weight.untyped_storage().nbytes() - weight.storage_offset() * weight.element_size()
+        size = min(size, held)
+    return version, ctypes.string_at(weight.data_ptr(), min(size, WATCHED_BYTES))
 
 
 class Frozen(torch.nn.Module):  # type: ignore[misc]

@@ -67,7 +67,7 @@ def test_the_backend_follows_shapes_and_weights(cache):
         for batch in [3, 5, 6, 9, 12, 2]:
             torch.testing.assert_close(compiled(randn(batch, 4)), net(randn(batch, 4)))
         assert cache() == 3
-        for change in [lambda: net[1].running_mean.add_(1), lambda: net[3].weight.data.mul_(2)]:
+        for change in [lambda: net[1].running_mean.add_(1), lambda: net[3].weight.data[-1].mul_(2)]:
             change()
             torch.testing.assert_close(compiled(randn(3, 4)), net(randn(3, 4)))
         assert cache() == 5
