@@ -30,8 +30,6 @@ void hideLine() {
   std::_Exit(128 + receivedSignal);
 }
 
-} // namespace
-
 void cleanUpWhenInterrupted() {
   sem_init(&interrupted, 0, 0);
   struct sigaction action{};
@@ -48,7 +46,11 @@ void cleanUpWhenInterrupted() {
   }).detach();
 }
 
+} // namespace
+
 CompileProgress::CompileProgress(bool isShown) : writing(folderLock, std::defer_lock) {
+  static std::once_flag installed;
+  std::call_once(installed, cleanUpWhenInterrupted);
   if (isShown)
     ticker = std::thread([this] { tick(); });
 }

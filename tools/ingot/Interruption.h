@@ -10,12 +10,9 @@
 
 namespace ingot {
 
-/// From now on SIGINT and SIGTERM end the program once its temporary folders are gone. A second
-/// signal ends it at once.
-void cleanUpWhenInterrupted();
-
 /// One line on standard error with the step and the time so far, once a compile has taken long
-/// enough to wonder about.
+/// enough to wonder about. From the first one on, SIGINT and SIGTERM end the program once its
+/// temporary folders are gone. A second signal ends it at once.
 class CompileProgress {
 public:
   explicit CompileProgress(bool isShown);

@@ -3,7 +3,6 @@
 #include "Version.h"
 #include "compiler/artifact/Header.h"
 #include "tools/ingot/GraphFlags.h"
-#include "tools/ingot/Interruption.h"
 #include "tools/ingot/TrainFlags.h"
 
 #include "llvm/Support/InitLLVM.h"
@@ -265,7 +264,6 @@ int main(int argc, char **argv) {
   keepFreedMemory();
   // A limit on the size of files is then an error of the write, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
-  cleanUpWhenInterrupted();
   CommandLine commandLine;
   if (std::optional<int> status = commandLine.parse(argc, argv))
     return *status;
