@@ -61,9 +61,15 @@ Json describe(const ProgramStep &step, const Kernels &kernels) {
             {"device", step.device.str()},
             {"nodes", std::vector<std::string>(step.nodes.begin(), step.nodes.end())},
             {"bytes", step.bytes.max()},
-            {"flops", static_cast<double>(step.flops.max())}};
-  if (Sizes work{step.bytes, step.flops}; !work.isFixed())
+            {"flops", static_cast<double>(step.work.flops.max())}};
+  if (Sizes work{step.bytes, step.work.flops}; !work.isFixed())
     json["work"] = llvm::to_string(Attribute(SizesAttr::get(step.device.getContext(), work)));
+  if (step.kind == StepKind::Launch)
+    json.update(Json{{"kind", step.work.kind},
+                     {"weight_bytes", step.weightBytes},
+                     {"done_flops", static_cast<double>(step.work.doneFlops.max())}});
+  if (const auto &[units, grain, scratch] = step.workload; units != 0)
+    json.update(Json{{"units", units.typical()}, {"grain", grain.typical()}});
   if (step.kind == StepKind::Copy)
     json["from"] = step.sourceDevice.str();
   if (step.launch.blocks > 0) {

@@ -4,8 +4,6 @@
 #include "ops/dialect/Requirements.h"
 #include "ops/plan/Plan.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 namespace ingot {
 namespace {
 
@@ -176,6 +174,8 @@ private:
     for (Value buffer : buffers) {
       step.operands.push_back(locate(buffer));
       step.bytes += bytesOf(buffer.getType());
+      if (plan::getExtent(buffer).root.getSpace() == Space::Weights)
+        step.weightBytes += mostBytesOf(buffer.getType());
     }
     return step;
   }
@@ -211,8 +211,7 @@ private:
       step.launch = program.kernels.cudaSource.launches.lookup(step.kernel);
     else
       setWorkload(step, program.kernels.workloads.lookup(step.kernel));
-    for (Operation &op : kernel.front())
-      step.flops += countMultiplyAdds(&op) * 2;
+    step.work = KernelWork::of(kernel.front());
     if (auto update = dyn_cast<UpdateOp>(kernel.front().front()))
       step.bytes =
           bytesOf(update.getRows().getType()) * 2 + bytesOf(update.getPositions().getType());
@@ -222,13 +221,13 @@ private:
     ProgramStep &step = addStep(StepKind::Copy, copy, copy.getOperands());
     step.sourceDevice = plan::getExtent(copy.getSource()).root.getDevice();
     Size bytes = bytesOf(copy.getSource().getType());
-    setWorkload(step, {bytes, bytes.max()});
+    setWorkload(step, {bytes, abi::bytesWorthSharing});
   }
 
   void addAllReduce(plan::AllReduceOp sum) {
     ProgramStep &step = addStep(StepKind::AllReduce, sum, sum.getOperands());
     Size bytes = bytesOf(sum.getSource().getType());
-    setWorkload(step, {bytes, bytes.max()});
+    setWorkload(step, {bytes, abi::bytesWorthSharing});
     step.exchange = dtypeOf(sum.getSource()) == DType::F32 ? abi::Exchange::SumFloats
                                                            : abi::Exchange::SumDoubles;
   }
@@ -243,7 +242,7 @@ private:
       Size bytes = bytesOf(append.getRow().getType());
       ProgramStep &step = addStep(StepKind::Append, op, op->getOperands());
       step.bytes = 2 * bytes;
-      setWorkload(step, {bytes, bytes.max()});
+      setWorkload(step, {bytes, abi::bytesWorthSharing});
     } else if (auto loop = dyn_cast<plan::LoopOp>(op)) {
       addStep(StepKind::Loop, op, op->getOperands().drop_back(loop.getLists().size()));
       openLoops.push_back(number);
@@ -273,27 +272,6 @@ private:
 };
 
 } // namespace
-
-Size countMultiplyAdds(Operation *op) {
-  auto convolution = [](auto conv) {
-    ConvGeometry g = conv.getGeometry();
-    return g.features.product() * product(ArrayRef(g.filter).drop_back());
-  };
-  return llvm::TypeSwitch<Operation *, Size>(op)
-      .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
-      .Case([](MatmulOp matmul) { return countOf(matmul) * matmul.getDepth(); })
-      .Case([](WordMatmulOp product) {
-        return countOf(product) * sizesOf(product.getLhs()).back() * product.getFactorsPerWord();
-      })
-      .Case([](BlockMatmulOp product) {
-        return countOf(product) * sizesOf(product.getCodes())[1] * product.getBlockLength();
-      })
-      .Case([](WinogradOp winograd) {
-        uint64_t taps = winograd.getSide() - winograd.getTile() + 1;
-        return countOf(winograd) * (taps * taps) * sizesOf(winograd.getImage()).back();
-      })
-      .Default(Size(0));
-}
 
 Sizes ProgramTensor::roomSizes() const {
   Sizes room = sizes;

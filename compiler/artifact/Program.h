@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_ARTIFACT_PROGRAM_H
 #define INGOT_COMPILER_ARTIFACT_PROGRAM_H
 
+#include "compiler/artifact/KernelWork.h"
 #include "compiler/artifact/SizeTable.h"
 #include "compiler/artifact/Weights.h"
 #include "compiler/codegen/cpu/Schedule.h"
@@ -13,9 +14,6 @@
 #include "runtime/include/Abi.h"
 
 namespace ingot {
-
-/// Those of a product or a convolution, as the direct algorithm does them; 0 for other ops.
-Size countMultiplyAdds(Operation *op);
 
 /// As `abi::Cache`.
 struct ProgramCache {
@@ -76,8 +74,10 @@ struct ProgramStep {
   SmallVector<StringRef> nodes;
   /// In the plan.
   Operation *op = nullptr;
-  /// All that the step reads and writes, and its multiply-adds times two.
-  Size bytes, flops;
+  /// All that the step reads and writes, and how much of that is weights.
+  Size bytes;
+  int64_t weightBytes = 0;
+  KernelWork work;
 };
 
 /// As `abi::Variant`.

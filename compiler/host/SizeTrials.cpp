@@ -1,6 +1,6 @@
 #include "compiler/host/SizeTrials.h"
 
-#include "compiler/artifact/Program.h"
+#include "compiler/artifact/KernelWork.h"
 #include "ops/base/SizeBounds.h"
 
 #include <set>

@@ -5,12 +5,19 @@
 
 #include "runtime/include/Abi.h"
 
+#include <algorithm>
+
 namespace ingot::runtime {
 
 ingot_status checkCpuFeatures(const ingot_program &program);
 
-/// The threads that can run at once, given affinity and the container's quota.
-int availableThreads();
+struct Cores {
+  long usable() const { return std::min(allowed, quota); }
+
+  /// By the process's affinity, and by its control groups.
+  long allowed, quota;
+};
+Cores countCores();
 
 } // namespace ingot::runtime
 

@@ -50,10 +50,10 @@ static long readLeastQuota(const char *folder, char *group) {
   return least;
 }
 
-int availableThreads() {
+Cores countCores() {
   cpu_set_t allowed;
-  long threads = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  threads = std::min({threads, readQuota("", ""), readQuota("cpu", "")});
+  Cores cores{sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1,
+              std::min(readQuota("", ""), readQuota("cpu", ""))};
   // A line is "number:controllers:group". Version 2 names no controllers, and 1 has a folder for
   // them.
   forLines("/proc/self/cgroup", [&](char *line) {
@@ -63,9 +63,9 @@ int availableThreads() {
       return;
     *group++ = '\0';
     if (*controllers == '\0' || std::strstr(controllers, "cpu"))
-      threads = std::min(threads, readLeastQuota(controllers, group));
+      cores.quota = std::min(cores.quota, readLeastQuota(controllers, group));
   });
-  return static_cast<int>(threads);
+  return cores;
 }
 
 } // namespace ingot::runtime

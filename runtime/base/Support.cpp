@@ -2,6 +2,7 @@
 
 #include <cstdarg>
 #include <cstdio>
+#include <ctime>
 #include <sys/mman.h>
 
 namespace ingot::runtime {
@@ -17,6 +18,12 @@ ingot_status fail(ingot_status status, const char *format, ...) {
   if (const char *asked = ingot_last_error(); asked != lastError)
     std::memcpy(const_cast<char *>(asked), lastError, std::strlen(lastError) + 1);
   return status;
+}
+
+double now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
 void *allocate(size_t bytes) {

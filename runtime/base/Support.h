@@ -31,6 +31,9 @@ constexpr size_t cacheLine = 64, longestError = 2048;
                                                            ...);
 inline ingot_status outOfMemory() { return fail(INGOT_ERROR_RESOURCE, "out of memory"); }
 
+/// In seconds, on a clock that never goes back.
+double now();
+
 /// Uninitialised memory on a cache line, or on a huge page if it fills one. Freed with `free`.
 void *allocate(size_t bytes);
 

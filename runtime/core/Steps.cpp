@@ -4,15 +4,16 @@
 #include "runtime/core/Context.h"
 
 #include <cinttypes>
-#include <ctime>
 
 using namespace ingot;
 using namespace ingot::runtime;
 
 /// Each thread starts on the same part of every kernel, which keeps its data in its cache, and
-/// then helps the others. Which thread does a unit never changes the result.
+/// then helps its next few neighbours. Which thread does a unit never changes the result.
 void ingot_context::launch(abi::Kernel kernel, int64_t units, int64_t grain) {
   constexpr int64_t chunksPerThread = 16;
+  // Asking every other thread for work would cost the square of their number.
+  constexpr int mostShares = 4;
   int threads = static_cast<int>(std::min<int64_t>(model->threads, units / grain));
   if (!pool || threads < 2)
     return kernel(operands.begin(), 0, units, scratch.begin());
@@ -26,12 +27,18 @@ void ingot_context::launch(abi::Kernel kernel, int64_t units, int64_t grain) {
   int64_t chunk = share < chunksPerThread ? share : std::max(grain, share / chunksPerThread);
   runOn(pool, threads, [&](int thread) {
     void *own = scratch.begin() + thread * program().scratchBytes;
-    for (int i = 0; i < threads; ++i) {
+    for (int i = 0; i < std::min(threads, mostShares); ++i) {
       auto &[next, end] = shares[(thread + i) % threads];
-      for (int64_t at; (at = next.fetch_add(chunk, std::memory_order_relaxed)) < end;)
+      for (int64_t at; next.load(std::memory_order_relaxed) < end &&
+                       (at = next.fetch_add(chunk, std::memory_order_relaxed)) < end;)
         kernel(operands.begin(), at, std::min(at + chunk, end), own);
     }
   });
+}
+
+static void copyBytes(void *const *operands, int64_t begin, int64_t end, void *) {
+  std::memcpy(static_cast<char *>(operands[1]) + begin, static_cast<char *>(operands[0]) + begin,
+              end - begin);
 }
 
 static ingot_status checkRanks(int result) {
@@ -89,14 +96,8 @@ ingot_status ingot_context::runStep(const abi::Variant &variant, int64_t &next,
   if (units > 0 && extension.kind == abi::StepKind::Kernel)
     launch(step.kernel, units, std::max<int64_t>(grain, 1));
   else if (units > 0 && operands[1] != operands[0])
-    std::memcpy(operands[1], operands[0], units);
+    launch(copyBytes, units, abi::bytesWorthSharing);
   return rankCount() > 1 ? exchange(program().exchanges[number], units) : INGOT_OK;
-}
-
-static double now() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
 ingot_status ingot_context::runSteps(const abi::Variant &variant,

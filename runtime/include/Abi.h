@@ -72,6 +72,9 @@ struct GpuStep {
   int64_t blocks, threads;
 };
 
+/// The grain of every copy.
+constexpr int64_t bytesWorthSharing = 64 << 10;
+
 /// A kernel, a library call or, if neither, a copy of `units` bytes; or whatever `onGpu` says.
 struct Step {
   Kernel kernel;

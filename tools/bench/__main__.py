@@ -15,16 +15,10 @@ import time
 from pathlib import Path
 
 from tools.bench import low_precision, report, workloads
+from tools.bench.machine import measure_peak
 from tools.bench.measure import MXNET_PYTHON, OLDER_CPUS, measure, pass_for
 from tools.bench.runtimes import RUNTIMES, can_run
 from tools.bench.training import TRAINERS
-
-
-def measure_peak() -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        source, program = Path(__file__).with_name("peak.c"), Path(folder) / "peak"
-        subprocess.run(["clang", "-O3", "-march=native", source, "-o", program], check=True)
-        return float(subprocess.check_output([program]))
 
 
 def write_weights(name: str, target: Path) -> None:
@@ -89,7 +83,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     options.output.mkdir(parents=True, exist_ok=True)
-    peak = measure_peak()
+    peak = measure_peak(options.cpu)
     print(f"peak: {peak:.1f} GFLOP/s on one core\n{report.HEADING}")
     rows: list[report.Row] = []
     for name in options.workloads or workloads.available():
@@ -109,8 +103,7 @@ def main() -> int:
         )
     report.draw_chart(rows, options.output / "chart.png")
     print(f"results.json and chart.png are in {options.output}")
-    results_of_all = [result for row in rows for result in row["runtimes"].values()]
-    return int(any("difference" in result and "problem" in result for result in results_of_all))
+    return int(report.has_disagreement(rows))
 
 
 if __name__ == "__main__":

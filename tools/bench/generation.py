@@ -29,6 +29,7 @@ import tokenizers
 from tools.bench import generation_report as report
 from tools.bench.generation_runtimes import FILES, HEAD_SIZE, MODEL, RUNTIMES
 from tools.bench.generation_worker import FOLLOWING_TOKENS
+from tools.bench.machine import measure_bandwidth
 from tools.bench.measure import Worker, pinned
 from tools.bench.report import Row
 from tools.support import language_models, llama_cpp
@@ -98,13 +99,6 @@ def write_tokens(folder: Path) -> None:
     file = language_models.checkpoint(MODEL) / "tokenizer.json"
     tokens = tokenizers.Tokenizer.from_file(str(file)).encode(TEXT * CAPACITY).ids
     np.save(folder / "tokens.npy", np.array(tokens[:CAPACITY], np.int64))
-
-
-def measure_bandwidth(threads: int, folder: Path) -> float:
-    source, program = Path(__file__).with_name("bandwidth.c"), folder / "bandwidth"
-    subprocess.run(["clang", "-O3", "-march=native", "-pthread", source, "-o", program], check=True)
-    command = [*pinned(threads), str(program), str(threads)]
-    return statistics.median(float(subprocess.check_output(command)) for _ in range(3))
 
 
 def measure(
@@ -195,7 +189,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         write_tokens(folder)
-        bandwidths = {threads: measure_bandwidth(threads, folder) for threads in options.threads}
+        bandwidths = {threads: measure_bandwidth(threads) for threads in options.threads}
         for weights in options.weights:
             names = [name for name in options.runtimes if weights in RUNTIMES[name].forms]
             entries = [prepare(name, weights, folder, compiles) for name in names]

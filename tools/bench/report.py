@@ -24,6 +24,11 @@ def speed_up(row: Row, runtime: str) -> float:
     )
 
 
+def has_disagreement(rows: list[Row]) -> bool:
+    results = (result for row in rows for result in row["runtimes"].values())
+    return any("difference" in result and "problem" in result for result in results)
+
+
 def format_compile(name: str, facts: Row) -> str:
     def describe(prefix: str) -> str:
         seconds, size = facts[f"{prefix}compile_seconds"], facts[f"{prefix}library_bytes"]

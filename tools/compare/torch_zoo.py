@@ -101,19 +101,19 @@ def settle(model: Any, side: int | None = None) -> Any:
     return model.eval()
 
 
-def from_timm(name: str, side: int) -> Example:
+def from_timm(name: str, side: int, classes: int = 10) -> Example:
     import timm
 
-    model = timm.create_model(name, num_classes=10)
+    model = timm.create_model(name, num_classes=classes)
     return settle(model, side), {"x": torch.randn(1, 3, side, side)}
 
 
-def from_torchvision(name: str, side: int) -> Example:
+def from_torchvision(name: str, side: int, classes: int = 10) -> Example:
     import torchvision
 
     segments = name in torchvision.models.list_models(torchvision.models.segmentation)
     settings = {"weights_backbone": None} if segments else {}
-    model = torchvision.models.get_model(name, num_classes=10, **settings)
+    model = torchvision.models.get_model(name, num_classes=classes, **settings)
     key = next(iter(inspect.signature(model.forward).parameters))
     return settle(model, side), {key: torch.randn(1, 3, side, side)}
 

@@ -1,0 +1,67 @@
+#include "compiler/artifact/KernelWork.h"
+
+#include "ops/dialect/Decisions.h"
+#include "ops/dialect/Ops.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace ingot {
+
+Size countMultiplyAdds(Operation *op) {
+  auto convolution = [](auto conv) {
+    ConvGeometry g = conv.getGeometry();
+    return g.features.product() * product(ArrayRef(g.filter).drop_back());
+  };
+  return llvm::TypeSwitch<Operation *, Size>(op)
+      .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
+      .Case([](MatmulOp matmul) { return countOf(matmul) * matmul.getDepth(); })
+      .Case([](WordMatmulOp product) {
+        return countOf(product) * sizesOf(product.getLhs()).back() * product.getFactorsPerWord();
+      })
+      .Case([](BlockMatmulOp product) {
+        return countOf(product) * sizesOf(product.getCodes())[1] * product.getBlockLength();
+      })
+      .Case([](WinogradOp winograd) {
+        uint64_t taps = winograd.getSide() - winograd.getTile() + 1;
+        return countOf(winograd) * (taps * taps) * sizesOf(winograd.getImage()).back();
+      })
+      .Default(Size(0));
+}
+
+static Size countDoneMultiplyAdds(Operation *op) {
+  auto winograd = dyn_cast<WinogradOp>(op);
+  if (!winograd)
+    return countMultiplyAdds(op);
+  Sizes result = sizesOf(winograd);
+  int64_t tile = winograd.getTileAttr().getInt(), side = winograd.getSideAttr().getInt();
+  return result[0] * ceilDiv(result[1], tile) * ceilDiv(result[2], tile) * result[3] * side * side *
+         sizesOf(winograd.getImage()).back();
+}
+
+static StringRef findKind(Block &body) {
+  bool overlaps = llvm::any_of(body.getOps<WindowsOp>(),
+                               [](WindowsOp op) { return product(op.getSizes()) > 1; });
+  auto holds = [&](auto isWanted) { return llvm::any_of(body.without_terminator(), isWanted); };
+  Schedule schedule = getKernelSchedule(body);
+  if (schedule == Schedule::Matmul)
+    return overlaps ? "convolution" : "product";
+  if (schedule != Schedule::Elements)
+    return isAttention(schedule) ? "attention" : stringifyEnum(schedule);
+  if (holds([](Operation &op) { return op.hasTrait<IsContraction>(); }))
+    return "untiled product";
+  if (holds([](Operation &op) { return op.hasTrait<IsReduction>(); }))
+    return overlaps ? "pool" : "reduction";
+  bool computes = holds([](Operation &op) { return op.hasTrait<IsElementwise>(); });
+  return computes ? "elementwise" : "rearrangement";
+}
+
+KernelWork KernelWork::of(Block &body) {
+  KernelWork work{findKind(body)};
+  for (Operation &op : body) {
+    work.flops += countMultiplyAdds(&op) * 2;
+    work.doneFlops += countDoneMultiplyAdds(&op) * 2;
+  }
+  return work;
+}
+
+} // namespace ingot
