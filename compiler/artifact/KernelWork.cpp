@@ -22,20 +22,22 @@ Size countMultiplyAdds(Operation *op) {
         return countOf(product) * sizesOf(product.getCodes())[1] * product.getBlockLength();
       })
       .Case([](WinogradOp winograd) {
-        uint64_t taps = winograd.getSide() - winograd.getTile() + 1;
-        return countOf(winograd) * (taps * taps) * sizesOf(winograd.getImage()).back();
+        return countOf(winograd) * product(winograd.getTaps()) *
+               (sizesOf(winograd.getImage()).back() / shapeOf(winograd.getFilter())[1]);
       })
       .Default(Size(0));
 }
 
 static Size countDoneMultiplyAdds(Operation *op) {
+  if (getSchedule(op) == Schedule::Strassen)
+    return countMultiplyAdds(op) / 8 * 7;
   auto winograd = dyn_cast<WinogradOp>(op);
   if (!winograd)
     return countMultiplyAdds(op);
-  Sizes result = sizesOf(winograd);
-  int64_t tile = winograd.getTileAttr().getInt(), side = winograd.getSideAttr().getInt();
-  return result[0] * ceilDiv(result[1], tile) * ceilDiv(result[2], tile) * result[3] * side * side *
-         sizesOf(winograd.getImage()).back();
+  Sizes result = sizesOf(winograd), filter = sizesOf(winograd.getFilter());
+  auto [down, across] = winograd.getAxes();
+  return result[0] * down.countTiles(result[1]) * across.countTiles(result[2]) * result[3] *
+         filter[0] * filter[3];
 }
 
 static StringRef findKind(Block &body) {

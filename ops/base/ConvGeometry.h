@@ -1,7 +1,7 @@
 #ifndef INGOT_OPS_BASE_CONVGEOMETRY_H
 #define INGOT_OPS_BASE_CONVGEOMETRY_H
 
-#include "ops/base/Size.h"
+#include "ops/base/WinogradAxis.h"
 
 namespace ingot {
 

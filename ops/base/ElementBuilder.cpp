@@ -7,6 +7,7 @@
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace ingot {
 
@@ -164,6 +165,19 @@ Value ElementBuilder::accumulate(ReduceKind kind, DType type, Value total, Value
   total = multiplyAdd(factors.getLhs(), factors.getRhs(), total);
   factors.erase();
   return total;
+}
+
+Value ElementBuilder::sigmoid(DType type, Value x) {
+  // exp(-|x|) cannot overflow.
+  Value one = real(type, 1), magnitude = math::AbsFOp::create(*this, x);
+  Value decay = math::ExpOp::create(*this, arith::NegFOp::create(*this, magnitude));
+  Value numerator = select(compare(Predicate::Lt, type, x, real(type, 0)), decay, one);
+  return arith::DivFOp::create(*this, numerator, arith::AddFOp::create(*this, one, decay));
+}
+
+Value ElementBuilder::normalShare(DType type, Value x) {
+  Value scaled = arith::MulFOp::create(*this, x, real(type, -1 / std::numbers::sqrt2));
+  return arith::MulFOp::create(*this, math::ErfcOp::create(*this, scaled), real(type, 0.5));
 }
 
 Value ElementBuilder::identity(ReduceKind kind, DType type) {

@@ -44,6 +44,10 @@ public:
                        function_ref<Value(ArrayRef<Index>)> term) = 0;
   /// `scalar`, or a vector of it.
   virtual Type widen(Type scalar) = 0;
+  /// The logistic and the standard normal distribution function, of f32 or f64. They are most of
+  /// what activations cost, so a back end may have shorter ways than by `math` ops.
+  virtual Value sigmoid(DType type, Value x);
+  virtual Value normalShare(DType type, Value x);
 
   Type typeFor(DType type);
   Value real(DType type, double value);

@@ -19,6 +19,18 @@ static Integers spansOf(const ConvGeometry &g) {
   return spans;
 }
 
+ConvGeometry asPlanar(ConvGeometry g) {
+  if (g.spatialRank() != 1)
+    return g;
+  for (Sizes *sizes : {&g.image, &g.features})
+    sizes->insert(sizes->begin() + 1, 1);
+  for (Integers *list : {&g.strides, &g.dilations, &g.filter})
+    list->insert(list->begin(), 1);
+  for (Integers *list : {&g.padBefore, &g.padAfter})
+    list->insert(list->begin(), 0);
+  return g;
+}
+
 Expr padImage(Expr image, const ConvGeometry &g) {
   return image.pad(onImageAxes(g.padBefore, 0), onImageAxes(g.padAfter, 0),
                    static_cast<double>(g.zeroPoint));

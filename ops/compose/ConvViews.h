@@ -9,6 +9,9 @@ namespace ingot {
 
 Expr inMemory(Expr x);
 
+/// A convolution along one axis as that of an image with one row. Any other stays as it is.
+ConvGeometry asPlanar(ConvGeometry g);
+
 Expr padImage(Expr image, const ConvGeometry &g);
 /// The windows of a padded image as the view [groups, windows, taps * channels of a group].
 Expr unfold(Expr padded, const ConvGeometry &g);

@@ -48,12 +48,14 @@ def Ingot_ConvFilterOp
 }
 
 def Ingot_WinogradOp : Ingot_TensorOp<"winograd", [IsReduction, IsContraction, IsInternal]> {
-  let summary = "An `ingot.conv` of stride 1, computed in square tiles by Winograd's algorithm";
+  let summary = "A two-dimensional `ingot.conv`, computed in tiles by Winograd's algorithm";
   let description = [{
-    `filter` is already transformed and packed: [side^2, panels, channels, panel width], where
-    `side`, 4 or 6, is `tile + taps - 1`. The padding after each axis follows from the result's
-    shape. A non-finite input spreads over its tile.
+    Each list has an entry for each axis, as in `WinogradAxis`. `filter` is already transformed and
+    packed: [points, groups, panels, parts * channels of a group, panel width]. The padding after
+    each axis follows from the result's shape. A non-finite input spreads over its tile.
   }];
-  let arguments = (ins Ingot_Tensor:$image, Ingot_Tensor:$filter, I64Attr:$tile,
-                       I64Attr:$side, DenseI64ArrayAttr:$pad_before);
+  let arguments = (ins Ingot_Tensor:$image, Ingot_Tensor:$filter, DenseI64ArrayAttr:$tile,
+                       DenseI64ArrayAttr:$side, DenseI64ArrayAttr:$taps, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$pad_before);
+  let extraClassDeclaration = "WinogradAxes getAxes();";
 }

@@ -19,7 +19,8 @@ LogicalResult CpuAttr::verify(ErrorEmitter emitError, int64_t vectorBytes, int64
 LogicalResult TilingAttr::verify(ErrorEmitter emitError, Schedule schedule, ArrayRef<int64_t> tile,
                                  ArrayRef<int64_t> block) {
   bool hasBlock = schedule == Schedule::Matmul || schedule == Schedule::BlockMatmul ||
-                  schedule == Schedule::Winograd || isAttention(schedule);
+                  schedule == Schedule::Winograd || schedule == Schedule::Strassen ||
+                  isAttention(schedule);
   bool hasTile = hasBlock || schedule == Schedule::Depthwise;
   if (tile.size() != (hasTile ? 2 : 0) || (hasBlock ? block.size() < 2 : !block.empty()))
     return emitError() << "the schedule " << stringifyEnum(schedule) << " takes "
@@ -30,8 +31,8 @@ LogicalResult TilingAttr::verify(ErrorEmitter emitError, Schedule schedule, Arra
 }
 
 LogicalResult PackingAttr::verify(ErrorEmitter emitError, int64_t width, int64_t parts,
-                                  int64_t winogradTile, bool) {
-  if (width <= 0 || parts <= 0 || winogradTile < 0)
+                                  mlir::DenseI64ArrayAttr winograd, bool) {
+  if (width <= 0 || parts <= 0 || (winograd && winograd.size() != 4))
     return emitError() << "a packing needs a positive width and number of parts";
   return success();
 }

@@ -51,7 +51,8 @@ def Ingot_Schedule : I32EnumAttr<"Schedule", "way to turn a kernel into loops", 
   I32EnumAttrCase<"QuantizeRows", 14, "quantize_rows">,
   I32EnumAttrCase<"BlockMatmul", 15, "block_matmul">,
   I32EnumAttrCase<"Find", 16, "find">,
-    I32EnumAttrCase<"Invoke", 17, "invoke">,
+  I32EnumAttrCase<"Invoke", 17, "invoke">,
+  I32EnumAttrCase<"Strassen", 18, "strassen">,
 ]> {
   let cppNamespace = "::ingot";
   let genSpecializedAttr = 0;
@@ -64,7 +65,8 @@ def Ingot_TilingAttr : AttrDef<Ingot_Dialect, "Tiling"> {
     `tile` is the rows and columns of the result that stay in registers while a sum runs. `block`
     is the rows and columns that share a cache on a CPU, or a thread block on a GPU. There its third
     size is how much of the sum passes through shared memory at a time. For `block_matmul` it is
-    how many panels a single row reads at once.
+    how many panels a single row reads at once. For `strassen` the rows are pairs, and the third
+    size is the length of the runs of rows that are paired among themselves.
   }];
   let parameters = (ins EnumParameter<Ingot_Schedule>:$schedule,
                         OptionalArrayRefParameter<"int64_t">:$tile,
@@ -80,10 +82,11 @@ def Ingot_PackingAttr : AttrDef<Ingot_Dialect, "Packing"> {
   let summary = "How the right operand of a contraction is laid out for register tiles";
   let description = [{
     Its matrices are cut into `parts` along the sum, and each part into panels of `width` columns.
-    Unless `winograd_tile` is 0, the filter is first transformed for output tiles of that size.
+    With `winograd`, the filter is first transformed for the tile and the side of each axis.
     With `in_words`, each element holds several narrow factors.
   }];
-  let parameters = (ins "int64_t":$width, "int64_t":$parts, "int64_t":$winograd_tile,
+  let parameters = (ins "int64_t":$width, "int64_t":$parts,
+                        OptionalParameter<"mlir::DenseI64ArrayAttr">:$winograd,
                         DefaultValuedParameter<"bool", "false">:$in_words);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

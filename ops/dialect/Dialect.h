@@ -13,6 +13,7 @@
 
 namespace ingot {
 class Frontend;
+struct Question;
 } // namespace ingot
 
 #include "ops/dialect/Dialect.h.inc"

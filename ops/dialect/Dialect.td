@@ -22,6 +22,8 @@ def Ingot_Dialect : Dialect {
     llvm::StringMap<const Frontend *> frontends;
     /// Gives the interpreter the address of a function that `ingot.invoke` names, or null.
     std::function<void *(llvm::StringRef name)> findFunction = [](llvm::StringRef) { return nullptr; };
+    /// If set, it gives the number of the answer to take.
+    std::function<size_t(const Question &)> overrule;
   }];
 }
 

@@ -261,17 +261,31 @@ Gradients ConvFilterOp::buildGradients(ExprBuilder &b, Expr dy) {
 
 //===--- winograd ---===//
 
+WinogradAxes WinogradOp::getAxes() {
+  auto along = [&](size_t i) -> WinogradAxis {
+    return {getTile()[i],    getSide()[i],      getTaps()[i],
+            getStrides()[i], getDilations()[i], getPadBefore()[i]};
+  };
+  return {along(0), along(1)};
+}
+
 RankedTensorType WinogradOp::inferType() {
+  for (ArrayRef<int64_t> list :
+       {getTile(), getSide(), getTaps(), getStrides(), getDilations(), getPadBefore()})
+    if (!areValidSizes(list, 2, 0))
+      return invalid(*this, "needs two numbers in each list");
   Sizes image = sizesOf(getImage()), filter = sizesOf(getFilter()), result = sizesOf(getType());
-  int64_t side = getSideAttr().getInt();
-  auto suits = [](Value value) { return rankOf(value) == 4 && dtypeOf(value) == DType::F32; };
-  if (!suits(getImage()) || !suits(getFilter()) || !suits(getResult()) ||
-      (side != 4 && side != 6) || getTile() < 2 || getTile() >= getSide() ||
-      !areValidSizes(getPadBefore(), 2, 0) || filter[0] != side * side || filter[2] != image[3] ||
-      result[0] != image[0] || !filter.isFixed() || !result[3].isFixed() ||
-      isLess(filter[1] * filter[3], result[3]))
+  auto [down, across] = getAxes();
+  auto suits = [](Value value, int64_t rank) {
+    return rankOf(value) == rank && dtypeOf(value) == DType::F32;
+  };
+  if (!suits(getImage(), 4) || !suits(getFilter(), 5) || !suits(getResult(), 4) ||
+      !down.isValid() || !across.isValid() || filter[0] != down.side * across.side ||
+      filter[1] * filter[3] != image[3] * down.parts() * across.parts() || result[0] != image[0] ||
+      !filter.isFixed() || !result[3].isFixed() ||
+      isLess(filter[1] * filter[2] * filter[4], result[3]))
     return invalid(*this, "in tiles of {0} cannot turn image {1} and filter {2} into {3}",
-                   getTile(), image.str(), filter.str(), result.str());
+                   formatShape(getTile()), image.str(), filter.str(), result.str());
   return getType();
 }
 

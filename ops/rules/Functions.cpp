@@ -75,13 +75,12 @@ Gradients ErfOp::buildGradients(ExprBuilder &b, Expr dy) {
   return {dy * (apply<ExpOp>(-(x * x)) * (2 * std::numbers::inv_sqrtpi))};
 }
 
+/// A function of a narrow type is computed in full precision.
+static DType heldAs(DType type) { return type == DType::F64 ? type : DType::F32; }
+
 double GeluOp::onReals(double x) { return x * (std::erfc(-x / std::numbers::sqrt2) / 2); }
 Value GeluOp::onScalars(ElementBuilder &b, DType type, Value x) {
-  // In full precision, also for a narrow type.
-  DType held = type == DType::F64 ? type : DType::F32;
-  Value scaled = arith::MulFOp::create(b, x, b.real(held, -1 / std::numbers::sqrt2));
-  Value share = arith::MulFOp::create(b, math::ErfcOp::create(b, scaled), b.real(held, 0.5));
-  return arith::MulFOp::create(b, x, share);
+  return arith::MulFOp::create(b, x, b.normalShare(heldAs(type), x));
 }
 Gradients GeluOp::buildGradients(ExprBuilder &b, Expr dy) {
   Expr x = b(getX()), share = (apply<ErfOp>(x * (1 / std::numbers::sqrt2)) + 1) * 0.5;
@@ -96,9 +95,7 @@ static Value buildDecay(ElementBuilder &b, Value x) {
 
 double SigmoidOp::onReals(double x) { return 1 / (1 + std::exp(-x)); }
 Value SigmoidOp::onScalars(ElementBuilder &b, DType type, Value x) {
-  Value one = b.real(type, 1), decay = buildDecay(b, x);
-  Value numerator = b.select(b.compare(Predicate::Lt, type, x, b.real(type, 0)), decay, one);
-  return arith::DivFOp::create(b, numerator, arith::AddFOp::create(b, one, decay));
+  return b.sigmoid(heldAs(type), x);
 }
 Gradients SigmoidOp::buildGradients(ExprBuilder &b, Expr dy) {
   Expr y = b(getResult());

@@ -21,4 +21,19 @@ Operation *findEpilogueSource(Operation *op, int steps) {
   return nullptr;
 }
 
+SmallVector<Operation *> findRowMoves(Operation *contraction) {
+  SmallVector<Operation *> views;
+  Size row = sizesOf(contraction->getResult(0)).back();
+  for (Operation *op = contraction; op->hasOneUse(); views.push_back(op)) {
+    op = *op->user_begin();
+    auto transpose = dyn_cast<TransposeOp>(op);
+    if (transpose ? transpose.getOrder().back() != transpose.getType().getRank() - 1
+                  : !isa<ReshapeOp>(op) || sizesOf(op->getResult(0)).takeBack() != row)
+      break;
+  }
+  while (!views.empty() && !isa<TransposeOp>(views.back()))
+    views.pop_back();
+  return views;
+}
+
 } // namespace ingot

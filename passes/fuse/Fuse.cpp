@@ -204,12 +204,26 @@ private:
                                  manyParts, isSlice);
   }
 
+  /// Whether `op` is a tiled product whose reader's kernel only takes its rows in another order.
+  bool storesMovedRows(Operation *op) const {
+    if (getDevice(op).isGpu() ||
+        !llvm::is_contained({Schedule::Matmul, Schedule::Strassen, Schedule::AttentionValues},
+                            getSchedule(op)))
+      return false;
+    SmallVector<Operation *> views = findRowMoves(op);
+    if (views.empty())
+      return false;
+    Member last = members.lookup(views.back());
+    return last.group && last.access == Access() &&
+           llvm::all_of(views, [&](Operation *view) { return groupOf(view) == last.group; });
+  }
+
   bool joinReader(Operation *op, Operation *reader) {
     Group *group = groupOf(reader);
     // A view has been copied into every kernel that can take it.
     if (!group || op->hasTrait<IsFree>())
       return false;
-    std::optional<Access> access = accessIn(group, op);
+    std::optional<Access> access = storesMovedRows(op) ? Access() : accessIn(group, op);
     if (!access || access->repeats || !hasRoomFor(*group, op, *access))
       return false;
     // A stored value must be computed at every position, and a contraction drives the loops.

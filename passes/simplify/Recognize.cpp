@@ -146,6 +146,27 @@ void absorbPadding(ConvOp conv) {
   conv.setPadAfter(*after);
 }
 
+/// With a dilation as large as the image, only the middle taps ever meet it.
+Expr dropIdleTaps(ConvOp op, ExprBuilder &b) {
+  ConvGeometry g = op.getGeometry();
+  if (!g.imageSize().isFixed() || !isFloat(dtypeOf(op.getType())))
+    return {};
+  Expr filter = b(op.getFilter());
+  for (auto [axis, dilation] : llvm::enumerate(g.dilations)) {
+    int64_t reach = (g.featureSize()[axis].constant() - 1) * g.strides[axis];
+    auto countIdle = [&](int64_t padding) {
+      return std::max<int64_t>(std::min(ceilDiv(padding - reach, dilation), padding / dilation), 0);
+    };
+    int64_t before = countIdle(g.padBefore[axis]), after = countIdle(g.padAfter[axis]);
+    if (dilation == 1 || before + after >= g.taps()[axis])
+      continue;
+    filter = filter.sliceAxis(static_cast<int64_t>(axis), before, g.taps()[axis] - before - after);
+    g.padBefore[axis] -= before * dilation;
+    g.padAfter[axis] -= after * dilation;
+  }
+  return filter.value() == op.getFilter() ? Expr() : conv(b(op.getImage()), filter, g);
+}
+
 /// Needs: simplified ops. Leaves dead ones behind for `ingot-simplify`.
 struct RecognizePass final : impl::RecognizePassBase<RecognizePass> {
   void runOnOperation() override {
@@ -155,6 +176,8 @@ struct RecognizePass final : impl::RecognizePassBase<RecognizePass> {
       OpBuilder builder(&op);
       ExprBuilder b(builder, op.getLoc());
       Expr known = isa<LogOp>(op) ? recognizeLogOfTotal(cast<LogOp>(op), b) : Expr();
+      if (auto conv = dyn_cast<ConvOp>(op))
+        known = dropIdleTaps(conv, b);
       // A narrower type is rounded after each op.
       if (DType type = dtypeOf(op.getResult(0)); type == DType::F32 || type == DType::F64) {
         if (isa<MulOp, DivOp>(op))

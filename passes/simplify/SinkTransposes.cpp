@@ -1,7 +1,9 @@
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/Signature.h"
 #include "passes/analysis/Fusability.h"
+#include "passes/analysis/WeightAnalysis.h"
 #include "passes/simplify/Passes.h"
+#include "passes/simplify/Rearrangement.h"
 
 namespace ingot {
 
@@ -53,6 +55,46 @@ void sinkThrough(Permutable op) {
     result.replaceAllUsesExcept(restored, restored.getDefiningOp());
 }
 
+/// Pixels become tokens, and channels are shuffled, by a reshape between transposes.
+void sinkThroughReshape(ReshapeOp op) {
+  OpBuilder builder(op);
+  ExprBuilder b(builder, op.getLoc());
+  std::optional<Rearrangement> view = Rearrangement::of(op);
+  if (Expr transposed = view ? view->asTranspose(b) : Expr()) {
+    op.replaceAllUsesWith(transposed.value());
+    op.erase();
+  }
+}
+
+/// Group normalisation joins channels and pixels into one axis, which no transpose can pass. So
+/// `op` gets an axis for each.
+void sinkThroughPieces(Operation *op) {
+  std::optional<Rearrangement> view;
+  for (Value operand : op->getOperands())
+    view = view ? view : Rearrangement::of(operand);
+  auto reduce = dyn_cast<ReduceOp>(op);
+  if (!view || !view->joinsChannelsAndPixels() || !(reduce || op->hasTrait<IsElementwise>()))
+    return;
+  OpBuilder builder(op);
+  ExprBuilder b(builder, op->getLoc());
+  auto operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return view->inPieces(b, operand).value(); });
+  if (llvm::is_contained(operands, Value()))
+    return;
+  Operation *copy = builder.clone(*op);
+  copy->setOperands(operands);
+  if (reduce) {
+    Axes pieces;
+    for (int64_t axis : reduce.getAxes())
+      pieces.append(view->axes[axis]);
+    llvm::sort(pieces);
+    cast<ReduceOp>(copy).setAxes(pieces);
+  }
+  copy->getResult(0).setType(cast<TensorOp>(copy).inferType());
+  op->getResult(0).replaceAllUsesWith(view->restore(b(copy->getResult(0))));
+  op->erase();
+}
+
 /// State, and what is computed from it element by element. These keep the stored layout, since
 /// an update is in place only if it reads each element where it writes.
 llvm::SetVector<Value> findAlignedWithState(func::FuncOp function) {
@@ -74,12 +116,16 @@ llvm::SetVector<Value> findAlignedWithState(func::FuncOp function) {
 struct SinkTransposesPass final : impl::SinkTransposesPassBase<SinkTransposesPass> {
   void runOnOperation() override {
     llvm::SetVector<Value> aligned = findAlignedWithState(getOperation());
+    DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
     for (Operation &op : llvm::make_early_inc_range(getOperation().front())) {
-      if (auto transpose = dyn_cast<TransposeOp>(op))
+      if (auto transpose = dyn_cast<TransposeOp>(op)) {
         mergeWithInput(transpose);
-      else if (auto permutable = dyn_cast<Permutable>(op);
-               permutable && !aligned.contains(op.getResult(0)))
-        sinkThrough(permutable);
+      } else if (isa<ReshapeOp>(op) && !weightOnly.contains(op.getResult(0))) {
+        sinkThroughReshape(cast<ReshapeOp>(op));
+      } else if (isa<Permutable>(op) && !aligned.contains(op.getResult(0))) {
+        sinkThrough(cast<Permutable>(op));
+        sinkThroughPieces(&op);
+      }
     }
   }
 };

@@ -120,14 +120,14 @@ Value BodyBuilder::scalarOf(const Index &index) {
   return onScalars([&] { return build(index); });
 }
 
-void BodyBuilder::record(const Index &index, bool isAddress) {
+void BodyBuilder::record(const Index &index, bool isAddress, const Size &bound) {
   if (!trial)
     return;
   int64_t run = 1;
   for (auto [variable, extent] : llvm::reverse(trial->reductionLoops))
     if (index.strideOf(variable) == run)
       run *= extent;
-  trial->profile.accesses.push_back({index, trial->count, isAddress, run});
+  trial->profile.accesses.push_back({index, trial->count, isAddress, run, bound});
 }
 
 Value BodyBuilder::valueOf(const Index &index) {
@@ -226,7 +226,7 @@ Index BodyBuilder::readIndex(Value tensor, ArrayRef<Index> at, const Size &exten
 }
 
 Value BodyBuilder::buildWithin(const Bound &bound) {
-  record(bound.index, /*isAddress=*/false);
+  record(bound.index, /*isAddress=*/false, bound.extent);
   // A mask of wide lanes takes twice the registers, and must then be packed.
   bool isNarrow = lanes.width > 1 && indexType == DType::I64 &&
                   llvm::isInt<32>(bound.index.min().min()) &&

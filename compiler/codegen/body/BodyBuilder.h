@@ -139,7 +139,7 @@ private:
   Value buildSize(const Size &size, DType type);
   Value buildWithin(const Bound &bound);
   Value buildAtom(const Index::Term &term);
-  void record(const Index &index, bool isAddress);
+  void record(const Index &index, bool isAddress, const Size &bound = 0);
   ElementKey keyOf(Value tensor, ArrayRef<Index> at) const;
 
   DenseMap<Value, Value> pointers, uniforms;

@@ -16,6 +16,8 @@ struct Access {
   bool isAddress = true;
   /// How many neighbouring elements a reduction inside the body reads here in a row.
   int64_t run = 1;
+  /// What a guard compares it with; 0 if none does.
+  Size bound;
 };
 
 /// Whether lanes that lie this far apart are cheaper to pick from whole vectors than to gather.

@@ -120,15 +120,14 @@ void AttentionBody::computeWeights(const QueryRows &rows, const KeyWindow &windo
     return b.load(weights, f32, row * pitch + key);
   };
   forRows(rows, [&](const Index &row) {
-    b.store(perRow, f32, row,
-            b.reduce(ReduceKind::Max, f32, window.count, [&](ArrayRef<Index> key) {
-              Value value = score(row, key[0]);
-              if (!areFinished) {
-                value = finishScore(rows, row, window.first + key[0], value);
-                b.store(weights, f32, row * pitch + key[0], value);
-              }
-              return value;
-            }));
+    b.store(perRow, f32, row, b.findLargest(window.count, [&](ArrayRef<Index> key) {
+      Value value = score(row, key[0]);
+      if (!areFinished) {
+        value = finishScore(rows, row, window.first + key[0], value);
+        b.store(weights, f32, row * pitch + key[0], value);
+      }
+      return value;
+    }));
   });
   forRows(rows, [&](const Index &row) {
     Value largest = b.load(perRow, f32, row);
@@ -141,6 +140,8 @@ void AttentionBody::computeWeights(const QueryRows &rows, const KeyWindow &windo
     });
     b.store(perRow, f32, row, arith::DivFOp::create(b, b.real(f32, 1), total));
   });
+  if (scalesResults())
+    return;
   forRows(rows, [&](const Index &row) {
     Value scale = b.load(perRow, f32, row);
     b.forVectors(f32, window.count, [&](const Index &key) {
@@ -154,9 +155,9 @@ void AttentionBody::computeWeights(const QueryRows &rows, const KeyWindow &windo
 
 void AttentionBody::storeResult(const QueryRows &rows, const Index &row, const Index &column,
                                 Value sum) {
-  Indices at = indexOf(mix, rows, row, column);
-  b.provide(mix, at, sum);
-  frame.storeResults(at, sizesOf(mix));
+  if (scalesResults())
+    sum = arith::MulFOp::create(b, sum, b.load(perRow, f32, row));
+  frame.finish(mix, indexOf(mix, rows, row, column), sum);
 }
 
 } // namespace ingot::cpu

@@ -56,6 +56,11 @@ public:
 
 private:
   int64_t choosePitch() const;
+  /// Whether the division by each row's total can wait for the results, which are fewer.
+  bool scalesResults() const {
+    return skipReshapes(mix->getOperand(0)) == softmax->getResult(0) &&
+           !attr::decodes.get(scores) && keys.min() > 0;
+  }
   Indices indexOf(Value tensor, const Index &head, const Index &row, const Index &column,
                   bool transposed = false) const;
   Indices indexOf(Value tensor, const QueryRows &rows, const Index &row, const Index &column,

@@ -1,6 +1,7 @@
-// Depthwise convolution: channels across the lanes, and a few neighbouring pixels in registers so
-// that they share their loads.
+// Depthwise convolution, and that of narrow groups: features across the lanes, and a few
+// neighbouring pixels in registers so that they share their loads.
 
+#include "compiler/codegen/cpu/Intrinsics.h"
 #include "compiler/codegen/cpu/Schedule.h"
 #include "compiler/codegen/cpu/TileLoop.h"
 
@@ -24,7 +25,9 @@ public:
     });
     Size width = g.featureSize()[1];
     int64_t vectors = width.typical() * ceilDiv(g.featureCount(), b.target.getLanes(type));
-    return Workload::of(rows.product(), static_cast<double>(vectors * product(g.taps())), width);
+    return Workload::of(rows.product(),
+                        static_cast<double>(vectors * product(g.taps()) * g.channelsPerGroup()),
+                        width);
   }
 
 private:
@@ -78,10 +81,23 @@ private:
     });
   }
 
+  /// For each lane, channel `k` of the group of its `feature`.
+  Value readChannel(const Row &row, const Index &y, const Index &x, const Index &feature,
+                    int64_t k) {
+    int64_t channels = g.channelsPerGroup();
+    if (channels == 1)
+      return b.centre(b.read(op.getImage(), {row.image, y, x, feature / g.featuresPerGroup()}),
+                      dtypeOf(op.getImage()), g.zeroPoint);
+    Value all = b.read(op.getImage(), {row.image, y, x, feature});
+    SmallVector<int32_t> sources;
+    for (int64_t lane = 0; lane < cast<mlir::VectorType>(all.getType()).getNumElements(); ++lane)
+      sources.push_back(static_cast<int32_t>(lane / channels * channels + k));
+    return permuteLanes(b, all, sources);
+  }
+
   void buildPixels(const Row &row, const Index &first, int64_t count, bool checksBorders = false) {
     b.forVectors(type, g.featureCount(), [&](const Index &channel) {
-      auto addTapRow = [&](const Index &i, ValueRange carried) {
-        Values sums = carried;
+      auto addTaps = [&](const Index &i, int64_t k, Values &sums) {
         std::map<Index, Value> inputs;
         for (int64_t pixel = 0; pixel < count; ++pixel) {
           for (int64_t j = 0; j < g.taps()[1]; ++j) {
@@ -89,19 +105,22 @@ private:
             if (isLess(x.max(), 0) || isAtMost(g.imageSize()[1], x.min()))
               continue;
             auto read = [&] {
-              return b.centre(
-                  b.read(op.getImage(), {row.image, g.imagePosition(0, row.y, i), x, channel}),
-                  dtypeOf(op.getImage()), g.zeroPoint);
+              return readChannel(row, g.imagePosition(0, row.y, i), x, channel, k);
             };
             Value &input = inputs[x];
             if (!input)
               input = checksBorders ? b.guard(Bound{x, g.imageSize()[1]}, read, b.real(type, 0))
                                     : read();
-            Value weight = b.convert(b.read(op.getFilter(), {i, j, 0, channel}),
+            Value weight = b.convert(b.read(op.getFilter(), {i, j, k, channel}),
                                      dtypeOf(op.getFilter()), type);
             sums[pixel] = b.multiplyAdd(input, weight, sums[pixel]);
           }
         }
+      };
+      auto addTapRow = [&](const Index &i, ValueRange carried) {
+        Values sums = carried;
+        for (int64_t k = 0; k < g.channelsPerGroup(); ++k)
+          addTaps(i, k, sums);
         return sums;
       };
       Values sums =

@@ -2,6 +2,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
+#include <set>
+
 namespace ingot::cpu {
 
 /// Lanes for each step of the vector loop. Several registers give independent chains of
@@ -50,10 +52,58 @@ static Integers splitLanes(const KernelFrame &frame, const Sizes &extents, int64
   return widths.size() > 1 && mayBranch(profile(frame, extents)) ? widths : Integers{count};
 }
 
+/// The positions along the innermost loop at which a guard turns, as between the parts of a concat.
+/// They include both ends.
+static std::set<int64_t> findCuts(const KernelFrame &frame, const Sizes &extents) {
+  BodyProfile body = profile(frame, extents);
+  int64_t length = extents.back().constant();
+  std::set<int64_t> cuts{0, length};
+  for (const Access &access : body.accesses) {
+    const Index &index = access.index;
+    if (access.bound == 0 || !access.bound.isFixed() || index.terms().size() != 1 ||
+        !index.constant().isFixed() || index.strideOf(body.firstVariable + extents.size() - 1) != 1)
+      continue;
+    for (int64_t edge : {int64_t{0}, access.bound.constant()})
+      cuts.insert(std::clamp<int64_t>(edge - index.constant().constant(), 0, length));
+  }
+  return cuts;
+}
+
+/// A unit is a row. Each stretch between two `cuts` has a loop of its own, in which no guard is
+/// left.
+static Workload buildSegments(const KernelFrame &frame, const LoopNest &nest,
+                              const std::set<int64_t> &cuts, int64_t lanes) {
+  LoopBuilder &b = frame.b;
+  Sizes outer = nest.extents.dropBack();
+  b.loop(frame.begin, frame.end, outer.product(), [&](const Index &row) {
+    Indices at = b.materialize(delinearize(row, outer), outer);
+    at.emplace_back();
+    for (auto [begin, end] : llvm::zip(cuts, llvm::drop_begin(cuts))) {
+      int64_t first = begin;
+      for (int64_t width = 2 * lanes; first < end; width = std::min(lanes, end - first)) {
+        b.loop((end - first) / width, [&](const Index &step) {
+          b.onLanes(width, [&](const Index &lane) {
+            at.back() = step * width + lane + first;
+            frame.storeResults(at, nest.extents);
+          });
+        });
+        first = end - (end - first) % width;
+      }
+    }
+  });
+  return Workload::of(outer.product(), nest.cost * static_cast<double>(*cuts.rbegin()));
+}
+
 /// A unit is one step of the vector loop, with the loops inside it. The loops outside it make up
 /// a row, so that a position is divided into indices once a row.
 static Workload buildRows(const KernelFrame &frame, LoopNest nest, int64_t lanes) {
   LoopBuilder &b = frame.b;
+  constexpr int64_t fewestRows = 16;
+  if (nest.vectorLoop == nest.extents.size() - 1 && nest.extents.back().isFixed() &&
+      nest.extents.back().constant() > lanes &&
+      nest.extents.dropBack().product().typical() >= fewestRows)
+    if (std::set<int64_t> cuts = findCuts(frame, nest.extents); cuts.size() > 2)
+      return buildSegments(frame, nest, cuts, lanes);
   int64_t period = 1;
   if (joinsRows(frame, nest.extents, lanes)) {
     period = nest.extents.pop_back_val().constant();

@@ -1,6 +1,9 @@
 #include "compiler/codegen/cpu/LoopBuilder.h"
 
 #include "compiler/codegen/cpu/Intrinsics.h"
+#include "compiler/codegen/cpu/MathFunctions.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace ingot::cpu {
 
@@ -14,6 +17,14 @@ Value LoopBuilder::lookUp(Value table, Value byte, ArrayRef<Index> at) {
   if (target.getVectorBytes() < 64)
     return loadPerLane(*this, pointer, byte);
   return permuteTable(*this, pointer, convert(byte, DType::U8, DType::I32));
+}
+
+Value LoopBuilder::sigmoid(DType type, Value x) {
+  return type == DType::F32 ? inlineSigmoid(*this, x) : BodyBuilder::sigmoid(type, x);
+}
+
+Value LoopBuilder::normalShare(DType type, Value x) {
+  return type == DType::F32 ? inlineNormalShare(*this, x) : BodyBuilder::normalShare(type, x);
 }
 
 Value LoopBuilder::addressOf(Value pointer, DType type, const Index &position) {
@@ -88,11 +99,24 @@ Value LoopBuilder::buildReduction(ReduceKind kind, DType type, const Sizes &exte
                          : reduceInOrder(kind, type, nest.extents, termAt);
 }
 
+Value LoopBuilder::findLargest(const Size &extent, function_ref<Value(ArrayRef<Index>)> term) {
+  llvm::SaveAndRestore loose(skipsNan, true);
+  return reduce(ReduceKind::Max, DType::F32, extent, [&](ArrayRef<Index> at) {
+    llvm::SaveAndRestore exact(skipsNan, false);
+    return term(at);
+  });
+}
+
+Value LoopBuilder::addTo(ReduceKind kind, DType type, Value total, Value term) {
+  return skipsNan ? select(compare(Predicate::Gt, type, total, term), total, term)
+                  : accumulate(kind, type, total, term);
+}
+
 Value LoopBuilder::foldLanes(ReduceKind kind, DType type, Value total, int64_t width,
                              int64_t narrowest) {
   for (; width > narrowest; width /= 2) {
     Value low = extractLanes(*this, total, 0, width / 2);
-    total = combine(kind, type, low, extractLanes(*this, total, width / 2, width / 2));
+    total = addTo(kind, type, low, extractLanes(*this, total, width / 2, width / 2));
   }
   return total;
 }
@@ -122,7 +146,7 @@ Value LoopBuilder::reduceAcrossLanes(ReduceKind kind, DType type, const LoopNest
       });
       if (count < width)
         part = replaceLeadingLanes(*this, neutral, part);
-      return Values{accumulate(kind, type, carried[0], part)};
+      return Values{addTo(kind, type, carried[0], part)};
     })[0];
   };
   addVectors(0, extent / width, width);

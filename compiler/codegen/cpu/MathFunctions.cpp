@@ -2,8 +2,6 @@
 
 #include "compiler/codegen/cpu/MathFunctions.h"
 
-#include "compiler/codegen/cpu/Intrinsics.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -27,11 +25,11 @@ constexpr double piHigh = 0x1.921fb54p1, piMiddle = 0x1.10b46118p-29, piLow = 0x
 /// Builds functions of a scalar or a vector. `takesF64` says which take more than f32.
 class InlineMath {
 public:
-  explicit InlineMath(Operation *op)
-      : op(op), b(op->getLoc(), op), reals(op->getResult(0).getType()),
-        isWide(mlir::getElementTypeOrSelf(reals).isF64()), fractionBits(isWide ? 52 : 23),
-        exponentBias(isWide ? 1023 : 127),
-        integers(withElement(b.getIntegerType(isWide ? 64 : 32))) {}
+  /// `op` is what the C library would compute, for the functions that sometimes need it.
+  InlineMath(const Builder &b, Type reals, Operation *op = nullptr)
+      : op(op), b(b), reals(reals), isWide(mlir::getElementTypeOrSelf(reals).isF64()),
+        fractionBits(isWide ? 52 : 23), exponentBias(isWide ? 1023 : 127),
+        integers(withElement(mlir::IntegerType::get(reals.getContext(), isWide ? 64 : 32))) {}
 
   Value exp(Value x) {
     auto [n, fraction] = reduceExponent(isWide ? clamp(x, -746, 710) : clamp(x, -104, 89));
@@ -111,24 +109,51 @@ public:
     return select(holds(Compare::OGT, magnitude, 1), math::CopySignOp::create(b, far, x), near);
   }
 
-  /// Only for GELU, which adds the result to 1 or multiplies a number below 6 by it. So the error
-  /// is small beside 1, but not beside the result.
-  Value erfc(Value x) {
-    // log2(erfc(x)) / x on [0, 4.2], weighted by the error that it causes.
-    Value magnitude = math::AbsFOp::create(b, x), isFar = holds(Compare::OGT, magnitude, 4.2);
-    magnitude = select(isFar, real(4.2), magnitude);
+  Value sigmoid(Value x) {
+    // Both sides of 1 / (1 + exp(-x)) are scaled, so that the subnormal results need no infinity.
+    constexpr int shift = -32;
+    Value bounded = clamp(x, -105, 20), scale = real(std::ldexp(1, shift));
+    Value shifter = real(std::ldexp(1.5, fractionBits) + exponentBias + shift);
+    Value shifted = fma(bounded, real(-std::numbers::log2e), shifter), n = sub(shifted, shifter);
+    // exp(-r) for |r| up to ln(2) / 2.
     Value decay =
-        mul(magnitude, polynomial(magnitude, {-1.62791929, -0.918246862, -0.149340303, 0.030207093,
-                                              -0.00302901502, -0.000132797901, 4.45026462e-05}));
-    Value tail = select(isFar, real(0), exp2InRange(decay));
-    return select(holds(Compare::OLT, x, 0), sub(real(2), tail), tail);
+        polynomial(fma(n, real(ln2Low), fma(n, real(ln2High), bounded)),
+                   {1, -0.999999707, 0.499991482, -0.166676376, 0.0418981148, -0.00829029085});
+    return arith::DivFOp::create(b, scale,
+                                 fma(decay, fromBits(toExponentField(bitsOf(shifted))), scale));
+  }
+
+  /// Only for GELU, so the error is small beside 1, but not beside the result.
+  Value normalShare(Value x) {
+    // The tail is the eighth power of a polynomial's reciprocal, fitted on [0, 6.5]. Just below 1,
+    // where that starts, its steps round least.
+    constexpr double start = 0.875;
+    Value magnitude = math::AbsFOp::create(b, x);
+    Value growth =
+        mul(magnitude, polynomial(magnitude, {0.0872683649, 0.039170662, 0.00757470336,
+                                              0.000777100209, 0.000159233883, 5.96207514e-05,
+                                              -9.15473761e-06, 2.09788625e-06}));
+    Value square = fma(growth, add(growth, real(2 * start)), real(start * start));
+    Value fourth = mul(square, square);
+    Value rest =
+        sub(real(1), arith::DivFOp::create(b, real(std::pow(start, 8) / 2), mul(fourth, fourth)));
+    // Taking the tail back from `rest` leaves no subnormal number.
+    Value isNegative = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, bitsOf(x), integer(0));
+    return select(isNegative, sub(real(1), rest), rest);
   }
 
   /// Only for the weights of an attention, where x is at most 0. Those below 2^-100 become 0, since
   /// subnormal numbers would slow the product that follows.
   Value exp2(Value x) {
-    Value isTiny = holds(Compare::OLT, x, -100);
-    return select(isTiny, real(0), exp2InRange(select(isTiny, real(-100), x)));
+    x = atLeast(x, -101);
+    Value shifter = real(1.5 * (1 << fractionBits) + exponentBias), shifted = add(x, shifter);
+    // 2^r for |r| up to 1/2.
+    Value power =
+        polynomial(sub(x, sub(shifted, shifter)),
+                   {1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151657, 0.00132647369});
+    Value scale =
+        select(holds(Compare::OLT, x, -100), real(0), fromBits(toExponentField(bitsOf(shifted))));
+    return mul(power, scale);
   }
 
   Value sin(Value x) { return isWide ? wideSineAhead(x, 0) : sineAhead(x, 0); }
@@ -203,16 +228,6 @@ private:
     return choice.getResult(0);
   }
 
-  /// For x from -126 to 0.
-  Value exp2InRange(Value x) {
-    Value shifter = real(1.5 * (1 << fractionBits) + exponentBias), shifted = add(x, shifter);
-    // 2^r for |r| up to 1/2.
-    Value power =
-        polynomial(sub(x, sub(shifted, shifter)),
-                   {1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151657, 0.00132647369});
-    return mul(power, fromBits(toExponentField(bitsOf(shifted))));
-  }
-
   Type withElement(Type element) const {
     auto vector = dyn_cast<ShapedType>(reals);
     return vector ? vector.clone(element) : element;
@@ -250,9 +265,10 @@ private:
 
   /// These keep NaN.
   Value atMost(Value x, double most) { return select(holds(Compare::OGT, x, most), real(most), x); }
-  Value clamp(Value x, double least, double most) {
-    return atMost(select(holds(Compare::OLT, x, least), real(least), x), most);
+  Value atLeast(Value x, double least) {
+    return select(holds(Compare::OLT, x, least), real(least), x);
   }
+  Value clamp(Value x, double least, double most) { return atMost(atLeast(x, least), most); }
 
   Value polynomial(Value x, ArrayRef<double> coefficients) {
     Value sum = real(coefficients.back());
@@ -296,7 +312,6 @@ Function findFunction(Operation *op) {
       .Case([](math::LogOp) { return &InlineMath::log; })
       .Case([](math::Log1pOp) { return &InlineMath::log1p; })
       .Case([](math::ErfOp) { return &InlineMath::erf; })
-      .Case([](math::ErfcOp) { return &InlineMath::erfc; })
       .Case([](math::Exp2Op) { return &InlineMath::exp2; })
       .Case([](math::SinOp) { return &InlineMath::sin; })
       .Case([](math::CosOp) { return &InlineMath::cos; })
@@ -311,19 +326,22 @@ bool takesF64(Operation *op) {
 
 } // namespace
 
+Value inlineSigmoid(Builder &b, Value x) { return InlineMath(b, x.getType()).sigmoid(x); }
+Value inlineNormalShare(Builder &b, Value x) { return InlineMath(b, x.getType()).normalShare(x); }
+
 void expandMathFunctions(ModuleOp module) {
   module.walk([](Operation *op) {
     Function function = findFunction(op);
-    if (!function)
+    if (!function && !isa<math::ErfcOp>(op))
       return;
     Value x = op->getOperand(0);
-    if (mlir::getElementTypeOrSelf(x).isF32() || takesF64(op)) {
-      op->getResult(0).replaceAllUsesWith((InlineMath(op).*function)(x));
+    Builder b(op->getLoc(), op);
+    if (function && (mlir::getElementTypeOrSelf(x).isF32() || takesF64(op))) {
+      op->getResult(0).replaceAllUsesWith((InlineMath(b, x.getType(), op).*function)(x));
     } else if (isa<arith::RemFOp>(op)) {
       return;
     } else {
       // These ops are named as their functions are in C.
-      Builder b(op->getLoc(), op);
       op->getResult(0).replaceAllUsesWith(callPerLane(b, op->getName().stripDialect(), x));
     }
     op->erase();

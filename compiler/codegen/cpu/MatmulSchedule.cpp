@@ -99,15 +99,9 @@ private:
   /// A smaller activation than this is still cached.
   int64_t coldActivationBytes() const { return 6 * b.target.getCacheBytes(); }
 
-  Value findStored(Value view) const {
-    while (!b.getPointer(view) && view.getDefiningOp()->getNumOperands() == 1)
-      view = view.getDefiningOp()->getOperand(0);
-    return view;
-  }
-
   /// The stored left operand, if it is worth fetching ahead and its rows lie one after another.
   Value findColdRows() const {
-    Value stored = findStored(op->getOperand(0));
+    Value stored = findStored(b, op->getOperand(0));
     bool matches = bytesOf(stored.getType()).typical() > coldActivationBytes() && depth.isFixed() &&
                    countOf(stored) == batches * rows * depth && sizesOf(stored).back() == depth;
     return matches ? stored : Value();
@@ -115,7 +109,7 @@ private:
 
   /// Likewise for the right operand and its panels, which need not be as wide as the tile.
   Value findColdPanels() const {
-    Value stored = findStored(op->getOperand(1));
+    Value stored = findStored(b, op->getOperand(1));
     Sizes sizes = sizesOf(stored);
     if (bytesOf(stored.getType()).typical() <= coldWeightBytes() || !depth.isFixed())
       return {};
@@ -227,10 +221,8 @@ private:
     };
     auto finish = [&](const Index &row, const Index &column, Value sum) {
       Indices at = indexOf(unit.batch, row, firstColumn + column);
-      b.onLanesBelow(firstColumn + column, columns, [&] {
-        b.provide(op->getResult(0), at, b.round(sum, type));
-        frame.storeResults(at, shape);
-      });
+      b.onLanesBelow(firstColumn + column, columns,
+                     [&] { frame.finish(op, at, b.round(sum, type)); });
     };
     auto buildSums = [&](const TileAccess &access) {
       if (auto words = dyn_cast<WordMatmulOp>(op))

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/cpu/Intrinsics.h"
 #include "ops/dialect/Signature.h"
+#include "passes/analysis/Fusability.h"
 
 #include <cmath>
 
@@ -18,6 +19,18 @@ Workload Workload::of(const Size &units, double cycles, const Size &length) {
           Size(std::llround(cyclesWorthSharing * usual / std::max(cycles, 1.0))) / length + 1};
 }
 
+void KernelFrame::finish(Operation *contraction, Indices at, Value element) const {
+  Value value = contraction->getResult(0);
+  for (Operation *view : findRowMoves(contraction)) {
+    auto transpose = dyn_cast<TransposeOp>(view);
+    at = transpose ? permute(at, transpose.getOrder())
+                   : reshapeIndex(at, sizesOf(value), sizesOf(view->getResult(0)));
+    value = view->getResult(0);
+  }
+  b.provide(value, at, element);
+  storeResults(at, sizesOf(value));
+}
+
 static Workload buildLoops(const KernelFrame &frame, Block &body) {
   Schedule schedule = getKernelSchedule(body);
   switch (schedule) {
@@ -27,6 +40,8 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
     return scheduleNorm(frame, findScheduled<ReduceOp>(body, schedule));
   case Schedule::Matmul:
     return scheduleMatmul(frame, findScheduled<Fusable>(body, schedule)[0]);
+  case Schedule::Strassen:
+    return scheduleStrassen(frame, findScheduled<MatmulOp>(body, schedule)[0]);
   case Schedule::Winograd:
     return scheduleWinograd(frame, findScheduled<WinogradOp>(body, schedule)[0]);
   case Schedule::Depthwise:

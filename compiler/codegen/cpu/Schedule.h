@@ -26,6 +26,8 @@ struct Workload {
 /// The function being built for a kernel. Its operands' pointers are already known to `b`.
 struct KernelFrame : KernelResults {
   void storeResults(ArrayRef<Index> at, const Sizes &shape) const { store(b, at, shape); }
+  /// Stores the results that follow from the `element` of a contraction at `at`.
+  void finish(Operation *contraction, Indices at, Value element) const;
 
   LoopBuilder &b;
   /// The units that this call does, and the thread's scratch memory.
@@ -38,11 +40,12 @@ Workload scheduleElements(const KernelFrame &frame);
 /// loops are too short for a square takes the loops that `otherwise` builds.
 std::optional<Workload> scheduleTranspose(const KernelFrame &frame, const Sizes &extents,
                                           function_ref<Workload()> otherwise);
-/// These five obey the tilings of their ops.
+/// These six obey the tilings of their ops.
 Workload scheduleDepthwise(const KernelFrame &frame, ConvOp op);
 /// For `ingot.matmul` and `ingot.word_matmul`.
 Workload scheduleMatmul(const KernelFrame &frame, Operation *op);
 Workload scheduleBlockMatmul(const KernelFrame &frame, BlockMatmulOp op);
+Workload scheduleStrassen(const KernelFrame &frame, MatmulOp op);
 Workload scheduleWinograd(const KernelFrame &frame, WinogradOp op);
 Workload scheduleAttention(const KernelFrame &frame, MatmulOp scores, RowSoftmaxOp softmax,
                            MatmulOp mix);

@@ -80,6 +80,12 @@ void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth
   finishTile(b, type, size, loopOverSum(b, depth, zeros, access, addStep), access);
 }
 
+Value findStored(const LoopBuilder &b, Value view) {
+  while (!b.getPointer(view) && view.getDefiningOp()->getNumOperands() == 1)
+    view = view.getDefiningOp()->getOperand(0);
+  return view;
+}
+
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,
                    int64_t width, const Index &pass, const Size &passes, const TileStep &now) {
   // A core fetches several streams faster than one, so each line of an iteration has its own.

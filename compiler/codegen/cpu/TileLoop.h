@@ -39,6 +39,9 @@ void finishTile(LoopBuilder &b, DType type, RegisterTile size, ArrayRef<Value> s
 void buildTile(LoopBuilder &b, DType type, RegisterTile size, const Sizes &depth,
                const TileAccess &access);
 
+/// The tensor in memory that an operand of a product is a view of.
+Value findStored(const LoopBuilder &b, Value view);
+
 /// Asks for the `depth * width` elements from `start`, a little at each step of each of
 /// `passes` sums. What the next tiles need then arrives while the arithmetic runs.
 void prefetchShare(LoopBuilder &b, Value memory, DType type, const Index &start, int64_t depth,

@@ -1,6 +1,7 @@
 #include "compiler/codegen/cpu/WinogradTransforms.h"
 
 #include "ops/dialect/Ops.h"
+#include "passes/select/cpu/WinogradPoints.h"
 
 #include <cmath>
 
@@ -27,26 +28,32 @@ Value everySecond(LoopBuilder &b, ArrayRef<Value> x, size_t first, const Polynom
 
 } // namespace
 
-Values WinogradTransforms::input(LoopBuilder &b, ArrayRef<Value> x) const {
-  Values result{everySecond(b, x, 0, vanishingAt(points))};
-  for (double point : points) {
-    Value even = everySecond(b, x, 2, vanishingAt(points, point));
-    Value odd = everySecond(b, x, 1, vanishingAt(points, point));
+Values transformInputs(LoopBuilder &b, const WinogradAxis &axis, ArrayRef<Value> x) {
+  WinogradPoints points(axis.side);
+  Values result;
+  if (points.hasZero)
+    result.push_back(everySecond(b, x, 0, points.vanishing()));
+  x = x.drop_front(points.hasZero);
+  for (double point : points.pairs) {
+    Value shared = everySecond(b, x, 1, points.vanishing(point));
+    Value signedPart = everySecond(b, x, 0, points.vanishing(point));
     for (double signedPoint : {point, -point})
-      result.push_back(addScaled(b, even, odd, signedPoint));
+      result.push_back(addScaled(b, shared, signedPart, signedPoint));
   }
-  result.push_back(everySecond(b, x, 1, vanishingAt(points)));
+  result.push_back(everySecond(b, x, 0, points.vanishing()));
   return result;
 }
 
-Values WinogradTransforms::output(LoopBuilder &b, ArrayRef<Value> products) const {
-  Values result(tile);
-  result.front() = products.front();
+Values transformOutputs(LoopBuilder &b, const WinogradAxis &axis, ArrayRef<Value> products) {
+  WinogradPoints points(axis.side);
+  Values result(axis.tile);
+  if (points.hasZero)
+    result.front() = products.consume_front();
   result.back() = products.back();
-  for (auto [pair, point] : llvm::enumerate(points)) {
-    Value plus = products[1 + 2 * pair], minus = products[2 + 2 * pair];
+  for (auto [pair, point] : llvm::enumerate(points.pairs)) {
+    Value plus = products[2 * pair], minus = products[2 * pair + 1];
     std::array parts{add(b, plus, minus), subtract(b, plus, minus)};
-    for (int64_t i = 0; i < tile; ++i) {
+    for (int64_t i = 0; i < axis.tile; ++i) {
       double factor = std::pow(point, i);
       result[i] = result[i] ? addScaled(b, result[i], parts[i % 2], factor)
                             : scale(b, parts[i % 2], factor);

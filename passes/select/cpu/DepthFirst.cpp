@@ -2,6 +2,7 @@
 // does little arithmetic on it. Run on a few rows at a time, it never leaves that cache.
 
 #include "ops/dialect/Ops.h"
+#include "ops/dialect/Questions.h"
 #include "ops/dialect/Signature.h"
 #include "passes/analysis/WeightAnalysis.h"
 #include "passes/select/cpu/Passes.h"
@@ -18,7 +19,7 @@ namespace {
 
 /// For all the values inside a chain. Smaller strips gain little on one thread, and leave two too
 /// little work between their barriers.
-constexpr int64_t stripBytes = 1500 << 10;
+constexpr int64_t usualStripBytes = 1500 << 10;
 
 /// A convolution and the elementwise ops after it, in order.
 struct Layer {
@@ -123,8 +124,8 @@ private:
       return false;
     ConvGeometry g = conv.getGeometry();
     return g.spatialRank() == 2 && std::max(g.padBefore[0], g.padAfter[0]) < g.taps()[0] &&
-           byteSizeOf(conv.getFilter().getType()) <= stripBytes / 16 &&
-           !chooseWinogradTile(g, /*hasFixedFilter=*/true, target);
+           byteSizeOf(conv.getFilter().getType()) <= usualStripBytes / 16 &&
+           ConvAlgorithm::rank(g, /*hasFixedFilter=*/true, target)[0].isDirect();
   }
 
   bool mayJoin(Operation *op, Operation *other) const {
@@ -164,7 +165,7 @@ private:
         break;
       layers[0].ops.push_back(user);
     }
-    int64_t fitting = std::max(stripBytes, byteSizeOf(last->getResultTypes()[0]));
+    int64_t fitting = std::max(usualStripBytes, byteSizeOf(last->getResultTypes()[0]));
     while (layers.size() < mostLayers &&
            byteSizeOf(layers[0].conv().getImage().getType()) > fitting) {
       std::optional<Layer> earlier = findLayerBefore(layers[0].conv());
@@ -185,6 +186,18 @@ private:
       imageBytes += byteSizeOf(layer.result().getType()) / shape[0];
     if (imageBytes == 0)
       return {};
+    SmallVector<Location> places;
+    std::string subject = "KiB in a strip of " + formatShape(shapeOf(layers[0].conv().getImage()));
+    for (const Layer &layer : layers) {
+      llvm::append_range(places,
+                         llvm::map_range(layer.ops, [](Operation *op) { return op->getLoc(); }));
+      subject += " to " + formatShape(shapeOf(layer.result()));
+    }
+    constexpr int64_t usual = usualStripBytes >> 10;
+    int64_t whole = ceilDiv(imageBytes * shape[0], 1 << 10);
+    int64_t stripBytes = decideCount(mlir::FusedLoc::get(target.getContext(), places),
+                                     Topic::Strips, subject, {usual, whole, usual / 3}, whole)
+                         << 10;
     int64_t images = std::max<int64_t>(stripBytes / imageBytes, 1);
     int64_t height = std::max(ceilDiv(shape[1], ceilDiv(imageBytes, stripBytes)), fewestRows);
     if (ceilDiv(shape[0], images) * ceilDiv(shape[1], height) > mostStrips ||

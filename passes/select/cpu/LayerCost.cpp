@@ -47,9 +47,9 @@ LayerCost LayerCost::of(Operation *op, CpuAttr target, bool allowsWinograd) {
   ConvGeometry g = conv.getGeometry();
   if (g.isDepthwise())
     cost.inFloats = cost.inBytes = static_cast<double>(taps) * vectorsOf(conv);
-  else if (std::optional<int64_t> tile = chooseWinogradTile(g, /*hasFixedFilter=*/true, target);
-           tile && allowsWinograd)
-    cost.inFloats = estimateConvCycles(g, *tile, /*hasFixedFilter=*/true, target);
+  else if (ConvAlgorithm best = ConvAlgorithm::rank(g, /*hasFixedFilter=*/true, target)[0];
+           !best.isDirect() && allowsWinograd)
+    cost.inFloats = best.cycles;
   return cost;
 }
 

@@ -1,5 +1,7 @@
 #include "passes/select/cpu/RegisterTile.h"
 
+#include "ops/dialect/Questions.h"
+
 namespace ingot::cpu {
 
 Product Product::of(Value lhs, const Size &columns) {
@@ -8,13 +10,19 @@ Product Product::of(Value lhs, const Size &columns) {
           shape.dropBack(2).product()};
 }
 
+std::string Product::str() const {
+  return llvm::formatv("{0} {1}x{2}x{3}x{4}", nameOf(type), batches.typical(), rows.typical(),
+                       depth.typical(), columns.typical());
+}
+
 /// One step of one tile, on a core that does two multiply-adds and two loads in a cycle.
-static double stepCycles(int64_t rows, int64_t vectors) {
+static double stepCycles(int64_t rows, int64_t vectors, CpuAttr target) {
   if (rows == 0 || vectors == 0)
     return 0;
   // A panel streams from the second-level cache; the small term prefers tiles that load less,
   // and above all less of it.
-  constexpr double latency = 4, cyclesPerPanelVector = 2.25, loadPenalty = 0.02;
+  constexpr double latency = 4, loadPenalty = 0.02;
+  double cyclesPerPanelVector = target.getVectorBytes() == 64 ? 2.25 : 2;
   auto products = static_cast<double>(rows * vectors), loads = static_cast<double>(rows + vectors);
   return std::max({products / 2, loads / 2, latency,
                    cyclesPerPanelVector * static_cast<double>(vectors)}) +
@@ -34,7 +42,8 @@ double RegisterTile::cycles(const Size &allRows, const Size &allColumns, DType t
                             CpuAttr target) const {
   return sumOverParts(allColumns, columns, [&](int64_t width) {
     int64_t vectors = ceilDiv(width, target.getLanes(type));
-    return sumOverParts(allRows, rows, [&](int64_t height) { return stepCycles(height, vectors); });
+    return sumOverParts(allRows, rows,
+                        [&](int64_t height) { return stepCycles(height, vectors, target); });
   });
 }
 
@@ -47,11 +56,11 @@ RegisterTile RegisterTile::widest(int64_t height, const Size &columns, DType typ
                                     registers / (height + (height > 1))})};
 }
 
-RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
-                                  function_ref<bool(int64_t)> suits) {
+std::vector<RegisterTile> RegisterTile::rank(const Product &product, CpuAttr target,
+                                             function_ref<bool(int64_t)> suits) {
   auto [type, rows, depth, columns, batches, spare] = product;
   int64_t lanes = target.getLanes(type);
-  std::optional<RegisterTile> best;
+  SmallVector<std::pair<double, RegisterTile>, 64> all;
   for (int64_t width = lanes; width <= widest(1, columns, type, target).columns; width += lanes) {
     if (suits && !suits(width))
       continue;
@@ -62,13 +71,29 @@ RegisterTile RegisterTile::choose(const Product &product, CpuAttr target,
                        4 * depth.typical() * width * byteSizeOf(type) > 3 * target.getCacheBytes();
       overflows |=
           spare > 0 && (height + 1) * (width / lanes) + 1 + spare > target.getVectorRegisters();
-      if (!best ||
-          (!overflows && width <= widest(height, columns, type, target).columns &&
-           tile.cycles(rows, columns, type, target) < best->cycles(rows, columns, type, target)))
-        best = tile;
+      if (all.empty() || (!overflows && width <= widest(height, columns, type, target).columns))
+        all.emplace_back(tile.cycles(rows, columns, type, target), tile);
     }
   }
-  return best.value_or(RegisterTile{1, lanes});
+  if (all.empty())
+    return {{1, lanes}};
+  llvm::stable_sort(all, llvm::less_first());
+  auto tiles = llvm::make_second_range(all);
+  return {tiles.begin(), tiles.end()};
+}
+
+int64_t decideWidth(const Product &product, CpuAttr target, Location loc,
+                    function_ref<bool(int64_t)> suits) {
+  constexpr size_t mostWidths = 3;
+  std::vector<RegisterTile> tiles = RegisterTile::rank(product, target, suits);
+  llvm::SmallSetVector<int64_t, mostWidths> widths;
+  if (!suits)
+    widths.insert(choosePanelWidth(product, target));
+  for (const RegisterTile &tile : tiles)
+    if (widths.size() < mostWidths)
+      widths.insert(tile.columns);
+  return decideCount(loc, Topic::Panel, "panel of " + product.str(), widths.getArrayRef(),
+                     maxElements);
 }
 
 int64_t choosePanelWidth(const Product &product, CpuAttr target) {
@@ -82,12 +107,18 @@ int64_t choosePanelWidth(const Product &product, CpuAttr target) {
   return isStreamed ? std::min(tile.columns, cacheLineBytes / byteSizeOf(type)) : tile.columns;
 }
 
-RegisterTile RegisterTile::chooseForPanels(const Product &product, int64_t width, CpuAttr target) {
+RegisterTile RegisterTile::chooseForPanels(const Product &product, int64_t width, CpuAttr target,
+                                           Location loc) {
   // Panels that were cut for another reader need a tile that lines up with them.
   bool areOwn = width == choosePanelWidth(product, target);
-  return choose(product, target, [&](int64_t columns) {
+  std::vector<RegisterTile> tiles = rank(product, target, [&](int64_t columns) {
     return areOwn || columns % width == 0 || width % columns == 0;
   });
+  constexpr size_t mostTiles = 3;
+  return decide(loc, Topic::Tile, "tile of " + product.str() + " in panels of " + Twine(width),
+                ArrayRef(tiles).take_front(mostTiles), [](RegisterTile tile) {
+                  return llvm::formatv("{0}x{1}", tile.rows, tile.columns).str();
+                });
 }
 
 RegisterTile RegisterTile::of(Operation *op) {
@@ -115,6 +146,10 @@ void setMatmulTiling(Operation *op, const Product &product, RegisterTile tile, C
   int64_t fittingPanels = std::max<int64_t>(cache / share / (depth * tile.columns * bytes), 1);
   int64_t blockPanels = sizeOfParts(
       panels, std::max(ceilDiv(panels, fittingPanels), ceilDiv(fewestUnits, batches * rowTiles)));
+  blockPanels = decideCount(
+      op->getLoc(), Topic::Block,
+      llvm::formatv("panels of {0} in tiles of {1}x{2}", product.str(), tile.rows, tile.columns),
+      {blockPanels, blockPanels * 2, blockPanels / 2, blockPanels * 4}, panels);
 
   // Fewer rows than this would not repay fetching the panels again.
   constexpr int64_t fewestTiles = 32;

@@ -8,11 +8,16 @@
 namespace ingot::cpu {
 
 constexpr int64_t cacheLineBytes = 64;
+/// A kernel whose units repeat some work is cut into no more than it takes to reach this many.
+constexpr int64_t fewestBlockUnits = 16;
 
 /// The sizes of `batches` products of [rows, depth] and [depth, columns].
 struct Product {
   /// `lhs` is [batch..., rows, depth].
   static Product of(Value lhs, const Size &columns);
+
+  /// At typical sizes.
+  std::string str() const;
 
   DType type;
   Size rows, depth, columns, batches = 1;
@@ -23,12 +28,17 @@ struct Product {
 /// A block of the result that stays in registers while the sum runs. Each step of the sum loads
 /// one row of a panel of the right operand, and broadcasts one left element for each row.
 struct RegisterTile {
-  /// The fastest tile for a product, the short tiles at its edges included. If given, `suits`
-  /// tells which numbers of columns it may have.
+  /// The tiles for a product, the fastest first, with the short tiles at its edges counted in. If
+  /// given, `suits` tells which numbers of columns they may have.
+  static std::vector<RegisterTile> rank(const Product &product, CpuAttr target,
+                                        function_ref<bool(int64_t columns)> suits = {});
   static RegisterTile choose(const Product &product, CpuAttr target,
-                             function_ref<bool(int64_t columns)> suits = {});
-  /// The fastest that can read panels of `width` columns.
-  static RegisterTile chooseForPanels(const Product &product, int64_t width, CpuAttr target);
+                             function_ref<bool(int64_t columns)> suits = {}) {
+    return rank(product, target, suits)[0];
+  }
+  /// The fastest that can read panels of `width` columns, for the layer at `loc`.
+  static RegisterTile chooseForPanels(const Product &product, int64_t width, CpuAttr target,
+                                      Location loc);
   /// The widest tile of `height` rows that fits the registers and is of use for `columns`.
   static RegisterTile widest(int64_t height, const Size &columns, DType type, CpuAttr target);
   /// That of its tiling.
@@ -45,6 +55,9 @@ struct RegisterTile {
 };
 
 int64_t choosePanelWidth(const Product &product, CpuAttr target);
+/// The same, or with `suits` that of the best such tile, unless tuning has another for `loc`.
+int64_t decideWidth(const Product &product, CpuAttr target, Location loc,
+                    function_ref<bool(int64_t columns)> suits = {});
 
 /// Gives `op` the schedule `matmul`, with blocks of `tile` that suit the caches.
 void setMatmulTiling(Operation *op, const Product &product, RegisterTile tile, CpuAttr target);

@@ -3,6 +3,7 @@
 #include "passes/select/common/Libraries.h"
 #include "passes/select/cpu/Packing.h"
 #include "passes/select/cpu/Passes.h"
+#include "passes/select/cpu/Strassen.h"
 #include "passes/select/cpu/TiledProducts.h"
 #include "passes/select/cpu/Winograd.h"
 #include "passes/select/cpu/WordProducts.h"
@@ -32,8 +33,9 @@ public:
         // Narrow weights are widened only as a product reads them.
         mayTransformInRun(allowsWinograd && hasFixedWeights &&
                           !attr::weightType.get(op->getParentOp())) {
-    if (!packing)
-      packing = choosePacking(op, hasFixedWeights, allowsWinograd).packing;
+    PackingAttr own = choosePacking(op, hasFixedWeights, allowsWinograd).packing;
+    packing = packing ? packing : own;
+    mayTransformInRun &= own && own.getWinograd();
   }
 
   Expr operator()(MatmulOp op) {
@@ -69,8 +71,6 @@ public:
   Expr operator()(ConvOp op) {
     if (isInWords())
       return multiplyInWords(b, op, packing);
-    if (!packing && !op.getGeometry().isDepthwise())
-      return {};
     return convolve(b(op.getImage()), b(op.getFilter()), op.getGeometry());
   }
 
@@ -102,16 +102,18 @@ private:
   }
 
   Expr convolve(Expr image, Expr filter, const ConvGeometry &g) {
-    if (g.isDepthwise())
+    if (g.isDepthwise() || spansGroups(g, image.dtype(), target))
       return depthwiseConv(image, filter, g, target);
-    if (packing.getWinogradTile() != 0)
+    if (!packing)
+      return {};
+    if (packing.getWinograd())
       return winogradConv(image, filter, g, packing, target);
     // The filter is stored untransformed for a smaller image. A large one repays the transform.
     if (mayTransformInRun && image.dtype() == DType::F32)
-      if (std::optional<int64_t> tile = chooseWinogradTile(g, /*hasFixedFilter=*/false, target))
+      if (auto axes = ConvAlgorithm::rank(g, /*hasFixedFilter=*/false, target)[0].axes)
         return winogradConv(image,
                             mergeGroups(throughPacking(splitGroups(filter, g), packing), g.filter),
-                            g, chooseWinogradPacking(g, *tile, target), target);
+                            g, chooseWinogradPacking(g, *axes, target, b.location()), target);
     return tiledConv(image, filter, g, packing, target);
   }
 
@@ -141,6 +143,8 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
                          .Case<MatmulOp, ConvOp, ConvTransposeOp, ConvFilterOp>(form)
                          .Default(Expr());
     if (generated && !b.failed()) {
+      if (hasFixedWeights && !strictMath)
+        considerStrassen(op, generated);
       op->getResult(0).replaceAllUsesWith(generated);
       op->erase();
     }

@@ -1,6 +1,7 @@
 #include "passes/select/cpu/TiledProducts.h"
 
 #include "ops/dialect/Ops.h"
+#include "ops/dialect/Questions.h"
 #include "passes/select/cpu/Packing.h"
 
 namespace ingot::cpu {
@@ -61,7 +62,8 @@ static Expr multiplyTiles(Expr lhs, Expr rhs, std::optional<int64_t> panelWidth,
   if (result.builder().failed())
     return result;
   Product sizes = Product::of(lhs, rhs.sizes().back());
-  RegisterTile tile = panelWidth ? RegisterTile::chooseForPanels(sizes, *panelWidth, target)
+  RegisterTile tile = panelWidth ? RegisterTile::chooseForPanels(sizes, *panelWidth, target,
+                                                                 result.value().getLoc())
                                  : RegisterTile::choose(sizes, target);
   setMatmulTiling(result.value().getDefiningOp(), sizes, tile, target);
   return result;
@@ -87,24 +89,59 @@ Expr packedMatmul(Expr lhs, Expr rhs, CpuAttr target) {
   return tiledMatmul(lhs, rhs, packWhole(Product::of(lhs, rhs.sizes().back()), target), target);
 }
 
+/// An image of a few channels that arrives in planes stays so: a tile reads its elements one by one
+/// anyway.
+static Expr storePadded(Expr image, const ConvGeometry &g) {
+  constexpr int64_t fewChannels = 4;
+  Value source = image;
+  while (source.getDefiningOp<SliceOp>())
+    source = source.getDefiningOp()->getOperand(0);
+  auto turned = source.getDefiningOp<TransposeOp>();
+  if (!turned || g.channelCount() > fewChannels)
+    return inMemory(padImage(image, g));
+  return inMemory(padImage(image, g).transpose(invert(turned.getOrder())))
+      .transpose(turned.getOrder());
+}
+
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, PackingAttr packing,
                CpuAttr target) {
-  Expr windows = unfold(inMemory(padImage(image, g)), g);
+  Expr windows = unfold(storePadded(image, g), g);
   return mergeGroups(tiledMatmul(windows, splitGroups(filter, g), packing, target), g.features);
 }
 
-Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, CpuAttr target) {
-  // A row of taps is written out for each pixel, and each block at a border has its own code.
-  constexpr int64_t mostTaps = 7, mostPixels = 8;
-  Expr stored = inMemory(image), result = conv(stored, inMemory(filter), g);
-  if (g.spatialRank() == 2 && g.taps()[1] <= mostTaps &&
-      std::max(g.padBefore[1], g.padAfter[1]) <= mostPixels) {
-    int64_t width = std::max<int64_t>(g.featureSize()[1].typical(), 1),
-            pixels = ceilDiv(width, ceilDiv(width, mostPixels));
-    setTiling(result.value().getDefiningOp(), Schedule::Depthwise,
-              {pixels, target.getLanes(image.dtype())});
-  }
-  return result;
+/// A row of taps is written out for each pixel, and each block at a border has its own code.
+constexpr int64_t mostPixels = 8;
+
+static bool suitsRowsOfPixels(const ConvGeometry &given) {
+  constexpr int64_t mostTaps = 11;
+  ConvGeometry g = asPlanar(given);
+  return g.spatialRank() == 2 && g.taps()[1] <= mostTaps &&
+         std::max(g.padBefore[1], g.padAfter[1]) <= mostPixels;
+}
+
+bool spansGroups(const ConvGeometry &g, DType type, CpuAttr target) {
+  constexpr int64_t mostProducts = 24;
+  int64_t lanes = target.getLanes(type), features = g.featuresPerGroup();
+  return g.groups > 1 && isFloat(type) && features < lanes && lanes % features == 0 &&
+         (g.channelsPerGroup() == features || g.channelsPerGroup() == 1) && suitsRowsOfPixels(g) &&
+         g.channelsPerGroup() * g.taps().back() <= mostProducts;
+}
+
+Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &given, CpuAttr target) {
+  if (!suitsRowsOfPixels(given))
+    return conv(inMemory(image), inMemory(filter), given);
+  ConvGeometry g = asPlanar(given);
+  Expr stored = inMemory(image.reshape(g.image));
+  Expr result = conv(stored, inMemory(filter.reshape(g.filter)), g);
+  int64_t width = std::max<int64_t>(g.featureSize()[1].typical(), 1),
+          pixels = ceilDiv(width, ceilDiv(width, mostPixels));
+  pixels =
+      decideCount(result.value().getLoc(), Topic::Tile,
+                  "pixels of " + formatShape(g.features.typical()) + " by " + formatShape(g.filter),
+                  {pixels, ceilDiv(pixels, 2)}, width);
+  setTiling(result.value().getDefiningOp(), Schedule::Depthwise,
+            {pixels, target.getLanes(image.dtype())});
+  return result.reshape(given.features);
 }
 
 Expr tiledConvTranspose(Expr features, Expr filter, const ConvGeometry &g, PackingAttr packing,

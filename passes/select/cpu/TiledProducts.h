@@ -22,7 +22,10 @@ Expr tiledMatmul(Expr lhs, Expr rhs, PackingAttr packing, CpuAttr target);
 Expr packedMatmul(Expr lhs, Expr rhs, CpuAttr target);
 
 Expr tiledConv(Expr image, Expr filter, const ConvGeometry &g, PackingAttr packing, CpuAttr target);
-/// Stays a convolution, with a register tile of neighbouring pixels if it is two-dimensional.
+/// Whether its groups are so narrow that a register is best filled with several.
+bool spansGroups(const ConvGeometry &g, DType type, CpuAttr target);
+/// For those too. Stays a convolution, with a register tile of neighbouring pixels if it has at
+/// most two dimensions.
 Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &g, CpuAttr target);
 Expr tiledConvTranspose(Expr features, Expr filter, const ConvGeometry &g, PackingAttr packing,
                         CpuAttr target);

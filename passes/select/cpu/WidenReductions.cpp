@@ -1,5 +1,7 @@
+#include "ops/compose/ConvViews.h"
 #include "ops/dialect/Decisions.h"
 #include "ops/dialect/Ops.h"
+#include "ops/dialect/Signature.h"
 #include "passes/analysis/ReducedAxis.h"
 #include "passes/analysis/WeightAnalysis.h"
 #include "passes/select/cpu/Passes.h"
@@ -21,28 +23,114 @@ Expr reduceSideBySide(Expr x, ReduceKind kind, const ReducedAxis &axis, int64_t 
   return x.builder().concat({partial, rest}, 1).reduce(kind, 1);
 }
 
+/// Reduces each run of `rows` rows, and then those results with the rows that were left over.
+Expr reduceInChunks(Expr x, ReduceKind kind, const ReducedAxis &axis, int64_t rows) {
+  Size count = x.count() / (axis.length * axis.stride), chunks = axis.length / rows;
+  x = x.widened().cast(chooseTotalType(kind, x.widened().dtype(), axis.length));
+  x = x.reshape({count, axis.length, axis.stride});
+  Expr cut = x.sliceAxis(1, 0, chunks * rows).reshape({count, chunks, rows, axis.stride});
+  Expr partial = inMemory(cut.reduce(kind, 2)).reshape({count, chunks, axis.stride});
+  if (Size left = axis.length % rows; left != 0)
+    partial = x.builder().concat({partial, x.sliceAxis(1, chunks * rows, left).reduce(kind, 1)}, 1);
+  return partial.reduce(kind, 1);
+}
+
+/// A number near `wanted` that leaves no row over, so that the rows need not be stored.
+int64_t chooseChunkRows(const Size &length, int64_t wanted) {
+  for (int64_t rows = wanted; rows > wanted / 3; --rows)
+    if (length.isMultipleOf(rows))
+      return rows;
+  return wanted;
+}
+
+/// A norm's kernel has its row in the cache already.
+bool isStretchedBack(Operation *op, const ReducedAxis &axis, int steps = 6) {
+  if (findStretchedAxis(op) == axis)
+    return true;
+  for (Operation *user : op->getUsers())
+    if (steps > 0 && (user->hasTrait<IsElementwise>() || isa<BroadcastOp>(user)) &&
+        isStretchedBack(user, axis, steps - 1))
+      return true;
+  return false;
+}
+
+/// Null if `op` is best left as it is.
+Expr reduceInStages(ExprBuilder &b, ReduceOp op, const ReducedAxis &axis) {
+  // Several registers hide the latency of each step.
+  constexpr int64_t registers = 4, shortest = 1024;
+  Expr x = b(op.getInput());
+  int64_t lanes = getCpu(op).getLanes(x.dtype()), length = axis.length.typical();
+  if (axis.stride == 1) {
+    // Threads share a reduction by its results.
+    constexpr int64_t manyResults = 32, chunk = 8192, longestNorm = 1 << 18;
+    bool isShared = countOf(op).typical() < manyResults && length >= 8 * chunk &&
+                    (length > longestNorm || !isStretchedBack(op, axis));
+    return isShared ? reduceInChunks(x, op.getKind(), axis, chooseChunkRows(axis.length, chunk))
+                    : Expr();
+  }
+  if (axis.stride.isFixed() && 2 * axis.stride.constant() <= lanes)
+    return length < shortest ? Expr()
+                             : reduceSideBySide(x, op.getKind(), axis,
+                                                registers * lanes / axis.stride.constant());
+  // Whole columns would take a little from every page, and give threads few units.
+  constexpr int64_t chunk = 32;
+  return length < shortest / 2
+             ? Expr()
+             : reduceInChunks(x, op.getKind(), axis, chooseChunkRows(axis.length, chunk));
+}
+
+/// Reduces pixels before the few channels of each group. Null if `op` is not of that kind.
+Expr reduceOuterAxesFirst(ExprBuilder &b, ReduceOp op) {
+  constexpr int64_t fewPixels = 16, manyChannels = 128;
+  Expr x = b(op.getInput());
+  ArrayRef<int64_t> axes = op.getAxes();
+  if (axes.size() < 2 || axes.back() != x.rank() - 1 || x.sizes().back().max() > manyChannels ||
+      op.getInput().getDefiningOp<WindowsOp>() ||
+      Sizes(permute(x.sizes(), axes.drop_back())).product().typical() < fewPixels)
+    return {};
+  return x.widened().reduce(op.getKind(), axes.drop_back()).reduce(op.getKind(), axes.back());
+}
+
+void widenReduction(ReduceOp op) {
+  OpBuilder builder(op);
+  ExprBuilder b(builder, op.getLoc());
+  std::optional<ReducedAxis> axis = findReducedAxis(op);
+  Expr total = axis ? reduceInStages(b, op, *axis) : reduceOuterAxesFirst(b, op);
+  if (!total)
+    return;
+  op.replaceAllUsesWith(total.cast(dtypeOf(op.getType())).reshape(sizesOf(op)).value());
+  op.erase();
+  if (auto last = axis ? nullptr : total.value().getDefiningOp<ReduceOp>())
+    if (auto first = last.getInput().getDefiningOp<ReduceOp>(); first && findReducedAxis(first))
+      widenReduction(first);
+}
+
+/// What each group of channels shares is stored for each channel, so that a vector spans groups.
+void widenBroadcast(BroadcastOp op) {
+  constexpr int64_t fewPixels = 16, manyChannels = 32;
+  Sizes from = sizesOf(op.getInput()), to = sizesOf(op);
+  if (to.size() < 3 || from.back() == to.back() || from[to.size() - 2] == 1 ||
+      to.back().max() >= manyChannels || from[to.size() - 3] != 1 ||
+      !isFloat(dtypeOf(op.getType())))
+    return;
+  from.back() = to.back();
+  if (to.product().typical() < fewPixels * from.product().typical())
+    return;
+  OpBuilder builder(op);
+  ExprBuilder b(builder, op.getLoc());
+  op.getInputMutable().assign(inMemory(b(op.getInput()).broadcast(from)));
+}
+
 /// Needs: simplified ops.
-/// Leaves: no long reduction on a CPU whose columns fill half a register or less.
+/// Leaves: no long reduction on a CPU that would leave lanes or threads idle.
 struct WidenReductionsPass final : impl::WidenReductionsPassBase<WidenReductionsPass> {
   void runOnOperation() override {
-    // Several registers hide the latency of each step.
-    constexpr int64_t registers = 4, shortest = 1024;
-    for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu)) {
-      std::optional<ReducedAxis> axis = findReducedAxis(op);
-      if (!axis || axis->stride == 1 || axis->length.typical() < shortest)
-        continue;
-      auto reduce = cast<ReduceOp>(op);
-      int64_t lanes = getCpu(op).getLanes(dtypeOf(reduce.getType()));
-      if (!axis->stride.isFixed() || 2 * axis->stride.constant() > lanes)
-        continue;
-      OpBuilder builder(op);
-      ExprBuilder b(builder, op->getLoc());
-      Expr total = reduceSideBySide(b(reduce.getInput()), reduce.getKind(), *axis,
-                                    registers * lanes / axis->stride.constant());
-      reduce.replaceAllUsesWith(
-          total.cast(dtypeOf(reduce.getType())).reshape(sizesOf(reduce)).value());
-      reduce.erase();
-    }
+    for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu))
+      if (auto reduce = dyn_cast<ReduceOp>(op))
+        widenReduction(reduce);
+    for (BroadcastOp op : getOperation().getOps<BroadcastOp>())
+      if (!getIntendedDevice(op).isGpu())
+        widenBroadcast(op);
   }
 };
 

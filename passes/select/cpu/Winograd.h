@@ -1,5 +1,4 @@
-// Winograd's minimal filtering, F(2x2, 3x3), F(4x4, 3x3) and F(2x2, 5x5) (Lavin and Gray, 2016):
-// when it pays, and the transform of the filter.
+// Winograd's minimal filtering (Lavin and Gray, 2016): which tiles pay, and the op that uses them.
 
 #ifndef INGOT_PASSES_SELECT_CPU_WINOGRAD_H
 #define INGOT_PASSES_SELECT_CPU_WINOGRAD_H
@@ -9,23 +8,21 @@
 
 namespace ingot::cpu {
 
-/// The transforms along one axis of `side` inputs evaluate polynomials at 0, at +p and -p for each
-/// of these points, and at infinity, in that order. The two of a pair share their even and odd
-/// terms.
-SmallVector<double, 2> listWinogradPoints(int64_t side);
+/// A way to compute a convolution, and the time that it is estimated to take at typical sizes.
+struct ConvAlgorithm {
+  /// Those that apply in float32, the fastest first. The direct one is always among them.
+  static std::vector<ConvAlgorithm> rank(const ConvGeometry &g, bool hasFixedFilter,
+                                         CpuAttr target);
 
-/// Lowest degree first.
-using Polynomial = SmallVector<double>;
-/// The product of (y - p^2) over the `points` other than `skipped`.
-Polynomial vanishingAt(ArrayRef<double> points, double skipped = 0);
+  std::string str() const;
+  bool isDirect() const { return !axes; }
 
-/// In float32, with one group, and at typical sizes. `tile` is 0 for the direct algorithm.
-double estimateConvCycles(ConvGeometry g, int64_t tile, bool hasFixedFilter, CpuAttr target);
-/// The tile that is estimated to be fastest; none if the direct algorithm is, or if none applies.
-std::optional<int64_t> chooseWinogradTile(const ConvGeometry &g, bool hasFixedFilter,
-                                          CpuAttr target);
-/// For tiles of that size.
-PackingAttr chooseWinogradPacking(const ConvGeometry &g, int64_t tile, CpuAttr target);
+  std::optional<WinogradAxes> axes;
+  double cycles = 0;
+};
+
+PackingAttr chooseWinogradPacking(const ConvGeometry &g, const WinogradAxes &axes, CpuAttr target,
+                                  Location loc);
 Expr winogradConv(Expr image, Expr filter, const ConvGeometry &g, PackingAttr packing,
                   CpuAttr target);
 

@@ -90,8 +90,10 @@ public:
       return sums;
     Product plain = Product::of(lhs, rhs.sizes().back());
     Product sizes = describe(plain.rows, plain.depth, plain.columns, plain.batches);
-    setMatmulTiling(sums.value().getDefiningOp(), sizes,
-                    RegisterTile::chooseForPanels(sizes, packing.getWidth(), target), target);
+    setMatmulTiling(
+        sums.value().getDefiningOp(), sizes,
+        RegisterTile::chooseForPanels(sizes, packing.getWidth(), target, sums.value().getLoc()),
+        target);
     return sums;
   }
 
@@ -122,10 +124,8 @@ bool gainsFromBf16(Operation *op, const Size &depth, bool isFixed, bool allowsWi
   auto conv = dyn_cast<ConvOp>(op);
   if (!conv || !allowsWinograd || dtypeOf(conv.getType()) != DType::F32)
     return true;
-  ConvGeometry g = conv.getGeometry();
-  std::optional<int64_t> tile = chooseWinogradTile(g, isFixed, target);
-  return !tile || estimateConvCycles(g, 0, isFixed, target) <
-                      2 * estimateConvCycles(g, *tile, isFixed, target);
+  std::vector<ConvAlgorithm> all = ConvAlgorithm::rank(conv.getGeometry(), isFixed, target);
+  return llvm::find_if(all, std::mem_fn(&ConvAlgorithm::isDirect))->cycles < 2 * all[0].cycles;
 }
 
 } // namespace

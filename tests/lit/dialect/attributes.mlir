@@ -38,7 +38,7 @@ func.func @a_key_has_one_place(%x: tensor<4xf32>) {
 
 // -----
 // expected-error @+1 {{a packing needs a positive width}}
-#no_width = #ingot.packing<width = 0, parts = 1, winograd_tile = 0>
+#no_width = #ingot.packing<width = 0, parts = 1>
 
 // -----
 // expected-error @+1 {{at least 16 vectors}}

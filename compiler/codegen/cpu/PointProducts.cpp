@@ -1,0 +1,100 @@
+#include "compiler/codegen/cpu/PointProducts.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace ingot::cpu {
+
+constexpr int64_t floatsInLine = cacheLineBytes / 4;
+
+/// If the number of tiles varies, the blocks are as even as whole register tiles allow.
+static Size chooseBlockSize(Operation *op, const Size &tiles) {
+  int64_t given = attr::tiling.get(op).getBlock()[0], rows = RegisterTile::of(op).rows;
+  if (tiles.isFixed())
+    return given;
+  Size passes = ceilDiv(tiles, rows);
+  int64_t most = ceilDiv(given, rows);
+  return clamp(ceilDiv(passes, ceilDiv(passes, most)), 1, most) * rows;
+}
+
+PointProducts::PointProducts(const KernelFrame &frame, Operation *op, Layout given)
+    : frame(frame), b(frame.b), layout(std::move(given)), registers(RegisterTile::of(op)),
+      shareWidth(attr::tiling.get(op).getBlock()[1]), tiles(layout.grid.product()),
+      blockSize(chooseBlockSize(op, tiles)) {
+  inputs = allocateBuffer(layout.inputs);
+  products = allocateBuffer(shareWidth);
+}
+
+Value PointProducts::allocate(int64_t elements) {
+  return b.addressOf(
+      frame.scratch, f32,
+      std::exchange(scratchElements, roundUp(scratchElements + elements, floatsInLine)));
+}
+
+/// Strides of an odd number of cache lines keep the points and the tiles out of each other's sets.
+PointProducts::Buffer PointProducts::allocateBuffer(int64_t width) {
+  auto odd = [](int64_t elements) { return (ceilDiv(elements, floatsInLine) | 1) * floatsInLine; };
+  int64_t row = width <= floatsInLine ? width : odd(width);
+  int64_t point = odd(blockSize.max() * row);
+  return {allocate(layout.points * point), row, point};
+}
+
+Value PointProducts::load(const Buffer &from, const Index &slot, const Index &point,
+                          const Index &column) {
+  return b.load(from.memory, f32, from.position(slot, point, column));
+}
+
+void PointProducts::store(const Buffer &to, const Index &slot, const Index &point,
+                          const Index &column, Value value) {
+  b.store(to.memory, f32, to.position(slot, point, column), value);
+}
+
+void PointProducts::forTiles(function_ref<void(const Index &, ArrayRef<Index>)> body) {
+  b.loop(b.number(0), count, blockSize, [&](const Index &slot) {
+    Index number = b.bind(b.scalarOf(firstTile + slot), tiles);
+    body(slot, b.materialize(delinearize(number, layout.grid), layout.grid));
+  });
+}
+
+Workload PointProducts::buildBlocks() {
+  Sizes units{ceilDiv(tiles, blockSize), layout.batches, ceilDiv(layout.columns, shareWidth)};
+  b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
+    Indices at = b.materialize(delinearize(unit, units), units);
+    firstTile = at[0] * blockSize;
+    batch = at[1];
+    count = b.combine(ReduceKind::Min, i64, b.scalarOf(tiles - firstTile), b.number(blockSize));
+    Value isNewBlock = arith::OrIOp::create(
+        b, b.compare(Predicate::Eq, i64, b.scalarOf(unit), frame.begin), b.isBelow(at[2], 1));
+    b.branch(isNewBlock, [&] {
+      forTiles([&](const Index &slot, ArrayRef<Index> tile) { transformInput(slot, tile); });
+    });
+    b.forBlock(at[2], layout.columns, shareWidth, [&](const Index &first, int64_t width) {
+      multiply(first, width);
+      forTiles([&](const Index &slot, ArrayRef<Index> tile) {
+        transformOutput(slot, tile, first, width);
+      });
+    });
+  });
+  Workload workload =
+      Workload::of(units.product(), registers.cycles(blockSize, shareWidth, f32, b.target) *
+                                        static_cast<double>(layout.points * layout.depth));
+  workload.scratchBytes = scratchElements * byteSizeOf(f32);
+  return workload;
+}
+
+void PointProducts::multiplyPanel(const Panel &panel) {
+  Value wanted = b.scalarOf((b.bind(count, blockSize + 1) + (registers.rows - 1)) / registers.rows);
+  b.loop(b.number(0), wanted, passes(), [&](const Index &pass) {
+    b.forBlock(pass, blockSize, registers.rows, [&](const Index &firstSlot, int64_t rows) {
+      auto left = [&](int64_t row, const Index &k) {
+        return load(inputs, firstSlot + row, panel.point, panel.input(k));
+      };
+      auto prefetch = [&](const TileStep &now) { panel.prefetch(pass, now); };
+      auto finish = [&](int64_t row, const Index &column, Value sum) {
+        store(products, firstSlot + row, panel.point, panel.firstColumn + column, sum);
+      };
+      buildTile(b, f32, {rows, panel.columns}, panel.depth, {left, panel.weight, prefetch, finish});
+    });
+  });
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,175 @@
+// One level of Strassen's algorithm. The halves of the rows are the two of each neighbouring pair,
+// and those of the columns are neighbouring panels. The weights are summed as they are needed, so
+// they are stored as for any other product.
+
+#include "compiler/codegen/cpu/Intrinsics.h"
+#include "compiler/codegen/cpu/PointProducts.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// The signs with which each point takes the four quarters of a matrix, in row-major order.
+using Signs = std::array<std::array<int, 4>, 7>;
+constexpr Signs ofRows{{{1, 0, 0, 1},
+                        {0, 0, 1, 1},
+                        {1, 0, 0, 0},
+                        {0, 0, 0, 1},
+                        {1, 1, 0, 0},
+                        {-1, 0, 1, 0},
+                        {0, 1, 0, -1}}};
+constexpr Signs ofWeights{{{1, 0, 0, 1},
+                           {1, 0, 0, 0},
+                           {0, 1, 0, -1},
+                           {-1, 0, 1, 0},
+                           {0, 0, 0, 1},
+                           {1, 1, 0, 0},
+                           {0, 0, 1, 1}}};
+constexpr Signs ofResults{{{1, 0, 0, 1},
+                           {0, 0, 1, -1},
+                           {0, 1, 0, 1},
+                           {1, 0, 1, 0},
+                           {-1, 1, 0, 0},
+                           {0, 0, 0, 1},
+                           {1, 0, 0, 0}}};
+
+class StrassenSchedule final : PointProducts {
+public:
+  StrassenSchedule(const KernelFrame &frame, MatmulOp op)
+      : PointProducts(frame, op, layOut(op)), op(op), run(runOf(op)),
+        panel(allocate(layout.depth * registers.columns)) {}
+
+  using PointProducts::buildBlocks;
+
+private:
+  static int64_t runOf(MatmulOp op) { return attr::tiling.get(op).getBlock()[2]; }
+
+  static Layout layOut(MatmulOp op) {
+    ArrayRef<int64_t> shape = shapeOf(op);
+    int64_t depth = op.getDepth().constant() / 2;
+    return {{shape[shape.size() - 2] / runOf(op), ceilDiv(runOf(op), 2)},
+            product(shape.drop_back(2)),
+            std::ssize(ofRows),
+            depth,
+            depth,
+            shape.back() / 2};
+  }
+
+  Indices indexOf(const Index &row, const Index &column) {
+    Indices at = delinearize(batch, sizesOf(op).dropBack(2));
+    at.append({row, column});
+    return at;
+  }
+
+  /// A last row that has no partner is its own.
+  Indices rowsOf(ArrayRef<Index> pair) {
+    Sizes rows(2, sizesOf(op).takeBack(2)[0]);
+    return b.materialize(
+        {pair[0] * run + pair[1] * 2, pair[0] * run + b.clampBelow(pair[1] * 2 + 1, run)}, rows);
+  }
+
+  /// `column` counts in one half.
+  Index columnOf(const Index &column, int64_t half) const {
+    return column + (column / registers.columns + half) * registers.columns;
+  }
+
+  Value sumSigned(ArrayRef<int> signs, function_ref<Value(int64_t)> term) {
+    Value total;
+    for (int sign : {1, -1}) {
+      for (int64_t i = 0; i < std::ssize(signs); ++i)
+        if (signs[i] == sign)
+          total = !total ? term(i)
+                         : (sign > 0 ? AddOp::onScalars : SubOp::onScalars)(b, f32, total, term(i));
+    }
+    return total;
+  }
+
+  void transformInput(const Index &slot, ArrayRef<Index> pair) override {
+    Indices rows = rowsOf(pair);
+    b.forVectors(f32, layout.depth, [&](const Index &k) {
+      auto quarters = llvm::map_to_vector(sequence(0, 4), [&](int64_t i) {
+        return b.read(op.getLhs(), indexOf(rows[i / 2], k + i % 2 * layout.depth));
+      });
+      for (auto [point, signs] : llvm::enumerate(ofRows))
+        store(inputs, slot, point, k, sumSigned(signs, [&](int64_t i) { return quarters[i]; }));
+    });
+  }
+
+  void sumWeights(const Index &point, const Index &firstColumn) {
+    for (auto [number, signs] : llvm::enumerate(ofWeights)) {
+      b.branch(b.compare(Predicate::Eq, i64, b.scalarOf(point), b.number(number)), [&] {
+        b.loop(layout.depth, [&](const Index &k) {
+          forRegisters(b, f32, registers.columns, [&](int64_t, const Index &column) {
+            auto quarter = [&](int64_t i) {
+              return b.read(op.getRhs(), indexOf(k + i / 2 * layout.depth,
+                                                 columnOf(firstColumn + column, i % 2)));
+            };
+            b.store(panel, f32, k * registers.columns + column, sumSigned(signs, quarter));
+          });
+        });
+      });
+    }
+  }
+
+  void multiply(const Index &first, int64_t width) override {
+    Value stored = findStored(b, op.getRhs());
+    Sizes panels{layout.points, width / registers.columns};
+    b.loops(panels, {}, [&](ArrayRef<Index> at, ValueRange) {
+      sumWeights(at[0], first + at[1] * registers.columns);
+      auto weight = [&](const Index &k, const Index &column) {
+        return b.load(panel, f32, k * registers.columns + column);
+      };
+      // Fetches the weights of the next share, and the rows of the next pass.
+      auto prefetch = [&](const Index &pass, const TileStep &now) {
+        Index next = (batch * layout.columns + first + width) * (4 * layout.depth);
+        prefetchShare(b, b.getPointer(stored), dtypeOf(stored), next, layout.depth, 4 * width,
+                      linearize(at, panels) * passes() + pass, panels.product() * passes(), now);
+        if (fetchesRows)
+          prefetchShare(b, inputs.memory, f32,
+                        inputs.position((pass + 1) * registers.rows, at[0], 0), layout.depth,
+                        registers.rows, 0, 1, now);
+      };
+      multiplyPanel({at[0], at[1] * registers.columns, registers.columns, layout.depth,
+                     [](const Index &k) { return k; }, weight, prefetch});
+      return Values();
+    });
+  }
+
+  void transformOutput(const Index &slot, ArrayRef<Index> pair, const Index &first,
+                       int64_t width) override {
+    Indices rows = rowsOf(pair);
+    b.loop(width / registers.columns, [&](const Index &number) {
+      b.forVectors(f32, registers.columns, [&](const Index &within) {
+        Index column = number * registers.columns + within;
+        auto points = llvm::map_to_vector(sequence(0, layout.points), [&](int64_t point) {
+          return load(products, slot, point, column);
+        });
+        auto finishRow = [&](int64_t row) {
+          for (int64_t half : {0, 1}) {
+            auto signs =
+                llvm::map_to_vector(ofResults, [&](auto &each) { return each[2 * row + half]; });
+            frame.finish(op, indexOf(rows[row], columnOf(first + column, half)),
+                         sumSigned(signs, [&](int64_t point) { return points[point]; }));
+          }
+        };
+        finishRow(0);
+        if (run % 2 == 0)
+          finishRow(1);
+        else
+          b.branch(b.isBelow(pair[1], run / 2), [&] { finishRow(1); });
+      });
+    });
+  }
+
+  MatmulOp op;
+  int64_t run;
+  Value panel;
+  bool fetchesRows = getenv("FR");
+};
+
+} // namespace
+
+Workload scheduleStrassen(const KernelFrame &frame, MatmulOp op) {
+  return StrassenSchedule(frame, op).buildBlocks();
+}
+
+} // namespace ingot::cpu

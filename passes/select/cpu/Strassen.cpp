@@ -1,0 +1,81 @@
+#include "passes/select/cpu/Strassen.h"
+
+#include "ops/dialect/Ops.h"
+#include "ops/dialect/Questions.h"
+#include "passes/select/cpu/RegisterTile.h"
+
+namespace ingot::cpu {
+
+/// How many neighbouring rows are the pixels or the tokens of one sample; 1 if that is not known.
+/// The two rows of a pair share their rounding errors and their NaNs, which samples must not.
+static Size countRowsOfSample(Operation *layer) {
+  if (auto conv = dyn_cast<ConvOp>(layer))
+    return conv.getGeometry().featureSize().product();
+  auto matmul = dyn_cast<MatmulOp>(layer);
+  if (!matmul || matmul.getTransposeLhs() || rankOf(matmul) != 2)
+    return 1;
+  Value rows = skipReshapes(matmul.getLhs());
+  if (rankOf(rows) < 3 && matmul->hasOneUse() && isa<ReshapeOp>(*matmul->user_begin()))
+    rows = matmul->user_begin()->getResult(0);
+  Size all = sizesOf(matmul)[0];
+  return rankOf(rows) >= 3 && all.isMultipleOf(sizesOf(rows)[0]) ? all / sizesOf(rows)[0] : 1;
+}
+
+static MatmulOp findTiledProduct(Value generated) {
+  Operation *op = generated.getDefiningOp();
+  while (isa<ReshapeOp, TransposeOp, ReduceOp>(op))
+    op = op->getOperand(0).getDefiningOp();
+  return getSchedule(op) == Schedule::Matmul ? dyn_cast<MatmulOp>(op) : nullptr;
+}
+
+void considerStrassen(Operation *layer, Value generated) {
+  constexpr int64_t shortestRun = 32, shortestSum = 96;
+  MatmulOp op = findTiledProduct(generated);
+  if (!op || usesVaryingSizes(op) || dtypeOf(op.getType()) != DType::F32)
+    return;
+  CpuAttr target = getCpu(op);
+  Product whole = Product::of(op.getLhs(), sizesOf(op).back());
+  RegisterTile plain = RegisterTile::of(op);
+  int64_t run = countRowsOfSample(layer).constant(), lanes = target.getLanes(whole.type);
+  int64_t rows = whole.rows.constant(), depth = whole.depth.constant(),
+          columns = whole.columns.constant();
+  if (run < shortestRun || depth < shortestSum || depth % (2 * lanes) != 0 ||
+      columns % (2 * plain.columns) != 0)
+    return;
+
+  // A block's sums of rows stay in the core's own cache while the panels go by.
+  constexpr int64_t mostPairs = 132;
+  int64_t pairs = rows / run * ceilDiv(run, 2), blocks = ceilDiv(pairs, mostPairs);
+  Product quarter{whole.type, ceilDiv(pairs, blocks), depth / 2, columns / 2};
+  RegisterTile tile =
+      RegisterTile::choose(quarter, target, [&](int64_t width) { return width == plain.columns; });
+  if (blocks > 1)
+    quarter.rows = roundUp(quarter.rows, tile.rows);
+  blocks = ceilDiv(pairs, quarter.rows.constant());
+
+  // In cycles for each register that is stored.
+  constexpr double ofRows = 2, ofPanels = 2, ofResults = 2;
+  auto vectors = [&](int64_t count) { return 7 * static_cast<double>(count / lanes); };
+  double withSums =
+      7 * tile.cycles(pairs, columns / 2, whole.type, target) * static_cast<double>(depth / 2) +
+      ofRows * vectors(pairs * depth / 2) + ofPanels * vectors(blocks * depth * columns / 4) +
+      ofResults * vectors(pairs * columns / 2);
+  double without = plain.cycles(rows, columns, whole.type, target) * static_cast<double>(depth);
+  constexpr double leastGain = 1.02;
+  bool pays = withSums * leastGain < without;
+  if (!decide(op.getLoc(), Topic::Tile, "algorithm of " + whole.str(), std::array{pays, !pays},
+              [](bool uses) { return std::string(uses ? "strassen" : "direct"); }))
+    return;
+
+  int64_t panels = columns / (2 * tile.columns);
+  int64_t fitting =
+      target.getCacheBytes() / 2 / (2 * depth * tile.columns * byteSizeOf(whole.type));
+  int64_t shared = panels / ceilDiv(fewestBlockUnits, blocks * whole.batches.constant());
+  int64_t group = std::clamp<int64_t>(fitting, 1, std::max<int64_t>(shared, 1));
+  group = decideCount(op.getLoc(), Topic::Block, "panels of " + whole.str() + " by strassen",
+                      {group, group * 2, group * 4}, panels);
+  setTiling(op, Schedule::Strassen, {tile.rows, tile.columns},
+            {quarter.rows.constant(), group * tile.columns, run});
+}
+
+} // namespace ingot::cpu
