@@ -4,7 +4,7 @@
 #                   [DIM <name>=<size>...] [STATE <output>=<input>...] [LAST <output>...]
 #                   [LIMIT [<node>=]<number>...] [DEFINE <op>=<file>...] [LINK <file or target>...]
 #                   [WEIGHTS <type>] [PRECISION <type>] [CALIBRATE <file>] [MAX_ERROR <x>]
-#                   [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
+#                   [TUNING <file>] [NAME <name>] [STATIC] [EMBED_WEIGHTS] [NO_INSTALL]
 #                   [OPTIONS <flag>...] [DEPENDS <file>...])
 #
 # A size may be a range, as in DIM length=1..512.
@@ -36,7 +36,7 @@ endfunction()
 
 function(ingot_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;EMBED_WEIGHTS;NO_INSTALL"
-                        "GRAPH;PARAMS;NAME;WEIGHTS;PRECISION;CALIBRATE;MAX_ERROR"
+                        "GRAPH;PARAMS;NAME;WEIGHTS;PRECISION;CALIBRATE;MAX_ERROR;TUNING"
                         "SHAPE;DIM;STATE;LAST;LIMIT;DEFINE;LINK;OPTIONS;DEPENDS")
   if(NOT DEFINED ARG_GRAPH)
     message(FATAL_ERROR "ingot_add_model(${target}) needs GRAPH <file>")
@@ -53,10 +53,12 @@ function(ingot_add_model target)
   set(outputs "${shared}" "${static}" "${folder}/${ARG_NAME}.h")
   cmake_path(ABSOLUTE_PATH ARG_GRAPH)
   set(flags --name ${ARG_NAME})
-  if(DEFINED ARG_CALIBRATE)
-    cmake_path(ABSOLUTE_PATH ARG_CALIBRATE)
-  endif()
-  foreach(keyword SHAPE DIM STATE LAST LIMIT WEIGHTS PRECISION CALIBRATE MAX_ERROR)
+  foreach(file ARG_CALIBRATE ARG_TUNING)
+    if(DEFINED ${file})
+      cmake_path(ABSOLUTE_PATH ${file})
+    endif()
+  endforeach()
+  foreach(keyword SHAPE DIM STATE LAST LIMIT WEIGHTS PRECISION CALIBRATE MAX_ERROR TUNING)
     string(TOLOWER ${keyword} flag)
     string(REPLACE _ - flag ${flag})
     list(TRANSFORM ARG_${keyword} PREPEND --${flag}=)

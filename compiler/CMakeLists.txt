@@ -27,6 +27,6 @@ ingot_library(IngotCodegen codegen/body codegen/cpu codegen/cuda
   GENERATED ${generated} LINK IngotPasses)
 target_include_directories(IngotCodegen SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 
-ingot_library(IngotCompiler artifact calibrate driver host train LINK IngotCodegen IngotFrontend)
+ingot_library(IngotCompiler artifact calibrate driver host train tune LINK IngotCodegen IngotFrontend)
 target_include_directories(IngotCompiler SYSTEM PRIVATE ${MPI_INCLUDE_DIR})
 add_dependencies(IngotCompiler ingot_runtime ingot_onednn)

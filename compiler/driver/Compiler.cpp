@@ -268,8 +268,35 @@ Error Compiler::compileForThisMachine(ModuleOp graph, const NamedTensors &weight
   llvm::SaveAndRestore plain(options, {.linked = options.linked, .strictMath = options.strictMath});
   llvm::SaveAndRestore whole(emitAfter, {});
   llvm::SaveAndRestore temporary(installs, false);
+  llvm::SaveAndRestore untuned(tuning, {});
   llvm::SaveAndRestore noSteps(onStep, {}), noNotes(onNote, {});
   return compile(graph, weights, directory);
+}
+
+LogicalResult Compiler::makePlans(llvm::MutableArrayRef<Lowered> cpus) {
+  auto names = llvm::map_to_vector(cpus, [](const Lowered &each) { return each.target.name; });
+  std::set<std::string> used;
+  for (Lowered &each : cpus) {
+    // Of several CPUs, only the one that it was measured on takes it.
+    bool isTuned =
+        tuning && (each.target.name == tuning->cpu || !llvm::is_contained(names, tuning->cpu));
+    auto overrule = [&](const Question &question) {
+      if (onQuestion)
+        onQuestion(question);
+      return tuning->answer(question, used);
+    };
+    llvm::SaveAndRestore tuned(context.getOrLoadDialect<IngotDialect>()->overrule,
+                               isTuned ? overrule : std::function<size_t(const Question &)>());
+    if (failed(runSteps(listModules(each.plans), Step::Simplify, Step::Plan)))
+      return failure();
+    for (size_t variant = 1; variant < each.plans.size() && !stopped; ++variant)
+      addSuffixToKernels(*each.plans[variant], variant);
+  }
+  if (std::string fit =
+          tuning && !tuning->source.empty() && !stopped ? tuning->describeFit(names, used) : "";
+      !fit.empty())
+    note(fit);
+  return success();
 }
 
 Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringRef directory) {
@@ -299,11 +326,9 @@ Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringR
     if (narrow.bytes && each.target.byteDot == ByteDot::Pairs && !weights.empty() &&
         failed(markSafePairs(listModules(each.plans), weights)))
       return takeError();
-    if (failed(runSteps(listModules(each.plans), Step::Simplify, Step::Plan)))
-      return takeError();
-    for (size_t variant = 1; variant < graphs.size() && !stopped; ++variant)
-      addSuffixToKernels(*each.plans[variant], variant);
   }
+  if (failed(makePlans(lowered)))
+    return takeError();
   if (stopped)
     return Error::success();
 

@@ -10,6 +10,7 @@
 #include "compiler/artifact/Repack.h"
 #include "compiler/codegen/cpu/Target.h"
 #include "compiler/driver/Pipeline.h"
+#include "compiler/driver/Tuning.h"
 #include "compiler/frontend/common/GraphBuilder.h"
 
 namespace llvm {
@@ -72,6 +73,10 @@ public:
   bool installs = false;
   /// The caller adds what it did to the weights, and importing adds the rest.
   WeightOrigins origins;
+  /// If set, it overrules the cost models.
+  std::optional<Tuning> tuning;
+  /// Told of each decision that tuning could change.
+  std::function<void(const Question &)> onQuestion;
 
 private:
   /// The graphs as planned for one CPU, and then their kernels as loops.
@@ -83,6 +88,8 @@ private:
 
   LogicalResult runSteps(ArrayRef<ModuleOp> variants, Step first, Step last);
   Expected<std::vector<std::string>> chooseCpus(cpu::NarrowProducts narrow) const;
+  /// Runs the steps from `simplify` to `plan` for each CPU.
+  LogicalResult makePlans(llvm::MutableArrayRef<Lowered> cpus);
   Error emitArtifact(llvm::MutableArrayRef<Lowered> cpus, NamedTensors weights, Artifact &artifact);
   Error emitKernels(Lowered &lowered, Kernels &kernels);
   Error emitCuda(ArrayRef<ModuleOp> plans, Kernels &kernels);

@@ -35,6 +35,10 @@ Error Job::readSources() {
     return error;
   if (Error error = readDefinitions())
     return error;
+  if (!request.tuning.empty())
+    if (Error error =
+            Tuning::read(dataFiles.emplace_back(request.tuning)).moveInto(compiler.tuning))
+      return error;
   if (torch::isArchive(graphText()))
     return unpackProgram();
   if (onnx::isModel(graphText()))

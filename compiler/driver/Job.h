@@ -17,6 +17,8 @@ struct Request {
   /// What `--calibrate` and `--max-error` give.
   std::string samples;
   std::optional<double> maxError;
+  /// The file of `--tuning`; empty if there is none.
+  std::string tuning;
   /// By operator, the file that `--define` names.
   std::map<std::string, std::string> definitionFiles;
   ImportOptions import;
@@ -57,7 +59,7 @@ public:
   /// None if the source is an artifact.
   Variants graphs;
   std::string directory;
-  /// The other files that it reads: external data, definitions, and what is linked.
+  /// The other files that it reads: external data, definitions, tuning, and what is linked.
   std::vector<std::string> dataFiles;
 
 private:

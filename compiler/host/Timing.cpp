@@ -81,4 +81,18 @@ Expected<Json> timeSteps(Job &job, LoadedModel &model, double seconds, uint64_t 
   return steps;
 }
 
+double findParallelBound(const Json &steps, int64_t threads) {
+  double alone = 0, together = 0;
+  for (const Json &step : steps) {
+    auto count = [&](const char *key) {
+      return std::max<int64_t>(asInteger(member(step, key)).value_or(1), 1);
+    };
+    int64_t units = count("units"), used = std::clamp<int64_t>(units / count("grain"), 1, threads);
+    double ms = step["ms"];
+    alone += ms;
+    together += ms * static_cast<double>(ceilDiv(units, used)) / static_cast<double>(units);
+  }
+  return together > 0 ? alone / together : 1;
+}
+
 } // namespace ingot

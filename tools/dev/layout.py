@@ -45,6 +45,7 @@ FLOORS: dict[str, list[str]] = {
     "compiler/host": [*DRIVER, "compiler/driver"],
     "compiler/calibrate": [*DRIVER, "compiler/driver", "compiler/host"],
     "compiler/train": [*DRIVER, "compiler/driver", "compiler/host"],
+    "compiler/tune": [*DRIVER, "compiler/driver", "compiler/host"],
     "runtime/include": [],
     "runtime/base": ["runtime/include"],
     "runtime/core": ["runtime/include", "runtime/base"],

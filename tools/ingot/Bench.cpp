@@ -63,11 +63,22 @@ Error benchCommand(const Arguments &arguments) {
     if (Error error = timeSteps(job, **model, arguments.seconds, arguments.run.seed)
                           .moveInto(report["steps"]))
       return error;
+  std::string bounds;
+  if (arguments.profile && arguments.run.threads == 1 &&
+      llvm::any_of(report["steps"], [](const Json &step) { return step.contains("units"); })) {
+    for (int64_t threads : {2, 4, 8, 16, 32, 64}) {
+      double bound = findParallelBound(report["steps"], threads);
+      report["parallel_bound"][std::to_string(threads)] = bound;
+      bounds += llvm::formatv("{0}{1:f1} on {2}", bounds.empty() ? "" : ", ", bound, threads);
+    }
+  }
   if (arguments.json) {
     llvm::outs() << report.dump(1) << "\n";
   } else {
     llvm::outs() << llvm::formatv("min {0:f4} ms, median {1:f4} ms, over {2} samples{3}\n", least,
                                   median, samples->size(), sizes);
+    if (!bounds.empty())
+      llvm::outs() << "parallel bound, not a measurement: " << bounds << " threads\n";
     if (arguments.profile)
       printProfile(llvm::outs(), report["steps"].get<std::vector<Json>>());
   }

@@ -18,6 +18,12 @@
 namespace ingot {
 
 Error prepare(Job &job, const Arguments &arguments, StringRef output) {
+  CompileProgress progress((arguments.showsProgress || llvm::errs().is_displayed()) &&
+                           arguments.emit.empty());
+  return prepare(job, arguments, progress, output);
+}
+
+Error prepare(Job &job, const Arguments &arguments, CompileProgress &progress, StringRef output) {
   if (arguments.namesArtifact() && !arguments.graphOnlyFlag.empty())
     return makeError("{0} is compiled already, so {1} cannot change it", arguments.source,
                      arguments.graphOnlyFlag);
@@ -30,9 +36,6 @@ Error prepare(Job &job, const Arguments &arguments, StringRef output) {
   Compiler &compiler = job.compiler;
   compiler.emitAfter = arguments.emit;
   compiler.emitted = &llvm::outs();
-
-  CompileProgress progress((arguments.showsProgress || llvm::errs().is_displayed()) &&
-                           arguments.emit.empty());
   llvm::SaveAndRestore steps(compiler.onStep, {[&](StringRef step) { progress.begin(step); }});
   llvm::SaveAndRestore notes(compiler.onNote, {[&](StringRef note) {
                                progress.interject([&] { arguments.onNote(note); });

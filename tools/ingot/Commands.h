@@ -8,8 +8,10 @@
 
 namespace ingot {
 
+class CompileProgress;
+
 struct Arguments : Request {
-  /// The artifact's folder for `compile`, and the file that `run` or `convert` writes.
+  /// The artifact's folder for `compile`, and the file that `run`, `tune` or `convert` writes.
   std::string output;
   RunOptions run;
   CheckOptions check;
@@ -20,7 +22,7 @@ struct Arguments : Request {
   std::vector<std::string> operators, newParams;
   bool onnx = false, torch = false, json = false, showsProgress = false;
 
-  double seconds = 2;
+  double seconds = 2, tuningSeconds = 60;
   bool profile = false;
   std::string trace;
 
@@ -31,6 +33,8 @@ struct Arguments : Request {
 
 /// As `Job::prepare`, with progress on a terminal and what `--emit` asks for on standard output.
 Error prepare(Job &job, const Arguments &arguments, StringRef output = "");
+Error prepare(Job &job, const Arguments &arguments, CompileProgress &progress,
+              StringRef output = "");
 
 Error compileCommand(const Arguments &arguments);
 Error convertCommand(const Arguments &arguments);
@@ -39,6 +43,7 @@ Error runCommand(const Arguments &arguments);
 Error checkCommand(const Arguments &arguments);
 Error inspectCommand(const Arguments &arguments);
 Error benchCommand(const Arguments &arguments);
+Error tuneCommand(const Arguments &arguments);
 Error trainCommand(const Arguments &arguments);
 Error signatureCommand(const Arguments &arguments);
 Error operatorsCommand(const Arguments &arguments);

@@ -146,13 +146,15 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
                       "An object file or library with operators written in C")
           ->type_name("FILE")
           ->allow_extra_args(false),
+      command.add_option("--tuning", arguments.tuning, "What `ingot tune` has measured")
+          ->type_name("FILE"),
       names("--cpu", options.cpus, "The CPU to compile for, or several: native, x86-64-v3, ..."),
       command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
       command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),
       names("--cuda-arch", options.cudaArchitectures, "The GPUs to compile for: sm_80,sm_90"),
       command.add_flag("--tf32", options.tf32, "Let cuBLAS round float32 operands to 10 bits"),
       command.add_flag("--strict-math", options.strictMath,
-                       "Never use Winograd's algorithm, or pass over hidden keys"),
+                       "Never use Winograd's or Strassen's algorithm, or pass over hidden keys"),
       command.add_flag("!--no-fuse", options.fuse, "Give each op a kernel of its own"),
       command.add_flag("!--no-reuse", options.reuse, "Give each value memory of its own"),
   };

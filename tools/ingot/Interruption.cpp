@@ -1,6 +1,7 @@
 #include "tools/ingot/Interruption.h"
 
 #include "compiler/io/Files.h"
+#include "tools/ingot/Progress.h"
 
 #include "llvm/Support/Errno.h"
 
@@ -48,7 +49,8 @@ void cleanUpWhenInterrupted() {
 
 } // namespace
 
-CompileProgress::CompileProgress(bool isShown) : writing(folderLock, std::defer_lock) {
+CompileProgress::CompileProgress(bool isShown, double tuningSeconds)
+    : tuningSeconds(tuningSeconds), writing(folderLock, std::defer_lock) {
   static std::once_flag installed;
   std::call_once(installed, cleanUpWhenInterrupted);
   if (isShown)
@@ -83,7 +85,9 @@ void CompileProgress::interject(function_ref<void()> print) {
 
 void CompileProgress::draw() {
   std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  llvm::errs() << llvm::formatv("\r\033[Kcompiling: {0} ({1:f1} s)", step, elapsed.count()).str();
+  std::string task =
+      tuningSeconds > 0 ? "tuning " + formatBar(elapsed.count() / tuningSeconds) : "compiling";
+  llvm::errs() << llvm::formatv("\r\033[K{0}: {1} ({2:f1} s)", task, step, elapsed.count()).str();
   isLineShown = true;
 }
 

@@ -15,7 +15,8 @@ namespace ingot {
 /// temporary folders are gone. A second signal ends it at once.
 class CompileProgress {
 public:
-  explicit CompileProgress(bool isShown);
+  /// With the seconds that tuning may take, the line is a bar.
+  explicit CompileProgress(bool isShown, double tuningSeconds = 0);
   CompileProgress(const CompileProgress &) = delete;
   CompileProgress &operator=(const CompileProgress &) = delete;
   ~CompileProgress();
@@ -30,6 +31,7 @@ private:
   void tick();
 
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+  double tuningSeconds;
   std::string step = "read";
   bool hasEnded = false;
   std::condition_variable ending;

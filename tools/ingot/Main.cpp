@@ -17,12 +17,14 @@ using namespace ingot;
 namespace {
 
 constexpr int failureStatus = 1, usageStatus = 2;
+constexpr const char *progressHelp = "Show progress even if standard error is no terminal";
 
 /// Each command's first one also shows in the main help.
 constexpr llvm::StringLiteral examples[] = {
     "compile net.onnx --dim batch=1 -o net",
     "compile net-symbol.json --params net-0000.params --shape data=1,3,224,224 -o net",
     "compile net.onnx --dim 'batch=1|8' --cpu x86-64-v3,x86-64-v4 --embed-weights -o net",
+    "compile net.onnx --dim batch=1 --tuning net.tuning -o net",
     "compile net.onnx --dim batch=1..32 -o net-ranged",
     "compile net.onnx --dim batch=1 --target aarch64-linux-gnu -o net-arm",
     "run net --inputs in.npz --outputs out.npz",
@@ -31,6 +33,7 @@ constexpr llvm::StringLiteral examples[] = {
     "bench net --threads 1 --profile",
     "bench net --trace trace.json",
     "bench net-ranged --at batch=8",
+    "tune net.onnx --dim batch=1 --threads 1 --seconds 120 -o net.tuning",
     "inspect net",
     "inspect net --html plan.html --profile trace.json",
     "repack net --params retrained.safetensors",
@@ -68,8 +71,7 @@ public:
     compile->add_option("--depfile", arguments.depfile, "List the files that were read, for Make")
         ->type_name("FILE")
         ->needs(folder);
-    compile->add_flag("--progress", arguments.showsProgress,
-                      "Show progress even if standard error is no terminal");
+    compile->add_flag("--progress", arguments.showsProgress, progressHelp);
 
     CLI::App *repack =
         app.add_subcommand("repack", "Give an artifact new weights, and keep its code")
@@ -122,6 +124,18 @@ public:
     bench->add_option("--trace", arguments.trace, "Write the kernels' times as a Chrome trace")
         ->type_name("FILE");
     bench->add_flag("--json", arguments.json, "Print JSON");
+
+    CLI::App *tune =
+        addCommand("tune", "Time other tiles and algorithms, for `compile --tuning`", tuneCommand);
+    addSizeOption(*tune, arguments)->excludes(addRunOptions(tune));
+    tune->add_option("-o", arguments.output, "Where to write what is faster")
+        ->type_name("FILE")
+        ->required();
+    tune->add_option("--seconds", arguments.tuningSeconds, "How long it may take")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
+    tune->add_flag("--progress", arguments.showsProgress, progressHelp);
+    tune->remove_option(tune->get_option("--tuning"));
 
     CLI::App *train =
         addCommand("train", "Train a graph's weights on arrays of samples", trainCommand);
@@ -189,7 +203,7 @@ private:
                        Error (*function)(const Arguments &)) {
     CLI::App *sub = app.add_subcommand(name, summary);
     bool takesArtifact =
-        !llvm::is_contained({compileCommand, convertCommand, trainCommand}, function);
+        !llvm::is_contained({compileCommand, convertCommand, trainCommand, tuneCommand}, function);
     sub->add_option(takesArtifact ? "GRAPH|DIR" : "GRAPH", arguments.source,
                     takesArtifact
                         ? "ONNX, .pt2, an MXNet symbol, Ingot JSON, or a compiled artifact"
@@ -216,7 +230,7 @@ private:
       if (sub->count("--name") == 0)
         arguments.compile.name = defaultName(arguments.source);
       for (CLI::Option *option : graphOptions)
-        if (option->count() > 0)
+        if (takesArtifact && option->count() > 0)
           arguments.graphOnlyFlag = option->get_name();
     });
     return sub;

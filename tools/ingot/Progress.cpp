@@ -2,6 +2,12 @@
 
 namespace ingot {
 
+std::string formatBar(double share) {
+  constexpr size_t width = 24;
+  auto done = static_cast<size_t>(std::min(share, 1.0) * width);
+  return "[" + std::string(done, '=') + std::string(width - done, ' ') + "]";
+}
+
 std::string Progress::describeMeans() const {
   return llvm::formatv("loss {0:f4}, {1:f0} samples/s", totalLoss / samples, samples / seconds);
 }
@@ -20,7 +26,6 @@ void Progress::begin(int64_t plannedEpochs, int64_t epochSteps) {
 
 void Progress::add(const LogRow &row, int64_t batchSamples) {
   constexpr std::chrono::milliseconds interval(100);
-  constexpr int64_t width = 24;
   auto count = static_cast<double>(batchSamples);
   samples += count;
   totalLoss += row.loss * count;
@@ -32,10 +37,10 @@ void Progress::add(const LogRow &row, int64_t batchSamples) {
   hideBar();
   shownAt = now;
   int64_t done = (row.step - 1) % stepsPerEpoch + 1;
-  llvm::errs() << llvm::formatv("epoch {0}/{1} [{2}{3}] {4}/{5} {6}", row.epoch, epochs,
-                                std::string(width * done / stepsPerEpoch, '='),
-                                std::string(width - width * done / stepsPerEpoch, ' '), done,
-                                stepsPerEpoch, describeMeans());
+  llvm::errs() << llvm::formatv(
+      "epoch {0}/{1} {2} {3}/{4} {5}", row.epoch, epochs,
+      formatBar(static_cast<double>(done) / static_cast<double>(stepsPerEpoch)), done,
+      stepsPerEpoch, describeMeans());
 }
 
 void Progress::finishEpoch(const LogRow &row) {

@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+/// As `[======      ]`, for a share from 0 to 1.
+std::string formatBar(double share);
+
 /// A bar on a terminal, and everywhere a line for each epoch.
 class Progress final : public TrainingObserver {
 public:

@@ -81,50 +81,85 @@ private:
     });
   }
 
+  bool permutesLanes() const {
+    return g.channelsPerGroup() > 1 && g.featuresPerGroup() < b.target.getLanes(type);
+  }
+
   /// For each lane, channel `k` of the group of its `feature`.
   Value readChannel(const Row &row, const Index &y, const Index &x, const Index &feature,
-                    int64_t k) {
+                    const Index &k) {
     int64_t channels = g.channelsPerGroup();
-    if (channels == 1)
-      return b.centre(b.read(op.getImage(), {row.image, y, x, feature / g.featuresPerGroup()}),
-                      dtypeOf(op.getImage()), g.zeroPoint);
+    if (!permutesLanes())
+      return b.centre(
+          b.read(op.getImage(), {row.image, y, x, feature / g.featuresPerGroup() * channels + k}),
+          dtypeOf(op.getImage()), g.zeroPoint);
     Value all = b.read(op.getImage(), {row.image, y, x, feature});
     SmallVector<int32_t> sources;
     for (int64_t lane = 0; lane < cast<mlir::VectorType>(all.getType()).getNumElements(); ++lane)
-      sources.push_back(static_cast<int32_t>(lane / channels * channels + k));
+      sources.push_back(static_cast<int32_t>(lane / channels * channels + k.constant().constant()));
     return permuteLanes(b, all, sources);
+  }
+
+  /// The CPU does not foresee loads that step from pixel to pixel.
+  void prefetchNextRow(const Row &row, const Index &first, int64_t count, const Index &channel) {
+    Value image = op.getImage();
+    if (bytesOf(image.getType()).typical() <= b.target.getCacheBytes() ||
+        g.featureCount() != g.channelCount() || !b.getPointer(image))
+      return;
+    // The registers of a block of pixels take turns to ask for the same stretch of the next row.
+    int64_t lanes = b.target.getLanes(type);
+    auto ask = [&](Value memory, DType stored, const Index &start, int64_t pixels) {
+      for (int64_t i = 0; i < pixels * lanes; i += cacheLineBytes / byteSizeOf(stored))
+        prefetch(b, b.addressOf(memory, stored, start + channel / lanes * (lanes * pixels) + i));
+    };
+    for (int64_t i = 0; i < g.strides[0]; ++i)
+      ask(b.getPointer(image), dtypeOf(image),
+          linearize({row.image, g.imagePosition(0, row.y + 1, Index(g.taps()[0] - 1)) - i,
+                     first * g.strides[1], 0},
+                    g.image),
+          count * g.strides[1]);
+
+    for (Value memory : frame.listStreams(op))
+      ask(memory, f32, linearize({row.image, row.y + 1, first, 0}, g.features), count);
   }
 
   void buildPixels(const Row &row, const Index &first, int64_t count, bool checksBorders = false) {
     b.forVectors(type, g.featureCount(), [&](const Index &channel) {
-      auto addTaps = [&](const Index &i, int64_t k, Values &sums) {
-        std::map<Index, Value> inputs;
-        for (int64_t pixel = 0; pixel < count; ++pixel) {
-          for (int64_t j = 0; j < g.taps()[1]; ++j) {
-            Index x = g.imagePosition(1, first + pixel, Index(j));
-            if (isLess(x.max(), 0) || isAtMost(g.imageSize()[1], x.min()))
-              continue;
-            auto read = [&] {
-              return readChannel(row, g.imagePosition(0, row.y, i), x, channel, k);
-            };
-            Value &input = inputs[x];
-            if (!input)
-              input = checksBorders ? b.guard(Bound{x, g.imageSize()[1]}, read, b.real(type, 0))
-                                    : read();
+      auto addTaps = [&](const Index &i, const Index &k, Values sums) {
+        // Each input meets all its pixels at once, and so needs only one register.
+        std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
+        for (int64_t pixel = 0; pixel < count; ++pixel)
+          for (int64_t j = 0; j < g.taps()[1]; ++j)
+            readers[g.imagePosition(1, pixel, j)].emplace_back(pixel, j);
+        for (const auto &[offset, products] : readers) {
+          Index x = first * g.strides[1] + offset;
+          if (isLess(x.max(), 0) || isAtMost(g.imageSize()[1], x.min()))
+            continue;
+          auto read = [&] { return readChannel(row, g.imagePosition(0, row.y, i), x, channel, k); };
+          Value input =
+              checksBorders ? b.guard(Bound{x, g.imageSize()[1]}, read, b.real(type, 0)) : read();
+          for (auto [pixel, j] : products) {
             Value weight = b.convert(b.read(op.getFilter(), {i, j, k, channel}),
                                      dtypeOf(op.getFilter()), type);
             sums[pixel] = b.multiplyAdd(input, weight, sums[pixel]);
           }
         }
-      };
-      auto addTapRow = [&](const Index &i, ValueRange carried) {
-        Values sums = carried;
-        for (int64_t k = 0; k < g.channelsPerGroup(); ++k)
-          addTaps(i, k, sums);
         return sums;
       };
-      Values sums =
-          b.loop(row.firstTap, row.endTap, g.taps()[0], Values(count, b.real(type, 0)), addTapRow);
+      prefetchNextRow(row, first, count, channel);
+      Values sums(count, b.real(type, 0));
+      // A loop for each permutation keeps LLVM from holding all their inputs at once.
+      int64_t apart = permutesLanes() ? g.channelsPerGroup() : 1;
+      for (int64_t k = 0; k < apart; ++k) {
+        sums = b.loop(row.firstTap, row.endTap, g.taps()[0], sums,
+                      [&](const Index &i, ValueRange before) {
+                        auto addChannel = [&](ArrayRef<Index> more, ValueRange carried) {
+                          return addTaps(i, more[0] + k, carried);
+                        };
+                        return b.loops(g.channelsPerGroup() / apart, before, addChannel,
+                                       /*mostWrittenOut=*/1);
+                      });
+      }
       for (int64_t pixel = 0; pixel < count; ++pixel) {
         Indices at{row.image, row.y, first + pixel, channel};
         auto store = [&] {

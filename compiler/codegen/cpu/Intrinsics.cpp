@@ -95,6 +95,14 @@ void prefetch(Builder &b, Value address) {
   LLVM::Prefetch::create(b, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
 
+void clearVectorRegisters(Builder &b, int64_t count) {
+  auto clobber = [](int64_t number) { return llvm::formatv("~{{xmm{0}}", number).str(); };
+  LLVM::InlineAsmOp::create(b, Type(), ValueRange(), "",
+                            llvm::join(llvm::map_range(sequence(0, count), clobber), ","),
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
 static Value insertLane(Builder &b, Value vector, Value scalar, int64_t lane) {
   return LLVM::InsertElementOp::create(b, vector, scalar, number(b, lane));
 }

@@ -24,6 +24,9 @@ Value loadRepeated(Builder &b, Type element, Value address, ArrayRef<int32_t> of
 void storeTo(Builder &b, Value value, Value address, Value mask = {});
 /// Asks for a cache line that will be read soon. Any address is safe.
 void prefetch(Builder &b, Value address);
+/// Lets no value stay in the first `count` vector registers of x86. LLVM sometimes keeps the
+/// constants of other loops there, and spills the sums of a tile for them.
+void clearVectorRegisters(Builder &b, int64_t count);
 
 Value splat(Builder &b, Value scalar, int64_t lanes);
 Value extractLane(Builder &b, Value vector, int64_t lane);

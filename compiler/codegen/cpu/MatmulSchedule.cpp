@@ -97,7 +97,7 @@ private:
   /// Weights have been idle since the last run, so all but the smallest are worth fetching ahead.
   int64_t coldWeightBytes() const { return b.target.getCacheBytes() / 32; }
   /// A smaller activation than this is still cached.
-  int64_t coldActivationBytes() const { return 6 * b.target.getCacheBytes(); }
+  int64_t coldActivationBytes() const { return 3 * b.target.getCacheBytes(); }
 
   /// The stored left operand, if it is worth fetching ahead and its rows lie one after another.
   Value findColdRows() const {

@@ -33,8 +33,11 @@ Value PointProducts::allocate(int64_t elements) {
 /// Strides of an odd number of cache lines keep the points and the tiles out of each other's sets.
 PointProducts::Buffer PointProducts::allocateBuffer(int64_t width) {
   auto odd = [](int64_t elements) { return (ceilDiv(elements, floatsInLine) | 1) * floatsInLine; };
-  int64_t row = width <= floatsInLine ? width : odd(width);
-  int64_t point = odd(blockSize.max() * row);
+  if (!layout.streamsRows) {
+    int64_t slot = odd(layout.points * width);
+    return {allocate(blockSize.max() * slot), slot, width};
+  }
+  int64_t row = width <= floatsInLine ? width : odd(width), point = odd(blockSize.max() * row);
   return {allocate(layout.points * point), row, point};
 }
 
@@ -82,17 +85,30 @@ Workload PointProducts::buildBlocks() {
 }
 
 void PointProducts::multiplyPanel(const Panel &panel) {
-  Value wanted = b.scalarOf((b.bind(count, blockSize + 1) + (registers.rows - 1)) / registers.rows);
-  b.loop(b.number(0), wanted, passes(), [&](const Index &pass) {
-    b.forBlock(pass, blockSize, registers.rows, [&](const Index &firstSlot, int64_t rows) {
-      auto left = [&](int64_t row, const Index &k) {
-        return load(inputs, firstSlot + row, panel.point, panel.input(k));
-      };
-      auto prefetch = [&](const TileStep &now) { panel.prefetch(pass, now); };
-      auto finish = [&](int64_t row, const Index &column, Value sum) {
-        store(products, firstSlot + row, panel.point, panel.firstColumn + column, sum);
-      };
-      buildTile(b, f32, {rows, panel.columns}, panel.depth, {left, panel.weight, prefetch, finish});
+  auto buildPass = [&](const Index &pass, const Index &firstSlot, int64_t rows, auto weight) {
+    auto left = [&](int64_t row, const Index &k) {
+      return load(inputs, firstSlot + row, panel.point, panel.input(k));
+    };
+    auto prefetch = [&](const TileStep &now) { panel.prefetch(pass, now); };
+    auto finish = [&](int64_t row, const Index &column, Value sum) {
+      store(products, firstSlot + row, panel.point, panel.firstColumn + column, sum);
+    };
+    for (int64_t row = 0; panel.beforeSums && row < rows; ++row)
+      panel.beforeSums(firstSlot + row);
+    buildTile(b, f32, {rows, panel.columns}, panel.depth, {left, weight, prefetch, finish});
+  };
+  // The shortest pass has the most time to spare.
+  int64_t early = panel.firstWeight ? (blockSize.constant() - 1) % registers.rows + 1 : 0;
+  if (early > 0)
+    buildPass(0, 0, early, panel.firstWeight);
+  Size slots = blockSize - early, rest = ceilDiv(slots, registers.rows);
+  if (rest == 0)
+    return;
+  Value wanted =
+      b.scalarOf((b.bind(count, blockSize + 1) + (registers.rows - 1 - early)) / registers.rows);
+  b.loop(b.number(0), wanted, rest, [&](const Index &pass) {
+    b.forBlock(pass, slots, registers.rows, [&](const Index &firstSlot, int64_t rows) {
+      buildPass(pass + (early > 0), firstSlot + early, rows, panel.weight);
     });
   });
 }

@@ -20,6 +20,9 @@ public:
     int64_t batches;
     /// A tile has `inputs` numbers at each point, and gets `columns`, with sums of `depth`.
     int64_t points, inputs, depth, columns;
+    /// Whether a block is too large for the core's own cache, so that the rows of each point should
+    /// lie together. Otherwise the points of each tile do.
+    bool streamsRows = false;
   };
 
   PointProducts(const KernelFrame &frame, Operation *op, Layout layout);
@@ -59,6 +62,11 @@ protected:
     function_ref<Index(const Index &k)> input;
     function_ref<Value(const Index &k, const Index &column)> weight;
     function_ref<void(const Index &pass, const TileStep &)> prefetch;
+    /// If set, it runs for each tile before its sums.
+    function_ref<void(const Index &slot)> beforeSums;
+    /// If set, one pass comes first and takes its weights from this. It may store them for the
+    /// others.
+    function_ref<Value(const Index &k, const Index &column)> firstWeight;
   };
   /// In a short last block the last rows hold stale numbers, whose products nothing reads.
   void multiplyPanel(const Panel &panel);

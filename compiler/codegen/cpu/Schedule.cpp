@@ -19,6 +19,18 @@ Workload Workload::of(const Size &units, double cycles, const Size &length) {
           Size(std::llround(cyclesWorthSharing * usual / std::max(cycles, 1.0))) / length + 1};
 }
 
+Values KernelFrame::listStreams(Operation *contraction) const {
+  Values streams;
+  for (BlockArgument input : contraction->getBlock()->getArguments())
+    if (countOf(input) == countOf(contraction->getResult(0)) && dtypeOf(input) == f32 &&
+        !llvm::is_contained(input.getUsers(), contraction))
+      streams.push_back(b.getPointer(input));
+  for (auto [result, pointer] : llvm::zip(results, resultPointers))
+    if (dtypeOf(result) == f32)
+      streams.push_back(pointer);
+  return streams;
+}
+
 void KernelFrame::finish(Operation *contraction, Indices at, Value element) const {
   Value value = contraction->getResult(0);
   for (Operation *view : findRowMoves(contraction)) {

@@ -26,6 +26,8 @@ struct Workload {
 /// The function being built for a kernel. Its operands' pointers are already known to `b`.
 struct KernelFrame : KernelResults {
   void storeResults(ArrayRef<Index> at, const Sizes &shape) const { store(b, at, shape); }
+  /// The memory of f32 that the epilogue of a contraction reads or writes in step with it.
+  Values listStreams(Operation *contraction) const;
   /// Stores the results that follow from the `element` of a contraction at `at`.
   void finish(Operation *contraction, Indices at, Value element) const;
 

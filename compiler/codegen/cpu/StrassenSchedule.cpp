@@ -17,13 +17,6 @@ constexpr Signs ofRows{{{1, 0, 0, 1},
                         {1, 1, 0, 0},
                         {-1, 0, 1, 0},
                         {0, 1, 0, -1}}};
-constexpr Signs ofWeights{{{1, 0, 0, 1},
-                           {1, 0, 0, 0},
-                           {0, 1, 0, -1},
-                           {-1, 0, 1, 0},
-                           {0, 0, 0, 1},
-                           {1, 1, 0, 0},
-                           {0, 0, 1, 1}}};
 constexpr Signs ofResults{{{1, 0, 0, 1},
                            {0, 0, 1, -1},
                            {0, 1, 0, 1},
@@ -31,6 +24,11 @@ constexpr Signs ofResults{{{1, 0, 0, 1},
                            {-1, 1, 0, 0},
                            {0, 0, 0, 1},
                            {1, 0, 0, 0}}};
+
+/// The same for the weights, whose sums are `first + sign * second`. One loop then serves all
+/// points.
+constexpr std::array<int64_t, 7> firstQuarters{0, 0, 1, 2, 3, 0, 2},
+    secondQuarters{3, 0, 3, 0, 3, 1, 3}, signsOfSecond{1, 0, -1, -1, 0, 1, 1};
 
 class StrassenSchedule final : PointProducts {
 public:
@@ -51,7 +49,8 @@ private:
             std::ssize(ofRows),
             depth,
             depth,
-            shape.back() / 2};
+            shape.back() / 2,
+            /*streamsRows=*/true};
   }
 
   Indices indexOf(const Index &row, const Index &column) {
@@ -68,7 +67,7 @@ private:
   }
 
   /// `column` counts in one half.
-  Index columnOf(const Index &column, int64_t half) const {
+  Index columnOf(const Index &column, const Index &half) const {
     return column + (column / registers.columns + half) * registers.columns;
   }
 
@@ -94,27 +93,34 @@ private:
     });
   }
 
-  void sumWeights(const Index &point, const Index &firstColumn) {
-    for (auto [number, signs] : llvm::enumerate(ofWeights)) {
-      b.branch(b.compare(Predicate::Eq, i64, b.scalarOf(point), b.number(number)), [&] {
-        b.loop(layout.depth, [&](const Index &k) {
-          forRegisters(b, f32, registers.columns, [&](int64_t, const Index &column) {
-            auto quarter = [&](int64_t i) {
-              return b.read(op.getRhs(), indexOf(k + i / 2 * layout.depth,
-                                                 columnOf(firstColumn + column, i % 2)));
-            };
-            b.store(panel, f32, k * registers.columns + column, sumSigned(signs, quarter));
-          });
-        });
-      });
-    }
+  Value lookUp(ArrayRef<int64_t> table, const Index &point) {
+    Value entry = b.number(table[0]);
+    for (int64_t i = 1; i < std::ssize(table); ++i)
+      entry = b.select(b.isBelow(point, i), entry, b.number(table[i]));
+    return entry;
+  }
+
+  Indices halvesOf(ArrayRef<int64_t> quarters, const Index &point) {
+    return b.materialize(delinearize(b.bind(lookUp(quarters, point), 4), {2, 2}), {2, 2});
   }
 
   void multiply(const Index &first, int64_t width) override {
     Value stored = findStored(b, op.getRhs());
     Sizes panels{layout.points, width / registers.columns};
     b.loops(panels, {}, [&](ArrayRef<Index> at, ValueRange) {
-      sumWeights(at[0], first + at[1] * registers.columns);
+      std::array quarters{halvesOf(firstQuarters, at[0]), halvesOf(secondQuarters, at[0])};
+      Value sign = b.convert(lookUp(signsOfSecond, at[0]), i64, f32);
+      auto sumWeights = [&](const Index &k, const Index &column) {
+        auto read = [&](const Indices &halves) {
+          return b.read(op.getRhs(),
+                        indexOf(halves[0] * layout.depth + k,
+                                columnOf(first + at[1] * registers.columns + column, halves[1])));
+        };
+        Value one = read(quarters[0]),
+              sum = b.multiplyAdd(read(quarters[1]), b.inEachLane(sign), one);
+        b.store(panel, f32, k * registers.columns + column, sum);
+        return sum;
+      };
       auto weight = [&](const Index &k, const Index &column) {
         return b.load(panel, f32, k * registers.columns + column);
       };
@@ -123,13 +129,18 @@ private:
         Index next = (batch * layout.columns + first + width) * (4 * layout.depth);
         prefetchShare(b, b.getPointer(stored), dtypeOf(stored), next, layout.depth, 4 * width,
                       linearize(at, panels) * passes() + pass, panels.product() * passes(), now);
-        if (fetchesRows)
-          prefetchShare(b, inputs.memory, f32,
-                        inputs.position((pass + 1) * registers.rows, at[0], 0), layout.depth,
-                        registers.rows, 0, 1, now);
+        prefetchShare(b, inputs.memory, f32, inputs.position((pass + 1) * registers.rows, at[0], 0),
+                      layout.depth, registers.rows, 0, 1, now);
       };
-      multiplyPanel({at[0], at[1] * registers.columns, registers.columns, layout.depth,
-                     [](const Index &k) { return k; }, weight, prefetch});
+      multiplyPanel({at[0],
+                     at[1] * registers.columns,
+                     registers.columns,
+                     layout.depth,
+                     [](const Index &k) { return k; },
+                     weight,
+                     prefetch,
+                     {},
+                     sumWeights});
       return Values();
     });
   }
@@ -163,7 +174,6 @@ private:
   MatmulOp op;
   int64_t run;
   Value panel;
-  bool fetchesRows = getenv("FR");
 };
 
 } // namespace

@@ -2,12 +2,29 @@
 
 #include "runtime/include/Abi.h"
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
+#include <unistd.h>
+
 namespace ingot::cpu {
+
+/// That of a core's second level; none if the name stands for many CPUs.
+static std::optional<int64_t> findCacheBytes(StringRef cpu) {
+  // Beyond these it is shared between cores, or a virtual machine has made it up.
+  constexpr int64_t least = 256 << 10, most = 2 << 20;
+  int64_t bytes = llvm::StringSwitch<int64_t>(cpu)
+                      .Case("native", sysconf(_SC_LEVEL2_CACHE_SIZE))
+                      .Cases("znver1", "znver2", "znver3", "icelake-client", 512 << 10)
+                      .Cases("icelake-server", "tigerlake", "alderlake", 1280 << 10)
+                      .Cases("sapphirerapids", "emeraldrapids", "graniterapids", 2 << 20)
+                      .StartsWith("neoverse", 1 << 20)
+                      .Default(0);
+  return least <= bytes && bytes <= most ? std::optional(bytes) : std::nullopt;
+}
 
 Expected<Target> Target::lookUp(StringRef cpu, NarrowProducts narrow) {
   Target target{cpu.str()};
@@ -48,6 +65,7 @@ Expected<Target> Target::lookUp(StringRef cpu, NarrowProducts narrow) {
   } else if (has.lookup("avx")) {
     target.vectorBytes = 32;
   }
+  target.cacheBytes = findCacheBytes(cpu).value_or(target.cacheBytes);
   if (has.lookup("dotprod"))
     target.byteDot = ByteDot::Sdot;
   else if (has.lookup("avx512vnni") || has.lookup("avxvnni"))

@@ -42,7 +42,7 @@ struct Target {
   int64_t vectorRegisters = 16;
   bool hasFma = false, hasBf16Dot = false;
   ByteDot byteDot = ByteDot::None;
-  /// A core's own cache; the least that CPUs with this vector width have.
+  /// A core's own cache; if that is not known, the least that CPUs with this vector width have.
   int64_t cacheBytes = 256 << 10;
 };
 

@@ -24,7 +24,13 @@ Values loopOverSum(LoopBuilder &b, const Sizes &depth, const Values &first,
     }
     return sums;
   };
-  return b.loops(extents, first, iteration, /*mostWrittenOut=*/1);
+  // Only Arm has many narrow registers.
+
+  if (b.target.getVectorRegisters() == 16 || b.target.getVectorBytes() == 64)
+    clearVectorRegisters(b, b.target.getVectorRegisters());
+  // The rows of a first layer's windows are too short for loops of their own.
+  constexpr int64_t colours = 3;
+  return b.loops(extents, first, iteration, /*mostWrittenOut=*/steps == colours ? colours : 1);
 }
 
 /// One value for each register: LLVM would round a wider vector up to a power of two.

@@ -39,6 +39,7 @@ public:
   Workload build() {
     zeros = allocate(channels);
     b.forVectors(f32, channels, [&](const Index &c) { b.store(zeros, f32, c, b.real(f32, 0)); });
+    corners = allocate(4 * blockSize.max());
     return buildBlocks();
   }
 
@@ -72,7 +73,51 @@ private:
     });
   }
 
+  bool isCold(Value tensor) const {
+    return bytesOf(tensor.getType()).typical() > b.target.getCacheBytes();
+  }
+
+  /// Where the tile's results begin, and the inputs of the tile that takes its slot next.
+  void noteCorners(const Index &slot, ArrayRef<Index> at) {
+    Index none;
+    if (isCold(op))
+      b.store(corners, i64, slot * 2,
+              b.scalarOf(linearize(
+                  {at[0], down.outputOf(at[1], none), across.outputOf(at[2], none), 0}, result)));
+    Indices next = delinearize(b.clampBelow(firstTile + slot + blockSize, tiles), layout.grid);
+    if (isCold(op.getImage()))
+      b.store(corners, i64, slot * 2 + 1,
+              b.scalarOf(linearize({next[0], down.inputOf(next[1], none, none),
+                                    across.inputOf(next[2], none, none), 0},
+                                   image)));
+  }
+
+  /// The transforms would wait for memory, which the products leave idle. So the product of each
+  /// point asks for one pixel of the results and of the next inputs, and each panel for a part of
+  /// it.
+  void prefetchPixels(const Index &slot, const Index &point, const Index &feature, int64_t width) {
+    auto ask = [&](Value memory, int64_t which, const Index &offset, int64_t count) {
+      Value corner =
+          offsetPointer(b, memory, b.getF32Type(), b.load(corners, i64, slot * 2 + which));
+      for (int64_t i = 0; i < count; i += cacheLineBytes / byteSizeOf(f32))
+        prefetch(b, b.addressOf(corner, f32, offset + i));
+    };
+    Index i = point / across.side, j = point % across.side;
+    if (isCold(op)) {
+      Index pixel = b.clampBelow(i, down.tile) * down.gap() * result[2] +
+                    b.clampBelow(j, across.tile) * across.gap();
+      for (Value memory : frame.listStreams(op))
+        ask(memory, 0, pixel * result[3] + batch * layout.columns + feature, width);
+    }
+    if (isCold(op.getImage()) && parts == 1 && layout.batches == 1)
+      ask(b.getPointer(op.getImage()), 1,
+          (i * down.gap() * image[2] + j * across.gap()) * image[3] +
+              feature * channels / layout.columns,
+          std::min<int64_t>(ceilDiv(width * channels, layout.columns), 4 * width));
+  }
+
   void transformInput(const Index &slot, ArrayRef<Index> at) override {
+    noteCorners(slot, at);
     Sizes rows{down.side, down.parts(), across.parts()};
     b.loops(rows, {}, [&](ArrayRef<Index> row, ValueRange) {
       Index y = down.inputOf(at[1], row[1], row[0]);
@@ -115,11 +160,14 @@ private:
         prefetchShare(b, weights, f32, next, layout.depth, registers.columns, pass, passes(), now);
       };
       Sizes depth = bundle > 1 ? Sizes{parts, groupChannels} : Sizes(layout.depth);
-      b.forBlock(at[2], width / bundle, registers.columns,
-                 [&](const Index &first, int64_t columns) {
-                   multiplyPanel({at[0], at[1] * groupFeatures + first, columns, depth, input,
-                                  weight, prefetch});
-                 });
+      b.forBlock(
+          at[2], width / bundle, registers.columns, [&](const Index &first, int64_t columns) {
+            Index column = at[1] * groupFeatures + first;
+            auto beforeSums = [&](const Index &slot) {
+              prefetchPixels(slot, at[0], firstFeature + column, columns);
+            };
+            multiplyPanel({at[0], column, columns, depth, input, weight, prefetch, beforeSums});
+          });
       return Values();
     });
   }
@@ -163,6 +211,8 @@ private:
   Sizes image, result;
   /// Read in place of the padding.
   Value zeros;
+  /// Two positions for each slot.
+  Value corners;
 };
 
 } // namespace

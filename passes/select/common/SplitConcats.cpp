@@ -31,6 +31,24 @@ Expr joinInStages(ExprBuilder &b, SmallVector<Expr> parts, int64_t axis, size_t 
   return b.concat(parts, axis);
 }
 
+/// Whether `part` is cut from a value whose last axis was interleaved, as by a shuffle of channels.
+/// Its loop would be cut into very short ones, which a concat's guards do not line up with.
+bool isCutFromShuffle(Value part) {
+  auto slice = part.getDefiningOp<SliceOp>();
+  auto joined = slice ? slice.getInput().getDefiningOp<ReshapeOp>() : nullptr;
+  auto turned = joined ? joined.getInput().getDefiningOp<TransposeOp>() : nullptr;
+  return turned && turned.getOrder().back() != turned.getType().getRank() - 1 &&
+         sizesOf(turned).back() != sizesOf(joined).back();
+}
+
+void storeShuffledParts(ConcatOp op) {
+  OpBuilder builder(op);
+  ExprBuilder b(builder, op.getLoc());
+  for (OpOperand &part : op->getOpOperands())
+    if (isCutFromShuffle(part.get()))
+      part.set(inMemory(b(part.get())));
+}
+
 /// Needs: simplified ops.
 /// Leaves: no concat of many parts that a run computes, but for those that it can assemble in
 /// place.
@@ -40,6 +58,8 @@ struct SplitConcatsPass final : impl::SplitConcatsPassBase<SplitConcatsPass> {
   void runOnOperation() override {
     DenseSet<Value> storable = findStorableValues(getOperation());
     for (ConcatOp op : llvm::to_vector(getOperation().getOps<ConcatOp>())) {
+      if (!storable.contains(op) && !op.isContiguous())
+        storeShuffledParts(op);
       if (op.getNumOperands() <= mostParts || storable.contains(op) || op.isContiguous())
         continue;
       OpBuilder builder(op);

@@ -21,7 +21,7 @@ static double stepCycles(int64_t rows, int64_t vectors, CpuAttr target) {
     return 0;
   // A panel streams from the second-level cache; the small term prefers tiles that load less,
   // and above all less of it.
-  constexpr double latency = 4, loadPenalty = 0.02;
+  constexpr double latency = 4.3, loadPenalty = 0.02;
   double cyclesPerPanelVector = target.getVectorBytes() == 64 ? 2.25 : 2;
   auto products = static_cast<double>(rows * vectors), loads = static_cast<double>(rows + vectors);
   return std::max({products / 2, loads / 2, latency,
@@ -64,6 +64,10 @@ std::vector<RegisterTile> RegisterTile::rank(const Product &product, CpuAttr tar
   for (int64_t width = lanes; width <= widest(1, columns, type, target).columns; width += lanes) {
     if (suits && !suits(width))
       continue;
+    // Strassen's algorithm needs the panels in pairs.
+    constexpr double unpairedPenalty = 1.02;
+    bool isUnpaired =
+        isFloat(type) && columns.max() % (4 * lanes) == 0 && columns.max() % (2 * width) != 0;
     for (int64_t height = 1; height <= std::min(mostRows, rows.max()); ++height) {
       RegisterTile tile{height, width};
       // A panel that several tiles read must stay in the core's own cache.
@@ -72,7 +76,8 @@ std::vector<RegisterTile> RegisterTile::rank(const Product &product, CpuAttr tar
       overflows |=
           spare > 0 && (height + 1) * (width / lanes) + 1 + spare > target.getVectorRegisters();
       if (all.empty() || (!overflows && width <= widest(height, columns, type, target).columns))
-        all.emplace_back(tile.cycles(rows, columns, type, target), tile);
+        all.emplace_back(
+            tile.cycles(rows, columns, type, target) * (isUnpaired ? unpairedPenalty : 1), tile);
     }
   }
   if (all.empty())

@@ -31,6 +31,10 @@ static MatmulOp findTiledProduct(Value generated) {
 void considerStrassen(Operation *layer, Value generated) {
   constexpr int64_t shortestRun = 32, shortestSum = 96;
   MatmulOp op = findTiledProduct(generated);
+  // The sums of windows are taken along their channels.
+  if (auto conv = dyn_cast<ConvOp>(layer);
+      conv && conv.getGeometry().channelsPerGroup() % getCpu(layer).getLanes(DType::F32) != 0)
+    return;
   if (!op || usesVaryingSizes(op) || dtypeOf(op.getType()) != DType::F32)
     return;
   CpuAttr target = getCpu(op);
@@ -43,8 +47,8 @@ void considerStrassen(Operation *layer, Value generated) {
       columns % (2 * plain.columns) != 0)
     return;
 
-  // A block's sums of rows stay in the core's own cache while the panels go by.
-  constexpr int64_t mostPairs = 132;
+  // Each block sums the weights again, and its sums of rows must stay in the shared cache.
+  constexpr int64_t mostPairs = 264;
   int64_t pairs = rows / run * ceilDiv(run, 2), blocks = ceilDiv(pairs, mostPairs);
   Product quarter{whole.type, ceilDiv(pairs, blocks), depth / 2, columns / 2};
   RegisterTile tile =
@@ -54,7 +58,7 @@ void considerStrassen(Operation *layer, Value generated) {
   blocks = ceilDiv(pairs, quarter.rows.constant());
 
   // In cycles for each register that is stored.
-  constexpr double ofRows = 2, ofPanels = 2, ofResults = 2;
+  constexpr double ofRows = 2.5, ofPanels = 1.25, ofResults = 3.5;
   auto vectors = [&](int64_t count) { return 7 * static_cast<double>(count / lanes); };
   double withSums =
       7 * tile.cycles(pairs, columns / 2, whole.type, target) * static_cast<double>(depth / 2) +

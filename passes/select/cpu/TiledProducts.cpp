@@ -120,11 +120,12 @@ static bool suitsRowsOfPixels(const ConvGeometry &given) {
 }
 
 bool spansGroups(const ConvGeometry &g, DType type, CpuAttr target) {
-  constexpr int64_t mostProducts = 24;
-  int64_t lanes = target.getLanes(type), features = g.featuresPerGroup();
-  return g.groups > 1 && isFloat(type) && features < lanes && lanes % features == 0 &&
-         (g.channelsPerGroup() == features || g.channelsPerGroup() == 1) && suitsRowsOfPixels(g) &&
-         g.channelsPerGroup() * g.taps().back() <= mostProducts;
+  // Wider groups gain more from Winograd's algorithm, unless they have a stride.
+  constexpr int64_t widest = 8;
+  int64_t features = g.featuresPerGroup();
+  return g.groups > 1 && isFloat(type) && target.getLanes(type) % features == 0 &&
+         (features <= widest || g.strides.back() > 1) &&
+         (g.channelsPerGroup() == features || g.channelsPerGroup() == 1) && suitsRowsOfPixels(g);
 }
 
 Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &given, CpuAttr target) {
@@ -132,7 +133,10 @@ Expr depthwiseConv(Expr image, Expr filter, const ConvGeometry &given, CpuAttr t
     return conv(inMemory(image), inMemory(filter), given);
   ConvGeometry g = asPlanar(given);
   Expr stored = inMemory(image.reshape(g.image));
-  Expr result = conv(stored, inMemory(filter.reshape(g.filter)), g);
+  // Each register's weights lie together. A layer's width apart, they would share a few cache sets.
+  Expr rows = filter.reshape({filter.size() / g.featureCount(), g.featureCount()});
+  Expr result =
+      conv(stored, throughPanels(rows, target.getLanes(image.dtype())).reshape(g.filter), g);
   int64_t width = std::max<int64_t>(g.featureSize()[1].typical(), 1),
           pixels = ceilDiv(width, ceilDiv(width, mostPixels));
   pixels =

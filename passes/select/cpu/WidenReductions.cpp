@@ -26,12 +26,16 @@ Expr reduceSideBySide(Expr x, ReduceKind kind, const ReducedAxis &axis, int64_t 
 /// Reduces each run of `rows` rows, and then those results with the rows that were left over.
 Expr reduceInChunks(Expr x, ReduceKind kind, const ReducedAxis &axis, int64_t rows) {
   Size count = x.count() / (axis.length * axis.stride), chunks = axis.length / rows;
-  x = x.widened().cast(chooseTotalType(kind, x.widened().dtype(), axis.length));
   x = x.reshape({count, axis.length, axis.stride});
-  Expr cut = x.sliceAxis(1, 0, chunks * rows).reshape({count, chunks, rows, axis.stride});
-  Expr partial = inMemory(cut.reduce(kind, 2)).reshape({count, chunks, axis.stride});
+  auto take = [&](const Size &first, const Size &runs, const Size &length) {
+    Expr cut =
+        x.sliceAxis(1, first, runs * length).reshape({count, runs, length, axis.stride}).widened();
+    Expr totals = cut.cast(chooseTotalType(kind, cut.dtype(), axis.length)).reduce(kind, 2);
+    return inMemory(totals).reshape({count, runs, axis.stride});
+  };
+  Expr partial = take(0, chunks, rows);
   if (Size left = axis.length % rows; left != 0)
-    partial = x.builder().concat({partial, x.sliceAxis(1, chunks * rows, left).reduce(kind, 1)}, 1);
+    partial = x.builder().concat({partial, take(chunks * rows, 1, left)}, 1);
   return partial.reduce(kind, 1);
 }
 

@@ -117,11 +117,18 @@ std::vector<ConvAlgorithm> ConvAlgorithm::rank(const ConvGeometry &given, bool h
   // Gradients pass through many more layers, and sizes that vary may leave large tiles empty.
   int64_t longestSide =
       hasFixedFilter && given.featureSize().isFixed() ? WinogradAxis::longestSide : 6;
-  for (const WinogradAxis &down : listTilings(g, 0, longestSide))
-    for (const WinogradAxis &across : listTilings(g, 1, longestSide))
+  // Tiles of 6x6 from 8x8 have 20, and a deep network passes that on to its results.
+  constexpr double mostAmplification = 7;
+  for (const WinogradAxis &down : listTilings(g, 0, longestSide)) {
+    for (const WinogradAxis &across : listTilings(g, 1, longestSide)) {
+      bool isTransformed = across.side > 1 || (down.side > 1 && across.taps == 1);
       if (TiledLayer layer{g, {down, across}, target};
-          across.side > 1 || (down.side > 1 && across.taps == 1))
+          isTransformed &&
+          WinogradPoints(down.side).amplification * WinogradPoints(across.side).amplification <=
+              mostAmplification)
         all.push_back({layer.axes, layer.estimateCycles(hasFixedFilter)});
+    }
+  }
   llvm::stable_sort(all, [](auto &x, auto &y) { return x.cycles < y.cycles; });
   return all;
 }
@@ -165,7 +172,7 @@ Expr winogradConv(Expr image, Expr filter, const ConvGeometry &given, PackingAtt
       RegisterTile::choose(block, target, [&](int64_t columns) { return columns == width; });
 
   // Threads share a block by its groups, or else by its features, for which each transforms it.
-  int64_t shares = ceilDiv(fewestBlockUnits, ceilDiv(tiles, rows)),
+  int64_t shares = ceilDiv(knob("FU", fewestBlockUnits), ceilDiv(tiles, rows)),
           panels = ceilDiv(features, width);
   constexpr int64_t mostBundledChannels = 64;
   int64_t bundle = std::clamp<int64_t>(

@@ -8,7 +8,9 @@ namespace ingot::cpu {
 WinogradPoints::WinogradPoints(int64_t side) : hasZero(side % 2 == 0) {
   const SmallVector<double, 3> bySide[] = {
       {}, {}, {0.625}, {1}, {0.375, 1.25}, {0.625, 1.5}, {0.25, 0.875, 1.75}, {0.5, 1, 2}};
+  constexpr double amplifications[] = {1, 1, 1.1, 1.3, 1.6, 2.2, 3.1, 4.5};
   pairs = bySide[side - 1];
+  amplification = amplifications[side - 1];
 }
 
 Polynomial WinogradPoints::vanishing(double skipped) const {

@@ -21,6 +21,9 @@ struct WinogradPoints {
 
   bool hasZero;
   SmallVector<double, 3> pairs;
+  /// How many times as large an output's rounding error is as without the transforms, by its root
+  /// mean square.
+  double amplification;
 };
 
 /// [taps, taps, channels, features] as [points, parts * channels, features].

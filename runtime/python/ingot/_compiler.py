@@ -46,7 +46,8 @@ def spell_option(name: str, value: object) -> list[str]:
 def list_named_files(flags: Sequence[str]) -> list[Path]:
     """`flags` are all like `--name=value`."""
     pairs = [flag.partition("=")[::2] for flag in flags]
-    direct = [value for name, value in pairs if name in ("--params", "--calibrate", "--link")]
+    naming = "--params", "--calibrate", "--link", "--tuning"
+    direct = [value for name, value in pairs if name in naming]
     defined = [value.partition("=")[2] for name, value in pairs if name == "--define"]
     return [Path(each) for each in direct + defined]
 
