@@ -66,7 +66,8 @@ def Ingot_TilingAttr : AttrDef<Ingot_Dialect, "Tiling"> {
     is the rows and columns that share a cache on a CPU, or a thread block on a GPU. There its third
     size is how much of the sum passes through shared memory at a time. For `block_matmul` it is
     how many panels a single row reads at once. For `strassen` the rows are pairs, and the third
-    size is the length of the runs of rows that are paired among themselves.
+    size is the length of the runs of rows that are paired among themselves. For `winograd` the rows
+    are tiles, and the third size is how many blocks side by side a thread may multiply together.
   }];
   let parameters = (ins EnumParameter<Ingot_Schedule>:$schedule,
                         OptionalArrayRefParameter<"int64_t">:$tile,

@@ -1,6 +1,7 @@
 #include "compiler/codegen/cpu/PointProducts.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace ingot::cpu {
 
@@ -21,7 +22,7 @@ PointProducts::PointProducts(const KernelFrame &frame, Operation *op, Layout giv
       shareWidth(attr::tiling.get(op).getBlock()[1]), tiles(layout.grid.product()),
       blockSize(chooseBlockSize(op, tiles)) {
   inputs = allocateBuffer(layout.inputs);
-  products = allocateBuffer(shareWidth);
+  products = allocateBuffer(std::min(layout.mostShares * shareWidth, layout.columns));
 }
 
 Value PointProducts::allocate(int64_t elements) {
@@ -58,6 +59,20 @@ void PointProducts::forTiles(function_ref<void(const Index &, ArrayRef<Index>)> 
   });
 }
 
+void PointProducts::buildShares(const Index &first, Value end) {
+  // So a product's place is its column.
+  llvm::SaveAndRestore moved(products.memory,
+                             b.addressOf(products.memory, f32, first * -shareWidth));
+  multiply(first, end);
+  b.loop(b.scalarOf(first), end, ceilDiv(layout.columns, shareWidth), [&](const Index &share) {
+    b.forBlock(share, layout.columns, shareWidth, [&](const Index &column, int64_t width) {
+      forTiles([&](const Index &slot, ArrayRef<Index> tile) {
+        transformOutput(slot, tile, column, width);
+      });
+    });
+  });
+}
+
 Workload PointProducts::buildBlocks() {
   Sizes units{ceilDiv(tiles, blockSize), layout.batches, ceilDiv(layout.columns, shareWidth)};
   b.loop(frame.begin, frame.end, units.product(), [&](const Index &unit) {
@@ -65,16 +80,16 @@ Workload PointProducts::buildBlocks() {
     firstTile = at[0] * blockSize;
     batch = at[1];
     count = b.combine(ReduceKind::Min, i64, b.scalarOf(tiles - firstTile), b.number(blockSize));
-    Value isNewBlock = arith::OrIOp::create(
-        b, b.compare(Predicate::Eq, i64, b.scalarOf(unit), frame.begin), b.isBelow(at[2], 1));
-    b.branch(isNewBlock, [&] {
+    Value isFirst = b.compare(Predicate::Eq, i64, b.scalarOf(unit), frame.begin);
+    b.branch(arith::OrIOp::create(b, isFirst, b.isBelow(at[2], 1)), [&] {
       forTiles([&](const Index &slot, ArrayRef<Index> tile) { transformInput(slot, tile); });
     });
-    b.forBlock(at[2], layout.columns, shareWidth, [&](const Index &first, int64_t width) {
-      multiply(first, width);
-      forTiles([&](const Index &slot, ArrayRef<Index> tile) {
-        transformOutput(slot, tile, first, width);
-      });
+    b.branch(arith::OrIOp::create(b, isFirst, b.isBelow(at[2] % layout.mostShares, 1)), [&] {
+      Value end = b.scalarOf((at[2] / layout.mostShares + 1) * layout.mostShares);
+      for (Value limit : {b.number(units[2]),
+                          Value(arith::AddIOp::create(b, frame.end, b.scalarOf(at[2] - unit)))})
+        end = b.combine(ReduceKind::Min, i64, end, limit);
+      buildShares(at[2], end);
     });
   });
   Workload workload =

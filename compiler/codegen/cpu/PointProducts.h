@@ -9,8 +9,8 @@
 
 namespace ingot::cpu {
 
-/// A unit is one block of tiles and one share of the columns. Neighbouring units of a thread
-/// transform their block once.
+/// A unit is one block of tiles and one share of the columns. A thread transforms a block once for
+/// all its neighbouring units, and may multiply several of their shares together.
 class PointProducts {
 public:
   struct Layout {
@@ -23,6 +23,7 @@ public:
     /// Whether a block is too large for the core's own cache, so that the rows of each point should
     /// lie together. Otherwise the points of each tile do.
     bool streamsRows = false;
+    int64_t mostShares = 1;
   };
 
   PointProducts(const KernelFrame &frame, Operation *op, Layout layout);
@@ -35,8 +36,9 @@ protected:
 
   /// Fills the tile's `slot` of the inputs.
   virtual void transformInput(const Index &slot, ArrayRef<Index> tile) = 0;
-  /// Fills the products of the `width` columns from `first`.
-  virtual void multiply(const Index &first, int64_t width) = 0;
+  /// Fills the products of the shares from `first` up to `end`.
+  virtual void multiply(const Index &first, Value end) = 0;
+  /// For the `width` columns from `first`.
   virtual void transformOutput(const Index &slot, ArrayRef<Index> tile, const Index &first,
                                int64_t width) = 0;
 
@@ -83,6 +85,7 @@ protected:
   Index batch, firstTile;
 
 private:
+  void buildShares(const Index &first, Value end);
   Buffer allocateBuffer(int64_t width);
   void forTiles(function_ref<void(const Index &slot, ArrayRef<Index> tile)> body);
 

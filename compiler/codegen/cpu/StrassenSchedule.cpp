@@ -104,7 +104,12 @@ private:
     return b.materialize(delinearize(b.bind(lookUp(quarters, point), 4), {2, 2}), {2, 2});
   }
 
-  void multiply(const Index &first, int64_t width) override {
+  void multiply(const Index &share, Value) override {
+    b.forBlock(share, layout.columns, shareWidth,
+               [&](const Index &first, int64_t width) { multiplyShare(first, width); });
+  }
+
+  void multiplyShare(const Index &first, int64_t width) {
     Value stored = findStored(b, op.getRhs());
     Sizes panels{layout.points, width / registers.columns};
     b.loops(panels, {}, [&](ArrayRef<Index> at, ValueRange) {
@@ -133,7 +138,7 @@ private:
                       layout.depth, registers.rows, 0, 1, now);
       };
       multiplyPanel({at[0],
-                     at[1] * registers.columns,
+                     first + at[1] * registers.columns,
                      registers.columns,
                      layout.depth,
                      [](const Index &k) { return k; },
@@ -150,7 +155,7 @@ private:
     Indices rows = rowsOf(pair);
     b.loop(width / registers.columns, [&](const Index &number) {
       b.forVectors(f32, registers.columns, [&](const Index &within) {
-        Index column = number * registers.columns + within;
+        Index column = first + number * registers.columns + within;
         auto points = llvm::map_to_vector(sequence(0, layout.points), [&](int64_t point) {
           return load(products, slot, point, column);
         });
@@ -158,7 +163,7 @@ private:
           for (int64_t half : {0, 1}) {
             auto signs =
                 llvm::map_to_vector(ofResults, [&](auto &each) { return each[2 * row + half]; });
-            frame.finish(op, indexOf(rows[row], columnOf(first + column, half)),
+            frame.finish(op, indexOf(rows[row], columnOf(column, half)),
                          sumSigned(signs, [&](int64_t point) { return points[point]; }));
           }
         };

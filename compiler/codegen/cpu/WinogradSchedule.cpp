@@ -16,13 +16,16 @@ struct FilterBundles {
         bundle(std::max<int64_t>(attr::tiling.get(op).getBlock()[1] / groupFeatures, 1)),
         channels(bundle * groupChannels) {}
 
-  PointProducts::Layout layOut(const Sizes &result) const {
+  PointProducts::Layout layOut(WinogradOp op) const {
+    Sizes result = sizesOf(op);
     return {{result[0], axes[0].countTiles(result[1]), axes[1].countTiles(result[2])},
             filter[1] / bundle,
             filter[0],
             parts * channels,
             filter[3],
-            bundle * groupFeatures};
+            bundle * groupFeatures,
+            /*streamsRows=*/false,
+            attr::tiling.get(op).getBlock()[2]};
   }
 
   WinogradAxes axes;
@@ -33,7 +36,7 @@ struct FilterBundles {
 class WinogradSchedule final : FilterBundles, PointProducts {
 public:
   WinogradSchedule(const KernelFrame &frame, WinogradOp op)
-      : FilterBundles(op), PointProducts(frame, op, layOut(sizesOf(op))), op(op),
+      : FilterBundles(op), PointProducts(frame, op, layOut(op)), op(op),
         image(sizesOf(op.getImage())), result(sizesOf(op)) {}
 
   Workload build() {
@@ -61,14 +64,15 @@ private:
   }
 
   /// Applies `transform` down each column of points, in place.
-  void transformDown(const Buffer &buffer, const Index &slot, int64_t width,
+  void transformDown(const Buffer &buffer, const Index &slot, const Index &first, int64_t width,
                      Values (*transform)(LoopBuilder &, const WinogradAxis &, ArrayRef<Value>)) {
     if (down.side == 1)
       return;
     b.loop(across.side, [&](const Index &j) {
       b.forVectors(f32, width, [&](const Index &c) {
-        storePoints(buffer, slot, j, across.side, c,
-                    transform(b, down, loadPoints(buffer, slot, j, down.side, across.side, c)));
+        storePoints(
+            buffer, slot, j, across.side, first + c,
+            transform(b, down, loadPoints(buffer, slot, j, down.side, across.side, first + c)));
       });
     });
   }
@@ -137,38 +141,49 @@ private:
       });
       return Values();
     });
-    transformDown(inputs, slot, layout.inputs, transformInputs);
+    transformDown(inputs, slot, 0, layout.inputs, transformInputs);
   }
 
-  void multiply(const Index &firstFeature, int64_t width) override {
+  void multiply(const Index &firstShare, Value endShare) override {
     Value weights = b.getPointer(op.getFilter());
-    Sizes panels{layout.points, bundle, ceilDiv(width / bundle, registers.columns)};
-    auto startOf = [&](const Index &number) {
-      Indices at = delinearize(number, panels);
-      return linearize(
-          {at[0], batch * bundle + at[1], firstFeature / registers.columns + at[2], 0, 0}, filter);
+    // A bundle of groups is a single share.
+    int64_t panels = bundle * filter[2],
+            perShare = bundle > 1 ? panels : ceilDiv(shareWidth, registers.columns);
+    Value first = b.scalarOf(firstShare * perShare);
+    Value end = b.combine(ReduceKind::Min, i64,
+                          arith::MulIOp::create(b, endShare, b.number(perShare)), b.number(panels));
+    auto startOf = [&](const Index &point, const Index &panel) {
+      return ((point * filter[1] + batch * bundle) * filter[2] + panel) *
+             (layout.depth * registers.columns);
     };
-    b.loops(panels, {}, [&](ArrayRef<Index> at, ValueRange) {
-      Index start = startOf(linearize(at, panels)), next = startOf(linearize(at, panels) + 1);
-      auto input = [&](const Index &k) {
-        return k / groupChannels * channels + at[1] * groupChannels + k % groupChannels;
-      };
-      auto weight = [&](const Index &k, const Index &column) {
-        return b.load(weights, f32, start + k * registers.columns + column);
-      };
-      auto prefetch = [&](const Index &pass, const TileStep &now) {
-        prefetchShare(b, weights, f32, next, layout.depth, registers.columns, pass, passes(), now);
-      };
-      Sizes depth = bundle > 1 ? Sizes{parts, groupChannels} : Sizes(layout.depth);
-      b.forBlock(
-          at[2], width / bundle, registers.columns, [&](const Index &first, int64_t columns) {
-            Index column = at[1] * groupFeatures + first;
-            auto beforeSums = [&](const Index &slot) {
-              prefetchPixels(slot, at[0], firstFeature + column, columns);
-            };
-            multiplyPanel({at[0], column, columns, depth, input, weight, prefetch, beforeSums});
-          });
-      return Values();
+    b.loop(layout.points, [&](const Index &point) {
+      b.loop(first, end, panels, [&](const Index &panel) {
+        Value isLast = b.compare(Predicate::Eq, i64, b.scalarOf(panel + 1), end);
+        Index next = b.bind(b.select(isLast, b.scalarOf(startOf(point + 1, firstShare * perShare)),
+                                     b.scalarOf(startOf(point, panel + 1))),
+                            product(filter));
+        Index group = panel / filter[2];
+        auto input = [&](const Index &k) {
+          return k / groupChannels * channels + group * groupChannels + k % groupChannels;
+        };
+        auto weight = [&](const Index &k, const Index &column) {
+          return b.load(weights, f32, startOf(point, panel) + k * registers.columns + column);
+        };
+        auto prefetch = [&](const Index &pass, const TileStep &now) {
+          prefetchShare(b, weights, f32, next, layout.depth, registers.columns, pass, passes(),
+                        now);
+        };
+        Sizes depth = bundle > 1 ? Sizes{parts, groupChannels} : Sizes(layout.depth);
+        b.forBlock(panel % filter[2], groupFeatures, registers.columns,
+                   [&](const Index &within, int64_t columns) {
+                     Index column = group * groupFeatures + within;
+                     auto beforeSums = [&](const Index &slot) {
+                       prefetchPixels(slot, point, column, columns);
+                     };
+                     multiplyPanel(
+                         {point, column, columns, depth, input, weight, prefetch, beforeSums});
+                   });
+      });
     });
   }
 
@@ -182,14 +197,15 @@ private:
 
   void transformOutput(const Index &slot, ArrayRef<Index> at, const Index &firstFeature,
                        int64_t width) override {
-    transformDown(products, slot, width, transformOutputs);
+    transformDown(products, slot, firstFeature, width, transformOutputs);
     b.loop(down.tile, [&](const Index &i) {
       ifBelow(down.outputOf(at[1], i), result[1], [&] {
         Index y = b.bind(b.scalarOf(down.outputOf(at[1], i)), result[1]);
         auto finishRow = [&](const Index &firstX, int64_t pixels) {
           b.forVectors(f32, width, [&](const Index &f) {
             Values row = transformOutputs(
-                b, across, loadPoints(products, slot, i * across.side, across.side, 1, f));
+                b, across,
+                loadPoints(products, slot, i * across.side, across.side, 1, firstFeature + f));
             for (int64_t j = 0; j < pixels; ++j) {
               Index x = firstX + j * across.gap();
               ifBelow(x, result[2], [&] {

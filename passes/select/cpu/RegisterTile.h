@@ -7,7 +7,6 @@
 
 namespace ingot::cpu {
 
-inline int64_t knob(const char *n, int64_t d = 0) { return getenv(n) ? atoll(getenv(n)) : d; }
 constexpr int64_t cacheLineBytes = 64;
 /// A kernel whose units repeat some work is cut into no more than it takes to reach this many.
 constexpr int64_t fewestBlockUnits = 16;

@@ -143,7 +143,7 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
                          .Case<MatmulOp, ConvOp, ConvTransposeOp, ConvFilterOp>(form)
                          .Default(Expr());
     if (generated && !b.failed()) {
-      if (hasFixedWeights && !strictMath && knob("ST", 1))
+      if (hasFixedWeights && !strictMath)
         considerStrassen(op, generated);
       op->getResult(0).replaceAllUsesWith(generated);
       op->erase();

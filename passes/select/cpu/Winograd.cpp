@@ -172,16 +172,18 @@ Expr winogradConv(Expr image, Expr filter, const ConvGeometry &given, PackingAtt
       RegisterTile::choose(block, target, [&](int64_t columns) { return columns == width; });
 
   // Threads share a block by its groups, or else by its features, for which each transforms it.
-  int64_t shares = ceilDiv(knob("FU", fewestBlockUnits), ceilDiv(tiles, rows)),
+  int64_t shares = ceilDiv(fewestBlockUnits, ceilDiv(tiles, rows)),
           panels = ceilDiv(features, width);
   constexpr int64_t mostBundledChannels = 64;
   int64_t bundle = std::clamp<int64_t>(
-      std::min(g.groups / shares, mostBundledChannels / g.channelsPerGroup()), 1, g.groups);
+      std::min(2 * g.groups / shares, mostBundledChannels / g.channelsPerGroup()), 1, g.groups);
   while (g.groups % bundle != 0)
     --bundle;
   int64_t share = ceilDiv(panels, std::min(ceilDiv(shares, g.groups), panels)) * width;
+  int64_t together = std::max<int64_t>(
+      target.getCacheBytes() / 2 / (layer.points() * rows * share * byteSizeOf(DType::F32)), 1);
   setTiling(result.value().getDefiningOp(), Schedule::Winograd, {registers.rows, width},
-            {rows, bundle > 1 ? bundle * features : std::min(share, features)});
+            {rows, bundle > 1 ? bundle * features : std::min(share, features), together});
   return result.reshape(given.features);
 }
 
