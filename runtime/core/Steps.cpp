@@ -15,18 +15,25 @@ void ingot_context::launch(abi::Kernel kernel, int64_t units, int64_t grain) {
   // Asking every other thread for work would cost the square of their number.
   constexpr int mostShares = 4;
   int threads = static_cast<int>(std::min<int64_t>(model->threads, units / grain));
+  auto takeScratch = [&](int thread) {
+    void *own = scratch.begin() + thread * program().scratchBytes;
+    if (program().scratchBytes > 0)
+      *static_cast<int64_t *>(own) = 0;
+    return own;
+  };
   if (!pool || threads < 2)
-    return kernel(operands.begin(), 0, units, scratch.begin());
+    return kernel(operands.begin(), 0, units, takeScratch(0));
 
   for (int i = 0; i < threads; ++i) {
     shares[i].next.store(units * i / threads, std::memory_order_relaxed);
     shares[i].end = units * (i + 1) / threads;
   }
-  // A few large units go to a thread at once, since neighbours may share their set-up.
+  // Of a few large units a thread takes half at once, since neighbours share some work.
   int64_t share = (units + threads - 1) / threads;
-  int64_t chunk = share < chunksPerThread ? share : std::max(grain, share / chunksPerThread);
+  int64_t chunk =
+      std::max(grain, share < chunksPerThread ? (share + 1) / 2 : share / chunksPerThread);
   runOn(pool, threads, [&](int thread) {
-    void *own = scratch.begin() + thread * program().scratchBytes;
+    void *own = takeScratch(thread);
     for (int i = 0; i < std::min(threads, mostShares); ++i) {
       auto &[next, end] = shares[(thread + i) % threads];
       for (int64_t at; next.load(std::memory_order_relaxed) < end &&

@@ -39,7 +39,9 @@ struct Operand {
   int64_t base, offset;
 };
 
-/// Does units `begin` to `end` of a kernel's work. `scratch` is this thread's own.
+/// Does units `begin` to `end` of a kernel's work. `scratch` is this thread's own. Its first eight
+/// bytes are zero at the thread's first call for a step, so a kernel can tell what it has left
+/// there.
 using Kernel = void (*)(void *const *operands, int64_t begin, int64_t end, void *scratch);
 
 constexpr int maxLibraryRank = 6;

@@ -21,6 +21,7 @@ PointProducts::PointProducts(const KernelFrame &frame, Operation *op, Layout giv
     : frame(frame), b(frame.b), layout(std::move(given)), registers(RegisterTile::of(op)),
       shareWidth(attr::tiling.get(op).getBlock()[1]), tiles(layout.grid.product()),
       blockSize(chooseBlockSize(op, tiles)) {
+  heldBlock = allocate(2);
   inputs = allocateBuffer(layout.inputs);
   products = allocateBuffer(std::min(layout.mostShares * shareWidth, layout.columns));
 }
@@ -81,7 +82,9 @@ Workload PointProducts::buildBlocks() {
     batch = at[1];
     count = b.combine(ReduceKind::Min, i64, b.scalarOf(tiles - firstTile), b.number(blockSize));
     Value isFirst = b.compare(Predicate::Eq, i64, b.scalarOf(unit), frame.begin);
-    b.branch(arith::OrIOp::create(b, isFirst, b.isBelow(at[2], 1)), [&] {
+    Value block = b.scalarOf(unit / units[2] + 1);
+    b.branch(b.compare(Predicate::Ne, i64, block, b.load(heldBlock, i64, 0)), [&] {
+      b.store(heldBlock, i64, 0, block);
       forTiles([&](const Index &slot, ArrayRef<Index> tile) { transformInput(slot, tile); });
     });
     b.branch(arith::OrIOp::create(b, isFirst, b.isBelow(at[2] % layout.mostShares, 1)), [&] {

@@ -90,6 +90,8 @@ private:
   void forTiles(function_ref<void(const Index &slot, ArrayRef<Index> tile)> body);
 
   int64_t scratchElements = 0;
+  /// The number, from 1, of the block whose inputs are there. It lasts from call to call.
+  Value heldBlock;
   /// The tiles of this block.
   Value count;
 };

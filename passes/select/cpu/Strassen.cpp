@@ -50,22 +50,23 @@ void considerStrassen(Operation *layer, Value generated) {
   // Each block sums the weights again, and its sums of rows must stay in the shared cache.
   constexpr int64_t mostPairs = 264;
   int64_t pairs = rows / run * ceilDiv(run, 2), blocks = ceilDiv(pairs, mostPairs);
+  // Threads that share a block each sum its rows, which few columns do not repay.
+  if (constexpr int64_t fewestPairs = 48; columns < depth && pairs >= 2 * fewestPairs)
+    blocks = roundUp(blocks, 2);
   Product quarter{whole.type, ceilDiv(pairs, blocks), depth / 2, columns / 2};
   RegisterTile tile =
       RegisterTile::choose(quarter, target, [&](int64_t width) { return width == plain.columns; });
-  if (blocks > 1)
-    quarter.rows = roundUp(quarter.rows, tile.rows);
-  blocks = ceilDiv(pairs, quarter.rows.constant());
 
   // In cycles for each register that is stored.
   constexpr double ofRows = 2.5, ofPanels = 1.25, ofResults = 3.5;
   auto vectors = [&](int64_t count) { return 7 * static_cast<double>(count / lanes); };
-  double withSums =
-      7 * tile.cycles(pairs, columns / 2, whole.type, target) * static_cast<double>(depth / 2) +
-      ofRows * vectors(pairs * depth / 2) + ofPanels * vectors(blocks * depth * columns / 4) +
-      ofResults * vectors(pairs * columns / 2);
+  double withSums = 7 * tile.cycles(quarter.rows, quarter.columns, whole.type, target) *
+                        static_cast<double>(blocks * depth / 2) +
+                    ofRows * vectors(pairs * depth / 2) +
+                    ofPanels * vectors(blocks * depth * columns / 4) +
+                    ofResults * vectors(pairs * columns / 2);
   double without = plain.cycles(rows, columns, whole.type, target) * static_cast<double>(depth);
-  constexpr double leastGain = 1.02;
+  constexpr double leastGain = 1.035;
   bool pays = withSums * leastGain < without;
   if (!decide(op.getLoc(), Topic::Tile, "algorithm of " + whole.str(), std::array{pays, !pays},
               [](bool uses) { return std::string(uses ? "strassen" : "direct"); }))
