@@ -71,7 +71,8 @@ def SinkTransposesPass : FunctionPass<"ingot-sink-transposes"> {
   let description = [{
     The frontends wrap each convolution in transposes, since the dialect keeps channels last. This
     pass moves the transpose after one convolution down to the transpose before the next, where
-    `ingot-simplify` cancels the two.
+    `ingot-simplify` cancels the two. It also passes the reshapes that turn pixels into tokens,
+    shuffle channels, or gather them in groups for a norm.
   }];
   let example = [{
     func.func @main(%x: tensor<2x3xf32>) -> tensor<3x2xf32> {

@@ -20,7 +20,7 @@ struct Arguments : Request {
   std::string graphOnlyFlag;
   std::string emit, depfile;
   std::vector<std::string> operators, newParams;
-  bool onnx = false, torch = false, json = false, showsProgress = false;
+  bool onnx = false, torch = false, json = false, showsProgress = false, listsDecisions = false;
 
   double seconds = 2, tuningSeconds = 60;
   bool profile = false;

@@ -83,7 +83,25 @@ void printSummary(llvm::raw_ostream &out, const Json &manifest) {
 
 } // namespace
 
+static Error printDecisions(const Arguments &arguments) {
+  Job job(arguments);
+  OrderedJson decisions = OrderedJson::object();
+  job.compiler.tuning.emplace();
+  job.compiler.onQuestion = [&](const Question &question) {
+    decisions[question.subject] = question.answers;
+  };
+  if (Error error = prepare(job, arguments))
+    return error;
+  llvm::outs() << formatJson(decisions, 1) << "\n";
+  return Error::success();
+}
+
 Error inspectCommand(const Arguments &arguments) {
+  if (arguments.listsDecisions)
+    return arguments.namesArtifact()
+               ? makeError("{0} is compiled already, but --decisions needs a graph",
+                           arguments.source)
+               : printDecisions(arguments);
   Job job(arguments);
   if (Error error = prepare(job, arguments))
     return error;

@@ -24,7 +24,6 @@ constexpr llvm::StringLiteral examples[] = {
     "compile net.onnx --dim batch=1 -o net",
     "compile net-symbol.json --params net-0000.params --shape data=1,3,224,224 -o net",
     "compile net.onnx --dim 'batch=1|8' --cpu x86-64-v3,x86-64-v4 --embed-weights -o net",
-    "compile net.onnx --dim batch=1 --tuning net.tuning -o net",
     "compile net.onnx --dim batch=1..32 -o net-ranged",
     "compile net.onnx --dim batch=1 --target aarch64-linux-gnu -o net-arm",
     "run net --inputs in.npz --outputs out.npz",
@@ -33,7 +32,7 @@ constexpr llvm::StringLiteral examples[] = {
     "bench net --threads 1 --profile",
     "bench net --trace trace.json",
     "bench net-ranged --at batch=8",
-    "tune net.onnx --dim batch=1 --threads 1 --seconds 120 -o net.tuning",
+    "tune net.onnx --dim batch=1 --threads 1 -o net.tuning",
     "inspect net",
     "inspect net --html plan.html --profile trace.json",
     "repack net --params retrained.safetensors",
@@ -116,6 +115,9 @@ public:
                      "Show the times of `bench --trace` on the page")
         ->type_name("FILE")
         ->needs(html);
+    inspect
+        ->add_flag("--decisions", arguments.listsDecisions, "List what `ingot tune` could change")
+        ->excludes(json, html);
 
     CLI::App *bench = addCommand("bench", "Time a graph or an artifact", benchCommand);
     addSizeOption(*bench, arguments)->excludes(addRunOptions(bench));

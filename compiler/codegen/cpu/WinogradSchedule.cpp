@@ -12,7 +12,7 @@ struct FilterBundles {
   explicit FilterBundles(WinogradOp op)
       : axes(op.getAxes()), filter(shapeOf(op.getFilter())),
         parts(axes[0].parts() * axes[1].parts()), groupChannels(filter[3] / parts),
-        groupFeatures(shapeOf(op).back() / filter[1]),
+        groupFeatures(sizesOf(op).back().constant() / filter[1]),
         bundle(std::max<int64_t>(attr::tiling.get(op).getBlock()[1] / groupFeatures, 1)),
         channels(bundle * groupChannels) {}
 

@@ -46,7 +46,7 @@ def SplitConcatsPass : FunctionPass<"ingot-split-concats"> {
   let summary = "Keep a kernel from choosing among the parts of a wide concat";
   let description = [{
     A concat of many equal parts becomes a view of one that is assembled in place. One of many
-    unequal parts is joined in stages.
+    unequal parts is joined in stages. A part that is cut from shuffled channels is stored first.
   }];
   let options = [Option<"mostParts", "most-parts", "size_t", "16", "How many parts are not yet many">];
   let example = [{

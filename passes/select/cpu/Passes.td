@@ -23,11 +23,12 @@ def DepthFirstPass : FunctionPass<"ingot-depth-first"> {
 }
 
 def WidenReductionsPass : FunctionPass<"ingot-widen-reductions"> {
-  let summary = "Reduce several rows side by side where a few columns would leave most lanes idle";
+  let summary = "Reduce in stages where one stage would leave lanes or threads idle";
   let description = [{
     The sums of a tall table's columns, or of an image's three channels, fill only a part of one
     register. This pass reduces a wider view of the same elements first, and then the few rows that
-    this leaves.
+    this leaves. Other long reductions go in chunks, which threads can share. Group normalisation
+    reduces each channel before each group, and stores each group's results for all its channels.
   }];
   let example = [{
     func.func @main(%x: tensor<2048x2xf32>) -> tensor<1x2xf32> {
@@ -106,7 +107,7 @@ def SelectPass : FunctionPass<"ingot-select"> {
   }];
   let options = [
     Option<"backend", "backend", "std::string", [{"auto"}], "auto, generated or onednn">,
-    Option<"strictMath", "strict-math", "bool", "false", "Never use Winograd's algorithm">,
+    Option<"strictMath", "strict-math", "bool", "false", "Never use Winograd's or Strassen's algorithm">,
   ];
   let example = [{
     func.func @main(%x: tensor<60x64xf32>,

@@ -66,8 +66,8 @@ std::vector<RegisterTile> RegisterTile::rank(const Product &product, CpuAttr tar
       continue;
     // Strassen's algorithm needs the panels in pairs.
     constexpr double unpairedPenalty = 1.02;
-    bool isUnpaired =
-        isFloat(type) && columns.max() % (4 * lanes) == 0 && columns.max() % (2 * width) != 0;
+    bool isUnpaired = isFloat(type) && rows.isFixed() && rows.max() > 4 * mostRows &&
+                      columns.max() % (4 * lanes) == 0 && columns.max() % (2 * width) != 0;
     for (int64_t height = 1; height <= std::min(mostRows, rows.max()); ++height) {
       RegisterTile tile{height, width};
       // A panel that several tiles read must stay in the core's own cache.

@@ -2,9 +2,22 @@
 
 #include "ops/dialect/Ops.h"
 #include "ops/dialect/Questions.h"
+#include "ops/dialect/Signature.h"
 #include "passes/select/cpu/RegisterTile.h"
 
 namespace ingot::cpu {
+
+/// Recurrent layers have the steps first, and the samples next.
+static bool isBatchFirst(Operation *layer, const Sizes &sizes) {
+  auto function = layer->getParentOfType<func::FuncOp>();
+  if (auto samples = attr::batchSize.get(function))
+    return samples.getInt() == 1 ||
+           (sizes[0].isMultipleOf(samples.getInt()) && sizes[1] != samples.getInt());
+  return llvm::all_of(function.getArguments(), [](BlockArgument argument) {
+    return Port::ofArgument(argument).role() != Role::Input || rankOf(argument) < 2 ||
+           sizesOf(argument)[0] == 1;
+  });
+}
 
 /// How many neighbouring rows are the pixels or the tokens of one sample; 1 if that is not known.
 /// The two rows of a pair share their rounding errors and their NaNs, which samples must not.
@@ -17,8 +30,10 @@ static Size countRowsOfSample(Operation *layer) {
   Value rows = skipReshapes(matmul.getLhs());
   if (rankOf(rows) < 3 && matmul->hasOneUse() && isa<ReshapeOp>(*matmul->user_begin()))
     rows = matmul->user_begin()->getResult(0);
-  Size all = sizesOf(matmul)[0];
-  return rankOf(rows) >= 3 && all.isMultipleOf(sizesOf(rows)[0]) ? all / sizesOf(rows)[0] : 1;
+  Sizes sizes = sizesOf(rows);
+  if (sizes.size() < 3 || !sizesOf(matmul)[0].isMultipleOf(sizes[0]) || !isBatchFirst(layer, sizes))
+    return 1;
+  return sizesOf(matmul)[0] / sizes[0];
 }
 
 static MatmulOp findTiledProduct(Value generated) {

@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 from tests.e2e.deploy import project
 from tests.e2e.deploy.models import compile_net, make_weights
 from tests.e2e.support import HERE, execute, ingot, inspect, save, system_c_command
+from tools.support.tuning import write_tuning
 
 GENERATORS = ["Ninja", *["Unix Makefiles"] * bool(shutil.which("make"))]
 
@@ -50,6 +51,15 @@ def test_a_model_with_a_range_and_no_file_of_weights(tmp_path):
     project.configure(tmp_path, lines, "net", project.BUILD_TREE)
     execute("cmake", "--build", tmp_path / "build", "--target", "net-compile")
     assert inspect(tmp_path / "build/net.ingot")["dimensions"][0]["most"] == 9
+
+
+def test_a_model_is_compiled_with_its_tuning(tmp_path):
+    graph = HERE / "programs/stand-in.json"
+    write_tuning(tmp_path / "net.tuning", {}, "znver1")
+    lines = f'find_package(ingot)\ningot_add_model(net GRAPH "{graph}" DIM batch=1 TUNING net.tuning)'
+    project.configure(tmp_path, lines, "net", project.BUILD_TREE)
+    execute("cmake", "--build", tmp_path / "build", "--target", "net-compile")
+    assert str(tmp_path / "net.tuning") in (tmp_path / "build/net.ingot.d").read_text()
 
 
 def test_the_depfile_lists_external_data(tmp_path):

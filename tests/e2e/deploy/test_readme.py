@@ -105,10 +105,11 @@ def test_the_examples_in_the_help(tmp_path):
             r"^ +ingot (\w+)", ingot("--help").partition("Examples:")[2], re.MULTILINE
         )
     }
-    assert len(examples) == 9 and all(examples.values())
+    assert len(examples) == 10 and all(examples.values())
     for command, lines in examples.items():
         for line in lines:
-            ingot(*shlex.split(line), *["--seconds=0.01"] * (command == "bench"), cwd=tmp_path)
+            is_timed = command in ("bench", "tune")
+            ingot(*shlex.split(line), *["--seconds=0.01"] * is_timed, cwd=tmp_path)
 
 
 def test_an_installation_without_onednn(tmp_path):

@@ -8,6 +8,7 @@ from tests.fuzz.generator import Generator, generate
 from tests.fuzz.ranges import RangeGenerator
 from tests.fuzz.runner import check, live_nodes, save_failure, shrink
 from tests.random_decoders import generator as decoders
+from tests.random_layers import generator as layers
 from tests.random_quantized import generator as quantized
 
 
@@ -60,6 +61,15 @@ def test_random_decoders(tmp_path, cpu, seeds):
 def test_random_quantized_networks(tmp_path, flags, seeds):
     for seed in seeds:
         assert not (problem := quantized.check(seed, tmp_path / str(seed), *flags.split())), problem
+
+
+@pytest.mark.parametrize(
+    "cpu, seeds",
+    [("native", range(20)), ("x86-64", range(20, 30)), wide("native", range(30, 300))],
+)
+def test_random_layers_with_random_tunings(tmp_path, cpu, seeds):
+    for seed in seeds:
+        assert not (problem := layers.check(seed, tmp_path / str(seed), f"--cpu={cpu}")), problem
 
 
 def test_a_failure_shrinks_to_its_cause():

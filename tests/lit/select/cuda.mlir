@@ -6,7 +6,7 @@
 !large = tensor<512x512xf32>
 !narrow = tensor<512x64xf32>
 !image = tensor<1x4x4x1xf32>
-!filter = tensor<16x1x1x1xf32>
+!filter = tensor<16x1x1x1x1xf32>
 
 // CHECK-LABEL: func.func @softmax_is_one_kernel
 // CHECK:         ingot.kernel
@@ -44,7 +44,9 @@ func.func @cublas_takes_only_large_products(%x: !large, %w: !narrow) -> !narrow 
 func.func @an_op_without_cuda_code(%x: !image {ingot.device = #gpu},
     %w: !filter {ingot.device = #gpu}) -> (!image {ingot.device = #gpu}) {
   // expected-remark @+1 {{runs on cpu:0 and not cuda:0: winograd has no CUDA code}}
-  %y = ingot.winograd %x, %w {tile = 2, side = 4, pad_before = array<i64: 1, 1>, ingot.device = #gpu}
+  %y = ingot.winograd %x, %w {tile = array<i64: 2, 2>, side = array<i64: 4, 4>,
+      taps = array<i64: 3, 3>, strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>,
+      pad_before = array<i64: 1, 1>, ingot.device = #gpu}
       : (!image, !filter) -> !image
   return %y : !image
 }

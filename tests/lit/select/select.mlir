@@ -27,7 +27,7 @@ func.func @float64_is_generated(%x: tensor<8x8xf64>) -> tensor<8x8xf64> {
 // CHECK-LABEL: func.func @winograd_suits_wide_layers_but_not_the_first
 // CHECK:         ingot.windows
 // CHECK:         ingot.matmul
-// CHECK:         ingot.winograd {{.*}} tile = 4
+// CHECK:         ingot.winograd {{.*}} tile = array<i64: {{[4-6], [4-6]}}>
 !image = tensor<1x56x56x3xf32>
 !features = tensor<1x56x56x64xf32>
 func.func @winograd_suits_wide_layers_but_not_the_first(%x: !image,
@@ -40,4 +40,16 @@ func.func @winograd_suits_wide_layers_but_not_the_first(%x: !image,
       pad_before = array<i64: 1, 1>, pad_after = array<i64: 1, 1>}
       : (!features, tensor<3x3x64x64xf32>) -> !features
   return %y : !features
+}
+
+// Pixels are paired within each image.
+// CHECK-LABEL: func.func @strassen_suits_large_products
+// CHECK:         #ingot.tiling<strassen tile [{{.*}}] block [196, {{[0-9]+}}, 196]>
+// STRICT-NOT:    tiling<strassen
+func.func @strassen_suits_large_products(%x: tensor<2x14x14x512xf32>,
+    %w: tensor<1x1x512x512xf32> {ingot.role = #ingot.role<weight>}) -> tensor<2x14x14x512xf32> {
+  %y = ingot.conv %x, %w {strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>, groups = 1,
+                          pad_before = array<i64: 0, 0>, pad_after = array<i64: 0, 0>}
+      : (tensor<2x14x14x512xf32>, tensor<1x1x512x512xf32>) -> tensor<2x14x14x512xf32>
+  return %y : tensor<2x14x14x512xf32>
 }

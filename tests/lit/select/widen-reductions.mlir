@@ -11,10 +11,11 @@ func.func @main(%x: tensor<2051x2xf32>) -> tensor<1x2xf32> {
 
 // -----
 
-// Wide rows and short columns stay.
+// Wide rows go in chunks, which add in float64 as the whole would. Short columns stay.
 // CHECK-LABEL: func @main
-// CHECK-NEXT: ingot.reduce sum %arg0
-// CHECK-NEXT: ingot.reduce sum %arg1
+// CHECK: ingot.reduce sum {{.*}} (tensor<1x64x32x16xf64>) -> tensor<1x64x1x16xf64>
+// CHECK: ingot.reduce sum {{.*}} (tensor<1x64x16xf64>) -> tensor<1x1x16xf64>
+// CHECK: ingot.reduce sum %arg1
 // CHECK-NEXT: return
 func.func @main(%wide: tensor<2048x16xf32>, %short: tensor<64x2xf32>)
     -> (tensor<1x16xf32>, tensor<1x2xf32>) {
