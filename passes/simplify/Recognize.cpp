@@ -153,9 +153,11 @@ Expr dropIdleTaps(ConvOp op, ExprBuilder &b) {
     return {};
   Expr filter = b(op.getFilter());
   for (auto [axis, dilation] : llvm::enumerate(g.dilations)) {
-    int64_t reach = (g.featureSize()[axis].constant() - 1) * g.strides[axis];
+    // How far the window could move, which its stride may not use up.
+    int64_t reach = g.imageSize()[axis].constant() + g.padAfter[axis] - 1 -
+                    g.imagePosition<int64_t>(axis, 0, g.taps()[axis] - 1);
     auto countIdle = [&](int64_t padding) {
-      return std::max<int64_t>(std::min(ceilDiv(padding - reach, dilation), padding / dilation), 0);
+      return std::clamp<int64_t>(ceilDiv(padding - reach, dilation), 0, padding / dilation);
     };
     int64_t before = countIdle(g.padBefore[axis]), after = countIdle(g.padAfter[axis]);
     if (dilation == 1 || before + after >= g.taps()[axis])

@@ -43,6 +43,7 @@ def weight(*shape):
         ((1, 20, 9, 30), (40, 1, 9, 9), "group = 20, pads = [4, 4, 4, 4]", "depthwise"),
         ((1, 40, 77), (40, 1, 5), "group = 40, pads = [4, 0]", "depthwise"),
         ((1, 16, 8, 8), (16, 16, 3, 3), "dilations = [8, 12], pads = [8, 12, 8, 12]", "product"),
+        ((1, 8, 9), (8, 8, 11), "dilations = [2], strides = [3], pads = [10, 10]", "convolution"),
     ],
 )
 def test_convolution(tmp_path, image, filter, window, kind):
