@@ -5,6 +5,8 @@
 #include "compiler/codegen/cpu/Intrinsics.h"
 #include "compiler/codegen/cpu/PointProducts.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace ingot::cpu {
 namespace {
 
@@ -34,7 +36,7 @@ class StrassenSchedule final : PointProducts {
 public:
   StrassenSchedule(const KernelFrame &frame, MatmulOp op)
       : PointProducts(frame, op, layOut(op)), op(op), run(runOf(op)),
-        panel(allocate(layout.depth * registers.columns)) {}
+        panel(allocate(layout.depth * registers.columns)), scales(allocate(2 * blockSize.max())) {}
 
   using PointProducts::buildBlocks;
 
@@ -82,11 +84,36 @@ private:
     return total;
   }
 
+  /// Gives the power of two that brings a row near 1, and keeps its inverse. Transformers have
+  /// tokens thousands of times as large as the rest, whose rounding errors would swamp their
+  /// partners.
+  Value balanceRow(const Index &row, const Index &place) {
+    constexpr DType i32 = DType::I32;
+    constexpr int64_t unit = 1 << 23, infinite = 255 * unit;
+    Value largest = b.findLargest(2 * layout.depth, [&](ArrayRef<Index> k) {
+      return AbsOp::onScalars(b, f32, b.read(op.getLhs(), indexOf(row, k[0])));
+    });
+    Value exponent = arith::AndIOp::create(b, arith::BitcastOp::create(b, b.getI32Type(), largest),
+                                           b.integer(i32, infinite));
+    exponent = b.combine(ReduceKind::Max, i32, exponent, b.integer(i32, unit));
+    exponent = b.combine(ReduceKind::Min, i32, exponent, b.integer(i32, infinite - 2 * unit));
+    auto asFloat = [&](Value bits) { return arith::BitcastOp::create(b, b.getF32Type(), bits); };
+    // So a row of zeros gives exact zeros.
+    Value isZero = b.compare(Predicate::Eq, f32, largest, b.real(f32, 0));
+    b.store(scales, f32, place, b.select(isZero, largest, asFloat(exponent)));
+    return asFloat(arith::SubIOp::create(b, b.integer(i32, infinite - unit), exponent));
+  }
+
   void transformInput(const Index &slot, ArrayRef<Index> pair) override {
     Indices rows = rowsOf(pair);
+    Values factors(2, b.real(f32, 1));
+    if (attr::balancesRows.get(op))
+      factors = {balanceRow(rows[0], slot * 2), balanceRow(rows[1], slot * 2 + 1)};
     b.forVectors(f32, layout.depth, [&](const Index &k) {
       auto quarters = llvm::map_to_vector(sequence(0, 4), [&](int64_t i) {
-        return b.read(op.getLhs(), indexOf(rows[i / 2], k + i % 2 * layout.depth));
+        return MulOp::onScalars(b, f32,
+                                b.read(op.getLhs(), indexOf(rows[i / 2], k + i % 2 * layout.depth)),
+                                b.inEachLane(factors[i / 2]));
       });
       for (auto [point, signs] : llvm::enumerate(ofRows))
         store(inputs, slot, point, k, sumSigned(signs, [&](int64_t i) { return quarters[i]; }));
@@ -163,8 +190,10 @@ private:
           for (int64_t half : {0, 1}) {
             auto signs =
                 llvm::map_to_vector(ofResults, [&](auto &each) { return each[2 * row + half]; });
-            frame.finish(op, indexOf(rows[row], columnOf(column, half)),
-                         sumSigned(signs, [&](int64_t point) { return points[point]; }));
+            Value sum = sumSigned(signs, [&](int64_t point) { return points[point]; });
+            if (attr::balancesRows.get(op))
+              sum = MulOp::onScalars(b, f32, sum, b.load(scales, f32, slot * 2 + row));
+            frame.finish(op, indexOf(rows[row], columnOf(column, half)), sum);
           }
         };
         finishRow(0);
@@ -178,7 +207,8 @@ private:
 
   MatmulOp op;
   int64_t run;
-  Value panel;
+  /// The sums of weights that the passes read, and the scale of each row of the block.
+  Value panel, scales;
 };
 
 } // namespace

@@ -20,7 +20,7 @@ static bool isBatchFirst(Operation *layer, const Sizes &sizes) {
 }
 
 /// How many neighbouring rows are the pixels or the tokens of one sample; 1 if that is not known.
-/// The two rows of a pair share their rounding errors and their NaNs, which samples must not.
+/// The two rows of a pair share their NaNs, and round each other, which samples must not.
 static Size countRowsOfSample(Operation *layer) {
   if (auto conv = dyn_cast<ConvOp>(layer))
     return conv.getGeometry().featureSize().product();
@@ -72,11 +72,17 @@ void considerStrassen(Operation *layer, Value generated) {
   RegisterTile tile =
       RegisterTile::choose(quarter, target, [&](int64_t width) { return width == plain.columns; });
 
-  // In cycles for each register that is stored.
-  constexpr double ofRows = 2.5, ofPanels = 1.25, ofResults = 3.5;
-  auto vectors = [&](int64_t count) { return 7 * static_cast<double>(count / lanes); };
+  // In cycles for each register of AVX2 that is stored. The sums are bound by the caches, which are
+  // no wider beside AVX-512, and on Intel's servers slower.
+  double slowness = target.getVectorBytes() == 64 ? 2.5 : 1;
+  // Neighbouring pixels are of like size, but tokens are not.
+  bool balances = !isa<ConvOp>(layer);
+  double ofRows = balances ? 5 : 2.5, ofPanels = 1.25, ofResults = 3.5;
+  auto vectors = [&](int64_t count) {
+    return 7 * slowness * static_cast<double>(ceilDiv(count, lanes));
+  };
   double withSums = 7 * tile.cycles(quarter.rows, quarter.columns, whole.type, target) *
-                        static_cast<double>(blocks * depth / 2) +
+                        static_cast<double>(blocks * quarter.depth.constant()) +
                     ofRows * vectors(pairs * depth / 2) +
                     ofPanels * vectors(blocks * depth * columns / 4) +
                     ofResults * vectors(pairs * columns / 2);
@@ -94,6 +100,8 @@ void considerStrassen(Operation *layer, Value generated) {
   int64_t group = std::clamp<int64_t>(fitting, 1, std::max<int64_t>(shared, 1));
   group = decideCount(op.getLoc(), Topic::Block, "panels of " + whole.str() + " by strassen",
                       {group, group * 2, group * 4}, panels);
+  if (balances)
+    attr::balancesRows.set(op, mlir::UnitAttr::get(op.getContext()));
   setTiling(op, Schedule::Strassen, {tile.rows, tile.columns},
             {quarter.rows.constant(), group * tile.columns, run});
 }

@@ -61,11 +61,18 @@ def write_projection(folder, shape):
 def test_strassen_keeps_a_nan_within_its_pair_of_tokens(tmp_path):
     model, x = write_projection(tmp_path, (1, 197, 512)), normal(1, 197, 512)
     assert kinds(model) == ["strassen"] and kinds(model, "--strict-math") == ["product"]
-    assert_matches_onnxruntime(model, {"x": x}, "--threads=3", tolerance=3e-6)
+    assert_matches_onnxruntime(model, {"x": x}, AVX2, "--threads=3", tolerance=3e-6)
     x[0, [10, 196], 3] = np.nan
     for flags, reached in ([], {10, 11, 196}), (["--strict-math"], {10, 196}):
-        y = run(tmp_path, model, {"x": x}, *flags)["y"]
-        assert {10, 196} <= {*np.flatnonzero(np.isnan(y[0]).any(1))} <= reached
+        y = run(tmp_path, model, {"x": x}, AVX2, *flags)["y"]
+        assert {*np.flatnonzero(np.isnan(y[0]).any(1))} == reached
+
+
+def test_strassen_keeps_a_small_token_accurate_beside_a_large_one(tmp_path):
+    sizes = np.resize(np.float32([1, 1e6, 1e-30, 1e30, 0, 1, 1e-36, 1]), (1, 197, 1))
+    model, x = write_projection(tmp_path, (1, 197, 512)), normal(1, 197, 512) * sizes
+    exact = np.maximum(x.astype(float) @ weight(512, 512), 0)
+    assert (abs(run(tmp_path, model, {"x": x}, AVX2)["y"] - exact) <= 1e-5 * np.float64(sizes)).all()
 
 
 def test_strassen_never_pairs_two_samples(tmp_path):
@@ -74,9 +81,9 @@ def test_strassen_never_pairs_two_samples(tmp_path):
     model = write_layers(tmp_path, image, "y = Conv(x, w)", w=weight(512, 512, 1, 1))
     assert "strassen" in kinds(model)
     x = normal(*image)
-    clean = run(tmp_path, model, {"x": x})["y"]
+    clean = run(tmp_path, model, {"x": x}, AVX2)["y"]
     x[1] = np.inf
-    np.testing.assert_array_equal(run(tmp_path, model, {"x": x})["y"][::2], clean[::2])
+    np.testing.assert_array_equal(run(tmp_path, model, {"x": x}, AVX2)["y"][::2], clean[::2])
 
 
 def test_strassen_leaves_steps_of_samples_alone(tmp_path):
@@ -121,7 +128,7 @@ def write_everything(folder):
 def test_any_number_of_threads_gives_the_same_bits(tmp_path):
     model, inputs = write_everything(tmp_path), {"x": normal(1, 32, 27, 29)}
     assert {"winograd", "depthwise", "strassen", "reduction"} <= {*kinds(model)}
-    ingot("compile", model, "-o", tmp_path / "out")
+    ingot("compile", model, AVX2, "-o", tmp_path / "out")
     first, *others = (
         run(tmp_path, tmp_path / "out", inputs, f"--threads={threads}")["y"]
         for threads in (1, 2, 3, 5, 8, 16, 33, 64)
