@@ -1,6 +1,6 @@
-// Finds GELU, the norms, log-softmax and padded convolutions in the ops that frameworks spell them
-// with. Unlike the rules of `ingot-simplify` these change the rounding, though not what becomes of
-// NaN and infinity.
+// Finds GELU, the norms, log-softmax and convolutions that do needless work in the ops that
+// frameworks spell them with. Unlike the rules of `ingot-simplify` these change the rounding,
+// though not what becomes of NaN and infinity.
 
 #include "ops/base/Expr.h"
 #include "ops/dialect/Ops.h"
@@ -169,6 +169,35 @@ Expr dropIdleTaps(ConvOp op, ExprBuilder &b) {
   return filter.value() == op.getFilter() ? Expr() : conv(b(op.getImage()), filter, g);
 }
 
+/// A pointwise convolution and a sum over pixels may change places, and fewer pixels are then
+/// multiplied.
+Expr poolBeforeConv(ReduceOp sum, ExprBuilder &b) {
+  auto windows = sum.getInput().getDefiningOp<WindowsOp>();
+  Value features = windows ? windows.getInput() : sum.getInput();
+  auto biased = features.getDefiningOp<AddOp>();
+  auto bias = biased ? biased.getRhs().getDefiningOp<BroadcastOp>() : nullptr;
+  auto op = (bias ? biased.getLhs() : features).getDefiningOp<ConvOp>();
+  if (!op || sum.getKind() != ReduceKind::Sum || !op->hasOneUse() || !features.hasOneUse() ||
+      !sum.getInput().hasOneUse() || usesVaryingSizes(op) || countOf(sum.getInput()) == 0 ||
+      (bias && sizesOf(bias.getInput()).dropBack().product() != 1))
+    return {};
+  ConvGeometry g = op.getGeometry();
+  int64_t rank = std::ssize(g.features);
+  Sizes pooled = sizesOf(sum).takeFront(rank);
+  if (product(g.taps()) != 1 || g.imageSize() != g.featureSize() || product(g.strides) != 1 ||
+      pooled.back() != g.features.back() || pooled.product() != countOf(sum) ||
+      2 * pooled.product().constant() > g.features.product().constant())
+    return {};
+  Expr image = b(op.getImage());
+  if (windows)
+    image = image.windows(windows.getSizes(), windows.getStrides());
+  Expr result =
+      conv(image.sum(sum.getAxes()).reshape(Sizes::join({pooled.dropBack(), g.image.back()})),
+           b(op.getFilter()), g);
+  auto terms = static_cast<double>((countOf(sum.getInput()) / countOf(sum)).constant());
+  return (bias ? result + b(bias.getInput()) * terms : result).reshape(sizesOf(sum));
+}
+
 /// Needs: simplified ops. Leaves dead ones behind for `ingot-simplify`.
 struct RecognizePass final : impl::RecognizePassBase<RecognizePass> {
   void runOnOperation() override {
@@ -188,6 +217,8 @@ struct RecognizePass final : impl::RecognizePassBase<RecognizePass> {
           known = recognizeNorm(quotient, b);
         if (auto power = dyn_cast<PowOp>(op))
           known = recognizeCube(power, b);
+        if (auto sum = dyn_cast<ReduceOp>(op))
+          known = poolBeforeConv(sum, b);
       }
       if (known)
         op.getResult(0).replaceAllUsesWith(known);

@@ -66,7 +66,7 @@ def draw_chart(rows: list[Row], path: Path) -> None:
 
     names = list(dict.fromkeys(row["workload"] for row in rows))
     counts = sorted({row["threads"] for row in rows})
-    figure = Figure(figsize=(7, 1.2 + 0.45 * len(names)), layout="constrained")
+    figure = Figure(figsize=(7, 1.2 + 0.22 * len(counts) * len(names)), layout="constrained")
     axes, height = figure.add_subplot(), 0.8 / len(counts)
     for i, threads in enumerate(counts):
         chosen = [row for row in rows if row["threads"] == threads]

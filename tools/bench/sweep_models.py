@@ -151,7 +151,8 @@ def export(name: str, folder: Path) -> None:
     import torch
 
     torch.manual_seed(0)
-    model, inputs = ARCHITECTURES[name]()
+    with warnings.catch_warnings(action="ignore"):
+        model, inputs = ARCHITECTURES[name]()
 
     class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:

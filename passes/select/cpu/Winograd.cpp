@@ -117,8 +117,9 @@ std::vector<ConvAlgorithm> ConvAlgorithm::rank(const ConvGeometry &given, bool h
   // Gradients pass through many more layers, and sizes that vary may leave large tiles empty.
   int64_t longestSide =
       hasFixedFilter && given.featureSize().isFixed() ? WinogradAxis::longestSide : 6;
-  // Tiles of 6x6 from 8x8 have 20, and a deep network passes that on to its results.
-  constexpr double mostAmplification = 7;
+  // That of tiles of 4x4 from 6x6. Those of 6x6 from 8x8 have 20, and a deep network passes that
+  // on.
+  constexpr double mostAmplification = 5;
   for (const WinogradAxis &down : listTilings(g, 0, longestSide)) {
     for (const WinogradAxis &across : listTilings(g, 1, longestSide)) {
       bool isTransformed = across.side > 1 || (down.side > 1 && across.taps == 1);

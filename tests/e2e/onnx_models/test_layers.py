@@ -54,6 +54,23 @@ def test_convolution(tmp_path, image, filter, window, kind):
         assert_matches_onnxruntime(model, {"x": normal(*image)}, f"--cpu={cpu}", "--threads=3")
 
 
+@pytest.mark.parametrize(
+    "pool, pixels",
+    [
+        ("AveragePool<kernel_shape = [2, 2], strides = [2, 2]>", 4 * 5),
+        ("AveragePool<kernel_shape = [3, 2], strides = [2, 3]>", 4 * 3),
+        ("GlobalAveragePool", 1),
+        ("AveragePool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>", 9 * 10),
+        ("MaxPool<kernel_shape = [2, 2], strides = [2, 2]>", 9 * 10),
+    ],
+)
+def test_an_average_goes_before_a_pointwise_convolution(tmp_path, pool, pixels):
+    image, weights = (1, 24, 9, 10), {"w": weight(40, 24, 1, 1), "b": normal(40)}
+    model = write_layers(tmp_path, image, f"a = Conv(x, w, b) y = {pool}(a)", **weights)
+    assert sum(step["flops"] for step in inspect(model)["steps"]) == 2 * pixels * 24 * 40
+    assert_matches_onnxruntime(model, {"x": normal(*image)})
+
+
 def write_projection(folder, shape):
     return write_layers(folder, shape, "h = MatMul(x, w) y = Relu(h)", w=weight(512, 512))
 
