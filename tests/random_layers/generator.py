@@ -37,7 +37,9 @@ class Chain:
 
     def weight(self, *shape):
         name = f"w{len(self.weights)}"
-        self.weights[name] = np.float32(self.numbers.normal(size=shape) / math.prod(shape[1:]) ** 0.5)
+        self.weights[name] = np.float32(
+            self.numbers.normal(size=shape) / math.prod(shape[1:]) ** 0.5
+        )
         return self.graph.variable(name)
 
     def convolve(self):
@@ -45,11 +47,17 @@ class Chain:
         batch, channels, *size = self.shape
         width = pick([n for n in (1, 2, 4, 8, 12, 16, 24, *[channels] * 7) if channels % n == 0])
         groups = channels // width
-        features = groups * (pick([width, width, 2 * width]) if groups > 1 else pick([20, 32, 64, 128]))
+        features = groups * (
+            pick([width, width, 2 * width]) if groups > 1 else pick([20, 32, 64, 128])
+        )
         same = self.random.random() < 0.6
         taps, stride, dilate = (
             [pick(options)] * len(size) if same else [pick(options) for _ in size]
-            for options in ([1, 2, 3, 3, 3, 4, 5, 7, 11], [1, 1, 1, 2, 2, 3], [1, 1, 1, 1, 2, 5, 16])
+            for options in (
+                [1, 2, 3, 3, 3, 4, 5, 7, 11],
+                [1, 1, 1, 2, 2, 3],
+                [1, 1, 1, 1, 2, 5, 16],
+            )
         )
         spans = [d * (k - 1) + 1 for k, d in zip(taps, dilate, strict=True)]
         pad = [pick([span // 2, span // 2, 0, span // 2 + 1]) for span in spans]
@@ -73,7 +81,13 @@ class Chain:
         self.add("Reshape", shape=(batch, channels, -1))
         self.add("transpose", axes=(0, 2, 1))
         for depth, width in (channels, hidden), (hidden, channels):
-            self.add("FullyConnected", self.weight(width, depth), num_hidden=width, no_bias=True, flatten=False)
+            self.add(
+                "FullyConnected",
+                self.weight(width, depth),
+                num_hidden=width,
+                no_bias=True,
+                flatten=False,
+            )
             self.add("softsign")
         self.add("transpose", axes=(0, 2, 1))
         self.add("Reshape", shape=self.shape)
@@ -101,7 +115,9 @@ class Chain:
 
     def gate(self):
         pixels = range(2, len(self.shape))
-        self.add("broadcast_mul", self.graph.op("mean", self.top, axis=tuple(pixels), keepdims=True))
+        self.add(
+            "broadcast_mul", self.graph.op("mean", self.top, axis=tuple(pixels), keepdims=True)
+        )
 
     def write(self, folder, flags):
         np.savez(folder / "w.npz", **self.weights)
@@ -117,7 +133,9 @@ class Chain:
         if subjects := list(offered):
             subject = self.random.choice(subjects)
             chosen = {subject: self.random.choice(offered[subject])}
-            flags.append(f"--tuning={write_tuning(folder / 't.json', chosen, inspect('--json')['cpu'])}")
+            flags.append(
+                f"--tuning={write_tuning(folder / 't.json', chosen, inspect('--json')['cpu'])}"
+            )
         return [*flags, f"--threads={self.random.choice([1, 3, 7])}"]
 
 

@@ -59,7 +59,7 @@ def rank_kinds(profiles: dict[str, list[Step]]) -> Iterator[str]:
     for model, steps in profiles.items():
         total = sum(step["ms"] for step in steps)
         for step in steps:
-            kind = step.get("kind", step["implementation"])
+            kind = str(step.get("kind", step["implementation"]))
             taken[kind] += step["ms"] / total
             lost[kind][model] += max(step["ms"] - step["bound_ms"], 0) / total
     yield f"{'kind of kernel':16}   takes   loses  most in"

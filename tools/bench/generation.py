@@ -30,7 +30,7 @@ from tools.bench import generation_report as report
 from tools.bench.generation_runtimes import FILES, HEAD_SIZE, MODEL, RUNTIMES
 from tools.bench.generation_worker import FOLLOWING_TOKENS
 from tools.bench.machine import measure_bandwidth
-from tools.bench.measure import Worker, pinned
+from tools.bench.measure import Worker
 from tools.bench.report import Row
 from tools.support import language_models, llama_cpp
 from tools.support.conversation import CAPACITY, compile_command

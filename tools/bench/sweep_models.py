@@ -56,7 +56,8 @@ UNTRACEABLE = {"llama-6-layers"}
 def from_zoo(library: str, name: str, side: int) -> Example:
     from tools.compare import torch_zoo
 
-    return getattr(torch_zoo, f"from_{library}")(name, side, classes=21 if side == 384 else 1000)
+    build = torch_zoo.from_timm if library == "timm" else torch_zoo.from_torchvision
+    return build(name, side, classes=21 if side == 384 else 1000)
 
 
 def from_transformers(name: str) -> Example:

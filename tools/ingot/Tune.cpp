@@ -2,6 +2,7 @@
 #include "tools/ingot/Commands.h"
 #include "tools/ingot/Interruption.h"
 
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace ingot {
@@ -20,6 +21,9 @@ Error tuneCommand(const Arguments &arguments) {
     return makeError("ingot tune does not combine with a GPU");
   if (arguments.compile.cpus.size() > 1)
     return makeError("ingot tune measures one CPU at a time, but --cpu names several");
+  for (const std::string &read : {arguments.source, arguments.params, arguments.inputs})
+    if (llvm::sys::fs::equivalent(read, arguments.output))
+      return makeError("-o would overwrite {0}, which is read", read);
   Job job(arguments);
   Tuner tuner(job, arguments.run, arguments.tuningSeconds);
   if (Error error = runTuner(tuner, job, arguments))

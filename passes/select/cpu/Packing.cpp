@@ -105,14 +105,24 @@ PackingChoice choosePacking(Operation *contraction, bool isFixed, bool allowsWin
     return {};
   if (auto op = dyn_cast<MatmulOp>(contraction))
     return packMatmul(op, isFixed, target);
+  // Transformed weights stay in float32. Whoever asks for narrow ones would not pay that for less
+  // than the gain of a plain, square filter.
+  auto pack = [&](const ConvGeometry &g) {
+    bool isPlain = g.spatialRank() == 2 && g.taps()[0] == g.taps()[1] && g.groups == 1 &&
+                   g.strides == Integers{1, 1} && g.dilations == g.strides;
+    return packConv(g, type, isFixed,
+                    allowsWinograd &&
+                        (isPlain || !attr::weightType.get(contraction->getParentOp())),
+                    target, loc);
+  };
   if (auto op = dyn_cast<ConvOp>(contraction))
-    return packConv(op.getGeometry(), type, isFixed, allowsWinograd, target, loc);
+    return pack(op.getGeometry());
   auto op = dyn_cast<ConvTransposeOp>(contraction);
   if (!op || op.getGeometry().isDepthwise())
     return {};
   ConvGeometry g = op.getGeometry();
   if (std::optional<ConvGeometry> forward = asForwardConv(g))
-    return packConv(*forward, type, isFixed, allowsWinograd, target, loc);
+    return pack(*forward);
   return packInParts({type, g.windowCount(), g.featuresPerGroup(),
                       product(ArrayRef(g.filter).drop_back()), g.groups},
                      /*parts=*/1, target, loc);

@@ -88,8 +88,8 @@ Expr reduceOuterAxesFirst(ExprBuilder &b, ReduceOp op) {
   constexpr int64_t fewPixels = 16, manyChannels = 128;
   Expr x = b(op.getInput());
   ArrayRef<int64_t> axes = op.getAxes();
-  if (axes.size() < 2 || axes.back() != x.rank() - 1 || x.sizes().back().max() > manyChannels ||
-      op.getInput().getDefiningOp<WindowsOp>() ||
+  if (axes.size() < 2 || axes.back() != x.rank() - 1 || x.sizes().back() == 1 ||
+      x.sizes().back().max() > manyChannels || op.getInput().getDefiningOp<WindowsOp>() ||
       Sizes(permute(x.sizes(), axes.drop_back())).product().typical() < fewPixels)
     return {};
   return x.widened().reduce(op.getKind(), axes.drop_back()).reduce(op.getKind(), axes.back());

@@ -23,9 +23,9 @@ struct TiledLayer {
   /// A block of tiles is transformed, multiplied and transformed back while it is in the cache.
   /// Each point of the transform takes this product for each group, with a row for each tile.
   Product block() const {
-    // Every block reads all the weights. The further away those are, the more tiles must share
-    // them.
-    constexpr int64_t nearBytes = 1 << 20, sharedCacheBytes = 12 << 20, manyBlocks = 6;
+    // Every block reads all the weights. The further away those are, the more tiles it needs.
+    constexpr int64_t sharedCacheBytes = 12 << 20, manyBlocks = 6;
+    int64_t nearBytes = std::max<int64_t>(target.getCacheBytes(), 1 << 20);
     int64_t wanted = weightBytes() > sharedCacheBytes ? 96 : (weightBytes() > nearBytes ? 36 : 12);
     // Each run evens out blocks of at most this many.
     Size rows = minOf(tiles(), weightBytes() > nearBytes ? wanted * 3 / 2 : wanted);
@@ -117,8 +117,7 @@ std::vector<ConvAlgorithm> ConvAlgorithm::rank(const ConvGeometry &given, bool h
   // Gradients pass through many more layers, and sizes that vary may leave large tiles empty.
   int64_t longestSide =
       hasFixedFilter && given.featureSize().isFixed() ? WinogradAxis::longestSide : 6;
-  // That of tiles of 4x4 from 6x6. Those of 6x6 from 8x8 have 20, and a deep network passes that
-  // on.
+  // As in tiles of 4x4 from 6x6. Those of 6x6 from 8x8 have 20, which deep networks pass on.
   constexpr double mostAmplification = 5;
   for (const WinogradAxis &down : listTilings(g, 0, longestSide)) {
     for (const WinogradAxis &across : listTilings(g, 1, longestSide)) {

@@ -123,9 +123,12 @@ def test_what_does_not_combine(tmp_path, graph):
     output = "-o", tmp_path / "t"
     assert "does not combine with a GPU" in refusal("tune", *graph, "--device=cuda:0", *output)
     assert "one CPU at a time" in refusal("tune", *graph, "--cpu=native", *output)
+    assert "would overwrite" in refusal("tune", *graph, "-o", graph[0])
     assert not (tmp_path / "t").exists()
 
 
 def test_the_depfile_lists_it(tmp_path, graph, direct):
-    ingot("compile", *graph, "--tuning", direct, "-o", tmp_path / "out", "--depfile", tmp_path / "d")
+    ingot(
+        "compile", *graph, "--tuning", direct, "-o", tmp_path / "out", "--depfile", tmp_path / "d"
+    )
     assert str(direct) in (tmp_path / "d").read_text().split()

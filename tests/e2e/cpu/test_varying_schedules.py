@@ -23,6 +23,9 @@ def check(folder, g, head, kernel, *flags, weights=None):
         ("1,24,3..19,1..19", (28, 24, 3, 3), {"pad": (1, 1)}, "winograd"),
         ("0..3,24,13,9..14", (24, 24, 5, 5), {"pad": (2, 1)}, "winograd"),
         ("1..2,3,1..18,5..18", (20, 3, 7, 7), {"pad": (3, 1), "stride": (2, 2)}, "matmul"),
+        ("1,48,9..30,11..21", (48, 24, 3, 3), {"num_group": 2, "dilate": (2, 3)}, "winograd"),
+        ("1..2,32,20..200", (32, 32, 7), {"pad": (3,)}, "winograd"),
+        ("1,24,3..9,1..35", (24, 4, 3, 3), {"num_group": 6, "pad": (1, 1)}, "conv"),
         ("1,2048,1..9,4", (9, 2048, 1, 1), {}, "matmul"),
         ("2,19,0..5,0..35", (19, 1, 3, 3), {"num_group": 19, "pad": (2, 2)}, "conv"),
         ("1,8,7,1..35", (8, 1, 5, 5), {"num_group": 8, "pad": (2, 2), "stride": (2, 2)}, "conv"),
@@ -32,7 +35,7 @@ def test_convolution(tmp_path, data, weight, attributes, kernel):
     g = Graph()
     inputs = [g.variable(name) for name in "xwb"]
     y = g.op("Convolution", *inputs, kernel=weight[2:], num_filter=weight[0], **attributes)
-    head = g.op("transpose", g.op("softsign", y), axes=(0, 2, 3, 1))
+    head = g.op("transpose", g.op("softsign", y), axes=(0, *range(2, len(weight)), 1))
     weights = {"w": normal(*weight) / weight[1] ** 0.5, "b": normal(weight[0])}
     check(tmp_path, g, head, kernel, f"--shape=x={data}", weights=weights)
 
@@ -79,6 +82,12 @@ def test_attention(tmp_path, queries, keys, width):
 def test_other_schedules(tmp_path, op, attributes, shape, kernel):
     g = Graph()
     check(tmp_path, g, g.op(op, g.variable("x"), **attributes), kernel, f"--shape=x={shape}")
+
+
+@pytest.mark.parametrize("op", ["sum", "max"])
+def test_a_reduction_in_chunks(tmp_path, op):
+    g = Graph()
+    check(tmp_path, g, g.op(op, g.variable("x"), axis=0), "reduce", "--shape=x=1..300000,20")
 
 
 def test_scatter(tmp_path):

@@ -56,7 +56,9 @@ def test_a_model_with_a_range_and_no_file_of_weights(tmp_path):
 def test_a_model_is_compiled_with_its_tuning(tmp_path):
     graph = HERE / "programs/stand-in.json"
     write_tuning(tmp_path / "net.tuning", {}, "znver1")
-    lines = f'find_package(ingot)\ningot_add_model(net GRAPH "{graph}" DIM batch=1 TUNING net.tuning)'
+    lines = (
+        f'find_package(ingot)\ningot_add_model(net GRAPH "{graph}" DIM batch=1 TUNING net.tuning)'
+    )
     project.configure(tmp_path, lines, "net", project.BUILD_TREE)
     execute("cmake", "--build", tmp_path / "build", "--target", "net-compile")
     assert str(tmp_path / "net.tuning") in (tmp_path / "build/net.ingot.d").read_text()

@@ -71,6 +71,11 @@ def test_an_average_goes_before_a_pointwise_convolution(tmp_path, pool, pixels):
     assert_matches_onnxruntime(model, {"x": normal(*image)})
 
 
+def test_narrow_weights_stay_narrow_in_a_long_filter(tmp_path):
+    model = write_layers(tmp_path, (1, 64, 300), "y = Conv(x, w)", w=weight(64, 64, 7))
+    assert inspect(model, "--weights=f16")["weights_bytes"] < 2.1 * 64 * 64 * 7
+
+
 def write_projection(folder, shape):
     return write_layers(folder, shape, "h = MatMul(x, w) y = Relu(h)", w=weight(512, 512))
 
@@ -89,7 +94,9 @@ def test_strassen_keeps_a_small_token_accurate_beside_a_large_one(tmp_path):
     sizes = np.resize(np.float32([1, 1e6, 1e-30, 1e30, 0, 1, 1e-36, 1]), (1, 197, 1))
     model, x = write_projection(tmp_path, (1, 197, 512)), normal(1, 197, 512) * sizes
     exact = np.maximum(x.astype(float) @ weight(512, 512), 0)
-    assert (abs(run(tmp_path, model, {"x": x}, AVX2)["y"] - exact) <= 1e-5 * np.float64(sizes)).all()
+    assert (
+        abs(run(tmp_path, model, {"x": x}, AVX2)["y"] - exact) <= 1e-5 * np.float64(sizes)
+    ).all()
 
 
 def test_strassen_never_pairs_two_samples(tmp_path):
@@ -110,7 +117,9 @@ def test_strassen_leaves_steps_of_samples_alone(tmp_path):
 
 GROUP_NORM = """g = Reshape(a, groups) n = InstanceNormalization(g, ones, zeros)
     r = Reshape(n, image) b = Relu(r)"""
-SHUFFLE = """g = Reshape(a, halves) t = Transpose<perm = [0, 2, 1, 3, 4]>(g) b = Reshape(t, image)"""
+SHUFFLE = (
+    """g = Reshape(a, halves) t = Transpose<perm = [0, 2, 1, 3, 4]>(g) b = Reshape(t, image)"""
+)
 TOKENS = """r = Reshape(a, flat) t = Transpose<perm = [0, 2, 1]>(r) s = Softmax(t)
     u = Transpose<perm = [0, 2, 1]>(s) b = Reshape(u, image)"""
 
@@ -118,7 +127,12 @@ TOKENS = """r = Reshape(a, flat) t = Transpose<perm = [0, 2, 1]>(r) s = Softmax(
 @pytest.mark.parametrize("between", [GROUP_NORM, SHUFFLE, TOKENS])
 def test_images_stay_channels_last_through_reshapes(tmp_path, between):
     image = 2, 32, 30, 31
-    shapes = {"image": image, "groups": (2, 8, -1), "halves": (2, 2, 16, 30, 31), "flat": (2, 32, -1)}
+    shapes = {
+        "image": image,
+        "groups": (2, 8, -1),
+        "halves": (2, 2, 16, 30, 31),
+        "flat": (2, 32, -1),
+    }
     model = write_layers(
         tmp_path,
         image,
@@ -138,8 +152,15 @@ def write_everything(folder):
     text = """a = Conv<pads = [1, 1, 1, 1]>(x, u) b = Conv<pads = [1, 1, 1, 1], group = 64>(a, d)
         c = Concat<axis = 1>(a, b) e = Conv(c, v) f = Sigmoid(e) h = Conv(f, w)
         all = ReduceSum(h) mean = GlobalAveragePool(h) y = Mul(mean, all)"""
-    weights = {"u": (64, 32, 3, 3), "d": (64, 1, 3, 3), "v": (512, 128, 1, 1), "w": (512, 512, 1, 1)}
-    return write_layers(folder, (1, 32, 27, 29), text, **{k: weight(*v) for k, v in weights.items()})
+    weights = {
+        "u": (64, 32, 3, 3),
+        "d": (64, 1, 3, 3),
+        "v": (512, 128, 1, 1),
+        "w": (512, 512, 1, 1),
+    }
+    return write_layers(
+        folder, (1, 32, 27, 29), text, **{k: weight(*v) for k, v in weights.items()}
+    )
 
 
 def test_any_number_of_threads_gives_the_same_bits(tmp_path):
