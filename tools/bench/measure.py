@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 MXNET_PYTHON = ROOT / ".peers" / "mxnet" / "bin" / "python"
 TOLERANCE = 1e-4
 #: Shorter runs of Ingot are timed from C, as a service makes them; Python's call would dominate.
-SHORTEST_FROM_PYTHON_MS = 0.02
+SHORTEST_FROM_PYTHON_MS = 0.05
 
 
 #: The levels of x86-64 that a newer CPU can pass for, and how `older_cpu.c` is compiled for each.

@@ -53,9 +53,9 @@ def test_a_layer_matches_onnx_runtime(tmp_path, flags):
     assert_matches_onnxruntime(write_layer(tmp_path), INPUTS, *flags.split())
 
 
-def test_a_layer_is_six_kernels(tmp_path):
+def test_a_layer_is_five_kernels(tmp_path):
     model = write_layer(tmp_path)
-    projections, attention, _, output, norm, dense = list_kernels(model)
+    projections, attention, output, norm, dense = list_kernels(model)
     assert projections == {"q0", "k0", "v0"}
     assert attention == {"scores", "scaled", "masked", "weights", "mixed"}
     assert output == {"o0", "o1", "sum"}
@@ -190,4 +190,4 @@ def test_a_weight_that_f16_cannot_hold_is_refused(tmp_path):
     assert "node 'q0': a weight is too large for --weights f16" in refusal(
         "inspect", model, "--weights=f16"
     )
-    assert inspect(model, "--weights=bf16")["kernels"] == 6
+    assert inspect(model, "--weights=bf16")["kernels"] == 5
