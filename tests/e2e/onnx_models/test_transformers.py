@@ -57,7 +57,7 @@ def test_a_layer_is_five_kernels(tmp_path):
     model = write_layer(tmp_path)
     projections, attention, output, norm, dense = list_kernels(model)
     assert projections == {"q0", "k0", "v0"}
-    assert attention == {"scores", "scaled", "masked", "weights", "mixed"}
+    assert attention == {"scores", "scaled", "masked", "weights", "mixed", "m1"}
     assert output == {"o0", "o1", "sum"}
     assert norm >= {"mean", "variance", "normal"}
     assert dense == {"f0", "f1", "y"}
