@@ -292,10 +292,9 @@ LogicalResult Compiler::makePlans(llvm::MutableArrayRef<Lowered> cpus) {
     for (size_t variant = 1; variant < each.plans.size() && !stopped; ++variant)
       addSuffixToKernels(*each.plans[variant], variant);
   }
-  if (std::string fit =
-          tuning && !tuning->source.empty() && !stopped ? tuning->describeFit(names, used) : "";
-      !fit.empty())
-    note(fit);
+  if (tuning && !tuning->source.empty() && !stopped)
+    if (std::string fit = tuning->describeFit(names, used); !fit.empty())
+      note(fit);
   return success();
 }
 

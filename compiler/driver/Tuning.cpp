@@ -53,10 +53,13 @@ Error Tuning::write(StringRef path) const {
 
 size_t Tuning::answer(const Question &question, std::set<std::string> &used) const {
   auto stated = answers.find(question.subject);
-  if (stated == answers.end() || !llvm::is_contained(question.answers, stated->second))
+  if (stated == answers.end())
+    return 0;
+  const auto *offered = llvm::find(question.answers, stated->second);
+  if (offered == question.answers.end())
     return 0;
   used.insert(question.subject);
-  return llvm::find(question.answers, stated->second) - question.answers.begin();
+  return offered - question.answers.begin();
 }
 
 std::string Tuning::describeFit(ArrayRef<std::string> cpus,

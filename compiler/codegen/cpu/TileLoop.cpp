@@ -25,7 +25,6 @@ Values loopOverSum(LoopBuilder &b, const Sizes &depth, const Values &first,
     return sums;
   };
   // Only Arm has many narrow registers.
-
   if (b.target.getVectorRegisters() == 16 || b.target.getVectorBytes() == 64)
     clearVectorRegisters(b, b.target.getVectorRegisters());
   // The rows of a first layer's windows are too short for loops of their own.

@@ -58,9 +58,10 @@ struct SplitConcatsPass final : impl::SplitConcatsPassBase<SplitConcatsPass> {
   void runOnOperation() override {
     DenseSet<Value> storable = findStorableValues(getOperation());
     for (ConcatOp op : llvm::to_vector(getOperation().getOps<ConcatOp>())) {
-      if (!storable.contains(op) && !op.isContiguous())
-        storeShuffledParts(op);
-      if (op.getNumOperands() <= mostParts || storable.contains(op) || op.isContiguous())
+      if (storable.contains(op) || op.isContiguous())
+        continue;
+      storeShuffledParts(op);
+      if (op.getNumOperands() <= mostParts)
         continue;
       OpBuilder builder(op);
       ExprBuilder b(builder, op.getLoc());

@@ -54,10 +54,11 @@ int64_t chooseConvParts(const ConvGeometry &g, const Product &sizes) {
   int64_t windows = sizes.rows.typical(), depth = sizes.depth.constant();
   if (windows < fewestWindows || windows > mostWindows || depth < longSum)
     return 1;
+  if (product(g.taps()) <= 1)
+    return std::gcd(depth, depth / partLength);
   // A part of whole rows of taps finds its pixels with no division.
-  return product(g.taps()) > 1
-             ? std::gcd(g.taps()[0], g.taps()[0] <= mostRows ? 0 : depth / partLength)
-             : std::gcd(depth, depth / partLength);
+  int64_t rows = g.taps()[0];
+  return rows <= mostRows ? rows : std::gcd(rows, depth / partLength);
 }
 
 /// The few that are estimated to be fastest, and the direct one.
