@@ -26,6 +26,9 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 # Not FindCUDAToolkit, which insists on nvcc.
 find_path(CUDA_INCLUDE_DIR nvrtc.h REQUIRED
   PATHS /usr/local/cuda PATH_SUFFIXES targets/x86_64-linux/include)
+find_path(CUBLAS_INCLUDE_DIR cublasLt.h REQUIRED HINTS ${CUDA_INCLUDE_DIR})
+find_path(CUDNN_INCLUDE_DIR cudnn.h REQUIRED HINTS ${CUDA_INCLUDE_DIR})
+set(NVIDIA_INCLUDE_DIRS ${CUDA_INCLUDE_DIR} ${CUBLAS_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})
 find_library(NVRTC_LIBRARY nvrtc REQUIRED PATHS /usr/local/cuda/lib64)
 find_path(MPI_INCLUDE_DIR mpi.h REQUIRED PATH_SUFFIXES openmpi) # Open MPI's, which is never linked.
 find_library(ZIP_LIBRARY zip REQUIRED)

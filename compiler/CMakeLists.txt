@@ -15,10 +15,9 @@ ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Dialect.cpp.inc -g
 ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Ops.h.inc -gen-op-decls)
 ingot_tablegen(generated codegen/cuda/Dialect.td codegen/cuda/Ops.cpp.inc -gen-op-defs)
 
-foreach(name Elements ThreadGroups Matmul)
+foreach(name Elements ThreadGroups Matmul Attention Ordering)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codegen/cuda/${name}.cuh)
-  file(READ codegen/cuda/${name}.cuh text)
-  string(APPEND INGOT_DEVICE_CODE "\n${text}")
+  file(READ codegen/cuda/${name}.cuh INGOT_${name}_CODE)
 endforeach()
 configure_file(codegen/cuda/DeviceCode.h.in
                ${PROJECT_BINARY_DIR}/generated/compiler/codegen/cuda/DeviceCode.h @ONLY)

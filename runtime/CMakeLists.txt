@@ -5,7 +5,7 @@ function(ingot_runtime_library target)
   add_library(${target} STATIC ${sources})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   # After the target's own headers, and not dropped for being among the host's.
-  foreach(folder ${CUDA_INCLUDE_DIR} ${DLPACK_INCLUDE_DIR} ${DNNL_INCLUDE_DIR})
+  foreach(folder ${NVIDIA_INCLUDE_DIRS} ${DLPACK_INCLUDE_DIR} ${DNNL_INCLUDE_DIR})
     target_compile_options(${target} PRIVATE -idirafter${folder})
   endforeach()
   # Unoptimised code would keep references to the C++ library that inlining removes.

@@ -2,6 +2,7 @@
 
 #include "compiler/artifact/Extension.h"
 #include "compiler/artifact/TableWriter.h"
+#include "ops/plan/Plan.h"
 
 namespace ingot {
 namespace {
@@ -89,13 +90,19 @@ private:
     for (const cuda::Image &image : program.kernels.cudaBinaries.images)
       images.push_back(record<abi::GpuImage>(image.architecture, image.isPtx, text(image.bytes)));
     return pointerTo(record<abi::GpuProgram>(
-        module.getOrInsertGlobal(abi::cudaBridgeSymbol, b.getInt64Ty()),
+        module.getOrInsertGlobal(leastVersionFor(program) >= 5 ? abi::rangedCudaBridgeSymbol
+                                                               : abi::cudaBridgeSymbol,
+                                 b.getInt64Ty()),
         numbers<abi::Gpu>(program.gpus), program.gpus.size(), pointerTo(list(images)),
         images.size(), program.kernels.allowsTf32));
   }
 
   static abi::GpuAction actionOf(const ProgramStep &step) {
     using enum abi::GpuAction;
+    if (step.kind == StepKind::Append)
+      return Append;
+    if (step.kind == StepKind::Copy && cast<plan::CopyOp>(step.op).getAtOnce())
+      return Write;
     if (step.kind == StepKind::Copy)
       return step.device.isGpu() && step.sourceDevice.isGpu() ? DeviceCopy : HostCopy;
     return step.kind == StepKind::Wait ? Wait : Launch;
@@ -107,13 +114,13 @@ private:
     Constant *call = step.call ? numbers<abi::LibraryCall>(*step.call) : null();
     if (step.gpu)
       onGpu = pointerTo(record<abi::GpuStep>(*step.gpu, llvm::to_underlying(actionOf(step)),
-                                             step.launch.blocks > 0 ? text(step.kernel) : null(),
-                                             std::exchange(call, null()), step.launch.blocks,
+                                             step.launch.threads > 0 ? text(step.kernel) : null(),
+                                             std::exchange(call, null()), step.launch.blocks.max(),
                                              step.launch.threads));
     else if (step.kind == StepKind::Launch && !step.call)
       kernel = module.getFunction(step.kernel);
     std::vector<abi::Operand> operands = step.operands;
-    if (variant.hasSizeTable() && step.kind == StepKind::Launch)
+    if (variant.hasSizeTable() && step.kind == StepKind::Launch && !step.gpu)
       operands.push_back({abi::Arena, program.sizesOffset()});
     return record<abi::Step>(kernel, call, step.workload.units.max(), step.workload.grain.min(),
                              numbers<abi::Operand>(operands), operands.size(), onGpu);
@@ -123,7 +130,10 @@ private:
 } // namespace
 
 int64_t leastVersionFor(const Program &program) {
-  if (program.hasRanges() || program.hasControlFlow())
+  auto needsGpuWork = [](const ProgramStep &step) {
+    return step.gpu && (step.call || step.launch.workspaceBytes > 0);
+  };
+  if (program.hasRanges() || program.hasControlFlow() || llvm::any_of(program.steps, needsGpuWork))
     return 5;
   if (program.isOneOfSeveral || program.embedsWeights)
     return 4;

@@ -40,6 +40,8 @@ public:
                        : abi::features[llvm::to_underlying(kindInTables(step))]);
     if (program.hasOutputWith(INGOT_TENSOR_CACHE))
       needs.insert(abi::cachesFeature);
+    if (!program.gpus.empty())
+      needs.insert(abi::gpuWorkFeature);
     abi::Slot slotsToChoose = 0;
     for (const ProgramVariant &variant : program.variants)
       slotsToChoose = std::max(slotsToChoose, variant.firstSlotOfSteps);
@@ -54,7 +56,8 @@ public:
       return record<abi::StepExtension>(
           llvm::to_underlying(kindInTables(step)), step.unitsSlot, step.grainSlot,
           step.varyingCall ? numbers<abi::LibraryCall>(*step.varyingCall) : null(),
-          controls.lookup_or(&step, null()));
+          controls.lookup_or(&step, null()),
+          step.gpu && step.kind == StepKind::Launch ? describeWork(step) : null());
     });
     return pointerTo(record<abi::Extension>(sizeof(abi::Extension), names, program.sizesOffset(),
                                             slotsToChoose, variants, steps));
@@ -78,6 +81,12 @@ private:
 
   Rows slots(ArrayRef<abi::Slot> all) {
     return table<abi::Slot>(all, [](abi::Slot slot) { return slot; });
+  }
+
+  Constant *describeWork(const ProgramStep &step) {
+    auto [factorType, resultType, alignment, hasBias, hasAddend] = step.details;
+    return pointerTo(record<abi::GpuWork>(step.launch.workspaceBytes, slots(step.sizeSlots),
+                                          factorType, resultType, alignment, hasBias, hasAddend));
   }
 
   Constant *describe(plan::MeasureOp op, const SizeTable &sizes,

@@ -15,6 +15,13 @@ Size countMultiplyAdds(Operation *op) {
   return llvm::TypeSwitch<Operation *, Size>(op)
       .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(convolution)
       .Case([](MatmulOp matmul) { return countOf(matmul) * matmul.getDepth(); })
+      .Case([](GemmOp product) {
+        return countOf(product) * sizesOf(product.getLhs()).takeBack(2)[!product.getTransposeLhs()];
+      })
+      .Case([](DnnConvOp conv) {
+        auto [image, filter, features] = conv.getTensors();
+        return countOf(features) * sizesOf(filter).dropFront().product();
+      })
       .Case([](WordMatmulOp product) {
         return countOf(product) * sizesOf(product.getLhs()).back() * product.getFactorsPerWord();
       })

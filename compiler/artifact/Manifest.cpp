@@ -43,15 +43,17 @@ Json describe(const Dimension &dimension) {
 
 Json describe(RequirementAttr requirement) { return requirement.getMessage().str(); }
 
-Json describe(const ProgramArena &arena) {
-  return {{"device", arena.device.str()},
-          {"arena_bytes", arena.bytes},
-          {"peak_live_bytes", arena.peakLiveBytes}};
+Json describe(const ProgramArena &arena, const Program &program) {
+  Json json{{"device", arena.device.str()},
+            {"arena_bytes", arena.bytes},
+            {"peak_live_bytes", arena.peakLiveBytes}};
+  if (arena.device.isGpu())
+    json["workspace_bytes"] = program.workspaceBytes(arena.device);
+  return json;
 }
 
 Json describe(const ProgramStep &step, const Kernels &kernels) {
-  StringRef implementation =
-      step.call ? (stringifyEnum(step.gpu ? Schedule::Cublas : Schedule::OneDnn)) : "generated";
+  StringRef implementation = step.call ? step.work.kind : "generated";
   constexpr StringRef others[] = {"",        "copy", "wait",   "all-reduce",
                                   "measure", "loop", "append", "repeat"};
   if (step.kind != StepKind::Launch)
@@ -72,11 +74,14 @@ Json describe(const ProgramStep &step, const Kernels &kernels) {
     json.update(Json{{"units", units.typical()}, {"grain", grain.typical()}});
   if (step.kind == StepKind::Copy)
     json["from"] = step.sourceDevice.str();
-  if (step.launch.blocks > 0) {
+  if (step.gpu && step.call)
+    json["factors"] = nameOf(static_cast<DType>(step.details.factorType));
+  if (step.launch.threads > 0) {
     cuda::KernelUsage usage = kernels.cudaBinaries.usage.lookup(step.kernel);
-    json.update(Json{{"blocks", step.launch.blocks},
+    json.update(Json{{"blocks", step.launch.blocks.max()},
                      {"threads", step.launch.threads},
                      {"registers", usage.registers},
+                     {"shared_bytes", usage.sharedBytes},
                      {"spilled_bytes", usage.spilledBytes}});
   }
   return json;
@@ -171,7 +176,7 @@ Json describeProgram(const Program &program) {
                 {"scratch_bytes_per_thread", program.scratchBytes()},
                 {"weights_bytes", program.weightsBytes},
                 {"embedded_weights", program.embedsWeights},
-                {"devices", describeAll(program.arenas)},
+                {"devices", describeAll(program.arenas, program)},
                 {"other_variants", others}};
   manifest.update(describeVariant(program.variants[0], program));
   return manifest;

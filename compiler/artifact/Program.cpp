@@ -189,17 +189,45 @@ private:
     step.grainSlot = place(workload.grain);
   }
 
+  void setLaunch(ProgramStep &step, const cuda::Launch &launch) {
+    step.launch = launch;
+    step.unitsSlot = launch.blocks.isFixed() ? abi::noSlot : variant.sizes.add(launch.blocks);
+    for (const Size &size : launch.sizes)
+      step.sizeSlots.push_back(variant.sizes.add(size));
+  }
+
+  static void setDetails(ProgramStep &step, Operation *op, ArrayRef<Value> buffers) {
+    auto product = dyn_cast<GemmOp>(op);
+    step.details = {llvm::to_underlying(dtypeOf(op->getOperand(0))),
+                    llvm::to_underlying(dtypeOf(op->getResult(0))), cuda::widestAccessBytes,
+                    product && product.getBias(), product && product.getAddend()};
+    for (Value buffer : buffers)
+      step.details.alignment = std::gcd(step.details.alignment, plan::getExtent(buffer).offset);
+    // An engine that lacks a layout makes a copy of each tensor in another.
+    constexpr int64_t unit = 1 << 20;
+    if (!isa<DnnActivationOp>(op))
+      step.launch.workspaceBytes =
+          abi::libraryWorkspaceBytes + (product ? 0 : roundUp(step.bytes.max(), unit));
+  }
+
+  /// In the order of `abi::LibraryCall`. A kernel lists a value once, even where it is two
+  /// operands.
+  static SmallVector<Value> listLibraryOperands(plan::LaunchOp launch, Operation *op) {
+    auto buffers = llvm::map_to_vector(op->getOperands(), [&](Value operand) -> Value {
+      return launch.getInputs()[cast<BlockArgument>(operand).getArgNumber()];
+    });
+    if (buffers.size() == 1)
+      buffers.push_back(buffers[0]);
+    buffers.insert(buffers.begin() + 2, launch.getOutputs()[0]);
+    return buffers;
+  }
+
   void addLaunch(plan::LaunchOp launch) {
     auto kernel = symbols.lookup<func::FuncOp>(launch.getKernel());
     SmallVector<Value> buffers = launch.getOperands();
     Operation *libraryOp = findLibraryOp(kernel);
-    if (libraryOp) {
-      // A kernel lists a value once, even where it is both operands.
-      auto input = [&](unsigned i) {
-        return launch.getInputs()[cast<BlockArgument>(libraryOp->getOperand(i)).getArgNumber()];
-      };
-      buffers = {input(0), input(1), launch.getOutputs()[0]};
-    }
+    if (libraryOp)
+      buffers = listLibraryOperands(launch, libraryOp);
     ProgramStep &step = addStep(StepKind::Launch, launch, buffers);
     step.kernel = launch.getKernel();
     if (libraryOp)
@@ -207,11 +235,15 @@ private:
     if (libraryOp && usesVaryingSizes(libraryOp))
       step.varyingCall =
           describeForLibrary(libraryOp, [&](const Size &size) { return variant.sizes.add(size); });
-    if (step.gpu)
-      step.launch = program.kernels.cudaSource.launches.lookup(step.kernel);
+    if (step.gpu && libraryOp)
+      setDetails(step, libraryOp, buffers);
+    else if (step.gpu)
+      setLaunch(step, program.kernels.cudaSource.launches.lookup(step.kernel));
     else
       setWorkload(step, program.kernels.workloads.lookup(step.kernel));
     step.work = KernelWork::of(kernel.front());
+    if (libraryOp && libraryOp->getNumOperands() == 1)
+      step.bytes -= bytesOf(libraryOp->getOperand(0).getType());
     if (auto update = dyn_cast<UpdateOp>(kernel.front().front()))
       step.bytes =
           bytesOf(update.getRows().getType()) * 2 + bytesOf(update.getPositions().getType());
@@ -352,6 +384,13 @@ int64_t Program::paddingBytes() const {
     most = std::max(most, bytes);
   }
   return gpus.empty() ? most : 0;
+}
+
+int64_t Program::workspaceBytes(DeviceAttr device) const {
+  int64_t most = 0;
+  for (const ProgramStep &step : steps)
+    most = std::max(most, step.device == device ? step.launch.workspaceBytes : 0);
+  return most;
 }
 
 bool Program::usesOneDnn() const {

@@ -62,6 +62,9 @@ struct ProgramStep {
   /// The GPU that does it, as a place in `Program::gpus`; none if the host does.
   std::optional<int64_t> gpu;
   cuda::Launch launch;
+  /// As in `abi::GpuWork`.
+  std::vector<abi::Slot> sizeSlots;
+  abi::CallDetails details;
   abi::Exchange exchange = abi::Exchange::None;
   /// For the two ends of a loop, the other.
   size_t other = 0;
@@ -125,6 +128,8 @@ struct Program {
   int64_t hostArenaBytes() const;
   int64_t scratchBytes() const;
   int64_t paddingBytes() const;
+  /// The most that a step needs on `device`, beside its arena.
+  int64_t workspaceBytes(DeviceAttr device) const;
   bool usesOneDnn() const;
   bool hasRanges() const;
   bool hasControlFlow() const;

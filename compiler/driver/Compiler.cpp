@@ -52,13 +52,10 @@ Error checkCombination(const CompileOptions &options) {
   if (differentiates && options.weightBits() > 0)
     return makeError("--weights {0} does not combine with gradients or training",
                      options.weightType);
-  if (options.weightBits() > 0 && options.namesGpu())
-    return makeError("--weights {0} does not combine with a GPU", options.weightType);
   if (options.precision == "f32")
     return Error::success();
   const std::pair<bool, std::string> others[] = {
       {differentiates, "gradients or training"},
-      {options.namesGpu(), "a GPU"},
       {options.backend == stringifyEnum(Schedule::OneDnn), "--backend onednn"},
       {options.weightBits() > 0, "--weights " + options.weightType}};
   for (const auto &[isAsked, other] : others)
@@ -74,6 +71,19 @@ cpu::NarrowProducts findNarrowProducts(ArrayRef<ModuleOp> graphs) {
       narrow.bytes |= isa<RoundBlocksOp>(op) ||
                       (op.hasTrait<IsContraction>() && isByte(dtypeOf(op.getOperand(0))));
   return narrow;
+}
+
+/// For a graph that has not been placed yet.
+void moveToCpu(func::FuncOp main) {
+  auto host = DeviceAttr::get(main.getContext(), DeviceKind::Cpu, 0);
+  for (BlockArgument argument : main.getArguments()) {
+    argument.setLoc(withDevice(argument.getLoc(), host));
+    main.removeArgAttr(argument.getArgNumber(), attr::device.name);
+  }
+  for (unsigned result = 0; result < main.getNumResults(); ++result)
+    main.removeResultAttr(result, mlir::StringAttr::get(main.getContext(), attr::device.name));
+  for (Operation &op : main.front())
+    op.setLoc(withDevice(op.getLoc(), host));
 }
 
 mlir::DialectRegistry makeRegistry() {
@@ -163,8 +173,8 @@ Expected<mlir::OwningOpRef<ModuleOp>> Compiler::importGraph(StringRef text, Impo
       import.groups.push_back(entry.rsplit('=').first.str());
   import.keepsLabels |= addsLoss() ? options.loss.kind == "heads" : !import.differentiated.empty();
   import.training |= !options.updates.optimizer.empty();
-  import.writesOutLoops |= options.differentiates() || addsLoss() ||
-                           !options.updates.optimizer.empty() || options.namesGpu();
+  import.writesOutLoops |=
+      options.differentiates() || addsLoss() || !options.updates.optimizer.empty();
   if (options.addsLabel())
     moveLabel(import, options.loss);
   import.onValueRead = [&](StringRef name) {
@@ -270,7 +280,9 @@ Error Compiler::compileForThisMachine(ModuleOp graph, const NamedTensors &weight
   llvm::SaveAndRestore temporary(installs, false);
   llvm::SaveAndRestore untuned(tuning, {});
   llvm::SaveAndRestore noSteps(onStep, {}), noNotes(onNote, {});
-  return compile(graph, weights, directory);
+  mlir::OwningOpRef<ModuleOp> onCpu = graph.clone();
+  moveToCpu(mainOf(*onCpu));
+  return compile(*onCpu, weights, directory);
 }
 
 LogicalResult Compiler::makePlans(llvm::MutableArrayRef<Lowered> cpus) {
@@ -316,7 +328,7 @@ Error Compiler::compile(ArrayRef<ModuleOp> graphs, NamedTensors weights, StringR
   std::vector<Lowered> lowered(cpus->size());
   for (auto [each, cpu] : llvm::zip(lowered, *cpus)) {
     each.target = llvm::cantFail(cpu::Target::lookUp(cpu, narrow));
-    if (narrow.bf16 && !each.target.hasBf16Dot)
+    if (narrow.bf16 && !each.target.hasBf16Dot && !options.namesGpu())
       note("--precision bf16: products stay in float32 for the CPU '" + each.target.name +
            "', which multiplies bfloat16 no faster");
     CpuAttr description = each.target.describe(&context);

@@ -98,6 +98,7 @@ private:
     onAllVariants(createKeepCachesPass());
     // Belongs to `select`, but needs each `decode` whole, and no scale folded into it.
     onFunctions(cpu::createBlockProductsPass());
+    onFunctions(cuda::createBlockProductsPass());
     // An `expect` would decompose into its input, and its condition would be lost.
     onFunctions(createCollectChecksPass());
     // Needs each BatchNorm still whole.
@@ -131,10 +132,12 @@ private:
     // Claims its two products before they are tiled apart. oneDNN would need a copy of each cache.
     if (options.fuse && (isGenerated || !options.state.empty()))
       onFunctions(cpu::createAttentionPass({options.strictMath}));
+    if (options.fuse)
+      onFunctions(cuda::createAttentionPass());
     // Must see every reader of a weight before any of them is rewritten.
     onAllVariants(cpu::createSharePackingsPass({options.strictMath}));
     onFunctions(cpu::createSelectPass({options.backend, options.strictMath}));
-    onFunctions(cuda::createSelectPass({options.backend}));
+    onFunctions(cuda::createSelectPass({options.backend, options.tf32}));
     // Needs the packings, and must come before they are narrowed.
     onFunctions(cpu::createShareTablesPass());
     // Narrows the packed weights, and leaves those of libraries alone.

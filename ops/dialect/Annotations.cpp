@@ -35,8 +35,8 @@ LogicalResult IngotDialect::verifyOperationAttribute(Operation *op, mlir::NamedA
                        attr::probedBatch, attr::requirements, attr::graphDigest, attr::offsets,
                        attr::fingerprint, attr::compiledIn, attr::renamed);
   return verifyAmong(op, given, attr::group, attr::device, attr::tiling, attr::packing,
-                     attr::decodes, attr::skipsHidden, attr::hasSafePairs, attr::balancesRows,
-                     attr::lossy, attr::recomputed);
+                     attr::decodes, attr::skipsHidden, attr::dividesLast, attr::hasSafePairs,
+                     attr::balancesRows, attr::lossy, attr::recomputed);
 }
 
 } // namespace ingot

@@ -75,6 +75,9 @@ constexpr Key<PackingAttr> packing{"ingot.packing"};
 /// On the scores of an attention in a graph with caches. It reads the keys and values where they
 /// lie if there are few queries, and passes over the keys that the mask hides.
 constexpr Key<mlir::UnitAttr> decodes{"ingot.decodes"}, skipsHidden{"ingot.skips_hidden"};
+/// On the scores of an attention on a GPU: all that follows the softmax is linear in it, so the
+/// division by each row's total can wait for the results.
+constexpr Key<mlir::UnitAttr> dividesLast{"ingot.divides_last"};
 /// On a product by Strassen's algorithm: the two rows of each pair are scaled alike first.
 constexpr Key<mlir::UnitAttr> balancesRows{"ingot.balances_rows"};
 /// On a product of bytes: `ingot.safe_pairs` holds for the weights that it is compiled with.

@@ -12,6 +12,12 @@ def Ingot_DecodeOp : Ingot_TensorOp<"decode", [Decomposes, Differentiates]> {
   let extraClassDeclaration = "int64_t getBlockLength();";
 }
 
+def Ingot_UnpackBlocksOp : Ingot_TensorOp<"unpack_blocks", [Fuses, IsFree, IsInternal]> {
+  let summary = "An `ingot.decode` to f32 that every kernel which reads it repeats";
+  let arguments = (ins Ingot_Tensor:$codes, Ingot_Tensor:$scales,
+                       Optional<Ingot_Tensor>:$zero_points, I64Attr:$bits);
+}
+
 def Ingot_RoundBlocksOp : Ingot_TensorOp<"round_blocks", [Decomposes, Differentiates]> {
   let summary = "Rounds each `block` of a matrix's rows to 127ths of its largest magnitude";
   let description = [{

@@ -17,7 +17,8 @@ void setTiling(Operation *op, Schedule schedule, ArrayRef<int64_t> tile = {},
 Schedule getSchedule(Operation *op);
 
 inline bool isLibrary(Schedule schedule) {
-  return schedule == Schedule::OneDnn || schedule == Schedule::Cublas;
+  return schedule == Schedule::OneDnn || schedule == Schedule::Cublas ||
+         schedule == Schedule::Cudnn;
 }
 inline bool isAttention(Schedule schedule) {
   return schedule == Schedule::AttentionScores || schedule == Schedule::AttentionValues;

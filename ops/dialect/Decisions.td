@@ -9,6 +9,9 @@ def Ingot_ByteDot : Ingot_Enum<"ByteDot", "dot instruction", ["none", "pairs", "
 // bfloat16.
 def Ingot_Factors : Ingot_Enum<"Factors", "kind of factor", ["mixed", "signed", "shorts", "bf16"]>;
 
+def Ingot_ConvResult : Ingot_Enum<"ConvResult", "result of a convolution", ["features", "image", "filter"]>;
+def Ingot_Activation : Ingot_Enum<"LibraryActivation", "activation", ["relu", "sigmoid", "tanh"]>;
+
 def Ingot_CpuAttr : AttrDef<Ingot_Dialect, "Cpu"> {
   let mnemonic = "cpu";
   let summary = "All that cost models and schedules know about a CPU";
@@ -53,6 +56,7 @@ def Ingot_Schedule : I32EnumAttr<"Schedule", "way to turn a kernel into loops", 
   I32EnumAttrCase<"Find", 16, "find">,
   I32EnumAttrCase<"Invoke", 17, "invoke">,
   I32EnumAttrCase<"Strassen", 18, "strassen">,
+  I32EnumAttrCase<"Cudnn", 19, "cudnn">,
 ]> {
   let cppNamespace = "::ingot";
   let genSpecializedAttr = 0;

@@ -20,8 +20,9 @@ def Ingot_UpdateOp : Ingot_TensorOp<"update", [Evaluates, Standalone, IsInternal
   let summary = "`table` with row `positions[j]` replaced by `rows[j]`, in the table's own memory";
   let description = [{
     The table is state, and has no other reader. A row whose position lies outside it is dropped.
-    Of several rows with one position, the last stands.
+    Of several rows with one position, the last stands. With `is_distinct` there are none such.
   }];
-  let arguments = (ins Ingot_Tensor:$table, Ingot_Tensor:$rows, Ingot_Tensor:$positions);
+  let arguments = (ins Ingot_Tensor:$table, Ingot_Tensor:$rows, Ingot_Tensor:$positions,
+                       UnitAttr:$is_distinct);
   let extraClassDeclaration = "Schedule getOnlySchedule() { return Schedule::Update; }";
 }

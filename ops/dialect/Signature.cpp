@@ -2,8 +2,6 @@
 
 #include "ops/dialect/Ops.h"
 
-#include "ops/dialect/Ops.h"
-
 namespace ingot {
 
 static DeviceAttr orDefault(DeviceAttr device, MLIRContext *context) {
@@ -131,14 +129,34 @@ DeviceAttr getDevice(Value value) {
   return getDevice(value.getDefiningOp());
 }
 
+/// Where the values lie that a loop carries and collects. `end` begins or ends it.
+static DeviceAttr getDeviceOfValues(Operation *end) {
+  auto repeat = dyn_cast<RepeatOp>(end);
+  return getRequestedDevice((repeat ? repeat.getLoop() : end)->getLoc());
+}
+
 DeviceAttr getIntendedDevice(Operation *op) {
-  return attr::device.get(op) ? getDevice(op) : getRequestedDevice(op->getLoc());
+  if (auto carried = dyn_cast<CarriedOp>(op))
+    return getDeviceOfValues(carried.getAt().getDefiningOp());
+  if (auto repeat = dyn_cast<RepeatOp>(op))
+    return getIntendedDevice(repeat.getLoop());
+  DeviceAttr device = attr::device.get(op) ? getDevice(op) : getRequestedDevice(op->getLoc());
+  // Only the host can decide how a run goes on.
+  return device.isGpu() && isa<LoopOp, MeasureOp>(op) ? orDefault({}, op->getContext()) : device;
 }
 
 DeviceAttr getIntendedDevice(OpOperand &use) {
-  if (auto end = dyn_cast<func::ReturnOp>(use.getOwner()))
-    return Port::ofResult(end.getParentOp(), use.getOperandNumber()).device();
-  return getIntendedDevice(use.getOwner());
+  Operation *reader = use.getOwner();
+  unsigned number = use.getOperandNumber();
+  if (auto end = dyn_cast<func::ReturnOp>(reader))
+    return Port::ofResult(end.getParentOp(), number).device();
+  // These only name their loop.
+  if (isa<CarriedOp>(reader) || (isa<InsideOp>(reader) && number == 1))
+    return getIntendedDevice(use.get().getDefiningOp());
+  constexpr unsigned steeringOperands = 2;
+  if (isa<LoopOp, RepeatOp>(reader) && number >= steeringOperands)
+    return getDeviceOfValues(reader);
+  return getIntendedDevice(reader);
 }
 
 void setDevice(Operation *op, DeviceAttr device) {

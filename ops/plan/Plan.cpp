@@ -52,6 +52,8 @@ SmallVector<Dimension> listMeasuredDimensions(func::FuncOp plan) {
 DeviceAttr getQueue(Operation *step) {
   if (isa<AllReduceOp>(step))
     return DeviceAttr::get(step->getContext(), DeviceKind::Network, 0);
+  if (isa<LoopOp>(step))
+    return {};
   for (Value buffer : step->getOperands())
     if (DeviceAttr device = getExtent(buffer).root.getDevice(); device.isGpu())
       return device;

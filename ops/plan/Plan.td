@@ -45,8 +45,9 @@ def Plan_LaunchOp : Op<Plan_Dialect, "launch", [AttrSizedOperandSegments]> {
 }
 
 def Plan_CopyOp : Op<Plan_Dialect, "copy", [AllTypesMatch<["source", "target"]>]> {
-  let summary = "Copies a buffer; the only step that may span two devices";
-  let arguments = (ins AnyMemRef:$source, AnyMemRef:$target);
+  let summary = "Copies a buffer; the only step that moves a tensor between devices";
+  let description = "With `at_once`, the host reads one i64 of its own now, and hands it to a GPU.";
+  let arguments = (ins AnyMemRef:$source, AnyMemRef:$target, UnitAttr:$at_once);
   let assemblyFormat = "$source `to` $target attr-dict `:` type($source)";
 }
 
@@ -84,6 +85,7 @@ def Plan_LoopOp : Op<Plan_Dialect, "loop"> {
 
 def Plan_AppendOp : Op<Plan_Dialect, "append"> {
   let summary = "Copies `row` to the place in `list` that `counter` gives";
+  let description = "The host reads `counter` at once, even if a GPU does the copy.";
   let arguments = (ins AnyMemRef:$row, AnyMemRef:$counter, AnyMemRef:$list);
   let assemblyFormat = "operands attr-dict `:` type(operands)";
 }

@@ -2,6 +2,8 @@
 #include "ops/compose/BlockCodes.h"
 #include "ops/compose/Idioms.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 #include <cmath>
 
 namespace ingot {
@@ -12,23 +14,30 @@ static RankedTensorType tensorOf(Operation *op, const Sizes &sizes, DType dtype)
 
 //===--- decode ---===//
 
-int64_t DecodeOp::getBlockLength() {
-  return sizesOf(getCodes())[2].constant() * 8 / getBitsAttr().getInt();
+static int64_t blockLengthOf(Value codes, int64_t bits) {
+  return sizesOf(codes)[2].constant() * 8 / bits;
 }
 
-RankedTensorType DecodeOp::inferType() {
-  Sizes codes = sizesOf(getCodes());
-  if (!areCodeBits(getBitsAttr().getInt()) || dtypeOf(getCodes()) != DType::U8 ||
-      codes.size() != 3 || !codes.dropFront().isFixed() || !isBlockLength(getBlockLength()))
-    return invalid(*this, "cannot take {0} as blocks of codes of {1} bits",
-                   formatType(getCodes().getType()), getBits());
-  for (Value each : getOperands().drop_front())
-    if (sizesOf(each) != codes.dropBack() || !isFloat(dtypeOf(getScales())))
-      return invalid(*this, "needs a float scale and a zero point for each of {0} blocks, not {1}",
+int64_t DecodeOp::getBlockLength() { return blockLengthOf(getCodes(), getBitsAttr().getInt()); }
+
+/// For an op with the operands of `ingot.decode`.
+static RankedTensorType inferDecoded(Operation *op, int64_t bits) {
+  Value bytes = op->getOperand(0);
+  Sizes codes = sizesOf(bytes);
+  DType scale = dtypeOf(op->getOperand(1));
+  if (!areCodeBits(bits) || dtypeOf(bytes) != DType::U8 || codes.size() != 3 ||
+      !codes.dropFront().isFixed() || !isBlockLength(blockLengthOf(bytes, bits)))
+    return invalid(op, "cannot take {0} as blocks of codes of {1} bits",
+                   formatType(bytes.getType()), bits);
+  for (Value each : op->getOperands().drop_front())
+    if (sizesOf(each) != codes.dropBack() || !isFloat(scale))
+      return invalid(op, "needs a float scale and a zero point for each of {0} blocks, not {1}",
                      codes.dropBack().str(), formatType(each.getType()));
-  return tensorOf(*this, {codes[0], codes[1] * getBlockLength()},
-                  std::max(dtypeOf(getScales()), DType::F32));
+  return tensorOf(op, {codes[0], codes[1] * blockLengthOf(bytes, bits)},
+                  std::max(scale, DType::F32));
 }
+
+RankedTensorType DecodeOp::inferType() { return inferDecoded(*this, getBitsAttr().getInt()); }
 
 /// As [rows, blocks, length].
 static Expr subtractZeroPoints(ExprBuilder &b, DecodeOp op) {
@@ -53,6 +62,36 @@ Gradients DecodeOp::buildGradients(ExprBuilder &b, Expr dy) {
         (-dy.sum(2).reshape(scales.sizes()) * scales.widened()).cast(dtypeOf(zeroPoints)));
   return all;
 }
+
+//===--- unpack_blocks ---===//
+
+RankedTensorType UnpackBlocksOp::inferType() { return inferDecoded(*this, getBitsAttr().getInt()); }
+
+Value UnpackBlocksOp::buildElement(ElementBuilder &b, ArrayRef<Index> at) {
+  constexpr DType i32 = DType::I32, f32 = DType::F32;
+  int64_t bits = getBitsAttr().getInt(), length = blockLengthOf(getCodes(), bits);
+  Index position = linearize(at, sizesOf(getType()));
+  // Neighbouring lanes then share one load.
+  int64_t perLoad = 32 / bits;
+  Value packed = b.readWord(getCodes(), i32, position / perLoad);
+  if (!packed) {
+    perLoad = 8 / bits;
+    packed = b.convert(b.read(getCodes(), delinearize(position / perLoad, sizesOf(getCodes()))),
+                       DType::U8, i32);
+  }
+  Value shift = b.convert(b.valueOf(at[1] % perLoad * bits), DType::I64, i32);
+  Value code = arith::AndIOp::create(b, arith::ShRUIOp::create(b, packed, shift),
+                                     b.integer(i32, (1 << bits) - 1));
+  auto readBlock = [&](Value tensor) {
+    return b.convert(b.read(tensor, {at[0], at[1] / length}), dtypeOf(tensor), f32);
+  };
+  Value zero = getZeroPoints() ? readBlock(getZeroPoints())
+                               : b.real(f32, static_cast<double>(middleCode(bits)));
+  Value steps = arith::SubFOp::create(b, b.convert(code, i32, f32), zero);
+  return arith::MulFOp::create(b, steps, readBlock(getScales()));
+}
+
+Reads UnpackBlocksOp::getReads(unsigned) { return Reads::Repeatedly; }
 
 //===--- round_blocks ---===//
 

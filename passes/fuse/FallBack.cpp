@@ -16,7 +16,7 @@ std::string findObstacle(KernelOp kernel) {
   if (unsigned count = kernel.getNumOperands() + kernel.getNumResults(); count > mostPointers)
     return llvm::formatv("its kernel has {0} tensors, and CUDA allows {1}", count, mostPointers);
   for (Operation &op : kernel.getBody()->without_terminator())
-    if (!isa<Fusable>(op) && getSchedule(&op) != Schedule::Scatter)
+    if (isa<InvokeOp, ScanOp>(op))
       return llvm::formatv("{0} has no CUDA code", op.getName().stripDialect());
   return "";
 }
@@ -35,8 +35,9 @@ struct FallBackPass final : impl::FallBackPassBase<FallBackPass> {
           << "runs on " << host.str() << " and not " << gpu.str() << ": " << obstacle;
       setDevice(kernel, host);
       // A GPU's tiles mean nothing to a CPU.
-      for (MatmulOp product : kernel.getOps<MatmulOp>())
-        attr::tiling.remove(product);
+      for (Operation &op : *kernel.getBody())
+        if (op.hasTrait<IsContraction>())
+          attr::tiling.remove(&op);
       OpBuilder b(kernel);
       for (OpOperand &use : kernel->getOpOperands())
         use.set(CopyOp::create(b, kernel.getLoc(), use.get().getType(), use.get(), host));

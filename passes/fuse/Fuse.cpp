@@ -206,8 +206,7 @@ private:
 
   /// Whether `op` is a tiled product whose reader's kernel only takes its rows in another order.
   bool storesMovedRows(Operation *op) const {
-    if (getDevice(op).isGpu() ||
-        !llvm::is_contained({Schedule::Matmul, Schedule::Strassen, Schedule::AttentionValues},
+    if (!llvm::is_contained({Schedule::Matmul, Schedule::Strassen, Schedule::AttentionValues},
                             getSchedule(op)))
       return false;
     SmallVector<Operation *> views = findRowMoves(op);

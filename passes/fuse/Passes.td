@@ -21,15 +21,15 @@ def FusePass : FunctionPass<"ingot-fuse"> {
 def FallBackPass : FunctionPass<"ingot-cuda-fall-back"> {
   let summary = "Move the kernels that a GPU cannot run to the CPU";
   let description = [{
-    Sorting, non-maximum suppression and kernels with more than 512 tensors have no CUDA code. They
-    run on `cpu:0` between copies, and the compiler prints a note.
+    Functions written in C, scans of large constants and kernels with more than 512 tensors have no
+    CUDA code. They run on `cpu:0` between copies, and the compiler prints a note.
   }];
   let example = [{
-    func.func @main(%x: tensor<8x8xf32> {ingot.device = #ingot.device<cuda, 0>})
-        -> (tensor<8x8xi64> {ingot.device = #ingot.device<cuda, 0>}) {
-      %y = ingot.argsort %x {ingot.device = #ingot.device<cuda, 0>}
-          : (tensor<8x8xf32>) -> tensor<8x8xi64>
-      return %y : tensor<8x8xi64>
+    func.func @main(%x: tensor<1x8x1xf32> {ingot.device = #ingot.device<cuda, 0>})
+        -> (tensor<1x8x1xf32> {ingot.device = #ingot.device<cuda, 0>}) {
+      %y = ingot.scan %x {kind = 0 : i32, ingot.device = #ingot.device<cuda, 0>}
+          : (tensor<1x8x1xf32>) -> tensor<1x8x1xf32>
+      return %y : tensor<1x8x1xf32>
     }
   }];
   let exampleSetup = ["--ingot-fuse"];

@@ -9,8 +9,8 @@ namespace ingot {
 namespace {
 
 /// Needs: gradients already built, so that they are placed like any other op.
-/// Leaves: only `ingot.copy` reads across devices, and each value goes to each device at most
-/// once. A result ends on the device that its attribute names.
+/// Leaves: only `ingot.copy` and the steps of a loop read across devices, and each value goes to
+/// each device at most once. A result ends on the device that its attribute names.
 struct PlacePass final : impl::PlacePassBase<PlacePass> {
   /// A constant is built again where it is needed; anything else is copied.
   static Value bring(Value value, DeviceAttr device, Operation *reader) {
@@ -37,8 +37,9 @@ struct PlacePass final : impl::PlacePassBase<PlacePass> {
       if (!isa<func::ReturnOp>(reader))
         setDevice(&reader, getIntendedDevice(&reader));
       for (OpOperand &use : reader.getOpOperands()) {
-        DeviceAttr wanted =
-            isa<func::ReturnOp>(reader) ? getIntendedDevice(use) : getDevice(&reader);
+        DeviceAttr wanted = isa<func::ReturnOp>(reader) || reader.hasTrait<IsControl>()
+                                ? getIntendedDevice(use)
+                                : getDevice(&reader);
         if (getDevice(use.get()) == wanted)
           continue;
         Value &copy = copies[{use.get(), wanted}];

@@ -101,6 +101,12 @@ private:
     return view;
   }
 
+  /// The host goes on counting, and would have to wait for an ordinary copy.
+  static bool bringsCounterToGpu(Operation *copy) {
+    return getDevice(copy).isGpu() &&
+           llvm::isa_and_nonnull<LoopOp, RepeatOp>(copy->getOperand(0).getDefiningOp());
+  }
+
   void writeStep(Operation *step) {
     if (step->hasTrait<IsControl>())
       return writeControl(step);
@@ -113,7 +119,7 @@ private:
     else if (isa<AllReduceOp>(step))
       plan::AllReduceOp::create(b, step->getLoc(), inputs[0], outputs[0]);
     else
-      plan::CopyOp::create(b, step->getLoc(), inputs[0], outputs[0]);
+      plan::CopyOp::create(b, step->getLoc(), inputs[0], outputs[0], bringsCounterToGpu(step));
   }
 
   func::FuncOp main;

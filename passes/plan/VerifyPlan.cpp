@@ -169,15 +169,31 @@ private:
     return {root, memory, offset, offset + bytes};
   }
 
-  /// The replay goes in the plan's order. A GPU may lag behind that, so nothing else may touch what
-  /// it has yet to write, or write what it has yet to read.
   LogicalResult checkOrder(Operation *step, ValueRange reads, ValueRange writes) {
-    DeviceAttr worker;
+    DeviceAttr host, worker;
     for (Value buffer : llvm::reverse(step->getOperands()))
       if (DeviceAttr device = rangeOf(buffer).root.getDevice(); device.isGpu())
         worker = device;
     if (isa<plan::AllReduceOp>(step))
       worker = DeviceAttr::get(step->getContext(), DeviceKind::Network, 0);
+    if (isa<plan::LoopOp, plan::RepeatOp>(step))
+      return checkOrder(step, host, step->getOperands().take_front(2), step->getOperand(2));
+    if (auto append = dyn_cast<plan::AppendOp>(step))
+      return success(succeeded(checkOrder(step, host, append.getCounter(), {})) &&
+                     succeeded(checkOrder(step, worker, append.getRow(), append.getList())));
+    if (auto copy = dyn_cast<plan::CopyOp>(step); copy && copy.getAtOnce())
+      return success(succeeded(checkOrder(step, host, reads, {})) &&
+                     succeeded(checkOrder(step, worker, {}, writes)));
+    return checkOrder(step, isa<plan::MeasureOp>(step) ? host : worker, reads, writes);
+  }
+
+  /// The replay goes in the plan's order. A GPU may lag behind that, so nothing else may touch what
+  /// it has yet to write, or write what it has yet to read. The host is no `worker`.
+  LogicalResult checkOrder(Operation *step, DeviceAttr worker, ValueRange reads,
+                           ValueRange writes) {
+    for (Value buffer : llvm::concat<Value>(reads, writes))
+      if (DeviceAttr device = rangeOf(buffer).root.getDevice(); device.isGpu() && !worker)
+        return reject(step) << "the host cannot reach the memory of " << device.str();
     auto touches = [&](ValueRange buffers, ArrayRef<Range> ranges) {
       return llvm::any_of(buffers, [&](Value buffer) {
         Range own = rangeOf(buffer);
@@ -185,8 +201,8 @@ private:
       });
     };
     for (const auto &[gpu, work] : unfinished)
-      if (gpu != worker &&
-          (touches(step->getOperands(), work.writes) || touches(writes, work.reads)))
+      if (gpu != worker && (touches(reads, work.writes) || touches(writes, work.writes) ||
+                            touches(writes, work.reads)))
         return reject(step) << gpu.str() << " may still be using this step's memory";
     if (!worker)
       return success();
@@ -218,6 +234,7 @@ private:
     auto outputsBefore = outputs;
     auto writtenBefore = written;
     auto unmeasuredBefore = unmeasured;
+    auto unfinishedBefore = unfinished;
     llvm::SaveAndRestore current(innermost, loop);
     Operation *end = nullptr;
     for (int step = 0; step < 2; ++step) {
@@ -237,6 +254,10 @@ private:
       arena.memory.keepCommon(arenasBefore[device].memory);
     for (auto [memory, before] : llvm::zip(outputs, outputsBefore))
       memory.keepCommon(before);
+    for (const auto &[gpu, work] : unfinishedBefore) {
+      llvm::append_range(unfinished[gpu].reads, work.reads);
+      llvm::append_range(unfinished[gpu].writes, work.writes);
+    }
     return end;
   }
 
@@ -288,6 +309,8 @@ private:
     if (auto copy = dyn_cast<plan::CopyOp>(op)) {
       if (rangeOf(copy.getSource()).overlaps(rangeOf(copy.getTarget())))
         return reject(op) << "a copy overlaps its source";
+      if (copy.getAtOnce() && bytesOf(copy.getSource().getType()) != byteSizeOf(DType::I64))
+        return reject(op) << "only one i64 can be copied at once";
       return replayAccesses(op, copy.getSource(), copy.getTarget());
     }
     if (auto sum = dyn_cast<plan::AllReduceOp>(op))

@@ -73,7 +73,7 @@ private:
     Sizes sizes = sizesOf(result.get());
     for (Value value = skipReshapes(result.get()); value != argument;) {
       Operation *op = updates.emplace_back(value.getDefiningOp());
-      if (!op || getIntendedDevice(op) != getDevice(argument) || getDevice(argument).isGpu())
+      if (!op || getIntendedDevice(op) != getDevice(argument))
         return {};
       if (auto concat = dyn_cast<ConcatOp>(op); concat && concat.getAxisAttr().getInt() == axis &&
                                                 sizesOf(concat) == sizes &&
@@ -100,10 +100,10 @@ private:
     return axis ? memory.reshape(room).sliceAxis(*axis, 0, sizes[*axis]) : memory.reshape(room);
   }
 
-  Expr update(Expr memory, Expr rows, Expr at, const Size &length) const {
+  Expr update(Expr memory, Expr rows, Expr at, const Size &length, bool isDistinct) const {
     return memory.builder().create<UpdateOp>(memory.reshape({room.product() / length, length}),
                                              rows.reshape({at.count(), length}),
-                                             at.reshape(at.count()));
+                                             at.reshape(at.count()), isDistinct);
   }
 
   /// A run that fails leaves the length as it was, so these rows need no guard.
@@ -115,7 +115,8 @@ private:
     Expr first = positions(b, room.takeFront(*axis).product(), 0, 2);
     Expr step = positions(b, rows.sizes()[*axis], 1, 2);
     step = step + step.filled(length);
-    return update(memory, rows, first * first.filled(room[*axis]) + step, rowLength());
+    return update(memory, rows, first * first.filled(room[*axis]) + step, rowLength(),
+                  /*isDistinct=*/true);
   }
 
   /// The scatter sees the state with `sizes`, and its indices count the rows of that.
@@ -126,8 +127,8 @@ private:
     at = first * first.filled(table[1]) + clamp(at, 0, at.filled(table[1] - 1));
     if (axis)
       at = at + at / at.filled(sizes[*axis]) * at.filled(room[*axis] - sizes[*axis]);
-    return update(memory, b(op.getUpdates()), expectations.unlessFailedBefore(op, at, -1),
-                  table[2]);
+    return update(memory, b(op.getUpdates()), expectations.unlessFailedBefore(op, at, -1), table[2],
+                  /*isDistinct=*/false);
   }
 
   void updateInPlace(ArrayRef<Operation *> updates) {

@@ -44,9 +44,11 @@ public:
   Array() = default;
   Array(const Array &) = delete;
   Array &operator=(const Array &) = delete;
-  ~Array() {
-    std::destroy_n(elements, count);
-    std::free(static_cast<void *>(elements));
+  ~Array() { clear(); }
+
+  void clear() {
+    std::destroy_n(elements, std::exchange(count, 0));
+    std::free(static_cast<void *>(std::exchange(elements, nullptr)));
   }
 
   /// May be called once. Memory for bytes is left untouched.

@@ -55,7 +55,7 @@ inline abi::StepExtension extensionOfStep(const ingot_program &program, int64_t 
   using enum abi::StepKind;
   const abi::Step &step = program.steps[number];
   abi::StepKind kind = step.kernel ? Kernel : (step.call ? LibraryCall : Copy);
-  return {step.onGpu ? Gpu : kind, abi::noSlot, abi::noSlot, nullptr, nullptr};
+  return {step.onGpu ? Gpu : kind, abi::noSlot, abi::noSlot, nullptr, nullptr, nullptr};
 }
 
 inline int64_t tensorCountOf(const ingot_program &program) {

@@ -35,7 +35,7 @@ ingot_status ingot_state::initialize(const ingot_model *loaded) {
   if (!loaded)
     return fail(INGOT_ERROR_ARGUMENT, "the model is null");
   model = loaded;
-  size_t count = ingot_output_count(model->program), bytes = 0;
+  size_t count = ingot_output_count(model->program), bytes = count * sizeof(int64_t);
   for (size_t i = 0; i < count; ++i)
     bytes += roomOf(i);
   if (!places.allocate(count) || !memory.allocate(bytes))
@@ -101,11 +101,12 @@ ingot_status ingot_state::copy(size_t output, char *to, int64_t toPitch, const c
     return INGOT_OK;
   if (!to || !from)
     return fail(INGOT_ERROR_ARGUMENT, "the data for output %zu is null", output);
-  if (places[output].gpu >= 0)
-    return model->program->gpu->bridge->copy(*model->gpus, places[output].gpu, to, from,
-                                             contents.bytes);
-  for (int64_t run = 0; run < contents.runs; ++run)
-    std::memcpy(to + run * toPitch, from + run * fromPitch, contents.bytes);
+  for (int64_t run = 0; run < contents.runs; ++run, to += toPitch, from += fromPitch)
+    if (places[output].gpu < 0)
+      std::memcpy(to, from, contents.bytes);
+    else if (ingot_status status = model->program->gpu->bridge->copy(
+                 *model->gpus, places[output].gpu, to, from, contents.bytes))
+      return status;
   return INGOT_OK;
 }
 
@@ -133,7 +134,7 @@ ingot_status ingot_state::copyFrom(const ingot_state &other) {
     ingot_status status =
         other.copy(i, next, contents.pitch, other.places[i].data, contents.pitch, contents);
     if (status == INGOT_OK && places[i].gpu >= 0)
-      status = write(i, next, contents);
+      status = copy(i, places[i].data, contents.pitch, next, contents.pitch, contents);
     if (status != INGOT_OK)
       return status;
     if (contents.axis >= 0)

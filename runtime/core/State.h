@@ -15,10 +15,9 @@ struct ingot_state {
   void *find(size_t output) const {
     return output < ingot_output_count(model->program) ? places[output].data : nullptr;
   }
-  /// Only for a cache. It lies after the cache's room, since another runtime may know this struct.
+  /// Only for a cache. The lengths end the memory, since another runtime may know this struct.
   int64_t &lengthOf(size_t output) const {
-    return *reinterpret_cast<int64_t *>(
-        places[output].data + ingot::abi::padded(ingot_output(model->program, output)->bytes));
+    return *(reinterpret_cast<int64_t *>(memory.end()) - 1 - output);
   }
 
   /// What an output that is state holds: `runs` of `bytes`, each `pitch` after the last.

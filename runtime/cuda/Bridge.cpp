@@ -25,8 +25,19 @@ private:
     return static_cast<char *>(bases[operand.base]) + operand.offset;
   }
   ingot_status layOutRoutes(const ingot_context_options &options);
+  const int64_t *sizeTable() const {
+    return static_cast<int64_t *>(resolve({abi::Arena, program().extension->sizesOffset}));
+  }
+  /// The number in `slot`, or `fixed` if there is no slot.
+  int64_t sizeIn(abi::Slot slot, int64_t fixed) const {
+    return slot == abi::noSlot ? fixed : sizeTable()[slot];
+  }
+  int64_t bytesOf(int64_t tensor, bool isRunOver) const;
   ingot_status findSequences();
+  /// Replaces the launches of some kernels in `words`, and tells whether all are as before.
+  bool describeLaunches(int64_t first, int64_t end, int64_t *words) const;
   ingot_status runSequence(Queue &queue, int64_t first);
+  ingot_status runStep(Queue &queue, int64_t number);
   ingot_status waitForAll();
 
   const GpuModel *model = nullptr;
@@ -36,7 +47,10 @@ private:
   /// By tensor, and by step.
   Array<Route> routes;
   Array<Sequence> sequences;
+  /// For a step that runs by itself.
   Array<void *> operands;
+  Array<int64_t> words;
+  const abi::Variant *running = nullptr;
   /// One allocation: the CPUs' arena, unless the caller gave one, and the routes' buffers.
   char *pinned = nullptr;
   /// Whether this run has given a GPU host memory to work on.
@@ -45,13 +59,13 @@ private:
   bool isRecorded = false;
 };
 
-/// Enough for the tensor in any variant; 0 unless it is on a GPU.
+/// Enough for the tensor in any variant; 0 unless it is on a GPU. A cache lies there already.
 static size_t mirrorBytesOf(const ingot_program &program, int64_t tensor) {
-  // cuBLAS picks its kernels, and so its rounding, by alignments of up to this.
   constexpr int64_t alignment = 256;
   int64_t most = 0;
   for (const abi::Variant &variant : variantsOf(program))
-    if (const ingot_tensor_info &info = variant.tensors[tensor].info; info.cuda_device >= 0)
+    if (const ingot_tensor_info &info = variant.tensors[tensor].info;
+        info.cuda_device >= 0 && !(info.flags & INGOT_TENSOR_CACHE))
       most = std::max(most, info.bytes);
   return (most + alignment - 1) / alignment * alignment;
 }
@@ -104,32 +118,39 @@ ingot_status GpuContext::layOutRoutes(const ingot_context_options &options) {
   return INGOT_OK;
 }
 
+static bool isKernel(const abi::Step &step) {
+  return step.onGpu && step.onGpu->action == abi::GpuAction::Launch && !step.onGpu->call;
+}
+
+/// Kernels whose sizes are fixed keep to themselves, so that new sizes leave their graph as it is.
 ingot_status GpuContext::findSequences() {
-  auto launchesOn = [&](int64_t number) {
-    const abi::GpuStep *step = program().steps[number].onGpu;
-    return step && step->action == abi::GpuAction::Launch ? step->gpu : -1;
+  std::span<const abi::Step> steps = stepsOf(program());
+  auto varies = [&](int64_t number) {
+    return extensionOfStep(program(), number).units != abi::noSlot ||
+           workOf(program(), number).sizes.count > 0;
   };
-  auto callsLibrary = [&](int64_t number) {
-    return launchesOn(number) >= 0 && program().steps[number].onGpu->call;
+  auto continues = [&](int64_t first, int64_t number) {
+    return number < program().stepCount && isKernel(steps[number]) &&
+           steps[number].onGpu->gpu == steps[first].onGpu->gpu && varies(number) == varies(first) &&
+           std::ranges::none_of(
+               variantsOf(program()),
+               [&](const abi::Variant &variant) {
+                 return number == variant.firstStep || number == variant.firstBackwardStep;
+               });
   };
-  auto startsPass = [&](int64_t number) {
-    return std::ranges::any_of(variantsOf(program()), [&](const abi::Variant &variant) {
-      return number == variant.firstStep || number == variant.firstBackwardStep;
-    });
-  };
-  for (int64_t first = 0, end = 0; first < program().stepCount; first = end) {
-    int64_t operandCount = 0;
-    do
-      operandCount += program().steps[end++].operandCount;
-    while (end < program().stepCount && !startsPass(end) && launchesOn(end) == launchesOn(first) &&
-           !callsLibrary(first) && !callsLibrary(end));
-    if (launchesOn(first) < 0)
+  int64_t mostWords = 0;
+  for (int64_t first = 0, end = 1; first < program().stepCount; first = end++) {
+    if (!isKernel(steps[first]))
       continue;
+    int64_t count = countLaunchWords(program(), first);
+    while (continues(first, end))
+      count += countLaunchWords(program(), end++);
     sequences[first].end = end;
-    if (!sequences[first].addresses.allocate(operandCount))
+    mostWords = std::max(mostWords, count);
+    if (!sequences[first].words.allocate(count))
       return outOfMemory();
   }
-  return INGOT_OK;
+  return words.allocate(mostWords) ? INGOT_OK : outOfMemory();
 }
 
 ingot_status GpuContext::initialize(const GpuModel *loaded, const ingot_context_options *options,
@@ -167,7 +188,21 @@ static bool needsHost(const abi::Step &step) {
          step.onGpu->action == abi::GpuAction::HostCopy;
 }
 
+/// Until the run is over, an output whose sizes the data decides has all of its room.
+int64_t GpuContext::bytesOf(int64_t tensor, bool isRunOver) const {
+  const ingot_tensor_info &info = running->tensors[tensor].info;
+  const abi::Ranges *ranges = rangesOf(program(), *running);
+  if (!ranges)
+    return info.bytes;
+  const abi::TensorSizes &own = ranges->tensors[tensor];
+  int64_t bytes = sizeTable()[own.bytes];
+  for (int64_t axis = 0; isRunOver && bytes > 0 && axis < own.finalSizes.count; ++axis)
+    bytes = bytes / sizeTable()[own.axes[axis].size] * sizeTable()[own.finalSizes[axis]];
+  return bytes;
+}
+
 ingot_status GpuContext::begin(const abi::Variant &variant) {
+  running = &variant;
   involvesHost = false;
   isRecorded = std::ranges::any_of(queues, &Queue::isBeingRecorded);
   std::span steps(program().steps + variant.firstStep, variant.endStep - variant.firstStep);
@@ -175,6 +210,7 @@ ingot_status GpuContext::begin(const abi::Variant &variant) {
   for (Route &route : routes) {
     ptrdiff_t number = &route - routes.begin();
     route.tensor = &variant.tensors[number];
+    route.bytes = bytesOf(number, /*isRunOver=*/false);
     if (ingot_status status = route.choose(*model, bases[abi::FirstTensor + number]))
       return status;
     involvesHost |= route.outside != nullptr;
@@ -195,43 +231,76 @@ ingot_status GpuContext::begin(const abi::Variant &variant) {
   return program().gpu->gpuCount > 1 ? waitForAll() : INGOT_OK;
 }
 
-/// A graph holds addresses, so it is built only once they have been the same twice running.
+bool GpuContext::describeLaunches(int64_t first, int64_t end, int64_t *words) const {
+  bool isAsBefore = true;
+  auto add = [&](int64_t word) { isAsBefore &= std::exchange(*words++, word) == word; };
+  for (int64_t number = first; number < end; ++number) {
+    const abi::Step &step = program().steps[number];
+    add(sizeIn(extensionOfStep(program(), number).units, step.onGpu->blocks));
+    for (const abi::Operand &operand : std::span(step.operands, step.operandCount))
+      add(reinterpret_cast<int64_t>(resolve(operand)));
+    abi::GpuWork work = workOf(program(), number);
+    if (work.workspaceBytes > 0)
+      add(reinterpret_cast<int64_t>(queues[step.onGpu->gpu].counters()));
+    for (abi::Slot slot : work.sizes)
+      add(sizeTable()[slot]);
+  }
+  return isAsBefore;
+}
+
+/// A graph holds addresses and sizes, so it is built only once they have been the same twice
+/// running.
 ingot_status GpuContext::runSequence(Queue &queue, int64_t first) {
   Sequence &sequence = sequences[first];
-  bool isAsBefore = std::exchange(sequence.hasRun, true);
-  void **address = sequence.addresses.begin();
-  for (const abi::Step &step : std::span(program().steps + first, sequence.end - first)) {
-    for (const abi::Operand &operand : std::span(step.operands, step.operandCount)) {
-      void *now = resolve(operand);
-      isAsBefore &= std::exchange(*address++, now) == now;
-    }
-  }
+  bool isAsBefore = describeLaunches(first, sequence.end, sequence.words.begin());
+  isAsBefore &= std::exchange(sequence.hasRun, true);
   if (isAsBefore && sequence.end - first > 1 && !isRecorded)
     return queue.replay(first, sequence);
   if (!isAsBefore)
     queue.forget(sequence);
-  return queue.launch(first, sequence.end, sequence.addresses.begin());
+  return queue.launch(first, sequence.end, sequence.words.begin());
+}
+
+ingot_status GpuContext::runStep(Queue &queue, int64_t number) {
+  const abi::Step &step = program().steps[number];
+  abi::StepExtension extension = extensionOfStep(program(), number);
+  for (int64_t i = 0; i < step.operandCount; ++i)
+    operands[i] = resolve(step.operands[i]);
+  int64_t units = sizeIn(extension.units, step.units);
+  switch (step.onGpu->action) {
+  case abi::GpuAction::Launch:
+    if (const abi::LibraryCall *call = step.onGpu->call)
+      return queue.call(number, extension.call ? withSizes(*extension.call, sizeTable()) : *call,
+                        operands.begin());
+    describeLaunches(number, number + 1, words.begin());
+    return queue.launch(number, number + 1, words.begin());
+  case abi::GpuAction::HostCopy:
+    involvesHost = true;
+    [[fallthrough]];
+  case abi::GpuAction::DeviceCopy:
+    return queue.copy(operands[1], operands[0], units);
+  case abi::GpuAction::Wait:
+    return queue.wait();
+  case abi::GpuAction::Write:
+    return queue.write(operands[1], *static_cast<int64_t *>(operands[0]));
+  case abi::GpuAction::Append:
+    return queue.copy(static_cast<char *>(operands[2]) +
+                          *static_cast<int64_t *>(operands[1]) * units,
+                      operands[0], units);
+  }
+  __builtin_unreachable();
 }
 
 ingot_status GpuContext::run(int64_t &number, bool alone) {
   if (alone && isRecorded)
     return fail(INGOT_ERROR_ARGUMENT, "a run that is being recorded cannot be timed");
   int64_t first = number++;
-  const abi::Step &step = program().steps[first];
-  Queue &queue = queues[step.onGpu->gpu];
-  if (step.onGpu->action == abi::GpuAction::Wait)
-    return queue.wait();
-  if (step.onGpu->action == abi::GpuAction::Launch && !alone) {
+  Queue &queue = queues[program().steps[first].onGpu->gpu];
+  if (isKernel(program().steps[first]) && !alone) {
     number = sequences[first].end;
     return runSequence(queue, first);
   }
-
-  for (int64_t i = 0; i < step.operandCount; ++i)
-    operands[i] = resolve(step.operands[i]);
-  involvesHost |= step.onGpu->action == abi::GpuAction::HostCopy;
-  ingot_status status = step.onGpu->action == abi::GpuAction::Launch
-                            ? queue.launch(first, number, operands.begin())
-                            : queue.copy(operands[1], operands[0], step.units);
+  ingot_status status = runStep(queue, first);
   return status == INGOT_OK && alone ? queue.wait() : status;
 }
 
@@ -245,8 +314,10 @@ ingot_status GpuContext::finish(ingot_status status) {
     return INGOT_OK;
   if (status == INGOT_OK && !isAlone)
     status = waitForAll();
-  for (Route &route : routes)
-    status = status ? status : route.sendOut();
+  for (Route *route = routes.begin(); status == INGOT_OK && route != routes.end(); ++route) {
+    route->bytes = bytesOf(route - routes.begin(), /*isRunOver=*/true);
+    status = route->sendOut();
+  }
   if (ingot_status waited = waitForAll())
     return waited;
   if (status == INGOT_OK)
@@ -258,7 +329,7 @@ ingot_status GpuContext::finish(ingot_status status) {
 
 using namespace ingot::runtime;
 
-extern "C" INGOT_SHARED const ingot::abi::GpuBridge ingotCudaBridgeV1 = {
+extern "C" const ingot::abi::GpuBridge ingotCudaBridgeV5 = {
     .load = [](const ingot_model &model,
                GpuModel **loaded) { return create<GpuModel>(loaded, &model); },
     .unload = destroy<GpuModel>,
@@ -286,3 +357,6 @@ extern "C" INGOT_SHARED const ingot::abi::GpuBridge ingotCudaBridgeV1 = {
           return loaded.find(ordinal).copy(to, from, bytes, "copy the state");
         },
 };
+
+extern "C" INGOT_SHARED const ingot::abi::GpuBridge ingotCudaBridgeV1
+    __attribute__((visibility("hidden"), alias("ingotCudaBridgeV5")));

@@ -4,7 +4,7 @@
 
 namespace ingot::runtime {
 
-ingot_status Driver::load() {
+ingot_status Driver::load(int64_t abiVersion) {
   // Cubins run on any driver of the major version that they were compiled with.
   constexpr int oldest = CUDA_VERSION / 1000 * 1000;
   // Never closed: the driver has threads of its own.
@@ -22,6 +22,9 @@ ingot_status Driver::load() {
                 "the NVIDIA driver is too old: it has CUDA %d.%d, and the model needs %d.0",
                 version / 1000, version % 1000 / 10, oldest / 1000);
   INGOT_CUDA_FUNCTIONS(INGOT_RESOLVE_FUNCTION)
+  if (abiVersion >= 5) {
+    INGOT_RESOLVE_FUNCTION(cuMemsetD32Async)
+  }
   return INGOT_OK;
 }
 

@@ -44,11 +44,13 @@
 namespace ingot::runtime {
 
 struct Driver {
-  ingot_status load();
+  ingot_status load(int64_t abiVersion);
   /// Turns the driver's status into ours; `action` completes "cuda:N cannot ...".
   ingot_status check(CUresult result, int64_t ordinal, const char *action) const;
 
   INGOT_CUDA_FUNCTIONS(INGOT_DECLARE_FUNCTION)
+  /// Null for a program before version 5, which has no use for it.
+  INGOT_DECLARE_FUNCTION(cuMemsetD32Async)
 };
 
 /// With unified addressing, host and device pointers are one kind of number.

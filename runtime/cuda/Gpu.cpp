@@ -1,17 +1,12 @@
 #include "runtime/cuda/Gpu.h"
 
 #include "runtime/core/Program.h"
+#include "runtime/cuda/Library.h"
 
 #include <cinttypes>
 #include <cstdio>
 
 namespace ingot::runtime {
-
-bool usesBlas(const ingot_program &program, int64_t number) {
-  return std::ranges::any_of(stepsOf(program), [&](const abi::Step &step) {
-    return step.onGpu && step.onGpu->gpu == number && step.onGpu->call;
-  });
-}
 
 /// A cubin runs on the later chips of its own major version, and PTX on all later chips.
 static const abi::GpuImage *chooseImage(const abi::GpuProgram &code, int chip) {
@@ -124,11 +119,15 @@ ingot_status GpuModel::initialize(const ingot_model *loaded) {
   const ingot_program &program = *model->program;
   if (!gpus.allocate(program.gpu->gpuCount))
     return outOfMemory();
-  ingot_status status = driver.load();
-  for (int64_t i = 0; status == INGOT_OK && i < program.gpu->gpuCount; ++i) {
+  ingot_status status = driver.load(program.abiVersion);
+  for (int64_t i = 0; status == INGOT_OK && i < program.gpu->gpuCount; ++i)
     status = gpus[i].initialize(driver, *model, i);
-    if (status == INGOT_OK && usesBlas(program, i))
-      status = blas.load();
+  for (const GpuLibrary *library : {&blasLibrary, &dnnLibrary}) {
+    auto callsIt = [&](const abi::Step &step) {
+      return step.onGpu && step.onGpu->call && &libraryFor(*step.onGpu->call) == library;
+    };
+    if (status == INGOT_OK && std::ranges::any_of(stepsOf(program), callsIt))
+      status = library->find();
   }
   return status;
 }

@@ -4,7 +4,7 @@
 #define INGOT_RUNTIME_CUDA_GPU_H
 
 #include "runtime/core/Model.h"
-#include "runtime/cuda/Blas.h"
+#include "runtime/cuda/Driver.h"
 
 namespace ingot::runtime {
 
@@ -67,12 +67,8 @@ struct GpuModel {
 
   const ingot_model *model = nullptr;
   Driver driver;
-  Blas blas;
   Array<Gpu> gpus;
 };
-
-/// Whether a step on the GPU at `number` is a call of cuBLAS.
-bool usesBlas(const ingot_program &program, int64_t number);
 
 } // namespace ingot::runtime
 

@@ -53,23 +53,22 @@ ingot_status Route::choose(const GpuModel &model, void *&data) {
 }
 
 ingot_status Route::bringIn() {
-  const ingot_tensor_info &info = tensor->info;
-  if (!outside || (!isInput && !(info.flags & INGOT_TENSOR_STATE)))
+  if (!outside || (!isInput && !(tensor->info.flags & INGOT_TENSOR_STATE)))
     return INGOT_OK;
   if (isPageable)
-    std::memcpy(pinned, outside, info.bytes);
-  return queue->copy(mirror, isPageable ? pinned : outside, info.bytes);
+    std::memcpy(pinned, outside, bytes);
+  return queue->copy(mirror, isPageable ? pinned : outside, bytes);
 }
 
 ingot_status Route::sendOut() {
   if (!outside || isInput)
     return INGOT_OK;
-  return queue->copy(isPageable ? pinned : outside, mirror, tensor->info.bytes);
+  return queue->copy(isPageable ? pinned : outside, mirror, bytes);
 }
 
 void Route::deliver() {
   if (outside && !isInput && isPageable)
-    std::memcpy(outside, pinned, tensor->info.bytes);
+    std::memcpy(outside, pinned, bytes);
 }
 
 } // namespace ingot::runtime

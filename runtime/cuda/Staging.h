@@ -26,6 +26,8 @@ struct Route {
   /// The caller's memory, if this run does not use it directly.
   void *outside = nullptr;
   bool isPageable = false;
+  /// Of the tensor in this run.
+  int64_t bytes = 0;
 };
 
 } // namespace ingot::runtime

@@ -52,23 +52,38 @@ struct LibraryTensor {
   std::array<int64_t, maxLibraryRank> sizes, strides;
 };
 
-enum class LibraryOp : int64_t { Matmul, Conv, ConvTranspose, ConvFilter };
+/// Those after `ConvFilter` came with version 5, and only GPUs have them.
+enum class LibraryOp : int64_t {
+  Matmul,
+  Conv,
+  ConvTranspose,
+  ConvFilter,
+  Relu,
+  Sigmoid,
+  Tanh,
+  SigmoidGradient,
+  TanhGradient
+};
 
-/// A contraction of f32 tensors, described in the roles of the forward op. The step's operands
-/// are the two that are read, in this order, and then the one that is written.
+/// A contraction, described in the roles of the forward op. The step's operands are the two that
+/// are read, in this order, and then the one that is written. An activation has one vector in all
+/// three roles. It reads its input twice, and its gradient reads its output and that one's
+/// gradient.
 struct LibraryCall {
   LibraryOp op;
   LibraryTensor source, weights, destination;
   std::array<int64_t, 3> strides, dilations, padBefore, padAfter;
 };
 
-enum class GpuAction : int64_t { Launch, DeviceCopy, HostCopy, Wait };
+/// The last two came with version 5. A `Write` is a copy of one int64 from the host, which reads it
+/// at once.
+enum class GpuAction : int64_t { Launch, DeviceCopy, HostCopy, Wait, Write, Append };
 
 struct GpuStep {
   /// Whose stream it goes to, as a place in `GpuProgram::gpus`.
   int64_t gpu;
   GpuAction action;
-  /// A launch has a kernel's name or a call of cuBLAS, unless its results are empty.
+  /// A launch has a kernel's name or a library call, unless its results are empty.
   const char *kernel;
   const LibraryCall *call;
   int64_t blocks, threads;
@@ -249,8 +264,33 @@ struct Control {
   int64_t other;
 };
 
+/// What a `LibraryCall` on a GPU leaves unsaid. Before version 5 it is always as here.
+struct CallDetails {
+  /// Each an `ingot_dtype`.
+  int64_t factorType = INGOT_F32, resultType = INGOT_F32;
+  /// That of all its operands, in bytes.
+  int64_t alignment = sizeof(float);
+  /// A product adds a row, a whole matrix, or both. They follow its result among the operands.
+  int64_t hasBias = false, hasAddend = false;
+};
+
+/// The start of a kernel's workspace: counters of 32 bits, which it finds zero and leaves zero.
+constexpr int64_t counterBytes = 1024;
+/// The least that a library gets. NVIDIA recommends it for cuBLAS on Hopper, and less elsewhere.
+constexpr int64_t libraryWorkspaceBytes = 32 << 20;
+
+/// What a launch on a GPU needs beyond its `GpuStep`.
+struct GpuWork {
+  /// Beside the counters. No value outlasts the step.
+  int64_t workspaceBytes;
+  /// A kernel takes its operands, then the workspace if it needs one, and then these.
+  Table<Slot> sizes;
+  CallDetails details;
+};
+
 /// Beside a `Step`, which then has the most units and the least grain. In a variant with ranges,
-/// the last operand of a kernel or a call is the table of sizes.
+/// the last operand of a kernel or a call on a CPU is the table of sizes. The units of a kernel on
+/// a GPU are its blocks.
 struct StepExtension {
   StepKind kind;
   Slot units, grain;
@@ -258,14 +298,16 @@ struct StepExtension {
   const LibraryCall *call;
   /// Null unless its kind is `Measure`, `Loop` or `Repeat`.
   const Control *control;
+  /// Null unless it is a launch on a GPU.
+  const GpuWork *work;
 };
 
 /// All that a program may need of a runtime: the first four of `StepKind` in order, and then the
 /// rest.
 constexpr const char *features[] = {"kernels", "copies", "library calls", "GPUs",
-                                    "ranges",  "caches", "control flow"};
+                                    "ranges",  "caches", "control flow",  "GPU workspaces"};
 constexpr const char *rangesFeature = features[4], *cachesFeature = features[5],
-                     *controlFeature = features[6];
+                     *controlFeature = features[6], *gpuWorkFeature = features[7];
 
 /// What version 5 adds to a program.
 struct Extension {
@@ -292,9 +334,10 @@ struct WeightsHeader {
 
 constexpr const char *oneDnnFile = "libingot_dnnl.so.3";
 constexpr const char *oneDnnBridgeSymbol = "ingotOneDnnBridgeV1";
-/// The same, under a name that no runtime of an earlier version has.
-constexpr const char *rangedOneDnnBridgeSymbol = "ingotOneDnnBridgeV5";
 constexpr const char *cudaBridgeSymbol = "ingotCudaBridgeV1";
+/// The same two, under names that no runtime of an earlier version has.
+constexpr const char *rangedOneDnnBridgeSymbol = "ingotOneDnnBridgeV5";
+constexpr const char *rangedCudaBridgeSymbol = "ingotCudaBridgeV5";
 constexpr const char *chooseProgramSymbol = "ingotChooseProgramV1";
 
 constexpr std::array<char, 8> savedStateMagic{'I', 'N', 'G', 'O', 'T', 'S', 'T', 'A'};

@@ -1,9 +1,9 @@
 #include "runtime/base/Pool.h"
+#include "runtime/core/LibraryCalls.h"
 #include "runtime/core/Model.h"
 #include "runtime/core/Program.h"
-#include "runtime/onednn/PrimitiveCache.h"
+#include "runtime/onednn/Primitive.h"
 
-#include <numeric>
 #include <oneapi/dnnl/dnnl_threadpool_iface.hpp>
 
 namespace ingot::runtime {
@@ -42,22 +42,6 @@ private:
 bool hasConstantWeights(const abi::Step &step) {
   return step.call && step.call->op != abi::LibraryOp::ConvFilter &&
          step.operands[1].base == abi::Weights;
-}
-
-/// `call` has slots in place of its sizes and strides.
-abi::LibraryCall withSizes(abi::LibraryCall call, const int64_t *sizes) {
-  for (abi::LibraryTensor *tensor : {&call.source, &call.weights, &call.destination}) {
-    for (int64_t axis = 0; axis < tensor->rank; ++axis) {
-      tensor->sizes[axis] = sizes[tensor->sizes[axis]];
-      tensor->strides[axis] = sizes[tensor->strides[axis]];
-    }
-  }
-  return call;
-}
-
-int64_t countOf(const abi::LibraryTensor &tensor) {
-  return std::accumulate(tensor.sizes.begin(), tensor.sizes.begin() + tensor.rank, int64_t{1},
-                         std::multiplies());
 }
 
 const abi::LibraryTensor &resultOf(const abi::LibraryCall &call) {
@@ -117,7 +101,7 @@ private:
 
   size_t workspaceBytes = 0;
   /// By step.
-  Array<PrimitiveCache> caches;
+  Array<RecentPlans<Primitive>> caches;
 };
 
 ingot_status BridgeContext::reserve(size_t bytes) {
@@ -153,7 +137,7 @@ ingot_status BridgeContext::run(int64_t step, void *const *operands) {
     return model->primitives[step].run(stream, operands, workspace);
 
   abi::LibraryCall call = withSizes(*varying, static_cast<const int64_t *>(operands[3]));
-  if (countOf(call.source) == 0 || countOf(call.weights) == 0 || countOf(call.destination) == 0) {
+  if (hasEmptyTensor(call)) {
     std::fill_n(static_cast<float *>(operands[2]), countOf(resultOf(call)), 0.F);
     return INGOT_OK;
   }

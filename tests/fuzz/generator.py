@@ -15,6 +15,11 @@ PLACEMENTS = {
     "cuda": ["cuda:0"],
     "split": ["cpu:0", "cuda:0", "cuda:1"],
 }
+BACKENDS = {
+    "cpu": ["auto", "generated", "generated", "onednn"],
+    "cuda": ["auto", "generated", "cublas", "cudnn"],
+    "split": ["auto", "cudnn", "cublas", "onednn"],
+}
 
 
 @dataclass
@@ -320,13 +325,7 @@ class Generator:
         heads = [self.values[-1], *self.more_heads] + [
             self.random.choice(self.values) for _ in range(self.random.randrange(5))
         ]
-        backends = [
-            "auto",
-            "generated",
-            "generated" if self.placement == "cpu" else "cublas",
-            "onednn",
-        ]
-        flags = [f"--backend={self.random.choice(backends)}"]
+        flags = [f"--backend={self.random.choice(BACKENDS[self.placement])}"]
         flags += [f"--threads={self.random.choice([1, 2, 3])}"]
         flags += [flag for flag in ["--no-fuse", "--no-reuse"] if self.chance(0.05)]
         flags += ["--training"] * self.chance(0.4)

@@ -37,7 +37,8 @@ def judge(options, seed):
 
 
 def judge_program(options, seed):
-    if problem := check_program(seed, options.failures):
+    flags = shlex.split(options.flags)
+    if problem := check_program(seed, options.failures, *flags, devices=options.devices):
         print(problem, flush=True)
     return "failed" if problem else "passed"
 
@@ -50,6 +51,9 @@ def main():
     parser.add_argument("--ranges", action="store_true", help="compile for ranges of sizes")
     parser.add_argument(
         "--programs", action="store_true", help="with loops, branches and sizes from the data"
+    )
+    parser.add_argument(
+        "--devices", nargs="+", default=[], help="to scatter the nodes of programs over"
     )
     parser.add_argument("--flags", default="", help="for ingot, as in --flags=--no-fuse")
     parser.add_argument(

@@ -232,9 +232,28 @@ def compare_runs(program, folder):
     return None if done.returncode == 0 else done.stdout + done.stderr
 
 
-def check_program(seed, failures):
+def scatter_nodes(program, seed, devices):
+    """Gives each node one of `devices`, inside loops and branches too."""
+    pick = random.Random(seed).choice
+
+    def name_nodes(graph):
+        for node in graph.node:
+            node.name = f"/{pick(range(len(devices)))}/{node.output[0]}"
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    name_nodes(attribute.g)
+
+    name_nodes(program.model.graph)
+    used = sorted({node.name.split("/")[1] for node in program.model.graph.node})
+    program.flags += [f"--device=/{number}/={devices[int(number)]}" for number in used]
+
+
+def check_program(seed, failures, *flags, devices=()):
     """None, or what went wrong. The model is then kept in the folder `failures`."""
     program = Program(seed)
+    program.flags += flags
+    if devices:
+        scatter_nodes(program, seed, devices)
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(program.model, Path(folder, "model.onnx"))
         try:

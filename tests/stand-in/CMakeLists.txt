@@ -1,8 +1,8 @@
-# Stand-ins for the driver and cuBLAS, under the real ones' names. Only tests ever load them.
+# Stand-ins for the driver, cuBLASLt and cuDNN, under the real ones' names. Only tests ever load them.
 add_library(StandInDriver SHARED Contexts.cpp Memory.cpp Modules.cpp Streams.cpp Threads.cpp)
 set_target_properties(StandInDriver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BUILD ON)
 target_include_directories(StandInDriver PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(StandInDriver SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
+target_include_directories(StandInDriver SYSTEM PUBLIC ${NVIDIA_INCLUDE_DIRS})
 target_link_libraries(StandInDriver PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 find_program(INGOT_CLANGXX clang++ REQUIRED HINTS ${LLVM_TOOLS_BINARY_DIR})
@@ -13,8 +13,14 @@ target_compile_definitions(StandInDriver PRIVATE
   STANDIN_BUILTINS="${CMAKE_CURRENT_SOURCE_DIR}/Builtins.h")
 
 add_library(StandInBlas SHARED Blas.cpp)
-set_target_properties(StandInBlas PROPERTIES OUTPUT_NAME cublas SOVERSION 12)
+set_target_properties(StandInBlas PROPERTIES OUTPUT_NAME cublasLt SOVERSION 12)
 target_link_libraries(StandInBlas PRIVATE StandInDriver)
+
+add_library(StandInDnn SHARED Dnn.cpp DnnConvolution.cpp DnnGraph.cpp)
+set_target_properties(StandInDnn PROPERTIES OUTPUT_NAME cudnn SOVERSION 9 UNITY_BUILD ON)
+target_link_libraries(StandInDnn PRIVATE StandInDriver)
+
+add_custom_target(stand-in DEPENDS StandInBlas StandInDnn)
 
 # For `./dev gpu-bundle`. With no path to the stand-in, it finds the real driver by the same name.
 add_executable(runner ${PROJECT_SOURCE_DIR}/tests/gpu_bundle/runner.c)

@@ -2,6 +2,7 @@
 
 #include "tests/stand-in/StandIn.h"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <sys/mman.h>
@@ -95,6 +96,16 @@ CUresult standin::withDeviceMemory(CUcontext context, const Work &work) {
   return result;
 }
 
+CUresult standin::enqueueOnMemory(CUcontext context, CUstream stream,
+                                  const std::function<void()> &work) {
+  return enqueue(context, stream, [=] {
+    return withDeviceMemory(context, [&] {
+      work();
+      return CUDA_SUCCESS;
+    });
+  });
+}
+
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   return callInContext(__func__,
                        [&](CUcontext context) { return allocate(context, true, bytes, address); });
@@ -125,6 +136,15 @@ CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUs
       return CUDA_SUCCESS;
     };
     return enqueue(context, stream, [=] { return withDeviceMemory(nullptr, copy); });
+  });
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr target, unsigned value, size_t count, CUstream stream) {
+  return callInContext(__func__, [&](CUcontext context) {
+    auto *first = reinterpret_cast<unsigned *>(target);
+    if (target % sizeof(value) != 0 || !isOnDevice(context, first, count * sizeof(value)))
+      return refuse(CUDA_ERROR_INVALID_VALUE, "these are not words of the device's memory");
+    return enqueueOnMemory(context, stream, [=] { std::fill_n(first, count, value); });
   });
 }
 

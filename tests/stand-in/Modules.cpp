@@ -2,6 +2,8 @@
 
 #include "tests/stand-in/StandIn.h"
 
+#include "tests/stand-in/Builtins.h"
+
 #include <cstring>
 #include <dlfcn.h>
 #include <elf.h>
@@ -18,8 +20,7 @@ namespace fs = std::filesystem;
 struct CUfunc_st {
   CUcontext context;
   unsigned mostThreads;
-  size_t parameters = 0;
-  void (*entry)(void **) = nullptr;
+  StandInKernel entry{};
 };
 
 struct CUmod_st {
@@ -102,11 +103,9 @@ CUresult load(CUmod_st &module, const fs::path &path) {
   module.library = exports.empty() ? nullptr : compileForHost(source + exports);
   if (!module.library)
     return refuse(CUDA_ERROR_INVALID_SOURCE, "cannot compile " + path.string());
-  for (auto &[name, function] : module.functions) {
+  for (auto &[name, function] : module.functions)
     function.entry =
-        reinterpret_cast<void (*)(void **)>(dlsym(module.library, (name + "_entry").c_str()));
-    function.parameters = *static_cast<size_t *>(dlsym(module.library, (name + "_count").c_str()));
-  }
+        *static_cast<StandInKernel *>(dlsym(module.library, (name + "_entry").c_str()));
   return CUDA_SUCCESS;
 }
 
@@ -163,18 +162,16 @@ CUresult standin::prepareLaunch(CUcontext context, const CUDA_KERNEL_NODE_PARAMS
     return refuse(CUDA_ERROR_NOT_SUPPORTED, "only one axis and static shared memory work here");
   if (blocks == 0 || blocks > INT32_MAX || threads == 0 ||
       threads > std::min(function->mostThreads, 1024U) ||
-      function->parameters * sizeof(void *) > 4096)
+      function->entry.parameters * sizeof(void *) > 4096)
     return refuse(CUDA_ERROR_INVALID_VALUE, "a launch is beyond CUDA's limits");
-  std::vector<void *> pointers(function->parameters);
-  void **parameters = launch.kernelParams;
-  for (void *&pointer : pointers) {
-    pointer = *static_cast<void **>(*parameters++);
-    if (pointer && !isOnDevice(context, pointer, 0))
+  std::vector<unsigned long long> words(function->entry.parameters);
+  for (size_t i = 0; i < words.size(); ++i) {
+    std::memcpy(&words[i], launch.kernelParams[i], sizeof(words[i]));
+    if (i < function->entry.pointers && words[i] != 0 &&
+        !isOnDevice(context, reinterpret_cast<void *>(words[i]), 0))
       return refuse(CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel is given another device's memory");
   }
-  Work run = [=]() mutable {
-    return runGrid(blocks, threads, [&] { function->entry(pointers.data()); });
-  };
+  Work run = [=] { return runGrid(blocks, threads, [&] { function->entry.call(words.data()); }); };
   work = [=] { return withDeviceMemory(context, run); };
   return CUDA_SUCCESS;
 }

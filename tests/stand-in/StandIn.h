@@ -6,6 +6,7 @@
 //   EXACT                            if set, the chip loads no cubin but its own, as a Jetson's
 //   IGNORE                           a function that then succeeds without doing anything
 //   TRACE                            if set, each call's name goes to standard error
+//   ENGINES                          how many of its engines cuDNN has, the worst first
 //   FLAGS                            for the host's compiler, in place of -O0
 
 #ifndef INGOT_TESTS_STAND_IN_STANDIN_H
@@ -52,6 +53,10 @@ CUresult refuse(CUresult result, const std::string &reason);
 
 /// Fails unless `stream`, which may be the legacy one, belongs to `context`.
 CUresult enqueue(CUcontext context, CUstream stream, Work work);
+/// The same for work that cannot fail, and that needs the device's memory.
+CUresult enqueueOnMemory(CUcontext context, CUstream stream, const std::function<void()> &work);
+/// Whether any stream of the context is being captured.
+bool isCapturing(CUcontext context);
 CUresult drainAll(CUcontext context);
 /// Checks a launch, and makes the work that it is.
 CUresult prepareLaunch(CUcontext context, const CUDA_KERNEL_NODE_PARAMS &launch, Work &work);

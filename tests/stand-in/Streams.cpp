@@ -2,6 +2,7 @@
 
 #include "tests/stand-in/StandIn.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -14,6 +15,11 @@ struct CUgraph_st {
 };
 
 struct CUgraphExec_st : CUgraph_st {};
+
+/// Waiting for one waits for all that its stream has been given by then.
+struct CUevent_st {
+  CUstream stream = nullptr;
+};
 
 namespace {
 
@@ -72,6 +78,11 @@ CUresult standin::enqueue(CUcontext context, CUstream stream, Work work) {
   });
 }
 
+bool standin::isCapturing(CUcontext context) {
+  return std::ranges::any_of(
+      streams, [&](CUstream stream) { return stream->context == context && stream->capture; });
+}
+
 CUresult standin::drainAll(CUcontext context) {
   CUresult result = drain(*resolve(context, nullptr));
   for (CUstream stream : streams)
@@ -117,6 +128,31 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *owner) {
 CUresult cuStreamSynchronize(CUstream stream) {
   return callOnStream(__func__, stream, [](CUstream_st &own) {
     return own.capture ? spoil(own, "a stream is waited for during its capture") : drain(own);
+  });
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned) {
+  return callInContext(__func__, [&](CUcontext) {
+    *event = new CUevent_st;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  delete event;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return callOnStream(__func__, stream, [&](CUstream_st &own) {
+    event->stream = &own;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  return callInContext(__func__, [&](CUcontext context) {
+    return enqueue(context, stream, [other = event->stream] { return drain(*other); });
   });
 }
 

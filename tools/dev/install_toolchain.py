@@ -1,4 +1,9 @@
-"""Installs an environment.yml with py-rattler, on machines that have no conda."""
+"""Installs an environment.yml with py-rattler, on machines that have no conda.
+
+usage: install_toolchain.py ENVIRONMENT PREFIX [BARE]
+
+The file BARE lists packages that are installed without their dependencies.
+"""
 
 import asyncio
 import sys
@@ -14,15 +19,23 @@ def to_match_spec(dependency: str) -> str:
     return " ".join([name, *(f"{version}.*" for version in rest[:1]), *rest[1:]])
 
 
-async def install(environment: Path, prefix: Path) -> None:
+async def install(environment: Path, prefix: Path, bare_list: Path | None = None) -> None:
     description = yaml.safe_load(environment.read_text())
-    records = await rattler.solve(
-        description["channels"],
-        [to_match_spec(dependency) for dependency in description["dependencies"]],
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
+
+    async def solve(dependencies: list[str]) -> list[rattler.RepoDataRecord]:
+        return await rattler.solve(
+            description["channels"],
+            [to_match_spec(dependency) for dependency in dependencies],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+
+    records = await solve(description["dependencies"])
+    if bare_list:
+        bare = [line for line in bare_list.read_text().splitlines() if not line.startswith("#")]
+        names = {dependency.partition("=")[0] for dependency in bare}
+        records += [record for record in await solve(bare) if record.name.normalized in names]
     await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 
 if __name__ == "__main__":
-    asyncio.run(install(Path(sys.argv[1]), Path(sys.argv[2])))
+    asyncio.run(install(*map(Path, sys.argv[1:])))

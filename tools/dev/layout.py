@@ -39,7 +39,7 @@ FLOORS: dict[str, list[str]] = {
     },
     "compiler/codegen/body": ["ops", "passes", "runtime/include"],
     "compiler/codegen/cpu": ["ops", "passes", "compiler/codegen/body", "runtime/include"],
-    "compiler/codegen/cuda": ["ops", "passes", "compiler/codegen/body"],
+    "compiler/codegen/cuda": ["ops", "passes", "compiler/codegen/body", "runtime/include"],
     "compiler/artifact": BACK_END,
     "compiler/driver": DRIVER,
     "compiler/host": [*DRIVER, "compiler/driver"],

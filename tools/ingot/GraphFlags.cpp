@@ -127,7 +127,7 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
       command
           .add_option("--backend", options.backend,
                       "What computes convolutions and matrix products")
-          ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas"})),
+          ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas", "cudnn"})),
       command.add_option("--weights", options.weightType, "Store large float weights as this type")
           ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"})),
       command.add_option("--precision", options.precision, "What products may compute in")
@@ -152,7 +152,8 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
       command.add_option("--target", options.target, "x86_64-linux-gnu or aarch64-linux-gnu"),
       command.add_flag("--embed-weights", options.embedWeights, "Put the weights in the library"),
       names("--cuda-arch", options.cudaArchitectures, "The GPUs to compile for: sm_80,sm_90"),
-      command.add_flag("--tf32", options.tf32, "Let cuBLAS round float32 operands to 10 bits"),
+      command.add_flag("--tf32", options.tf32,
+                       "Let cuBLASLt and cuDNN round float32 factors to 10 bits"),
       command.add_flag("--strict-math", options.strictMath,
                        "Never use Winograd's or Strassen's algorithm, or pass over hidden keys"),
       command.add_flag("!--no-fuse", options.fuse, "Give each op a kernel of its own"),

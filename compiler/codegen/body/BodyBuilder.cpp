@@ -1,6 +1,7 @@
 #include "compiler/codegen/body/BodyBuilder.h"
 
-#include "ops/dialect/Interfaces.h"
+#include "ops/dialect/Ops.h"
+#include "passes/analysis/Fusability.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -33,7 +34,7 @@ Type BodyBuilder::widen(Type scalar) {
 
 Value BodyBuilder::number(const Size &value) {
   return value.isFixed() ? onScalars([&] { return integer(indexType, value.constant()); })
-                         : sizes->get(value);
+                         : buildVarying(value);
 }
 
 Value BodyBuilder::buildSize(const Size &size, DType type) {
@@ -90,6 +91,10 @@ Value BodyBuilder::buildAtom(const Index::Term &term) {
   Value numerator = build(term.atom->operands[0]);
   if (divisor.isFixed() || std::max(largest, divisor.max()) >= SizeValues::Reciprocal::limit)
     return divide(numerator, divisor);
+  return divideByReciprocal(numerator, divisor);
+}
+
+Value BodyBuilder::divideByReciprocal(Value numerator, const Size &divisor) {
   auto [factor, shift] = sizes->invert(divisor);
   Value scaled = arith::MulIOp::create(*this, numerator, splat(factor));
   return arith::ShRUIOp::create(*this, scaled, splat(shift));
@@ -209,7 +214,7 @@ Value BodyBuilder::read(Value tensor, ArrayRef<Index> at) {
 
 Value BodyBuilder::readWord(Value tensor, DType type, const Index &word) {
   Value pointer = getPointer(tensor);
-  return pointer ? load(pointer, type, word) : Value();
+  return pointer && allowsWords(pointer, byteSizeOf(type)) ? load(pointer, type, word) : Value();
 }
 
 Value BodyBuilder::lookUp(Value table, Value byte, ArrayRef<Index> at) {
@@ -474,6 +479,19 @@ void KernelResults::store(BodyBuilder &b, const Index &position, ArrayRef<Value>
 
 void KernelResults::store(BodyBuilder &b, ArrayRef<Index> at, const Sizes &shape) const {
   store(b, linearize(at, shape), compute(b, at, shape));
+}
+
+void KernelResults::finish(BodyBuilder &b, Operation *contraction, Indices at,
+                           Value element) const {
+  Value value = contraction->getResult(0);
+  for (Operation *view : findRowMoves(contraction)) {
+    auto transpose = dyn_cast<TransposeOp>(view);
+    at = transpose ? permute(at, transpose.getOrder())
+                   : reshapeIndex(at, sizesOf(value), sizesOf(view->getResult(0)));
+    value = view->getResult(0);
+  }
+  b.provide(value, at, element);
+  store(b, at, sizesOf(value));
 }
 
 } // namespace ingot

@@ -95,7 +95,7 @@ public:
   LoopNest plan(const Sizes &shape, int64_t width, function_ref<void(ArrayRef<Index>)> body);
 
   const DType indexType;
-  /// Null unless the kernel has sizes that vary.
+  /// Null unless the kernel is a CPU's, and has sizes that vary.
   SizeValues *sizes = nullptr;
   /// A bound on all that has been divided so far. Unlike sums, quotients do not survive wrapping.
   int64_t largestNumerator = 0;
@@ -117,6 +117,12 @@ protected:
   virtual Value buildReduction(ReduceKind kind, DType type, const Sizes &extents,
                                function_ref<Value(ArrayRef<Index>)> term) = 0;
   virtual Index makeLaneVariable(int64_t width);
+  /// A size that varies, as a scalar of the index type. By default it comes from `sizes`.
+  virtual Value buildVarying(const Size &size) { return sizes->get(size); }
+  /// Both are below `SizeValues::Reciprocal::limit`, and `divisor` varies.
+  virtual Value divideByReciprocal(Value numerator, const Size &divisor);
+  /// Whether words of `bytes` may be loaded through `pointer`.
+  virtual bool allowsWords(Value pointer, int64_t bytes) const { return true; }
 
   /// `index` in each of the current lanes.
   Value build(const Index &index);
@@ -165,6 +171,8 @@ struct KernelResults {
   void store(BodyBuilder &b, ArrayRef<Index> at, const Sizes &shape) const;
   Values compute(BodyBuilder &b, ArrayRef<Index> at, const Sizes &shape) const;
   void store(BodyBuilder &b, const Index &position, ArrayRef<Value> elements) const;
+  /// Stores the results that follow from the `element` of a contraction at `at`.
+  void finish(BodyBuilder &b, Operation *contraction, Indices at, Value element) const;
 
   Values results, resultPointers;
 };

@@ -1,4 +1,4 @@
-// How a contraction is described to the library that computes it.
+// How an op is described to the library that computes it.
 
 #ifndef INGOT_COMPILER_CODEGEN_BODY_LIBRARYCALL_H
 #define INGOT_COMPILER_CODEGEN_BODY_LIBRARYCALL_H

@@ -1,3 +1,4 @@
+#include "compiler/codegen/body/Ordering.h"
 #include "compiler/codegen/cpu/Intrinsics.h"
 #include "compiler/codegen/cpu/Schedule.h"
 
@@ -21,31 +22,9 @@ Workload scheduleNms(const KernelFrame &frame, NmsOp op) {
   bool removesDisjoint = op.getInclusive() ? static_cast<float>(threshold) <= 0 : threshold < 0;
   b.loop(frame.begin, frame.end, rows, [&](const Index &row) {
     Value kept = b.addressOf(frame.resultPointers[0], DType::Bool, row * count);
-    auto shared = [&](const Index &i, const Index &j) {
-      Values sides;
-      for (int64_t axis : {0, 1}) {
-        auto edge = [&](ReduceKind inner, int64_t corner) {
-          Value own = b.read(op.getCorners(), {row, corner, i});
-          return b.combine(inner, wide, own, b.read(op.getCorners(), {row, corner, j}));
-        };
-        Value high = edge(ReduceKind::Min, axis + 2);
-        sides.push_back(ReluOp::onScalars(
-            b, wide, SubOp::onScalars(b, wide, high, edge(ReduceKind::Max, axis))));
-      }
-      return MulOp::onScalars(b, wide, sides[0], sides[1]);
-    };
     auto removeIfOverlapping = [&](const Index &i, const Index &j) {
-      Value common = shared(i, j), own = shared(i, i);
-      Value all = SubOp::onScalars(b, wide, AddOp::onScalars(b, wide, own, shared(j, j)), common);
-      Value overlap = DivOp::onScalars(b, wide, common, all),
-            ownClass = b.read(op.getClasses(), {row, i});
-      Value overlaps =
-          b.compare(op.getInclusive() ? Predicate::Ge : Predicate::Gt, wide, overlap,
-                    settings.empty() ? b.real(wide, threshold)
-                                     : b.convert(b.read(settings[0], {}), DType::F64, wide));
-      Value isAlike = b.compare(Predicate::Eq, wide, ownClass, b.read(op.getClasses(), {row, j}));
       Value isLater = b.compare(Predicate::Gt, i64, b.valueOf(j - i), b.integer(i64, 0));
-      Value goes = both(b, overlaps, both(b, isAlike, isLater));
+      Value goes = both(b, removesBox(b, op, row, i, j), isLater);
       b.store(kept, DType::Bool, j,
               b.select(goes, b.integer(DType::Bool, 0), b.load(kept, DType::Bool, j)));
     };

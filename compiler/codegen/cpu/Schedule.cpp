@@ -2,7 +2,6 @@
 
 #include "compiler/codegen/cpu/Intrinsics.h"
 #include "ops/dialect/Signature.h"
-#include "passes/analysis/Fusability.h"
 
 #include <cmath>
 
@@ -29,18 +28,6 @@ Values KernelFrame::listStreams(Operation *contraction) const {
     if (dtypeOf(result) == f32)
       streams.push_back(pointer);
   return streams;
-}
-
-void KernelFrame::finish(Operation *contraction, Indices at, Value element) const {
-  Value value = contraction->getResult(0);
-  for (Operation *view : findRowMoves(contraction)) {
-    auto transpose = dyn_cast<TransposeOp>(view);
-    at = transpose ? permute(at, transpose.getOrder())
-                   : reshapeIndex(at, sizesOf(value), sizesOf(view->getResult(0)));
-    value = view->getResult(0);
-  }
-  b.provide(value, at, element);
-  storeResults(at, sizesOf(value));
 }
 
 static Workload buildLoops(const KernelFrame &frame, Block &body) {
@@ -87,6 +74,7 @@ static Workload buildLoops(const KernelFrame &frame, Block &body) {
     return scheduleNms(frame, findScheduled<NmsOp>(body, schedule)[0]);
   case Schedule::OneDnn:
   case Schedule::Cublas:
+  case Schedule::Cudnn:
     break;
   }
   llvm_unreachable("a library's kernel has no loops");

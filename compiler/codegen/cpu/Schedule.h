@@ -28,8 +28,9 @@ struct KernelFrame : KernelResults {
   void storeResults(ArrayRef<Index> at, const Sizes &shape) const { store(b, at, shape); }
   /// The memory of f32 that the epilogue of a contraction reads or writes in step with it.
   Values listStreams(Operation *contraction) const;
-  /// Stores the results that follow from the `element` of a contraction at `at`.
-  void finish(Operation *contraction, Indices at, Value element) const;
+  void finish(Operation *contraction, Indices at, Value element) const {
+    KernelResults::finish(b, contraction, std::move(at), element);
+  }
 
   LoopBuilder &b;
   /// The units that this call does, and the thread's scratch memory.

@@ -1,6 +1,7 @@
 // Sorting by a heap that holds only the wanted entries, so taking the first few of a long row costs
 // little more than reading it.
 
+#include "compiler/codegen/body/Ordering.h"
 #include "compiler/codegen/cpu/Intrinsics.h"
 #include "compiler/codegen/cpu/Schedule.h"
 
@@ -17,10 +18,9 @@ namespace {
 class SortSchedule {
 public:
   SortSchedule(const KernelFrame &frame, ArgsortOp op)
-      : frame(frame), b(frame.b), op(op), type(dtypeOf(op.getKeys())),
-        bits(byteSizeOf(type) < 8 ? DType::I32 : i64), length(sizesOf(op.getKeys())[1]),
-        count(sizesOf(op)[1]), depth(llvm::Log2_64(count.max())), slots(int64_t{2} << depth),
-        words(bits != i64 && llvm::isUInt<31>(length.max()) ? 1 : 2) {}
+      : frame(frame), b(frame.b), op(op), type(dtypeOf(op.getKeys())), bits(rankTypeOf(op)),
+        length(sizesOf(op.getKeys())[1]), count(sizesOf(op)[1]), depth(llvm::Log2_64(count.max())),
+        slots(int64_t{2} << depth), words(bits != i64 && llvm::isUInt<31>(length.max()) ? 1 : 2) {}
 
   Workload build() {
     Size rows = sizesOf(op)[0];
@@ -72,25 +72,8 @@ private:
     });
   }
 
-  /// A signed integer that orders as `key` does, with NaN last and both zeros alike.
-  Value rank(Value key) {
-    int64_t greatest = llvm::maxIntN(8 * byteSizeOf(bits));
-    if (type == DType::U32 || type == DType::U64)
-      return arith::XOrIOp::create(b, key, b.integer(bits, -greatest - 1));
-    if (!isFloat(type))
-      return b.convert(key, type, bits);
-    Value whole = arith::BitcastOp::create(b, b.typeFor(bits), key);
-    Value magnitude = arith::AndIOp::create(b, whole, b.integer(bits, greatest));
-    Value isNegative = b.compare(Predicate::Lt, bits, whole, b.integer(bits, 0));
-    Value number = b.select(isNegative, NegOp::onScalars(b, bits, magnitude), magnitude);
-    return b.select(b.compare(Predicate::Ne, type, key, key), b.integer(bits, greatest), number);
-  }
-
   Values readEntry(const Index &row, const Index &position) {
-    Value order = rank(b.read(op.getKeys(), {row, position}));
-    if (op.getDescending())
-      order = arith::XOrIOp::create(b, order, b.integer(bits, -1));
-    order = b.convert(order, bits, i64);
+    Value order = b.convert(readRank(b, op, {row, position}), bits, i64);
     Value place = b.valueOf(position);
     if (words == 2)
       return {order, place};

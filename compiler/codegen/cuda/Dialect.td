@@ -8,9 +8,15 @@ def Cuda_Dialect : Dialect {
 }
 
 def Cuda_CallOp : Op<Cuda_Dialect, "call"> {
-  let summary = "Calls one of CUDA's functions, or one of those in `device/`";
+  let summary = "Calls one of CUDA's functions, or one of those in the `.cuh` files";
   let arguments = (ins StrAttr:$callee, Variadic<AnyType>:$arguments);
   let results = (outs Optional<AnyType>:$result);
+}
+
+def Cuda_DivideOp : Op<Cuda_Dialect, "divide", [Pure]> {
+  let summary = "Divides each lane by the number that `reciprocal` stands for; see Elements.cuh";
+  let arguments = (ins AnyType:$numerator, I64:$reciprocal);
+  let results = (outs AnyType:$result);
 }
 
 def Cuda_LambdaOp : Op<Cuda_Dialect, "lambda"> {

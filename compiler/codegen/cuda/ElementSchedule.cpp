@@ -9,10 +9,8 @@ constexpr int64_t blockGroup = 256;
 class ElementSchedule {
 public:
   ElementSchedule(ThreadBuilder &b, const KernelResults &results) : b(b), results(results) {
-    ArrayRef<int64_t> shape = shapeOf(results.results[0]);
-    extents = b.plan(shape, 1, [&](ArrayRef<Index> at) {
-                 results.compute(b, at, shape);
-               }).extents.shape();
+    Sizes shape = sizesOf(results.results[0]);
+    extents = b.plan(shape, 1, [&](ArrayRef<Index> at) { results.compute(b, at, shape); }).extents;
     if (extents.empty())
       extents.push_back(1);
     reads = b.profile(extents, [&](ArrayRef<Index> at) { results.compute(b, at, extents); });
@@ -28,12 +26,25 @@ public:
   }
 
 private:
+  Block &body() const { return *Value(results.results[0]).getParentBlock(); }
+
+  bool readsMostlyNarrow() const {
+    auto operands = body().getArguments();
+    auto *largest = std::ranges::max_element(
+        operands, {}, [](Value operand) { return countOf(operand).typical(); });
+    return largest != operands.end() && byteSizeOf(dtypeOf(*largest)) <= 2;
+  }
+
   ThreadGroup chooseGroup() const {
-    constexpr int64_t shortestRun = 8, width = 4, fewGroups = 2048;
-    int64_t count = product(extents), vectors = reductionLength / width;
-    bool isContiguous = llvm::all_of(reads.accesses, [](const Access &access) {
-      return !access.isAddress || access.count == 1 || access.run >= shortestRun;
-    });
+    constexpr int64_t shortestRun = 8, fewGroups = 2048;
+    int64_t width = readsMostlyNarrow() ? 8 : 4;
+    int64_t count = extents.product().typical(), vectors = reductionLength / width;
+    // Codes in blocks follow one another too, though several share an address.
+    bool isContiguous =
+        !body().getOps<UnpackBlocksOp>().empty() ||
+        llvm::all_of(reads.accesses, [](const Access &access) {
+          return !access.isAddress || access.count == 1 || access.run >= shortestRun;
+        });
     if (!isContiguous || reductionLength < warpSize)
       return chooseStridedGroup(count, reductionLength);
     if (count < fewGroups && vectors >= 2 * blockGroup)
@@ -42,7 +53,7 @@ private:
   }
 
   Launch buildGroups(ThreadGroup group) {
-    return b.forItems(product(extents), group, [&](const Index &item) {
+    return b.forItems(extents.product(), group, [&](const Index &item) {
       Values elements =
           results.compute(b, b.materialize(delinearize(item, extents), extents), extents);
       b.onFirstMember([&] { results.store(b, item, elements); });
@@ -54,14 +65,14 @@ private:
     constexpr int64_t fewReductions = 4096;
     auto isNarrow = [](Value result) { return byteSizeOf(dtypeOf(result)) <= 2; };
     int64_t width = llvm::all_of(results.results, isNarrow) ? 8 : 4;
-    if (reductionLength > 1 && product(extents) < fewReductions)
+    if (reductionLength > 1 && extents.product().typical() < fewReductions)
       width = 1;
     // A short last vector in each row would misalign the next row.
     if (extents.size() > 1)
-      width = std::gcd(width, extents.back());
-    Shape items = extents;
+      width = fitWidth(width, extents.back());
+    Sizes items = extents;
     items.back() = ceilDiv(extents.back(), width);
-    return b.forItems(product(items), {}, [&](const Index &item) {
+    return b.forItems(items.product(), {}, [&](const Index &item) {
       Indices at = b.materialize(delinearize(item, items), items);
       b.forBlock(Index(at.back()), extents.back(), width, [&](const Index &first, int64_t count) {
         b.onLanes(count, [&](const Index &lane) {
@@ -75,7 +86,7 @@ private:
   /// An outer loop along which more reads are contiguous than along the innermost.
   std::optional<size_t> findTransposedLoop() const {
     constexpr int64_t shortestSide = 8, mostResults = 4;
-    if (reductionLength > 1 || extents.back() < shortestSide ||
+    if (reductionLength > 1 || extents.back().typical() < shortestSide ||
         results.results.size() > mostResults)
       return std::nullopt;
     size_t last = extents.size() - 1;
@@ -86,7 +97,7 @@ private:
       });
     };
     for (size_t loop = 0; loop < last; ++loop)
-      if (extents[loop] >= shortestSide && countContiguous(loop) > countContiguous(last))
+      if (extents[loop].typical() >= shortestSide && countContiguous(loop) > countContiguous(last))
         return loop;
     return std::nullopt;
   }
@@ -96,7 +107,7 @@ private:
   Launch buildTransposed(size_t loop) {
     constexpr int64_t side = warpSize, pitch = side + 1, warps = 8;
     size_t last = extents.size() - 1;
-    Shape tiles = extents;
+    Sizes tiles = extents;
     for (size_t tiled : {loop, last})
       tiles[tiled] = ceilDiv(extents[tiled], side);
     KernelResults staged{results.results};
@@ -104,7 +115,7 @@ private:
       staged.resultPointers.push_back(
           SharedOp::create(b, mlir::MemRefType::get(side * pitch, b.storedType(dtypeOf(result)))));
 
-    Indices tile = b.materialize(delinearize(b.blockInGrid(product(tiles)), tiles), tiles);
+    Indices tile = b.materialize(delinearize(b.blockInGrid(tiles.product()), tiles), tiles);
     Indices thread =
         b.materialize(delinearize(b.threadInBlock(warps * side), {warps, side}), {warps, side});
     auto sweep = [&](size_t along, size_t across,
@@ -131,12 +142,12 @@ private:
         elements.push_back(b.load(memory, dtypeOf(result), slot));
       results.store(b, linearize(at, extents), elements);
     });
-    return {product(tiles), warps * side};
+    return {tiles.product(), warps * side};
   }
 
   ThreadBuilder &b;
   const KernelResults &results;
-  Shape extents;
+  Sizes extents;
   BodyProfile reads;
   int64_t reductionLength = 1;
 };

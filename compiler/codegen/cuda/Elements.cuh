@@ -22,6 +22,18 @@ __device__ T magnitude(T x) {
   return asSigned(x) < 0 ? T(0 - x) : x;
 }
 
+/// `n / d` for two numbers below 2^31, where `reciprocal` is `(2^62 - 1) / d`. A GPU has no
+/// instruction that divides integers.
+template <typename I>
+__device__ I divideBy(I n, u64 reciprocal) {
+  return I(__umul64hi(u64(n) << 2, reciprocal + 1));
+}
+
+template <typename I>
+__device__ I ceilDiv(I n, u32 d) {
+  return (n + d - 1) / d;
+}
+
 struct f16 {
   f16() = default;
 #ifdef __CUDA_ARCH__
@@ -60,6 +72,7 @@ struct alignas((Width & (Width - 1)) != 0 ? sizeof(T)
 };
 
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define FOR_LANES(width) UNROLLED for (u32 l = 0; l < (width); ++l)
 
 template <int Width, typename T>

@@ -1,5 +1,7 @@
 #include "compiler/codegen/cuda/Expressions.h"
 
+#include "compiler/codegen/cuda/Dialect.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -150,6 +152,8 @@ std::optional<Expression> spell(Operation *op, ArrayRef<Expression> operands) {
     return Expression{operands[0].within(Logical) + " ? " + operands[1].within(Logical) + " : " +
                           operands[2].text,
                       Conditional};
+  if (isa<DivideOp>(op))
+    return call("divideBy", operands);
   if (isa<arith::NegFOp>(op))
     return Expression{"-" + operands[0].within(Primary), Unary};
   if (isa<arith::ExtSIOp, arith::SIToFPOp>(op))

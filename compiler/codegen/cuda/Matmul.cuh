@@ -1,12 +1,5 @@
 // Matrix products in tiles: a block's in shared memory, and a thread's in registers.
 
-template <typename T, typename I, I Rows, I Columns, I Depth>
-struct Product {
-  using Element = T;
-  using Index = I;
-  static constexpr I rows = Rows, columns = Columns, depth = Depth;
-};
-
 /// A block computes `Rows` by `Columns` sums, `Step` terms at a time.
 template <u32 Rows, u32 Columns, u32 Step, u32 ThreadRows, u32 ThreadColumns>
 struct Tile {
@@ -15,6 +8,15 @@ struct Tile {
   /// neighbouring threads read neighbouring packs.
   static constexpr u32 squaresDown = ThreadRows / 4, squaresAcross = ThreadColumns / 4;
   static constexpr u32 threadsDown = Rows / ThreadRows, threadsAcross = Columns / ThreadColumns;
+  static constexpr u32 threads = threadsDown * threadsAcross;
+
+  /// Where the thread's row `i` and column `j` lie in the tile.
+  __device__ static u32 rowOf(u32 i) {
+    return (i / 4 * threadsDown + threadIdx.x / threadsAcross) * 4 + i % 4;
+  }
+  __device__ static u32 columnOf(u32 j) {
+    return (j / 4 * threadsAcross + threadIdx.x % threadsAcross) * 4 + j % 4;
+  }
 };
 
 /// The direction in which an operand is contiguous, and how many elements one read gives.
@@ -30,6 +32,15 @@ using Across = Run<false, Width>;
 
 __device__ inline void addProduct(float &sum, float a, float b) { sum = fmaf(a, b, sum); }
 __device__ inline void addProduct(double &sum, double a, double b) { sum = fma(a, b, sum); }
+/// A word holds four signed bytes.
+__device__ inline void addProduct(u32 &sum, u32 a, u32 b) {
+#if __CUDA_ARCH__ >= 610
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+#else
+  FOR_LANES (4)
+    sum += asSigned(u8(a >> 8 * l)) * asSigned(u8(b >> 8 * l));
+#endif
+}
 
 template <typename T>
 __device__ Pack<T, 1> asPack(T element) {
@@ -40,15 +51,15 @@ __device__ Pack<T, Width> asPack(Pack<T, Width> pack) {
   return pack;
 }
 
-/// Moves `Size` of an operand's `Extent` rows or columns to shared memory, by way of registers.
-template <typename P, typename Tile, typename Run, typename P::Index Extent, u32 Size>
-struct PanelLoader {
-  using T = typename P::Element;
-  using Index = typename P::Index;
-  /// The spare pack keeps the terms of one row in different banks.
-  using Panel = Pack<T, 4>[Tile::step][Size / 4 + 1];
+/// Some terms of `Size` rows or columns, in shared memory. The spare pack keeps the terms of one
+/// row in different banks.
+template <typename T, u32 Terms, u32 Size>
+using Panel = Pack<T, 4>[Terms][Size / 4 + 1];
 
-  static constexpr u32 width = Run::width, threads = Tile::threadsDown * Tile::threadsAcross;
+/// Moves `Size` of an operand's rows or columns to shared memory, by way of registers.
+template <typename T, typename I, typename Tile, typename Run, u32 Size>
+struct PanelLoader {
+  static constexpr u32 width = Run::width, threads = Tile::threads;
   static constexpr u32 runs = Size * Tile::step / width, rounds = (runs + threads - 1) / threads;
 
   /// Calls `visit(round, x, k)` for each run that is this thread's to move.
@@ -62,19 +73,19 @@ struct PanelLoader {
     }
   }
 
+  /// Where the sizes are constants that fill whole tiles, the tests fold away.
   template <typename Read>
-  __device__ void fetch(Read read, Index batch, Index first, Index firstTerm) {
+  __device__ void fetch(Read read, I batch, I first, I extent, I firstTerm, I depth) {
     forOwnRuns([&](u32 round, u32 x, u32 k) {
-      Index across = first + x, term = firstTerm + k;
+      I across = first + x, term = firstTerm + k;
       held[round] = {};
-      if ((Extent % Size == 0 || across < Extent) &&
-          (P::depth % Tile::step == 0 || term < P::depth))
+      if ((extent % Size == 0 || across < extent) && (depth % Tile::step == 0 || term < depth))
         held[round] = asPack(read(batch, Run::isAlongDepth ? across : across / width,
                                   Run::isAlongDepth ? term / width : term));
     });
   }
 
-  __device__ void deposit(Panel &panel) const {
+  __device__ void deposit(Panel<T, Tile::step, Size> &panel) const {
     forOwnRuns([&](u32 round, u32 x, u32 k) {
       if constexpr (Run::isAlongDepth) {
         FOR_LANES (width)
@@ -88,66 +99,87 @@ struct PanelLoader {
   Pack<T, width> held[rounds];
 };
 
-/// `left(batch, row, term)` and `right(batch, column, term)` read the operands, and
-/// `finish(batch, row, column, sums)` takes `Width` sums. Each counts its run's axis in runs.
-template <typename P, typename Tile, typename LeftRun, typename RightRun, u32 Width, typename Left,
-          typename Right, typename Finish>
-__device__ void multiplyTiles(Left left, Right right, Finish finish) {
-  using T = typename P::Element;
-  using Index = typename P::Index;
-  using LeftLoader = PanelLoader<P, Tile, LeftRun, P::rows, Tile::rows>;
-  using RightLoader = PanelLoader<P, Tile, RightRun, P::columns, Tile::columns>;
-  constexpr Index tilesDown = (P::rows + Tile::rows - 1) / Tile::rows;
-  constexpr Index tilesAcross = (P::columns + Tile::columns - 1) / Tile::columns;
-  constexpr u32 ownRows = 4 * Tile::squaresDown;
-  Index batch = blockIdx.x / (tilesDown * tilesAcross);
-  Index firstRow = blockIdx.x / tilesAcross % tilesDown * Tile::rows;
-  Index firstColumn = blockIdx.x % tilesAcross * Tile::columns;
-  u32 down = threadIdx.x / Tile::threadsAcross, across = threadIdx.x % Tile::threadsAcross;
+/// One thread's part of a tile.
+template <typename T, typename Tile>
+struct Sums {
+  static constexpr u32 rows = 4 * Tile::squaresDown, columns = 4 * Tile::squaresAcross;
 
-  // With two panels each, one barrier a step is enough, and the next loads overlap the arithmetic.
-  __shared__ typename LeftLoader::Panel leftPanels[2];
-  __shared__ typename RightLoader::Panel rightPanels[2];
-  LeftLoader leftLoader;
-  RightLoader rightLoader;
-  leftLoader.fetch(left, batch, firstRow, 0);
-  rightLoader.fetch(right, batch, firstColumn, 0);
-  Pack<T, 4> sums[ownRows][Tile::squaresAcross] = {};
-  _Pragma("unroll 1") for (Index term = 0; term < P::depth; term += Tile::step) {
-    auto &leftPanel = leftPanels[term / Tile::step % 2];
-    auto &rightPanel = rightPanels[term / Tile::step % 2];
-    leftLoader.deposit(leftPanel);
-    rightLoader.deposit(rightPanel);
-    __syncthreads();
-    if (term + Tile::step < P::depth) {
-      leftLoader.fetch(left, batch, firstRow, term + Tile::step);
-      rightLoader.fetch(right, batch, firstColumn, term + Tile::step);
-    }
+  /// Adds `Tile::step` terms, which begin at these two rows of panels.
+  template <typename LeftRow, typename RightRow>
+  __device__ void addTerms(const LeftRow *left, const RightRow *right) {
     UNROLLED for (u32 k = 0; k < Tile::step; ++k) {
-      UNROLLED for (u32 i = 0; i < Tile::squaresDown; ++i) {
-        UNROLLED for (u32 j = 0; j < Tile::squaresAcross; ++j) {
-          Pack<T, 4> a = leftPanel[k][i * Tile::threadsDown + down];
-          Pack<T, 4> b = rightPanel[k][j * Tile::threadsAcross + across];
+      UNROLLED for (u32 i = 0; i < rows; i += 4) {
+        UNROLLED for (u32 j = 0; j < columns; j += 4) {
+          Pack<T, 4> a = left[k][Tile::rowOf(i) / 4], b = right[k][Tile::columnOf(j) / 4];
           FOR_LANES (16)
-            addProduct(sums[4 * i + l / 4][j].lanes[l % 4], a.lanes[l / 4], b.lanes[l % 4]);
+            addProduct(at[i + l / 4][j + l % 4], a.lanes[l / 4], b.lanes[l % 4]);
         }
       }
     }
   }
 
-  UNROLLED for (u32 i = 0; i < ownRows; ++i) {
-    Index row = firstRow + (i / 4 * Tile::threadsDown + down) * 4 + i % 4;
-    UNROLLED for (u32 j = 0; j < 4 * Tile::squaresAcross; j += Width) {
-      Index column = firstColumn + (j / 4 * Tile::threadsAcross + across) * 4 + j % 4;
-      if (row >= P::rows || column >= P::columns)
-        continue;
-      Pack<T, Width> some;
-      FOR_LANES (Width)
-        some[l] = sums[i][j / 4][j % 4 + l];
-      if constexpr (Width == 1)
-        finish(batch, row, column, some[0]);
-      else
-        finish(batch, row, column / Width, some);
+  /// `left(batch, row, term)` and `right(batch, column, term)` read the operands. Each counts its
+  /// run's axis in runs. Between two calls the block needs a barrier.
+  template <typename LeftRun, typename RightRun, typename I, typename Left, typename Right>
+  __device__ __forceinline__ void addProducts(Left left, Right right, I batch, I firstRow,
+                                              I rowCount, I firstColumn, I columnCount, I depth) {
+    // With two panels each, one barrier a step is enough, and the next loads overlap the
+    // arithmetic.
+    __shared__ Panel<T, Tile::step, Tile::rows> leftPanels[2];
+    __shared__ Panel<T, Tile::step, Tile::columns> rightPanels[2];
+    PanelLoader<T, I, Tile, LeftRun, Tile::rows> leftLoader;
+    PanelLoader<T, I, Tile, RightRun, Tile::columns> rightLoader;
+    auto fetch = [&](I term) {
+      if (term >= depth)
+        return;
+      leftLoader.fetch(left, batch, firstRow, rowCount, term, depth);
+      rightLoader.fetch(right, batch, firstColumn, columnCount, term, depth);
+    };
+    fetch(0);
+    ROLLED for (I term = 0; term < depth; term += Tile::step) {
+      auto &leftPanel = leftPanels[term / Tile::step % 2];
+      auto &rightPanel = rightPanels[term / Tile::step % 2];
+      leftLoader.deposit(leftPanel);
+      rightLoader.deposit(rightPanel);
+      __syncthreads();
+      fetch(term + Tile::step);
+      addTerms(leftPanel, rightPanel);
     }
   }
+
+  /// `finish(batch, row, column, sums)` takes `Width` sums, and counts columns in runs of those.
+  template <u32 Width, typename I, typename Finish>
+  __device__ __forceinline__ void store(Finish finish, I batch, I firstRow, I rowCount,
+                                        I firstColumn, I columnCount) const {
+    UNROLLED for (u32 i = 0; i < rows; ++i) {
+      UNROLLED for (u32 j = 0; j < columns; j += Width) {
+        I row = firstRow + Tile::rowOf(i), column = firstColumn + Tile::columnOf(j);
+        if (row >= rowCount || column >= columnCount)
+          continue;
+        Pack<T, Width> some;
+        FOR_LANES (Width)
+          some[l] = at[i][j + l];
+        if constexpr (Width == 1)
+          finish(batch, row, column, some[0]);
+        else
+          finish(batch, row, column / Width, some);
+      }
+    }
+  }
+
+  T at[rows][columns] = {};
+};
+
+template <typename T, typename Tile, typename LeftRun, typename RightRun, u32 Width, typename I,
+          typename Left, typename Right, typename Finish>
+__device__ __forceinline__ void multiplyTiles(I rows, I columns, I depth, Left left, Right right,
+                                              Finish finish) {
+  u32 tilesDown = ceilDiv(rows, Tile::rows), tilesAcross = ceilDiv(columns, Tile::columns);
+  I batch = blockIdx.x / tilesAcross / tilesDown;
+  I firstRow = I(blockIdx.x / tilesAcross % tilesDown) * Tile::rows;
+  I firstColumn = I(blockIdx.x % tilesAcross) * Tile::columns;
+  Sums<T, Tile> sums;
+  sums.template addProducts<LeftRun, RightRun>(left, right, batch, firstRow, rows, firstColumn,
+                                               columns, depth);
+  sums.template store<Width>(finish, batch, firstRow, rows, firstColumn, columns);
 }

@@ -57,17 +57,19 @@ Compilation compileFor(const std::string &source, int architecture) {
 
 void readUsage(StringRef log, llvm::StringMap<KernelUsage> &usage) {
   llvm::Regex entry("Compiling entry function '([^']+)'"), spills("([0-9]+) bytes spill stores"),
-      registers("Used ([0-9]+) registers");
+      registers("Used ([0-9]+) registers"), shared("([0-9]+) bytes smem");
   StringRef kernel;
   SmallVector<StringRef> match;
   for (StringRef line : llvm::split(log, '\n')) {
     auto raise = [&](int64_t &most) { most = std::max<int64_t>(most, std::stoll(match[1].str())); };
     if (entry.match(line, &match))
       kernel = match[1];
-    else if (spills.match(line, &match))
+    if (spills.match(line, &match))
       raise(usage[kernel].spilledBytes);
-    else if (registers.match(line, &match))
+    if (registers.match(line, &match))
       raise(usage[kernel].registers);
+    if (shared.match(line, &match))
+      raise(usage[kernel].sharedBytes);
   }
 }
 

@@ -17,7 +17,7 @@ struct Image {
 
 /// By the assembler's report: the most over all architectures.
 struct KernelUsage {
-  int64_t registers = 0, spilledBytes = 0;
+  int64_t registers = 0, spilledBytes = 0, sharedBytes = 0;
 };
 
 struct Binaries {

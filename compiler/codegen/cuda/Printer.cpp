@@ -22,14 +22,18 @@ public:
                          function->getAttrOfType<mlir::IntegerAttr>(threadsAttr).getInt(),
                          function.getName());
     llvm::ListSeparator comma(",");
-    for (BlockArgument pointer : function.getArguments()) {
+    for (BlockArgument parameter : function.getArguments()) {
+      if (parameter.getType().isInteger()) {
+        out << comma << "\n    " << spell(parameter.getType()) << " " << name(parameter, "size");
+        continue;
+      }
       auto has = [&](StringRef promise) -> bool {
-        return function.getArgAttr(pointer.getArgNumber(), promise) != nullptr;
+        return function.getArgAttr(parameter.getArgNumber(), promise) != nullptr;
       };
       out << comma << "\n    " << (has(constAttr) ? "const " : "")
-          << spell(mlir::getElementTypeOrSelf(pointer)) << " *"
+          << spell(mlir::getElementTypeOrSelf(parameter)) << " *"
           << (has(restrictAttr) ? "__restrict__ " : "")
-          << name(pointer, has(constAttr) ? "in" : "out");
+          << name(parameter, has(constAttr) ? "in" : "out");
     }
     out << ") {\n";
     printBlock(function.front(), {});
@@ -180,7 +184,7 @@ private:
 
   void print(LoadOp op) {
     std::string text = element(op.getPointer(), op.getPosition());
-    // The results of a user's function lie together in bytes.
+    // Words lie in tensors of bytes, and so do the results of a user's function.
     if (Type type = mlir::getElementTypeOrSelf(op.getType());
         mlir::getElementTypeOrSelf(op.getPointer()).isInteger(8) &&
         type.getIntOrFloatBitWidth() > 8)

@@ -5,7 +5,7 @@
 
 namespace ingot::cuda {
 
-/// Prints a function from `emitKernel` as CUDA C++ that follows the files in `device/`.
+/// Prints a function from `emitKernel` as CUDA C++ that follows the `.cuh` files.
 LogicalResult printKernel(llvm::raw_ostream &out, func::FuncOp function);
 
 } // namespace ingot::cuda

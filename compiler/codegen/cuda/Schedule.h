@@ -5,6 +5,7 @@
 
 #include "compiler/codegen/cuda/ThreadBuilder.h"
 #include "ops/dialect/Ops.h"
+#include "passes/select/cuda/MatmulTile.h"
 
 namespace ingot::cuda {
 
@@ -12,8 +13,18 @@ namespace ingot::cuda {
 Launch scheduleElements(ThreadBuilder &b, const KernelResults &results);
 /// A group of threads for each run along the reduced axis.
 Launch scheduleNorm(ThreadBuilder &b, const KernelResults &results, ArrayRef<ReduceOp> reductions);
-Launch scheduleMatmul(ThreadBuilder &b, const KernelResults &results, MatmulOp op);
+/// For `ingot.matmul` and `ingot.word_matmul`.
+Launch scheduleMatmul(ThreadBuilder &b, const KernelResults &results, Operation *op);
+Launch scheduleAttention(ThreadBuilder &b, const KernelResults &results, MatmulOp scores,
+                         RowSoftmaxOp softmax, MatmulOp mix);
 Launch scheduleScatter(ThreadBuilder &b, const KernelResults &results, ScatterOp op);
+Launch scheduleUpdate(ThreadBuilder &b, const KernelResults &results, UpdateOp op);
+Launch scheduleArgsort(ThreadBuilder &b, const KernelResults &results, ArgsortOp op);
+Launch scheduleNms(ThreadBuilder &b, const KernelResults &results, NmsOp op);
+Launch scheduleFind(ThreadBuilder &b, const KernelResults &results, FindOp op);
+
+/// As in Matmul.cuh.
+std::string spell(const MatmulTile &tile);
 
 /// The group for each of `count` reductions whose neighbouring terms are not neighbours in memory.
 ThreadGroup chooseStridedGroup(int64_t count, int64_t length);
@@ -24,8 +35,9 @@ struct PointerFacts {
   bool isOnlyWayToItsMemory = true;
 };
 
-/// Adds a function for `kernel` to `module`, unless its results are empty.
-Launch emitKernel(func::FuncOp kernel, ArrayRef<PointerFacts> pointers, ModuleOp module);
+/// Adds a function for `kernel` to `module`, unless its results are empty. Fails after a
+/// diagnostic.
+FailureOr<Launch> emitKernel(func::FuncOp kernel, ArrayRef<PointerFacts> pointers, ModuleOp module);
 
 } // namespace ingot::cuda
 

@@ -1,11 +1,65 @@
 #include "compiler/codegen/cuda/ThreadBuilder.h"
 
 #include "compiler/codegen/cuda/Dialect.h"
+#include "ops/base/SizeBounds.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
 namespace ingot::cuda {
+
+ThreadBuilder::ThreadBuilder(func::FuncOp function, DType indexType)
+    : BodyBuilder(function.getLoc(), indexType), function(function) {
+  setInsertionPointToStart(&function.front());
+}
+
+//===--- arguments ---===//
+
+Value ThreadBuilder::takeWorkspace(int64_t bytes) {
+  // The arena follows it.
+  constexpr int64_t alignment = 256;
+  workspaceBytes = roundUp(bytes, alignment);
+  unsigned place = function.getNumArguments() - sizeArguments.size();
+  (void)function.insertArgument(place, mlir::MemRefType::get(ShapedType::kDynamic, getI8Type()),
+                                getDictionaryAttr({}), getLoc());
+  return function.getArgument(place);
+}
+
+Value ThreadBuilder::takeSize(const Size &size, DType type) {
+  Type scalar = toType(type, getContext());
+  for (auto &[known, argument] : sizeArguments)
+    if (known == size && argument.getType() == scalar)
+      return argument;
+  (void)function.insertArgument(function.getNumArguments(), scalar, getDictionaryAttr({}),
+                                getLoc());
+  return sizeArguments.emplace_back(size, function.getArguments().back()).second;
+}
+
+Value ThreadBuilder::buildVarying(const Size &size) {
+  // It may be taken as a signed number.
+  int64_t largest = std::max(size.max(), -size.min());
+  largestNumerator = std::max(largestNumerator, saturatingMultiply(largest, 2));
+  return takeSize(size, indexType);
+}
+
+Value ThreadBuilder::divideByReciprocal(Value numerator, const Size &divisor) {
+  Size reciprocal = Size(llvm::maxUIntN(62)) / maxOf(divisor, 1);
+  Value factor = reciprocal.isFixed()
+                     ? arith::ConstantOp::create(*this, getI64IntegerAttr(reciprocal.constant()))
+                     : takeSize(reciprocal, DType::I64);
+  return DivideOp::create(*this, numerator.getType(), numerator, factor);
+}
+
+void ThreadBuilder::finishArguments(Launch &launch) {
+  launch.workspaceBytes = workspaceBytes;
+  for (auto &[size, argument] : sizeArguments)
+    if (argument.use_empty())
+      (void)function.eraseArgument(argument.getArgNumber());
+    else
+      launch.sizes.push_back(size);
+}
+
+//===--- calls and positions ---===//
 
 Value ThreadBuilder::call(const Twine &callee, Type result, ValueRange arguments) {
   return CallOp::create(*this, result, getStringAttr(callee), arguments).getResult();
@@ -21,7 +75,7 @@ Value ThreadBuilder::lambda(StringRef name, ArrayRef<Type> parameters,
   return op;
 }
 
-Index ThreadBuilder::blockInGrid(int64_t blocks) {
+Index ThreadBuilder::blockInGrid(const Size &blocks) {
   return bind(call("blockInGrid", typeFor(indexType)), blocks);
 }
 
@@ -29,7 +83,7 @@ Index ThreadBuilder::threadInBlock(int64_t threads) {
   return bind(call("threadInBlock", typeFor(indexType)), threads);
 }
 
-void ThreadBuilder::ifBelow(const Index &index, int64_t extent,
+void ThreadBuilder::ifBelow(const Index &index, const Size &extent,
                             function_ref<void(const Index &)> body) {
   Value value = scalarOf(index);
   auto inside = [&] { body(bind(value, extent)); };
@@ -44,7 +98,7 @@ Index ThreadBuilder::makeLaneVariable(int64_t width) {
   auto [known, isNew] = laneVariables.try_emplace(width);
   if (isNew) {
     InsertionGuard restore(*this);
-    setInsertionPointToStart(&getBlock()->getParent()->getParentOfType<func::FuncOp>().front());
+    setInsertionPointToStart(&function.front());
     known->second = BodyBuilder::makeLaneVariable(width);
   }
   return known->second;
@@ -60,6 +114,10 @@ Value ThreadBuilder::splat(Value scalar) {
 }
 
 Value ThreadBuilder::anyLane(Value mask) { return call("anyLane", getI1Type(), mask); }
+
+bool ThreadBuilder::allowsWords(Value pointer, int64_t bytes) const {
+  return alignments.lookup(pointer) >= bytes;
+}
 
 Value ThreadBuilder::buildPosition(Value pointer, DType type, const Index &position) {
   int64_t bytes = std::min(lanes.width * byteSizeOf(type), widestAccessBytes);
@@ -85,46 +143,56 @@ void ThreadBuilder::storeStored(Value pointer, DType type, const Index &position
 
 //===--- thread groups ---===//
 
-Launch ThreadBuilder::forItems(int64_t count, ThreadGroup wanted,
+Launch ThreadBuilder::forItems(const Size &count, ThreadGroup wanted,
                                function_ref<void(const Index &)> body) {
   // Smaller blocks spread a small kernel over more of the chip.
   constexpr int64_t manyThreads = 1 << 16;
   group = wanted;
-  int64_t all = count * group.size;
-  int64_t threads = group.size > warpSize
-                        ? group.size
-                        : std::min<int64_t>(roundUp(all, warpSize), all < manyThreads ? 128 : 256);
-  int64_t groups = threads / group.size, blocks = ceilDiv(count, groups);
+  Size all = count * group.size;
+  int64_t threads = group.size > warpSize ? group.size : (all.typical() < manyThreads ? 128 : 256);
+  if (all.max() < threads)
+    threads = roundUp(all.max(), warpSize);
+  int64_t groups = threads / group.size;
+  Size blocks = ceilDiv(count, groups);
   Index block = blockInGrid(blocks), thread = threadInBlock(threads);
   member = bind(scalarOf(thread % group.size), group.size);
   ifBelow(block * groups + thread / group.size, count, body);
   return {blocks, threads};
 }
 
-Value ThreadBuilder::forShare(int64_t extent, function_ref<Value()> initial,
+Value ThreadBuilder::forShare(const Size &extent, function_ref<Value()> initial,
                               function_ref<Value(const Index &, Value)> body) {
   constexpr int64_t mostWrittenOut = 8;
-  int64_t width = std::gcd(group.width, extent), vectors = extent / width;
-  int64_t rounds = vectors / group.size, busyInLast = vectors % group.size;
+  int64_t width = fitWidth(group.width, extent);
+  Size vectors = extent / width;
   auto step = [&](const Index &round, Value carried) {
-    onLanes(width, [&](const Index &lane) {
-      carried = body((round * group.size + member) * width + lane, carried);
-    });
+    Index vector = round * group.size + member;
+    if (!extent.isFixed())
+      vector = bind(scalarOf(vector), vectors);
+    onLanes(width, [&](const Index &lane) { carried = body(vector * width + lane, carried); });
     return carried;
   };
-
   Value carried;
+  auto stepInLoop = [&](Value rounds) {
+    Size most = extent.isFixed() ? vectors / group.size : ceilDiv(vectors, group.size);
+    if (!carried)
+      return loop(number(0), rounds, most, [&](const Index &round) { step(round, {}); });
+    carried = loop(number(0), rounds, most, carried,
+                   [&](const Index &i, ValueRange v) { return Values{step(i, v[0])}; })[0];
+  };
+
   if (initial)
     onLanes(width, [&](const Index &) { carried = initial(); });
-  if (rounds <= mostWrittenOut)
+  if (!extent.isFixed()) {
+    stepInLoop(divide(scalarOf(Index(vectors + group.size - 1) - member), group.size));
+    return carried;
+  }
+  int64_t rounds = vectors.constant() / group.size, busyInLast = vectors.constant() % group.size;
+  if (rounds > mostWrittenOut)
+    stepInLoop(number(rounds));
+  else
     for (int64_t round = 0; round < rounds; ++round)
       carried = step(round, carried);
-  else if (carried)
-    carried = loop(number(0), number(rounds), rounds, carried,
-                   [&](const Index &i, ValueRange v) { return Values{step(i, v[0])}; })[0];
-  else
-    loop(rounds, [&](const Index &round) { step(round, {}); });
-
   if (carried)
     return guard(Bound{member, busyInLast}, [&] { return step(rounds, carried); }, carried);
   if (busyInLast > 0)
@@ -141,7 +209,7 @@ Value ThreadBuilder::buildReduction(ReduceKind kind, DType type, const Sizes &ex
   if (group.size == 1)
     return reduceInOrder(kind, type, extents, term);
   Value own = forShare(
-      product(extents.shape()), [&] { return identity(kind, type); },
+      extents.product(), [&] { return identity(kind, type); },
       [&](const Index &position, Value total) {
         return accumulate(kind, type, total, term(delinearize(position, extents)));
       });

@@ -10,7 +10,7 @@ __device__ T reduceInGroup(T value, Combine combine) {
     value = combine(value, T(__shfl_xor_sync(members, value, distance)));
   }
   if constexpr (Size > warp) {
-    // Each call has a `Combine` of its own, and so this array too.
+    // Each call has a `Combine` of its own, and so this array too. A loop needs another barrier.
     __shared__ T ofWarp[Size / warp];
     if (lane == 0)
       ofWarp[threadIdx.x / warp] = value;

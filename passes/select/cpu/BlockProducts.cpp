@@ -1,8 +1,7 @@
-#include "ops/compose/BlockCodes.h"
 #include "ops/compose/ConvViews.h"
 #include "ops/compose/Idioms.h"
 #include "ops/dialect/Decisions.h"
-#include "passes/analysis/WeightAnalysis.h"
+#include "passes/select/common/BlockWeights.h"
 #include "passes/select/cpu/Passes.h"
 
 namespace ingot::cpu {
@@ -11,21 +10,6 @@ namespace ingot::cpu {
 #include "passes/select/cpu/Passes.h.inc"
 
 namespace {
-
-/// The `ingot.decode` that `matrix` is, but for its float type and the padding of its last blocks.
-/// `isTransposed` tells whether the blocks must run down the columns of `matrix`.
-DecodeOp findDecode(Value matrix, bool isTransposed) {
-  Operation *op = matrix.getDefiningOp();
-  if (!op || rankOf(matrix) != 2 || !isFloat(dtypeOf(matrix)) || dtypeOf(matrix) == DType::F64)
-    return {};
-  if (auto transpose = dyn_cast<TransposeOp>(op))
-    return findDecode(transpose.getInput(), isTransposed != (transpose.getOrder()[0] == 1));
-  auto slice = dyn_cast<SliceOp>(op);
-  if (isa<CastOp>(op) || (slice && slice.getStarts() == Sizes{0, 0} &&
-                          slice.getSteps()[!isTransposed] == 1 && slice.getSliceAxes(isTransposed)))
-    return findDecode(op->getOperand(0), isTransposed);
-  return isTransposed || usesVaryingSizes(op) ? nullptr : dyn_cast<DecodeOp>(op);
-}
 
 /// [features, ...] as [panels, ..., width], or with `kept` axes after the width.
 Expr cutIntoPanels(Expr x, int64_t width, int64_t kept = 0) {
@@ -49,14 +33,10 @@ void setBlockTiling(Operation *op, int64_t width, CpuAttr target) {
             {tilesInBand * height, rounds * streams * width, streams});
 }
 
-Expr multiplyBlocks(ExprBuilder &b, MatmulOp op) {
-  DecodeOp weights = findDecode(op.getRhs(), !op.getTransposeRhs());
-  if (!weights)
-    return {};
+Expr multiplyBlocks(MatmulOp op, Expr lhs, DecodeOp weights) {
+  ExprBuilder &b = lhs.builder();
   CpuAttr target = getCpu(op);
   int64_t bits = weights.getBitsAttr().getInt(), block = weights.getBlockLength();
-  Expr lhs =
-      padRows(b(op.getLhs()).moveAxis(op.getTransposeLhs(), 0).widened(), sizesOf(weights)[1]);
   if (auto rounded = lhs.value().getDefiningOp<RoundBlocksOp>();
       rounded && rounded.getBlockAttr().getInt() == block && target.getByteDot() != ByteDot::None)
     lhs = b.create<QuantizeRowsOp>(rounded.getInput(), block, bits);
@@ -77,45 +57,12 @@ Expr multiplyBlocks(ExprBuilder &b, MatmulOp op) {
   return result;
 }
 
-Expr gatherBlocks(ExprBuilder &b, GatherOp op) {
-  Value table = skipReshapes(op.getTable());
-  DecodeOp weights = findDecode(table, /*isTransposed=*/false);
-  if (!weights || sizesOf(op.getTable()) != Sizes::join({1, sizesOf(table)}))
-    return {};
-  auto pick = [&](Value rows) { return rows ? take(b(rows), b(op.getIndices()), 0) : Expr(); };
-  Expr codes = pick(weights.getCodes()), scales = pick(weights.getScales());
-  return b.create<DecodeOp>(codes, scales, pick(weights.getZeroPoints()), weights.getBits())
-      .sliceAxis(1, 0, sizesOf(table)[1])
-      .reshape(sizesOf(op));
-}
-
 /// Needs: each `ingot.decode` still whole.
 /// Leaves: on CPUs, no product or gather that reads one.
 struct BlockProductsPass final : impl::BlockProductsPassBase<BlockProductsPass> {
   void runOnOperation() override {
-    if (getOperation().getOps<DecodeOp>().empty())
-      return;
-    for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cpu)) {
-      OpBuilder builder(op);
-      ExprBuilder b(builder, op->getLoc());
-      Expr narrow;
-      if (auto product = dyn_cast<MatmulOp>(op))
-        narrow = multiplyBlocks(b, product);
-      else if (auto gather = dyn_cast<GatherOp>(op))
-        narrow = gatherBlocks(b, gather);
-      if (Value old = op->getResult(0); narrow)
-        old.replaceAllUsesWith(narrow.cast(dtypeOf(old)));
-      if (b.failed())
-        return signalPassFailure();
-    }
-    eraseDeadOps(getOperation().front());
-    DenseSet<Value> weightOnly = findWeightOnlyValues(getOperation());
-    auto left = getOperation().getOps<DecodeOp>();
-    if (auto stored = llvm::find_if(left, [&](DecodeOp op) { return weightOnly.contains(op); });
-        stored != left.end())
-      mlir::emitRemark((*stored).getLoc(),
-                       "these weights are stored as floats, since only a gather or a "
-                       "product along the blocks, on a CPU, reads codes");
+    if (failed(keepWeightsInBlocks(getOperation(), DeviceKind::Cpu, multiplyBlocks)))
+      signalPassFailure();
   }
 };
 

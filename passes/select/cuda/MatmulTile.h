@@ -12,12 +12,14 @@ struct MatmulTile {
   /// The largest tile that keeps the chip busy and wastes little at the edges. `result` is
   /// [batch..., rows, columns].
   static MatmulTile choose(ArrayRef<int64_t> result, DType type);
+  /// For an attention whose queries are [heads..., rows]. The columns are keys.
+  static MatmulTile chooseForQueries(ArrayRef<int64_t> queries);
   /// That of its tiling.
   static MatmulTile of(Operation *op);
-  void attachTo(Operation *op) const;
+  void attachTo(Operation *op, Schedule schedule = Schedule::Matmul) const;
 
   int64_t threads() const { return rows / threadRows * (columns / threadColumns); }
-  int64_t countBlocks(ArrayRef<int64_t> result) const;
+  Size countBlocks(const Sizes &result) const;
 
   int64_t rows, columns;
   /// How much of the sum passes through shared memory at a time.
@@ -27,6 +29,9 @@ struct MatmulTile {
 
 /// Whether a result has enough of both to reuse what a tile loads. Others are dot products.
 inline bool suitsTiles(int64_t rows, int64_t columns) { return std::min(rows, columns) > 4; }
+
+/// How many keys a block sorts in its shared memory.
+constexpr int64_t sharedKeys = 2048;
 
 /// Into how many equal parts to cut a sum of `depth` terms, if the result alone gives too few
 /// tiles.
