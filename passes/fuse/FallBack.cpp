@@ -15,8 +15,10 @@ std::string findObstacle(KernelOp kernel) {
   constexpr unsigned mostArgumentBytes = 4096, mostPointers = mostArgumentBytes / sizeof(uint64_t);
   if (unsigned count = kernel.getNumOperands() + kernel.getNumResults(); count > mostPointers)
     return llvm::formatv("its kernel has {0} tensors, and CUDA allows {1}", count, mostPointers);
+  using enum Schedule;
+  constexpr Schedule standalone[] = {Scatter, Update, Sort, Nms, Find, Cublas, Cudnn};
   for (Operation &op : kernel.getBody()->without_terminator())
-    if (isa<InvokeOp, ScanOp>(op))
+    if (!isa<Fusable>(op) && !llvm::is_contained(standalone, getSchedule(&op)))
       return llvm::formatv("{0} has no CUDA code", op.getName().stripDialect());
   return "";
 }

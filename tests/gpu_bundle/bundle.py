@@ -1,114 +1,79 @@
-"""A folder of artifacts for cuda:0, each with its inputs and expected values."""
+"""A folder of artifacts for cuda:0, with all that checks and times them."""
 
-import gzip
 import json
 import os
 import shutil
-import tempfile
-from dataclasses import astuple, dataclass
+import subprocess
+import tarfile
 from pathlib import Path
 
-import numpy as np
-
-from tests.e2e.support import ingot, run
+from tests.e2e.support import execute, ingot, inspect
 
 HERE = Path(__file__).resolve().parent
-DTYPES = {"f32": np.float32, "f64": np.float64, "f16": np.float16}
-#: These keep the folder small. Both are primes, so as to fall in step with no shape.
-INPUT_PERIOD, SAMPLE_STEP = 10007, 101
-MOST_VALUES_STORED = 200_000
-
-
-@dataclass
-class Tolerance:
-    """An element may be off by the sum of these."""
-
-    relative: float = 0
-    absolute: float = 0
-    of_largest: float = 0
-
-
-def run_on_cpu(inputs, graph, *flags):
-    """Without the flags that place a graph."""
-    flags = [flag for flag in flags if not str(flag).startswith(("--device", "--backend"))]
-    with tempfile.TemporaryDirectory() as folder:
-        return run(Path(folder), graph, inputs, *flags, "--strict-math")
-
-
-def describe(inputs):
-    """The flags that give a graph's own inputs their shapes and types."""
-    return [
-        flag
-        for name, array in inputs.items()
-        if not name.startswith(("grad.", "head_grad."))
-        for flag in (f"--shape={name}={array.shape}", f"--dtype={name}={array.dtype}")
-    ]
+#: Larger prepared weights are made again where the bundle runs.
+MOST_WEIGHT_BYTES = 100_000
 
 
 class Bundle:
-    def __init__(self, folder, architectures):
-        self.folder, self.architectures = folder, architectures
-        if (folder / "artifacts.txt").exists():
+    def __init__(self, folder, architectures, device):
+        self.folder, self.contents = folder, folder / "contents"
+        self.architectures, self.device = architectures, device
+        if (folder / "run.sh").exists():
             shutil.rmtree(folder)
-        folder.mkdir(parents=True)
-        shutil.copy(Path(os.environ["INGOT"]).parents[1] / "tools/runner", folder)
+        self.contents.mkdir(parents=True)
         shutil.copy(HERE / "run.sh", folder)
+        for script in ["run_checks.py", "time_workload.py", "workloads.py"]:
+            shutil.copy(HERE / script, self.contents)
+        self.install_tools(self.contents / "ingot")
 
-    def add_peers(self):
-        shutil.copy(HERE / "peers.py", self.folder)
-        unneeded = shutil.ignore_patterns("__pycache__", "*.cpp")
-        shutil.copytree(HERE.parents[1] / "tools", self.folder / "tools", ignore=unneeded)
-
-    def add(self, name, arguments, inputs, expected, tolerance, seconds=0):
-        """Times the artifact too, if for any `seconds`."""
-        manifest = self.compile(name, arguments)
-        self.store(name, manifest, inputs, expected, tolerance, seconds)
-
-    def add_against_cpu(self, name, arguments, inputs, tolerance, weights=None):
-        """Makes up the inputs that neither `inputs` nor `weights` holds."""
-        manifest, random = self.compile(name, arguments), np.random.default_rng(0)
-        stored, inputs = (weights or {}) | inputs, dict(inputs)
-        added_to = [
-            tensor
-            for tensor in manifest["outputs"]
-            if tensor["role"] == "state"
-            or f"--grad-add={tensor['name'].removeprefix('grad.')}" in arguments
-        ]
-        for tensor in manifest["inputs"] + added_to:
-            if (key := tensor["name"].removeprefix("state.")) not in stored:
-                period = random.uniform(-1, 1, INPUT_PERIOD).astype(DTYPES[tensor["dtype"]])
-                inputs[key] = np.resize(period, tensor["shape"])
-                stored[key] = inputs[key].ravel()[:INPUT_PERIOD]
-        self.store(name, manifest, stored, run_on_cpu(inputs, *arguments), tolerance, 0)
+    @staticmethod
+    def install_tools(prefix):
+        """`ingot`, without what only compiling needs."""
+        build = Path(os.environ["INGOT"]).parents[1]
+        for component in ["Unspecified", "libraries"]:
+            execute("cmake", "--install", build, "--prefix", prefix, "--component", component)
+        for pattern in ["bin/ingot-opt", "lib/ingot/libraries/libnvrtc*"]:
+            for unneeded in prefix.glob(pattern):
+                unneeded.unlink()
+        for pattern in ["lib/ingot/*64", "share/ingot/docs", "share/ingot/examples"]:
+            for unneeded in prefix.glob(pattern):
+                shutil.rmtree(unneeded)
+        execute("llvm-strip", prefix / "bin/ingot", *prefix.glob("lib/ingot/libraries/*"))
 
     def compile(self, name, arguments):
-        folder = self.folder / name
-        flags = [f"--cuda-arch={self.architectures}", "--cpu=x86-64"]
+        """Gives the artifact's folder and its manifest."""
+        folder = self.contents / name
+        flags = [f"--cuda-arch={self.architectures}", "--cpu=x86-64-v3"]
         if not any(str(flag).startswith(("--device=cpu:", "--device=cuda:")) for flag in arguments):
-            flags.append("--device=cuda:0")
-        ingot("compile", *arguments, *flags, "--name=model", "-o", folder)
-        weights = folder / "model.weights"
-        weights.with_suffix(".weights.gz").write_bytes(gzip.compress(weights.read_bytes(), 4))
-        for unneeded in [
-            weights,
-            folder / "libmodel.a",
-            folder / "graph.mlir",
-            *folder.glob("*.h"),
-        ]:
+            flags.append(f"--device={self.device}")
+        ingot("compile", *arguments, *flags, "--name=model", "-o", folder, timeout=1800)
+        for unneeded in [folder / "libmodel.a", *folder.glob("*.h*")]:
             unneeded.unlink()
         shutil.rmtree(folder / "dlpack")
-        return json.loads((folder / "manifest.json").read_text())
+        return folder, inspect(folder)
 
-    def store(self, name, manifest, inputs, expected, tolerance, seconds):
-        folder = self.folder / name
-        for i, tensor in enumerate(manifest["inputs"] + manifest["outputs"]):
-            if (given := inputs.get(tensor["name"].removeprefix("state."))) is not None:
-                given.astype(DTYPES.get(tensor["dtype"], given.dtype)).tofile(folder / f"{i}.in")
-        for i, tensor in enumerate(manifest["outputs"], len(manifest["inputs"])):
-            values = expected[tensor["name"]].astype(np.float64).ravel()
-            if values.size > MOST_VALUES_STORED:
-                values[::SAMPLE_STEP].tofile(folder / f"{i}.some")
-            else:
-                values.tofile(folder / f"{i}.out")
-        with (self.folder / "artifacts.txt").open("a") as listing:
-            listing.write(" ".join(map(str, [name, *astuple(tolerance), seconds])) + "\n")
+    def add(self, name, arguments, checking=(), expected=None, tolerances=None):
+        """`checking` has the flags that only running it takes. Without the file `expected`, the
+        interpreter is the judge."""
+        folder, manifest = self.compile(name, arguments)
+
+        def take_along(flag):
+            option, _, value = str(flag).partition("=")
+            if option not in ("--params", "--inputs"):
+                return flag
+            return f"{option}={Path(shutil.copyfile(value, folder / Path(value).name)).name}"
+
+        params = [flag for flag in arguments if str(flag).startswith("--params")]
+        flags = list(map(take_along, [*params, *checking]))
+        (folder / "check.json").write_text(json.dumps({"flags": flags, "tolerances": tolerances}))
+        if expected:
+            shutil.copyfile(expected, folder / "expected.npz")
+        if params and manifest["weights_bytes"] > MOST_WEIGHT_BYTES:
+            (folder / "model.weights").unlink()
+
+    def pack(self):
+        """As one stream, which finds the runtime that every library repeats."""
+        with tarfile.open(archive := self.folder / "contents.tar", "w") as file:
+            file.add(self.contents, self.contents.name)
+        subprocess.run(["xz", "--threads=0", "--x86", "--lzma2=preset=6", archive], check=True)
+        shutil.rmtree(self.contents)

@@ -1,17 +1,17 @@
 """One layer of a decoder in Ingot JSON, with seeded choices of all that its kernels depend on."""
 
-import json
 import random
 
 import numpy as np
 
+from tools.support.graphs import JsonGraph
 from tools.support.seeds import check_written
 
 
-class Decoder:
+class Decoder(JsonGraph):
     def __init__(self, seed):
+        super().__init__()
         self.random, self.values = random.Random(seed), np.random.default_rng(seed)
-        self.inputs, self.weights, self.nodes = [], {}, []
         pick = self.random.choice
         self.batch, self.groups = pick([1, 1, 2]), pick([1, 2, 3])
         self.sharing, self.width = pick([1, 2, 3, 4, 7, 9]), pick([1, 6, 8, 20, 32, 40])
@@ -22,19 +22,6 @@ class Decoder:
             f"--dim=old=0..{pick([5, 40, 70])}",
             *pick([[], [], ["--last=y"]]),
         ]
-
-    def add(self, op, *inputs, name=None, **attributes):
-        name = name or f"n{len(self.nodes)}"
-        self.nodes.append({"name": name, "op": op, "inputs": inputs, "attributes": attributes})
-        return name
-
-    def input(self, name, *shape):
-        self.inputs.append({"name": name, "shape": shape})
-        return name
-
-    def weight(self, array):
-        self.weights[name := f"w{len(self.weights)}"] = array
-        return name
 
     def project(self, x, depth, columns, may_round=False):
         """By float weights, or by codes in blocks."""
@@ -108,28 +95,11 @@ class Decoder:
         mixed = self.add("reshape", mixed, shape=[rows, count * self.width])
         y = self.add("add", self.project(mixed, count * self.width, self.features), x)
         self.add("reshape", self.add("tanh", y), shape=[self.batch, "new", self.features], name="y")
-        weights = [
-            {
-                "name": name,
-                "shape": array.shape,
-                "dtype": "u8" if array.dtype == np.uint8 else "f32",
-            }
-            for name, array in self.weights.items()
-        ]
-        outputs = ["y", "present_k", "present_v"]
-        return {
-            "ingot": 1,
-            "inputs": self.inputs,
-            "weights": weights,
-            "nodes": self.nodes,
-            "outputs": outputs,
-        }
 
     def write(self, folder):
         """The graph's file, and the flag for its weights."""
-        (graph := folder / "graph.json").write_text(json.dumps(self.generate()))
-        np.savez(weights := folder / "weights.npz", **self.weights)
-        return str(graph), f"--params={weights}"
+        self.generate()
+        return self.save(folder, "y", "present_k", "present_v")
 
 
 def check(seed, folder, *flags):

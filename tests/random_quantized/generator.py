@@ -166,5 +166,5 @@ class Network:
 
 
 def check(seed, folder, *flags):
-    network = Network(seed, is_ranged=False if "cuda" in " ".join(flags) else None)
+    network = Network(seed)
     return check_written(folder, lambda: [*network.write(folder), *flags], 1e-30)

@@ -21,10 +21,3 @@ set_target_properties(StandInDnn PROPERTIES OUTPUT_NAME cudnn SOVERSION 9 UNITY_
 target_link_libraries(StandInDnn PRIVATE StandInDriver)
 
 add_custom_target(stand-in DEPENDS StandInBlas StandInDnn)
-
-# For `./dev gpu-bundle`. With no path to the stand-in, it finds the real driver by the same name.
-add_executable(runner ${PROJECT_SOURCE_DIR}/tests/gpu_bundle/runner.c)
-set_target_properties(runner PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools SKIP_BUILD_RPATH ON)
-target_include_directories(runner PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
-target_link_libraries(runner PRIVATE StandInDriver ${CMAKE_DL_LIBS} m)

@@ -19,8 +19,20 @@ constexpr size_t stackBytes = size_t{256} << 10;
 
 enum class State : uint8_t { Ready, AtBarrier, AtShuffle, Done };
 
+/// For `__builtin_setjmp`. `swapcontext` would make a system call at each switch.
+using Registers = std::array<void *, 5>;
+
+[[gnu::noinline, noreturn]] void jumpTo(Registers &next) { __builtin_longjmp(next.data(), 1); }
+
+[[gnu::noinline]] void switchTo(Registers &next, Registers &own) {
+  if (__builtin_setjmp(own.data()) == 0)
+    jumpTo(next);
+}
+
 struct Fiber {
-  ucontext_t registers{};
+  /// It starts from `entry`, and goes on from `registers`.
+  ucontext_t entry{};
+  Registers registers{};
   std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(stackBytes);
   State state = State::Done;
   unsigned members = 0;
@@ -29,12 +41,12 @@ struct Fiber {
 };
 
 std::array<std::unique_ptr<Fiber>, 1024> fibers;
-ucontext_t scheduler;
+Registers scheduler;
 const std::function<void()> *currentKernel = nullptr;
 
 void suspend(State state) {
   fibers[threadIdx.x]->state = state;
-  swapcontext(&fibers[threadIdx.x]->registers, &scheduler);
+  switchTo(scheduler, fibers[threadIdx.x]->registers);
 }
 
 [[noreturn]] void runKernels() {
@@ -47,11 +59,19 @@ void suspend(State state) {
 void prepare(std::unique_ptr<Fiber> &fiber) {
   if (!fiber || fiber->state != State::Done) {
     fiber = std::make_unique<Fiber>();
-    getcontext(&fiber->registers);
-    fiber->registers.uc_stack = {fiber->stack.get(), 0, stackBytes};
-    makecontext(&fiber->registers, runKernels, 0);
+    getcontext(&fiber->entry);
+    fiber->entry.uc_stack = {fiber->stack.get(), 0, stackBytes};
+    makecontext(&fiber->entry, runKernels, 0);
   }
   fiber->state = State::Ready;
+}
+
+[[gnu::noinline]] void resume(Fiber &fiber) {
+  if (__builtin_setjmp(scheduler.data()) != 0)
+    return;
+  if (!fiber.registers[0])
+    setcontext(&fiber.entry);
+  jumpTo(fiber.registers);
 }
 
 /// Whether all the threads that `thread` names have come to the same shuffle, its source included.
@@ -117,7 +137,7 @@ CUresult standin::runGrid(unsigned blocks, unsigned threads, const std::function
       std::ranges::shuffle(ready, random);
       for (unsigned thread : ready) {
         threadIdx.x = thread;
-        swapcontext(&scheduler, &fibers[thread]->registers);
+        resume(*fibers[thread]);
       }
     }
     if (std::any_of(fibers.begin(), fibers.begin() + threads,

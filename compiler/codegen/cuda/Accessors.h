@@ -38,7 +38,7 @@ Value buildUser(ThreadBuilder &b, StringRef name, const Sizes &extents, Run run,
 struct ProductOperand {
   Value tensor;
   /// Whether the terms are the rows of its matrices.
-  bool isDepthFirst;
+  bool isDepthFirst = false;
 
   Sizes extents() const;
   Value read(ThreadBuilder &b, ArrayRef<Index> at) const;

@@ -21,19 +21,18 @@ public:
 
   /// Where the number of queries varies, each run takes the way that suits it.
   Launch build() {
-    constexpr int64_t fewQueries = 4;
     buildRules();
     Size inTiles = heads * ceilDiv(queries, tile.rows), singly;
-    auto attendSingly = [&] { singly = callForEachQuery(heads * minOf(queries, fewQueries)); };
-    if (queries.min() > fewQueries) {
+    auto attendSingly = [&] { singly = callForEachQuery(heads * minOf(queries, fewRows)); };
+    if (queries.min() > fewRows) {
       callForTiles();
       return {inTiles, tile.threads()};
     }
-    if (queries.max() <= fewQueries) {
+    if (queries.max() <= fewRows) {
       attendSingly();
       return {singly, tile.threads()};
     }
-    b.branch(b.isBelow(queries, fewQueries + 1), attendSingly, [&] { callForTiles(); });
+    b.branch(b.isBelow(queries, fewRows + 1), attendSingly, [&] { callForTiles(); });
     return {maxOf(singly, inTiles), tile.threads()};
   }
 

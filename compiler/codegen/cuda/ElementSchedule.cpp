@@ -28,17 +28,9 @@ public:
 private:
   Block &body() const { return *Value(results.results[0]).getParentBlock(); }
 
-  bool readsMostlyNarrow() const {
-    auto operands = body().getArguments();
-    auto *largest = std::ranges::max_element(
-        operands, {}, [](Value operand) { return countOf(operand).typical(); });
-    return largest != operands.end() && byteSizeOf(dtypeOf(*largest)) <= 2;
-  }
-
   ThreadGroup chooseGroup() const {
     constexpr int64_t shortestRun = 8, fewGroups = 2048;
-    int64_t width = readsMostlyNarrow() ? 8 : 4;
-    int64_t count = extents.product().typical(), vectors = reductionLength / width;
+    int64_t count = extents.product().typical();
     // Codes in blocks follow one another too, though several share an address.
     bool isContiguous =
         !body().getOps<UnpackBlocksOp>().empty() ||
@@ -47,9 +39,10 @@ private:
         });
     if (!isContiguous || reductionLength < warpSize)
       return chooseStridedGroup(count, reductionLength);
-    if (count < fewGroups && vectors >= 2 * blockGroup)
-      return {blockGroup, width};
-    return {std::min<int64_t>(llvm::bit_floor<uint64_t>(vectors / 2), warpSize), width};
+    ThreadGroup group = chooseDotGroup(body(), reductionLength);
+    if (count < fewGroups && reductionLength / group.width >= 2 * blockGroup)
+      group.size = blockGroup;
+    return group;
   }
 
   Launch buildGroups(ThreadGroup group) {
@@ -153,6 +146,16 @@ private:
 };
 
 } // namespace
+
+ThreadGroup chooseDotGroup(Block &body, int64_t length) {
+  // Each load of the largest operand should fill 16 bytes, or a word of codes.
+  auto operands = body.getArguments();
+  auto *largest =
+      std::ranges::max_element(operands, {}, [](Value each) { return countOf(each).typical(); });
+  int64_t width = largest != operands.end() && byteSizeOf(dtypeOf(*largest)) <= 2 ? 8 : 4;
+  auto size = static_cast<int64_t>(llvm::bit_floor<uint64_t>(length / width / 2));
+  return {std::clamp<int64_t>(size, 1, warpSize), width};
+}
 
 ThreadGroup chooseStridedGroup(int64_t count, int64_t length) {
   // A thread for each reduction reads best, as long as that fills the chip.

@@ -26,6 +26,8 @@ Launch scheduleFind(ThreadBuilder &b, const KernelResults &results, FindOp op);
 /// As in Matmul.cuh.
 std::string spell(const MatmulTile &tile);
 
+/// A warp or less, for a reduction of `length` neighbouring terms in the kernel `body`.
+ThreadGroup chooseDotGroup(Block &body, int64_t length);
 /// The group for each of `count` reductions whose neighbouring terms are not neighbours in memory.
 ThreadGroup chooseStridedGroup(int64_t count, int64_t length);
 

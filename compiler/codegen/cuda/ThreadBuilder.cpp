@@ -147,17 +147,23 @@ Launch ThreadBuilder::forItems(const Size &count, ThreadGroup wanted,
                                function_ref<void(const Index &)> body) {
   // Smaller blocks spread a small kernel over more of the chip.
   constexpr int64_t manyThreads = 1 << 16;
-  group = wanted;
-  Size all = count * group.size;
-  int64_t threads = group.size > warpSize ? group.size : (all.typical() < manyThreads ? 128 : 256);
+  Size all = count * wanted.size;
+  int64_t threads =
+      wanted.size > warpSize ? wanted.size : (all.typical() < manyThreads ? 128 : 256);
   if (all.max() < threads)
     threads = roundUp(all.max(), warpSize);
-  int64_t groups = threads / group.size;
-  Size blocks = ceilDiv(count, groups);
-  Index block = blockInGrid(blocks), thread = threadInBlock(threads);
+  Launch launch{ceilDiv(count, threads / wanted.size), threads};
+  forItems(count, wanted, launch, body);
+  return launch;
+}
+
+void ThreadBuilder::forItems(const Size &count, ThreadGroup wanted, const Launch &launch,
+                             function_ref<void(const Index &)> body) {
+  group = wanted;
+  Index block = blockInGrid(launch.blocks), thread = threadInBlock(launch.threads);
   member = bind(scalarOf(thread % group.size), group.size);
-  ifBelow(block * groups + thread / group.size, count, body);
-  return {blocks, threads};
+  ifBelow(block * (launch.threads / group.size) + thread / group.size, count, body);
+  group = {};
 }
 
 Value ThreadBuilder::forShare(const Size &extent, function_ref<Value()> initial,

@@ -56,6 +56,9 @@ public:
 
   /// Gives each of `count` items a group. All its members run `body`, and share its reductions.
   Launch forItems(const Size &count, ThreadGroup wanted, function_ref<void(const Index &)> body);
+  /// The same within a given launch, whose further blocks do nothing.
+  void forItems(const Size &count, ThreadGroup wanted, const Launch &launch,
+                function_ref<void(const Index &)> body);
   /// Runs `body` on this member's share of the positions below `extent`, carrying a value along
   /// if `initial` gives one. A short share is written out, so that a second pass over it finds the
   /// first one's elements in registers.

@@ -188,8 +188,8 @@ private:
     lhs.stored = widen(lhs.stored);
     rhs.stored = widen(rhs.stored);
     // Partial sums of a narrow type would each be rounded.
-    bool maySplit = byteSizeOf(type) >= 4 && depth.isFixed() &&
-                    cuda::suitsTiles(rows.typical(), columns.typical());
+    bool maySplit =
+        byteSizeOf(type) >= 4 && depth.isFixed() && cuda::suitsTiles(rows.min(), columns.min());
     int64_t parts = maySplit ? chooseSplit(result.typical(), depth.constant()) : 1;
     if (parts == 1)
       return matmul(lhs.stored, rhs.stored, lhs.isTransposed, rhs.isTransposed);

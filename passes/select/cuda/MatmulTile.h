@@ -27,8 +27,9 @@ struct MatmulTile {
   int64_t threadRows, threadColumns;
 };
 
-/// Whether a result has enough of both to reuse what a tile loads. Others are dot products.
-inline bool suitsTiles(int64_t rows, int64_t columns) { return std::min(rows, columns) > 4; }
+/// So few rows, columns or queries would not reuse what a tile loads. They take dot products.
+constexpr int64_t fewRows = 4;
+inline bool suitsTiles(int64_t rows, int64_t columns) { return std::min(rows, columns) > fewRows; }
 
 /// How many keys a block sorts in its shared memory.
 constexpr int64_t sharedKeys = 2048;

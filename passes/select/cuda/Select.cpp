@@ -125,9 +125,9 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
     for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cuda)) {
       if (!isa<MatmulOp, WordMatmulOp>(op) || isAttention(getSchedule(op)))
         continue;
-      Shape shape = sizesOf(op->getResult(0)).typical();
-      if (suitsTiles(shape[shape.size() - 2], shape.back()))
-        MatmulTile::choose(shape, dtypeOf(op->getResult(0))).attachTo(op);
+      Sizes sizes = sizesOf(op->getResult(0));
+      if (suitsTiles(sizes.takeBack(2)[0].max(), sizes.back().typical()))
+        MatmulTile::choose(sizes.typical(), dtypeOf(op->getResult(0))).attachTo(op);
     }
   }
 };

@@ -5,6 +5,7 @@ probabilities = model.run(data=image)["prob"]
 """
 
 from ingot._compiler import compile
+from ingot._cuda_array import CudaArray
 from ingot._errors import (
     CacheFullError,
     CompileError,
@@ -23,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CacheFullError",
     "CompileError",
+    "CudaArray",
     "Error",
     "InferenceSession",
     "LimitError",

@@ -6,12 +6,13 @@ import os
 from collections.abc import Mapping, Sequence
 from ctypes import c_void_p
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from numpy.typing import NDArray
 
 from ingot import _tensors
 from ingot._cuda import LEGACY_STREAM, CudaTensor, is_on_gpu
+from ingot._cuda_array import CudaArray
 from ingot._errors import Error, TensorNameError
 from ingot._handles import Handles
 from ingot._library import Library, RunOptions, Shape, TensorInfo
@@ -19,7 +20,7 @@ from ingot._quick import QuickRunner
 from ingot._state import State
 from ingot._tensors import Arrays, check_names
 
-Tensor = NDArray[Any] | CudaTensor
+Tensor = NDArray[Any] | CudaTensor | CudaArray
 
 
 def spell_sizes(info: TensorInfo) -> str:
@@ -28,14 +29,25 @@ def spell_sizes(info: TensorInfo) -> str:
 
 
 def address_of(tensor: Tensor) -> int:
-    return tensor.address if isinstance(tensor, CudaTensor) else tensor.ctypes.data
+    return tensor.address if isinstance(tensor, (CudaTensor, CudaArray)) else tensor.ctypes.data
 
 
 def list_addresses(tensors: Sequence[Tensor | None]) -> "ctypes.Array[c_void_p]":
     return (c_void_p * len(tensors))(*[None if t is None else address_of(t) for t in tensors])
 
 
+def shorten(
+    info: TensorInfo, room: Tensor, shape: Shape, is_own: bool, stream: int | None
+) -> Tensor:
+    """The tensor that a run has written at the start of `room`."""
+    if isinstance(room, (CudaTensor, CudaArray)):
+        return CudaArray(info, shape, stream, within=room)
+    return _tensors.shorten(room, shape, is_own)
+
+
 def as_result(info: TensorInfo, tensor: Tensor) -> Any:
+    if isinstance(tensor, CudaArray):
+        return tensor
     return tensor.value if isinstance(tensor, CudaTensor) else _tensors.as_result(info, tensor)
 
 
@@ -85,9 +97,11 @@ class Model:
         seed: int | None = None,
         state: State | None = None,
         stream: int | None = None,
+        on_gpu: bool = False,
     ) -> Arrays:
         """As `run`. The outputs in `out` are written there. Seeds count up from 0 by default.
-        `state` takes the place of the model's own. `stream` is the handle of a CUDA stream."""
+        `state` takes the place of the model's own. `stream` is the handle of a CUDA stream. With
+        `on_gpu`, each other output that a GPU computes stays there, as a `CudaArray`."""
         stream = LEGACY_STREAM if stream == 0 else stream
         out, own = out or {}, self.state
         state = own if state is None else state
@@ -102,16 +116,14 @@ class Model:
                 state._pointer, *[a if a is None else a.shape for a in sources]
             )
             targets = {
-                name: self._take_output(self.outputs[name], shape, out, stream)
+                name: self._take_output(self.outputs[name], shape, out, stream, on_gpu)
                 for name, shape in result_shapes.items()
             }
             seed = next(self._seeds) if seed is None else seed
             options = RunOptions(ctypes.sizeof(RunOptions), 0, seed, None, shapes)
             measured = self._call(state, sources, targets, options, stream)
         for name, shape in measured.items():
-            targets[name] = _tensors.shorten(
-                cast(NDArray[Any], targets[name]), shape, name not in out
-            )
+            targets[name] = shorten(self.outputs[name], targets[name], shape, name not in out, stream)
         return {name: as_result(self.outputs[name], a) for name, a in targets.items()}
 
     @property
@@ -152,8 +164,10 @@ class Model:
 
     @staticmethod
     def _take_output(
-        info: TensorInfo, shape: Shape, out: Mapping[str, Any], stream: int | None
+        info: TensorInfo, shape: Shape, out: Mapping[str, Any], stream: int | None, on_gpu: bool
     ) -> Tensor:
+        if info.name not in out and on_gpu and info.cuda_device is not None:
+            return CudaArray(info, shape, stream)
         if info.name not in out:
             return _tensors.allocate(info, shape)
         if is_on_gpu(value := out[info.name]):

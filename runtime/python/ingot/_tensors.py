@@ -79,17 +79,22 @@ def refuse_type(info: TensorInfo, dtype: object) -> TensorTypeError:
     return TensorTypeError(f"'{info.name}' must have type {info.dtype}, not {dtype}")
 
 
+def open_tensor(capsule: object) -> tuple[DLTensor, bool]:
+    """A capsule's tensor, and whether that must not be written. Only DLPack 1 can say so."""
+    name = get_capsule_name(capsule)
+    if name == b"dltensor":
+        return DLTensor.from_address(open_capsule(capsule, name)), False
+    managed = DLManagedTensorVersioned.from_address(open_capsule(capsule, b"dltensor_versioned"))
+    return managed.dl_tensor, bool(managed.flags & READ_ONLY_OR_COPIED)
+
+
 def export(value: Any, **options: int) -> tuple[object, DLTensor, bool]:
-    """A capsule, its tensor, and whether that must not be written. Only DLPack 1 can say so."""
+    """A capsule, and what `open_tensor` gives."""
     try:
         capsule = value.__dlpack__(max_version=(1, 0), **options)
     except TypeError:
         capsule = value.__dlpack__(**options)
-    name = get_capsule_name(capsule)
-    if name == b"dltensor":
-        return capsule, DLTensor.from_address(open_capsule(capsule, name)), False
-    managed = DLManagedTensorVersioned.from_address(open_capsule(capsule, b"dltensor_versioned"))
-    return capsule, managed.dl_tensor, bool(managed.flags & READ_ONLY_OR_COPIED)
+    return capsule, *open_tensor(capsule)
 
 
 def check_type(info: TensorInfo, tensor: DLTensor) -> None:

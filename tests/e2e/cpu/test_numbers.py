@@ -64,7 +64,7 @@ def test_inline_functions_of_float64(tmp_path, cpu):
         assert (np.signbit(y) == np.signbit(rounded))[x == 0].all(), name
 
 
-def save_arithmetic(dtype, path, widens=False):
+def save_arithmetic(dtype, path):
     g = Graph()
     x, y = (g.op("Cast", g.variable(name), dtype=dtype) for name in "xy")
     heads = [
@@ -73,7 +73,7 @@ def save_arithmetic(dtype, path, widens=False):
     heads += [g.op(op, x) for op in ["abs", "relu", "transpose"]]
     heads += [g.op(op, x, axis=axis) for op in ["sum", "max", "min"] for axis in (0, 1)]
     heads += [g.op("Cast", x, dtype=other) for other in [*DTYPES, "bool"]]
-    return g.save(path, *(g.op("Cast", head, dtype="f64") if widens else head for head in heads))
+    return g.save(path, *heads)
 
 
 def operands_for(dtype):

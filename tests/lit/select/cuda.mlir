@@ -28,8 +28,8 @@ func.func @a_long_sum_takes_two_stages(%x: tensor<4096x16xf32>) -> tensor<1x16xf
 }
 
 // CHECK-LABEL: func.func @cublas_takes_only_large_products
-// CHECK:         ingot.matmul {{.*}} {ingot.tiling = #ingot.tiling<cublas>} : (tensor<512x512xf32>, tensor<512x512xf32>)
-// CHECK-NOT:     <cublas>
+// CHECK:         ingot.gemm {{.*}} : (tensor<512x512xf32>, tensor<512x512xf32>)
+// CHECK-NOT:     ingot.gemm
 func.func @cublas_takes_only_large_products(%x: !large, %w: !narrow) -> !narrow {
   %a = ingot.matmul %x, %x : (!large, !large) -> !large loc(#there)
   %y = ingot.matmul %a, %w : (!large, !narrow) -> !narrow loc(#there)
