@@ -94,6 +94,8 @@ private:
   }
 
   void simplify() {
+    // Each check would otherwise add to the guard of every later update of the state.
+    onFunctions(createMergeChecksPass());
     // Lets no run change the state after an `expect` has failed.
     onAllVariants(createKeepCachesPass());
     // Belongs to `select`, but needs each `decode` whole, and no scale folded into it.

@@ -12,7 +12,7 @@ bool isFusable(Operation *op) {
 Operation *findEpilogueSource(Operation *op, int steps) {
   if (op->hasTrait<IsContraction>())
     return isFusable(op) ? op : nullptr;
-  if (steps == 0 || !(op->hasTrait<IsElementwise>() || isa<ReshapeOp, LookupOp>(op)))
+  if (steps == 0 || !(op->hasTrait<IsElementwise>() || isa<ReshapeOp, LookupOp, WidenOp>(op)))
     return nullptr;
   for (Value operand : op->getOperands())
     if (operand.hasOneUse() && operand.getDefiningOp())
@@ -28,7 +28,7 @@ SmallVector<Operation *> findRowMoves(Operation *contraction) {
     op = *op->user_begin();
     auto transpose = dyn_cast<TransposeOp>(op);
     if (transpose ? transpose.getOrder().back() != transpose.getType().getRank() - 1
-                  : !isa<ReshapeOp>(op) || sizesOf(op->getResult(0)).takeBack() != row)
+                  : !isa<ReshapeOp, CastOp>(op) || sizesOf(op->getResult(0)).takeBack() != row)
       break;
   }
   while (!views.empty() && !isa<TransposeOp>(views.back()))

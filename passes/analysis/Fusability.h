@@ -12,8 +12,8 @@ bool isFusable(Operation *op);
 Operation *findEpilogueSource(Operation *op, int steps = 8);
 inline bool isEpilogue(Operation *op) { return findEpilogueSource(op); }
 
-/// The views that follow a contraction one after another, up to the last transpose, as long as they
-/// keep its rows whole. Its kernel can store each row where those take it.
+/// The views and casts that follow a contraction one after another, up to the last transpose, as
+/// long as they keep its rows whole. Its kernel can store each row where those take it.
 SmallVector<Operation *> findRowMoves(Operation *contraction);
 
 } // namespace ingot

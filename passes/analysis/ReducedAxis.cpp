@@ -34,7 +34,7 @@ bool followsReduction(Operation *op, ReducedAxis axis) {
   for (size_t i = 0; i < std::min(reached.size(), mostOps); ++i) {
     if (findReducedAxis(reached[i]) == axis)
       return true;
-    if (reached[i]->hasTrait<IsElementwise>())
+    if (reached[i]->hasTrait<IsElementwise>() || isa<WidenOp>(reached[i]))
       for (Value operand : reached[i]->getOperands())
         if (Operation *producer = operand.getDefiningOp())
           reached.insert(producer);

@@ -84,7 +84,7 @@ bool staysInPosition(BlockArgument argument) {
       continue;
     auto lookup = dyn_cast<LookupOp>(op);
     if (lookup ? derived.contains(lookup.getTable())
-               : !op.hasTrait<IsElementwise>() && !isa<ReshapeOp>(op))
+               : !op.hasTrait<IsElementwise>() && !isa<ReshapeOp, WidenOp>(op))
       return false;
     derived.insert(op.getResult(0));
   }

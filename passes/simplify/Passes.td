@@ -19,6 +19,25 @@ def KeepCachesPass : ModulePass<"ingot-keep-caches"> {
   }];
 }
 
+def MergeChecksPass : FunctionPass<"ingot-merge-checks"> {
+  let summary = "Drop each expectation that an earlier one has already made";
+  let description = [{
+    Every layer of a decoder checks the same position. A run reports only its first failure, so the
+    later checks could never be seen.
+  }];
+  let example = [{
+    func.func @main(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
+      %first = ingot.compare lt %x, %y : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+      %a = ingot.expect %x, %first {message = "too large"}
+          : (tensor<4xf32>, tensor<4xi1>) -> tensor<4xf32>
+      %second = ingot.compare lt %a, %y : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+      %b = ingot.expect %a, %second {message = "still too large"}
+          : (tensor<4xf32>, tensor<4xi1>) -> tensor<4xf32>
+      return %b : tensor<4xf32>
+    }
+  }];
+}
+
 def CollectChecksPass : FunctionPass<"ingot-collect-checks"> {
   let summary = "Sum up all that a run expects in one result, for the runtime to read";
   let description = [{

@@ -26,12 +26,11 @@ def main():
     )
     parser.add_argument("--only", default="", help="only the artifacts whose names hold this")
     parser.add_argument("--unpacked", action="store_true", help="leave the contents as a folder")
-    parser.add_argument("--torch-python", default=sys.executable, help="to export the workloads")
     options = parser.parse_args()
 
     bundle = Bundle(options.output, options.cuda_arch, options.device)
     jobs = {
-        f"{suite}/{name}": job for suite in options.suites for name, job in SUITES[suite](options)
+        f"{suite}/{name}": job for suite in options.suites for name, job in SUITES[suite]()
     }
 
     def add(name):

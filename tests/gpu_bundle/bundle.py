@@ -1,9 +1,9 @@
 """A folder of artifacts for cuda:0, with all that checks and times them."""
 
 import json
+import lzma
 import os
 import shutil
-import subprocess
 import tarfile
 from pathlib import Path
 
@@ -73,7 +73,10 @@ class Bundle:
 
     def pack(self):
         """As one stream, which finds the runtime that every library repeats."""
-        with tarfile.open(archive := self.folder / "contents.tar", "w") as file:
-            file.add(self.contents, self.contents.name)
-        subprocess.run(["xz", "--threads=0", "--x86", "--lzma2=preset=6", archive], check=True)
+        filters = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2}]
+        with (
+            lzma.open(self.folder / "contents.tar.xz", "w", filters=filters) as packed,
+            tarfile.open(fileobj=packed, mode="w|") as archive,
+        ):
+            archive.add(self.contents, self.contents.name)
         shutil.rmtree(self.contents)

@@ -9,7 +9,7 @@ from functools import partial
 from tests.e2e.cpu import test_numbers
 from tests.e2e.cuda import samples, test_cuda_kernels
 from tests.e2e.operators.all_samples import SAMPLES
-from tests.e2e.support import SHARED_MODELS, execute, save, shape_flags
+from tests.e2e.support import ROOT, SHARED_MODELS, execute, save, shape_flags
 from tests.fuzz import generator, ranges, runner
 from tests.gpu_bundle import counts
 from tests.gpu_bundle.bundle import HERE
@@ -17,6 +17,8 @@ from tests.random_decoders.generator import Decoder
 from tests.random_quantized.generator import Network
 from tools.support import cases
 
+#: Neither library can share an environment with MXNet, which the operators' samples need.
+TORCH_PYTHON, ONNX_PYTHON = (ROOT / ".peers" / name / "bin/python" for name in ["torch", "onnx"])
 TRAINED = ["mtcnn-det1", "lenet-module", "cifar-resnet20-v1", "cifar-resnet56-v2"]
 TIMED = ["gelu-chain", "softmax", "layer-norm", "resnet50", "bert-base", "smollm2"]
 #: The flags that compile a trained model, and those that check it.
@@ -45,7 +47,7 @@ def add_case(case, backend, bundle, name, _):
     bundle.add(name, [case.graph, *flags], [f"--inputs={inputs}"], expected, case.tolerances())
 
 
-def regression_cases(_):
+def regression_cases():
     for case in cases.find_cases():
         yield f"generated/{case.name}", partial(add_case, case, "generated")
         if any(op in case.graph.read_text() for op in ["FullyConnected", "dot", "onvolution"]):
@@ -58,25 +60,25 @@ def add_model(entry, route, bundle, name, _):
     bundle.add(name, [*files, *shape_flags(entry["inputs"]), *flags], checking)
 
 
-def trained_models(_):
+def trained_models():
     manifest = SHARED_MODELS / "manifest.json"
     for entry in json.loads(manifest.read_text()) if manifest.exists() else []:
         for route in ROUTES if entry["name"] in TRAINED else []:
             yield f"{entry['name']}/{route}", partial(add_model, entry, route)
 
 
-def add_timed(python, bundle, name, folder):
+def add_timed(bundle, name, folder):
     workload = name.partition("/")[2]
-    flags = execute(python, HERE / "workloads.py", workload, folder / "model.pt2").split()
+    flags = execute(TORCH_PYTHON, HERE / "workloads.py", workload, folder / "model.pt2").split()
     artifact, manifest = bundle.compile(name, [folder / "model.pt2", *flags])
     for unneeded in ["model.weights", "graph.mlir"]:
         (artifact / unneeded).unlink()
     print("\n".join(counts.describe(workload, manifest)), flush=True)
 
 
-def timed_workloads(options):
+def timed_workloads():
     for name in TIMED:
-        yield name, partial(add_timed, options.torch_python)
+        yield name, add_timed
 
 
 def add_graph(write, flags, inputs, bundle, name, folder):
@@ -85,13 +87,13 @@ def add_graph(write, flags, inputs, bundle, name, folder):
     bundle.add(name, [write(folder / "graph.json"), *flags, *describe(inputs)], given)
 
 
-def operator_samples(_):
+def operator_samples():
     for number, sample in enumerate(SAMPLES):
         flags = ["--training"] * sample.training
         yield f"{number}-{sample.op}", partial(add_graph, sample.save, flags, sample.arrays())
 
 
-def kernel_schedules(_):
+def kernel_schedules():
     for number, (op, shapes, attributes, _) in enumerate(test_cuda_kernels.KERNELS):
         named = test_cuda_kernels.name_inputs(shapes)
         flags = [*shape_flags(named), f"--grad={','.join(named)}"]
@@ -101,7 +103,7 @@ def kernel_schedules(_):
             yield f"{number}-{op}-{backend}", job
 
 
-def element_types(_):
+def element_types():
     for dtype in test_numbers.DTYPES:
         write = partial(test_numbers.save_arithmetic, dtype)
         yield dtype, partial(add_graph, write, [], test_numbers.operands_for(dtype))
@@ -121,17 +123,12 @@ def add_quantized(seed, bundle, name, folder):
 
 
 def add_program(seed, bundle, name, folder):
-    import onnx
-
-    from tests.random_onnx.programs import Program
-
-    program, path = Program(seed), folder / "model.onnx"
-    onnx.save(program.model, path)
-    inputs = save(folder / "inputs.npz", program.samples()[-1])
-    bundle.add(name, [path, *program.flags], [f"--params={path}", f"--inputs={inputs}"])
+    flags = execute(ONNX_PYTHON, "-m", "tests.gpu_bundle.write_program", seed, folder).split()
+    files = [f"--params={folder / 'model.onnx'}", f"--inputs={folder / 'inputs.npz'}"]
+    bundle.add(name, [folder / "model.onnx", *flags], files)
 
 
-def features(_):
+def features():
     for name, sample in samples.SAMPLES.items():
         yield name, partial(add_sample, sample)
     kinds = {"decoder": add_decoder, "quantized": add_quantized, "loops": add_program}
@@ -153,7 +150,7 @@ def add_random(seed, bundle, name, folder):
     bundle.add(name, flags, [f"--tolerance={runner.TOLERANCES[case.dtype]}", "--least-scale=1"])
 
 
-def random_graphs(_):
+def random_graphs():
     for seed in range(RANDOM_GRAPHS):
         yield str(seed), partial(add_random, seed)
 

@@ -488,6 +488,8 @@ void KernelResults::finish(BodyBuilder &b, Operation *contraction, Indices at,
     auto transpose = dyn_cast<TransposeOp>(view);
     at = transpose ? permute(at, transpose.getOrder())
                    : reshapeIndex(at, sizesOf(value), sizesOf(view->getResult(0)));
+    if (DType type = dtypeOf(view->getResult(0)); isa<CastOp>(view))
+      element = b.round(b.convert(element, dtypeOf(value), type), type);
     value = view->getResult(0);
   }
   b.provide(value, at, element);

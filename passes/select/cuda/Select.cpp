@@ -84,6 +84,13 @@ Expr spread(ExprBuilder &b, ArgsortOp op) {
   return takeAlong(at, argsort(takeAlong(keys, at, 1), 1, descending, count), 1);
 }
 
+/// Otherwise a value that several kernels read would be stored in float32 too.
+Expr widenInEachReader(ExprBuilder &b, Operation *op) {
+  bool widens = isa<CastOp>(op) && dtypeOf(op->getOperand(0)) < DType::F32 &&
+                dtypeOf(op->getResult(0)) == DType::F32;
+  return widens ? b.create<WidenOp>(op->getOperand(0)) : Expr();
+}
+
 /// Needs: simplified, channels-last ops, with attentions claimed.
 /// Leaves: on GPUs, the ops of libraries, other convolutions as matrix products of views, long sums
 /// cut into parts that run side by side, no scan, and a tiling on each product that suits one.
@@ -122,6 +129,9 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
       return signalPassFailure();
     for (GemmOp product : llvm::to_vector(getOperation().getOps<GemmOp>()))
       absorbEpilogue(product);
+    // Comes last, since the choices above look for these casts.
+    if (failed(replaceAll(widenInEachReader)))
+      return signalPassFailure();
     for (Operation *op : findRunTimeWork(getOperation(), DeviceKind::Cuda)) {
       if (!isa<MatmulOp, WordMatmulOp>(op) || isAttention(getSchedule(op)))
         continue;
