@@ -38,7 +38,7 @@ public:
     findCandidates();
     if (candidates.empty()) {
       job.compiler.note(
-          "--precision int8: no layer would be faster on this CPU, so all stay in float");
+          "--precision int8: no layer would be faster on its device, so all stay in float");
       return Error::success();
     }
     if (Error error = measure())
@@ -73,13 +73,23 @@ private:
     return cpu::LayerCost::of(op, cpu, !job.request.compile.strictMath);
   }
 
+  static bool isOnGpu(const Layer &layer) { return getIntendedDevice(layer.op).isGpu(); }
+
+  bool gains(const Layer &layer) const {
+    // A GPU pads each sum of bytes to 16 terms.
+    constexpr int64_t shortestOnGpu = 32;
+    if (isOnGpu(layer))
+      return layer.depth().typical() >= shortestOnGpu;
+    return llvm::all_of(cpus, [&](CpuAttr cpu) { return costOf(layer.op, cpu).gains(); });
+  }
+
   /// A weight is stored once, so all its layers are quantised or none. It must gain on each CPU
   /// and in each variant.
   void findCandidates() {
     DenseSet<Attribute> losing;
     for (const auto &graph : job.graphs)
       for (const Layer &layer : listLayers(mainOf(*graph)))
-        if (llvm::any_of(cpus, [&](CpuAttr cpu) { return !costOf(layer.op, cpu).gains(); }))
+        if (!gains(layer))
           losing.insert(layer.key);
     for (const Layer &layer : listLayers(mainOf(samples.graph)))
       if (names.try_emplace(layer.key, llvm::join(getNodeNames(layer.op->getLoc()), "+")).second &&
@@ -254,8 +264,11 @@ private:
   std::string describe(double error) const {
     std::string text = llvm::formatv(
         "--precision int8: quantised {0} of {1} layers. On {2} samples the outputs have a relative "
-        "RMS error of {3:f2}%. The products are expected to be {4:f1} times as fast",
-        chosen().size(), names.size(), samples.count, 100 * error, estimateGain());
+        "RMS error of {3:f2}%",
+        chosen().size(), names.size(), samples.count, 100 * error);
+    if (llvm::none_of(listLayers(mainOf(samples.graph)), isOnGpu))
+      text +=
+          llvm::formatv(". The products are expected to be {0:f1} times as fast", estimateGain());
     auto list = [&](StringRef reason, function_ref<bool(Attribute)> applies) {
       SmallVector<std::string> kept;
       for (const auto &[key, name] : names)

@@ -16,12 +16,14 @@ static Expr readWeights(ExprBuilder &b, Operation *op) {
 
 Value Layer::input() const { return op->getOperand(0); }
 
+Size Layer::depth() const { return countOf(op->getOperand(1)) / sizesOf(op->getResult(0)).back(); }
+
 SmallVector<Layer> listLayers(func::FuncOp main) {
   DenseSet<Value> storable = findStorableValues(main);
   DenseMap<Value, Attribute> formulas = findWeightFormulas(main);
   mlir::Builder b(main);
   SmallVector<Layer> layers;
-  for (Operation *op : findRunTimeWork(main, DeviceKind::Cpu)) {
+  for (Operation *op : findRunTimeWork(main)) {
     auto product = dyn_cast<MatmulOp>(op);
     auto conv = dyn_cast<ConvOp>(op);
     // A depthwise convolution has too few terms to gain, and loses the most accuracy.
@@ -30,11 +32,10 @@ SmallVector<Layer> listLayers(func::FuncOp main) {
     DType type = dtypeOf(op->getResult(0));
     if (!suits || !isFloat(type) || type == DType::F64 || !storable.contains(op->getOperand(1)))
       continue;
-    Size depth = countOf(op->getOperand(1)) / sizesOf(op->getResult(0)).back();
     int64_t reading = product ? product.getTransposeRhs() : conv.getGroupsAttr().getInt();
-    if (depth.max() <= longestSumOfCodes)
-      layers.push_back(
-          {op, b.getArrayAttr({formulas.at(op->getOperand(1)), b.getI64IntegerAttr(reading)})});
+    Layer layer{op, b.getArrayAttr({formulas.at(op->getOperand(1)), b.getI64IntegerAttr(reading)})};
+    if (layer.depth().max() <= longestSumOfCodes)
+      layers.push_back(layer);
   }
   return layers;
 }

@@ -15,6 +15,8 @@ struct Layer {
   Attribute key;
 
   Value input() const;
+  /// The terms in each of its sums.
+  Size depth() const;
 };
 
 SmallVector<Layer> listLayers(func::FuncOp main);

@@ -126,7 +126,7 @@ struct QuantizeWeightsPass final : impl::QuantizeWeightsPassBase<QuantizeWeights
   }
 
   void runOnOperation() override {
-    SmallVector<Operation *> work = findRunTimeWork(getOperation(), DeviceKind::Cpu);
+    SmallVector<Operation *> work = findRunTimeWork(getOperation());
     Quantizer quantizer(getOperation(), bits);
     rewriteAll<MatmulOp>(quantizer, work);
     rewriteAll<ConvOp>(quantizer, work);

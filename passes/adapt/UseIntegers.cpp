@@ -351,7 +351,7 @@ struct UseIntegersPass final : impl::UseIntegersPassBase<UseIntegersPass> {
                                GatherOp>),
             passView);
     weightOnly = findWeightOnlyValues(getOperation());
-    replace(findRunTimeWork(getOperation(), DeviceKind::Cpu), [&](ExprBuilder &b, Operation *op) {
+    replace(findRunTimeWork(getOperation()), [&](ExprBuilder &b, Operation *op) {
       return llvm::TypeSwitch<Operation *, Expr>(op)
           .Case<MatmulOp, ConvOp, ConvTransposeOp>([&](auto known) {
             return multiply(b, known, weightOnly.contains(op->getOperand(1)));

@@ -68,13 +68,14 @@ DenseSet<Value> findStorableValues(func::FuncOp function) {
   return storable;
 }
 
-SmallVector<Operation *> findRunTimeWork(func::FuncOp function, DeviceKind kind) {
+SmallVector<Operation *> findRunTimeWork(func::FuncOp function, std::optional<DeviceKind> kind) {
   DenseSet<Value> weightOnly = findWeightOnlyValues(function);
   auto isEmpty = [](Value value) { return countOf(value) == 0; };
   SmallVector<Operation *> work;
   for (Operation &op : function.front().without_terminator())
-    if (getIntendedDevice(&op).getKind() == kind && !weightOnly.contains(op.getResult(0)) &&
-        llvm::none_of(op.getOperands(), isEmpty) && !isEmpty(op.getResult(0)))
+    if ((!kind || getIntendedDevice(&op).getKind() == kind) &&
+        !weightOnly.contains(op.getResult(0)) && llvm::none_of(op.getOperands(), isEmpty) &&
+        !isEmpty(op.getResult(0)))
       work.push_back(&op);
   return work;
 }

@@ -22,8 +22,9 @@ SmallVector<func::FuncOp> listVariantFunctions(ModuleOp module);
 /// them alone. Storing those would only make the weights larger and the kernels slower.
 DenseSet<Value> findStorableValues(func::FuncOp function);
 
-/// The ops on devices of `kind` that have elements to read and to compute in every run.
-SmallVector<Operation *> findRunTimeWork(func::FuncOp function, DeviceKind kind);
+/// The ops that have elements to read and to compute in every run, on devices of `kind` or on any.
+SmallVector<Operation *> findRunTimeWork(func::FuncOp function,
+                                         std::optional<DeviceKind> kind = std::nullopt);
 
 } // namespace ingot
 

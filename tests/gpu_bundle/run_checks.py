@@ -53,7 +53,15 @@ def check(folder, wrapper):
     return problem or compare(folder, tolerances)
 
 
+def offer_libraries_of_pip():
+    """PyTorch's copies of cuBLASLt and cuDNN serve where the machine has no others."""
+    folders = [str(folder) for root in sys.path for folder in Path(root).glob("nvidia/*/lib")]
+    known = os.environ.get("LD_LIBRARY_PATH")
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [known, *folders]))
+
+
 def main():
+    offer_libraries_of_pip()
     start, wrapper, failures = time.monotonic(), sys.argv[1:], 0
     folders = sorted(path.parent for path in HERE.rglob("check.json"))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

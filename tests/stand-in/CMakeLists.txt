@@ -21,3 +21,9 @@ set_target_properties(StandInDnn PROPERTIES OUTPUT_NAME cudnn SOVERSION 9 UNITY_
 target_link_libraries(StandInDnn PRIVATE StandInDriver)
 
 add_custom_target(stand-in DEPENDS StandInBlas StandInDnn)
+
+add_executable(stand-in-rules RulesTest.cpp)
+target_compile_options(stand-in-rules PRIVATE -O0)
+target_link_libraries(stand-in-rules PRIVATE StandInBlas StandInDnn StandInDriver
+                      Catch2::Catch2WithMain)
+add_test(NAME stand-in-rules COMMAND stand-in-rules)

@@ -54,7 +54,6 @@ def test_a_range_that_the_graph_cannot_take(skip_connection, sides, words):
         (["--shape=x=1,2,8,n", "--dim=n=-1..4"], "or a range such as 1..512"),
         (["--shape=x=1,2,8,4..999999999999999999"], "the limit is 2^48"),
         (["--shape=x=1,2,4..99999999,4..99999999"], "is too large"),
-        (["--shape=x=1..4,2,8,8", "--device=cuda:0"], "cuda:0 cannot take a range, but 'x[0]' is"),
     ],
 )
 def test_bad_ranges(tmp_path, skip_connection, flags, words):

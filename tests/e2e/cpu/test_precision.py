@@ -96,6 +96,15 @@ def test_the_note_gives_the_error_that_the_artifact_has(tmp_path, sizes):
     ingot("check", tmp_path / "net", source[1])
 
 
+def test_a_gpu_is_calibrated_on_the_cpu(tmp_path):
+    source, x = write_mlp(tmp_path, ["n", 128]), normal(16, 128)
+    flags = ["--dim=n=4", "--device=cuda:0", "--cuda-arch=sm_90", *int8(tmp_path, {"x": x})]
+    note = compile_with_note(tmp_path, *source, *flags)
+    assert "quantised 3 of 3 layers" in note and count_kernels(tmp_path, "word_matmul") == 3
+    stated = float(re.search(r"error of ([\d.]+)%", note)[1]) / 100
+    assert measure(tmp_path, source, x) == pytest.approx(stated, abs=1e-4)
+
+
 def test_smoothing_saves_the_channels_beside_an_outlier(tmp_path):
     sizes = np.float32([200, *[1] * 127])
     source = write_chain(tmp_path, ["n", 128], [dense("a", normal(128, 128) / sizes[:, None])])
@@ -208,7 +217,6 @@ def test_bad_samples_are_refused(tmp_path, samples, words):
         ("--precision=int8 --calibrate=s.npz --max-error=-1", "at least 0"),
         ("--precision=int8 --calibrate=s.npz --weights=int4", "does not combine with --weights"),
         ("--precision=bf16 --grad=params", "does not combine with gradients"),
-        ("--precision=bf16 --device=cuda:0", "does not combine with a GPU"),
         ("--precision=bf16 --backend=onednn", "does not combine with --backend onednn"),
     ],
 )

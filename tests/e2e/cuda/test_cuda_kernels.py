@@ -24,7 +24,7 @@ KERNELS = [
     ("dot", [(1, 700), (333, 700)], {"transpose_b": True}, "reduceInGroup<32>"),
     ("dot", [(33, 37), (37, 35)], {}, "Tile<32, 32, 16, 4, 4>, AlongDepth<1>, Across<1>, 1>"),
     ("dot", [(20, 700), (20, 698)], {"transpose_a": True}, "Tile<64, 64, 16, 4, 4>, Across<4>"),
-    ("dot", [(40, 1024), (1024, 24)], {}, "Product<float, u32, 40, 24, 128>"),
+    ("dot", [(40, 1024), (1024, 24)], {}, "(40u, 24u, 128u, left0"),
     ("batch_dot", [(55, 250, 12), (55, 12, 252)], {}, "Tile<128, 128, 8, 8, 8>"),
     ("batch_dot", [(110, 255, 6), (110, 6, 60)], {}, "Tile<128, 64, 16, 8, 4>, AlongDepth<2>"),
     ("Convolution", [(2, 32, 9, 11), (24, 32, 3, 3)], CONV | {"num_filter": 24}, "AlongDepth<4>"),

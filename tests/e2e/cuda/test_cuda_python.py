@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ingot
+from ingot._tensors import open_tensor
 from tests.e2e.support import normal
 from tools.support.graphs import Graph
 
@@ -73,13 +74,56 @@ def test_tensors_stay_on_the_gpu(graph):
 
 @pytest.mark.parametrize("is_default", [False, True])
 def test_a_run_goes_to_the_callers_stream(graph, is_default):
-    stream, non_blocking = c_void_p(), 1
-    if not is_default:
-        call("cuStreamCreate", byref(stream), non_blocking)
+    stream = c_void_p() if is_default else make_stream()
     model, x, y = load(graph, "cuda:0"), OnGpu(X), OnGpu(np.zeros_like(X), stream)
     model.run_with({"x": x}, out={"y": y}, stream=stream.value or 0)
     np.testing.assert_array_equal(y.read(), -X)
     assert x.asked_for == (stream.value or 1)
+
+
+def read(result, stream=None):
+    """Takes it by DLPack, as another library would that works on `stream`."""
+    capsule = result.__dlpack__(stream=stream.value if stream else None)
+    tensor, _ = open_tensor(capsule)
+    assert (tensor.device_type, tensor.device_id, tensor.code, tensor.bits) == (2, 0, 2, 32)
+    array = np.empty(tensor.shape[: tensor.ndim], np.float32)
+    target, source = c_void_p(array.ctypes.data), c_void_p(tensor.data)
+    call("cuMemcpyAsync", target, source, c_size_t(array.nbytes), stream)
+    call("cuStreamSynchronize", stream)
+    return array
+
+
+def make_stream():
+    stream, non_blocking = c_void_p(), 1
+    call("cuStreamCreate", byref(stream), non_blocking)
+    return stream
+
+
+def test_a_result_is_given_on_the_gpu(graph):
+    model = load(graph, "cuda:0")
+    y = model.run_with({"x": X}, on_gpu=True)["y"]
+    assert (y.shape, y.dtype, y.cuda_device) == (X.shape, "float32", 0)
+    np.testing.assert_array_equal(read(y), -X)
+    np.testing.assert_array_equal(model.run(x=y)["y"], X)
+    with pytest.raises(BufferError):
+        y.__dlpack__(dl_device=(1, 0))
+    assert isinstance(load(graph, "cpu:0").run_with({"x": X}, on_gpu=True)["y"], np.ndarray)
+
+
+def test_the_takers_stream_waits_for_the_run(graph):
+    model, x = load(graph, "cuda:0"), OnGpu(X)
+    y = model.run_with({"x": x}, stream=make_stream().value, on_gpu=True)["y"]
+    np.testing.assert_array_equal(read(y, make_stream()), -X)
+
+
+def test_a_result_whose_size_the_data_decides(graph):
+    g = Graph()
+    kept = g.op("_contrib_boolean_mask", g.variable("x"), g.variable("keeps"), name="y")
+    path = g.save(graph.parent / "mask.json", kept)
+    shapes = {"x": X.shape, "keeps": (3,)}
+    model = ingot.load(ingot.compile(path, graph.parent / "mask", shapes=shapes, device="cuda:0"))
+    y = model.run_with({"x": OnGpu(X), "keeps": np.float32([1, 0, 1])}, on_gpu=True)["y"]
+    np.testing.assert_array_equal(read(y), X[::2])
 
 
 def test_refusals(graph):

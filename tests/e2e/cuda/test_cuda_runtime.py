@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,7 +55,7 @@ def check(net, **settings):
     return attempt("check", net, "--params", net.parent / "w.npz", env=environment)
 
 
-@pytest.mark.parametrize("backend", ["generated", "cublas"])
+@pytest.mark.parametrize("backend", ["generated", "cublas", "cudnn"])
 def test_device_pointers_streams_and_graphs(tmp_path, backend):
     net, driver = compile_net(tmp_path, f"--backend={backend}"), os.environ["LD_LIBRARY_PATH"]
     flags = [f"-I{net}", "-isystem", os.environ["CUDA_INCLUDE_DIR"], f"-L{net}", f"-L{driver}"]
@@ -69,10 +70,11 @@ def test_device_pointers_streams_and_graphs(tmp_path, backend):
         [tmp_path / "program"], env=traced, capture_output=True, text=True
     ).stderr
     calls = Counter(trace.rpartition("begin")[2].partition("end\n")[0].split())
-    # One run launches each kernel, and from then on only their graph runs. cuBLAS is in no graph.
-    launches = ["cuLaunchKernel", "cublasSgemmStridedBatched", "cuGraphLaunch"]
+    # One run launches each kernel, and from then on only their graph runs. cuBLASLt is in no graph.
+    launches = ["cuLaunchKernel", "cublasLtMatmul", "cuGraphLaunch"]
     assert inspect(net)["kernels"] == 3
-    assert [calls[name] for name in launches] == ([10, 5, 0] if backend == "cublas" else [3, 0, 4])
+    expected = {"generated": [3, 0, 4], "cublas": [10, 5, 0], "cudnn": [5, 5, 0]}[backend]
+    assert [calls[name] for name in launches] == expected
     # Another thread's wait for the whole device would spoil a capture. These are the caller's.
     assert trace.count("cuStreamBeginCapture") == 2
     assert not any(re.search("Alloc|Memcpy|Synchronize", name) for name in calls)
@@ -157,7 +159,11 @@ def test_a_missing_barrier_fails(tmp_path, op, shapes, attributes):
     assert "differ" in refusal("check", net)
 
 
-def test_activations_behind_onednn_and_cuda_in_one_graph(tmp_path):
+@pytest.mark.parametrize(
+    "backend, expected",
+    [("onednn", {"onednn", "generated"}), ("cudnn", {"generated", "cudnn"})],
+)
+def test_activations_behind_two_back_ends_in_one_graph(tmp_path, backend, expected):
     g = Graph()
     x, heads = g.variable("x", __ctx_group__="host"), []
     for group in ["host", "gpu"]:
@@ -168,9 +174,9 @@ def test_activations_behind_onednn_and_cuda_in_one_graph(tmp_path):
         kinds = ["relu", "sigmoid", "tanh", "softrelu", "softsign"]
         heads += [g.op("Activation", y, act_type=kind) for kind in kinds]
     flags = [g.save(tmp_path / "g.json", *heads), "--shape=x=2,4,9,9", "--grad=x,w_host,w_gpu"]
-    flags += ["--device=host=cpu:0", "--device=gpu=cuda:0", "--backend=onednn"]
+    flags += ["--device=host=cpu:0", "--device=gpu=cuda:0", f"--backend={backend}"]
     products = {(s["device"], s["implementation"]) for s in inspect(*flags)["steps"] if s["flops"]}
-    assert products == {("cpu:0", "onednn"), ("cuda:0", "generated")}
+    assert len(products) == 2 and {name for _, name in products} == expected
     assert "ok:" in ingot("check", *flags)
 
 
@@ -200,10 +206,13 @@ def test_names_stay_comments(tmp_path):
 
 def test_the_bundle_checks_its_values(tmp_path):
     bundle = tmp_path / "bundle"
-    command = [sys.executable, "-m", "tests.gpu_bundle", f"--output={bundle}", "--only=nan-through"]
-    subprocess.run(command, check=True)
-    assert subprocess.check_output([bundle / "run.sh"], text=True).count(" ok\n") == 3
-    stored = next(bundle.rglob("*.out"))
-    (np.fromfile(stored) + 1).tofile(stored)
-    done = subprocess.run([bundle / "run.sh"], capture_output=True, text=True)
-    assert done.returncode == 1 and "1 failed" in done.stdout
+    flags = [f"--output={bundle}", "--suites=cases", "--only=nan-through", "--unpacked"]
+    subprocess.run([sys.executable, "-m", "tests.gpu_bundle", *flags], check=True)
+    # The bundle takes the first Python that it finds, which must have NumPy.
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+    done = subprocess.run([bundle / "run.sh"], capture_output=True, env=os.environ | path)
+    assert done.returncode == 0 and b"3 passed, 0 failed" in done.stdout
+    stored = next(bundle.rglob("expected.npz"))
+    save(stored, {name: array + 1 for name, array in np.load(stored).items()})
+    done = subprocess.run([bundle / "run.sh"], capture_output=True, env=os.environ | path)
+    assert done.returncode == 1 and b"2 passed, 1 failed" in done.stdout

@@ -11,6 +11,8 @@ from tests.random_decoders import generator as decoders
 from tests.random_layers import generator as layers
 from tests.random_quantized import generator as quantized
 
+GPU = "--device=cuda:0 --cuda-arch=sm_90"
+
 
 @pytest.mark.parametrize(
     "generator, placement, cpu, seeds",
@@ -30,6 +32,9 @@ from tests.random_quantized import generator as quantized
         wide(ExtremeGenerator, "cuda", "native", range(165, 190)),
         (RangeGenerator, "cpu", "native", range(50)),
         (RangeGenerator, "cpu", "x86-64", range(50, 70)),
+        (RangeGenerator, "cuda", "native", range(70, 78)),
+        (RangeGenerator, "split", "native", range(78, 86)),
+        wide(RangeGenerator, "split", "native", range(86, 150)),
     ],
 )
 def test_random_graphs(tmp_path, generator, placement, cpu, seeds):
@@ -40,11 +45,18 @@ def test_random_graphs(tmp_path, generator, placement, cpu, seeds):
 
 
 @pytest.mark.parametrize(
-    "cpu, seeds", [("native", range(10)), ("x86-64-v2", range(10, 13)), ("x86-64", range(13, 15))]
+    "flags, seeds",
+    [
+        ("--cpu=native", range(10)),
+        ("--cpu=x86-64-v2", range(10, 13)),
+        ("--cpu=x86-64", range(13, 15)),
+        (GPU, range(15, 17)),
+        wide(GPU, range(17, 40)),
+    ],
 )
-def test_random_decoders(tmp_path, cpu, seeds):
+def test_random_decoders(tmp_path, flags, seeds):
     for seed in seeds:
-        assert not (problem := decoders.check(seed, tmp_path / str(seed), f"--cpu={cpu}")), problem
+        assert not (problem := decoders.check(seed, tmp_path / str(seed), *flags.split())), problem
 
 
 @pytest.mark.parametrize(
@@ -54,8 +66,8 @@ def test_random_decoders(tmp_path, cpu, seeds):
         ("--cpu=x86-64-v3", range(14, 22)),
         ("--cpu=x86-64-v2", range(22, 26)),
         ("--cpu=x86-64", range(26, 30)),
-        ("--device=cuda:0 --cuda-arch=sm_90", range(30, 32)),
-        wide("--device=cuda:0 --cuda-arch=sm_90", range(32, 50)),
+        (GPU, range(30, 32)),
+        wide(GPU, range(32, 50)),
     ],
 )
 def test_random_quantized_networks(tmp_path, flags, seeds):

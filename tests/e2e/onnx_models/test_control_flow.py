@@ -147,9 +147,8 @@ def test_gradients_pass_through_a_long_layer(tmp_path):
     assert (gradient * step).sum() == pytest.approx(change / 2, rel=0.02)
 
 
-@pytest.mark.parametrize("flag", ["--grad=x", "--device=cuda:0"])
-def test_what_needs_a_loop_written_out_refuses_an_open_one(tmp_path, flag):
-    message = refusal("inspect", write(tmp_path, HALVING, **CONSTANTS), "--limit=9", flag)
+def test_gradients_refuse_an_open_loop(tmp_path):
+    message = refusal("inspect", write(tmp_path, HALVING, **CONSTANTS), "--limit=9", "--grad=x")
     assert "'halve'" in message
 
 

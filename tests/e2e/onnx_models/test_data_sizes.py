@@ -114,7 +114,6 @@ def test_c_and_cpp_get_the_shape(tmp_path):
 @pytest.mark.parametrize(
     "arguments, words",
     [
-        (["inspect", "--device=cuda:0"], "'pick': a model on cuda:0 cannot have"),
         (["inspect", "--grad=x"], "'pick': a graph with gradients cannot have"),
         (["inspect", "--state=y=x"], "'y'"),
         (["convert", "-o", "graph.json"], "size(pick)"),

@@ -148,7 +148,6 @@ def test_each_cpu_gets_its_dot_instruction(tmp_path, flags, instruction, feature
     "flag, value, words",
     [
         ("--grad=w", 1, "gradients"),
-        ("--device=cuda:0", 1, "a GPU"),
         ("--cpu=native", np.inf, "not finite"),
     ],
 )
@@ -169,11 +168,13 @@ def test_check_allows_for_rounding_and_no_more(tmp_path):
     assert "differ" in refusal("check", tmp_path / "out", "--params", model)
 
 
-def test_a_gpu_takes_codes_as_floats(tmp_path):
-    text = """g (float[3, 64] x) => (float[3, 8] y) {
-      w = DequantizeLinear<axis=0, block_size=32>(q, s)
-      y = MatMul(x, w)
-    }"""
-    model = write(tmp_path, text, 21, q=codes(np.int8, 64, 8), s=normal(2, 8))
-    done = attempt("compile", model, "--device=cuda:0", "--emit=plan")
-    assert done.returncode == 0 and "stored as floats" in done.stderr
+@pytest.mark.parametrize("type_, bits", [("int8", 9), ("int4", 5)])
+def test_a_gpu_keeps_the_codes(tmp_path, type_, bits):
+    model = write(tmp_path, TIED, w=normal(WORDS, WIDTH))
+    flags = [f"--weights={type_}", "--dim=n=1..9", "--device=cuda:0", "--cuda-arch=sm_90"]
+    ingot("compile", model, *flags, "-o", tmp_path / "out")
+    manifest = inspect(tmp_path / "out")
+    assert 1 <= manifest["weights_bytes"] / (WORDS * WIDTH * bits / 8) < 1.04
+    assert manifest["arena_bytes"] < WORDS * WIDTH / 8
+    on_cpu = run(tmp_path, model, IDS, flags[0])["y"]
+    np.testing.assert_allclose(run(tmp_path, tmp_path / "out", IDS)["y"], on_cpu, atol=0.4)

@@ -95,8 +95,8 @@ def test_beside_another_flag(tmp_path, flag):
     ingot("check", *write_graph(tmp_path, "a product sums along it"), flag)
 
 
-def test_on_a_gpu(tmp_path):
-    for name in ["a swap", "a scatter"]:
-        ingot("check", *write_graph(tmp_path, name), "--device=cuda:0")
-    growing = write_graph(tmp_path, "three parts")
-    assert "cannot take a range" in refusal("check", *growing, "--device=cuda:0")
+@pytest.mark.parametrize(
+    "name", ["a swap", "a ring", "three parts", "a product sums along it", "it doubles", "of bool"]
+)
+def test_on_a_gpu(tmp_path, name):
+    assert "ok:" in ingot("check", *write_graph(tmp_path, name), "--device=cuda:0")
