@@ -29,9 +29,7 @@ def main():
     options = parser.parse_args()
 
     bundle = Bundle(options.output, options.cuda_arch, options.device)
-    jobs = {
-        f"{suite}/{name}": job for suite in options.suites for name, job in SUITES[suite]()
-    }
+    jobs = {f"{suite}/{name}": job for suite in options.suites for name, job in SUITES[suite]()}
 
     def add(name):
         with tempfile.TemporaryDirectory() as folder:

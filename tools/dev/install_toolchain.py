@@ -23,11 +23,8 @@ async def install(environment: Path, prefix: Path, bare_list: Path | None = None
     description = yaml.safe_load(environment.read_text())
 
     async def solve(dependencies: list[str]) -> list[rattler.RepoDataRecord]:
-        return await rattler.solve(
-            description["channels"],
-            [to_match_spec(dependency) for dependency in dependencies],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
+        specs, machine = [*map(to_match_spec, dependencies)], rattler.VirtualPackage.detect()
+        return list(await rattler.solve(description["channels"], specs, virtual_packages=machine))
 
     records = await solve(description["dependencies"])
     if bare_list:

@@ -11,11 +11,12 @@ def BlockProductsPass : FunctionPass<"ingot-cuda-block-products"> {
         -> tensor<2x16xf32> {
       %w = ingot.decode %codes, %scales {bits = 4}
           : (tensor<16x1x16xui8>, tensor<16x1xf32>) -> tensor<16x32xf32>
-      %y = ingot.matmul %x, %w {transpose_rhs, ingot.device = #ingot.device<cuda, 0>}
+      %y = ingot.matmul %x, %w {transpose_rhs}
           : (tensor<2x32xf32>, tensor<16x32xf32>) -> tensor<2x16xf32>
       return %y : tensor<2x16xf32>
     }
   }];
+  let exampleSetup = ["--ingot-assign-devices=devices=cuda:0"];
 }
 
 def AttentionPass : FunctionPass<"ingot-cuda-attention"> {
@@ -50,9 +51,9 @@ def SelectPass : FunctionPass<"ingot-cuda-select"> {
   let example = [{
     func.func @main(%x: tensor<256x64xf32>,
         %w: tensor<64x256xf32> {ingot.name = "w", ingot.role = #ingot.role<weight>}) -> tensor<256x256xf32> {
-      %y = ingot.matmul %x, %w {ingot.device = #ingot.device<cuda, 0>}
-          : (tensor<256x64xf32>, tensor<64x256xf32>) -> tensor<256x256xf32>
+      %y = ingot.matmul %x, %w : (tensor<256x64xf32>, tensor<64x256xf32>) -> tensor<256x256xf32>
       return %y : tensor<256x256xf32>
     }
   }];
+  let exampleSetup = ["--ingot-assign-devices=devices=cuda:0"];
 }

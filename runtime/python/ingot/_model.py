@@ -123,7 +123,9 @@ class Model:
             options = RunOptions(ctypes.sizeof(RunOptions), 0, seed, None, shapes)
             measured = self._call(state, sources, targets, options, stream)
         for name, shape in measured.items():
-            targets[name] = shorten(self.outputs[name], targets[name], shape, name not in out, stream)
+            targets[name] = shorten(
+                self.outputs[name], targets[name], shape, name not in out, stream
+            )
         return {name: as_result(self.outputs[name], a) for name, a in targets.items()}
 
     @property

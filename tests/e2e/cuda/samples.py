@@ -191,9 +191,7 @@ SAMPLES = {
     "dense-widened": Sample(
         partial(dense, dtype="bf16", widens=True), "tensor<128xbf16>, tensor<64x128xbf16>)"
     ),
-    "dense-ranges": Sample(
-        partial(dense, rows="n"), "ingot.gemm", "--backend=cublas --dim=n=0..9"
-    ),
+    "dense-ranges": Sample(partial(dense, rows="n"), "ingot.gemm", "--backend=cublas --dim=n=0..9"),
     "conv-tf32": Sample(lambda g: conv(g, *WIDE, **SAME), "dnn_conv", "--tf32", ROUNDED),
     "conv-bf16": convolves("dnn_conv", "--precision=bf16", *WIDE, **SAME),
     "conv-f16": convolves("dnn_conv", "--grad=x", *WIDE, dtype="f16", strides=[2, 1]),

@@ -8,7 +8,7 @@ from tests.e2e.cuda.samples import SAME, WIDE, Sample, conv, dense
 from tests.e2e.support import attempt, ingot, inspect
 
 GPU = ["--device=cuda:0", "--cuda-arch=sm_90"]
-FILES = {"cuBLASLt": "libcublasLt.so.12", "cuDNN": "libcudnn.so.9"}
+FILES = {"cuBLASLt": ["libcublasLt.so.12", "libcublasLt.so.13"], "cuDNN": ["libcudnn.so.9"]}
 LAYERS = {
     "dense": dense,
     "one row": lambda g: dense(g, rows=1),
@@ -51,18 +51,21 @@ def test_the_choice_for_a_node(tmp_path, layer, flags, expected):
 def test_only_what_is_needed_is_opened(tmp_path, layer, flags, needed):
     ingot("compile", *write(tmp_path, layer, flags), *GPU, "-o", tmp_path / "net")
     # Empty files stand before the libraries, so that none of this machine's can serve.
-    for absent, file in FILES.items():
+    for absent, files in FILES.items():
         (folder := tmp_path / absent).mkdir()
-        (folder / file).touch()
+        for file in files:
+            (folder / file).touch()
         path = os.pathsep.join([str(folder), os.environ["LD_LIBRARY_PATH"]])
         done = run_with(tmp_path / "net", LD_LIBRARY_PATH=path)
         assert done.returncode == (absent == needed), done.stderr
         assert (f"cannot load {absent}" in done.stderr) == (absent == needed)
 
 
-@pytest.mark.parametrize("engines, works", [(5, False), (6, True)])
+@pytest.mark.parametrize("engines, works", [(6, False), (7, True)])
 def test_no_engine_that_would_change_the_numbers_is_taken(tmp_path, engines, works):
-    """The stand-in's first five are unfit for plain float32, and its sixth is the fallback."""
+    """The stand-in's first six are unfit for plain float32, and its seventh is the fallback."""
     arguments = write(tmp_path, "conv", "--backend=cudnn")
-    done = attempt("check", *arguments, *GPU, env=os.environ | {"STANDIN_CUDA_ENGINES": str(engines)})
+    done = attempt(
+        "check", *arguments, *GPU, env=os.environ | {"STANDIN_CUDA_ENGINES": str(engines)}
+    )
     assert "ok:" in done.stdout if works else "cuDNN" in done.stderr

@@ -13,13 +13,13 @@ from tests.random_onnx.programs import check_program
 
 GPU = ["--device=cuda:0", "--cuda-arch=sm_90"]
 LAYERS = """net (float[n, 8] x) => (float[n, 8] y) {
-    a = MatMul(x, w)  b = Softmax(a)  y = MatMul(b, w)
+    a = MatMul(x, w)  b = Tanh(a)  y = MatMul(b, w)
 }"""
 DECODER = """net (float[1, 8] x, float[p, 8] old) => (float[t, 8] new, float[1, 8] y) {
     new = Concat<axis = 0>(old, x)
     turned = Transpose(new)
     scores = MatMul(x, turned)  shares = Softmax(scores)  mixed = MatMul(shares, new)
-    a = MatMul(mixed, w)  b = Softmax(a)  y = MatMul(b, w)
+    a = MatMul(mixed, w)  b = Tanh(a)  y = MatMul(b, w)
 }"""
 
 
@@ -62,7 +62,7 @@ def test_a_cache_stays_on_the_gpu(tmp_path, trace):
         np.testing.assert_allclose(y, on_cpu.run(x=x)["y"], atol=1e-5)
     # Only `x` and `y` are copied, and the kernels that do not read the cache are replayed.
     assert (calls["cuMemcpyAsync"], calls["cuGraphLaunch"]) == (2, 1)
-    np.testing.assert_array_equal(*(each.read_state()["old"] for each in (model, on_cpu)))
+    np.testing.assert_equal(model.read_state(), on_cpu.read_state())
 
 
 def test_a_counted_loop_waits_no_more_for_more_steps(tmp_path, trace):

@@ -95,6 +95,16 @@ def test_static_files(tmp_path, form, activations, weights, per_channel):
     assert narrow["arena_bytes"] < 0.4 * broad["arena_bytes"]
 
 
+def test_a_gpu_multiplies_the_codes(tmp_path):
+    floats, path = write_network(tmp_path), tmp_path / "int8.onnx"
+    quantization.quantize_static(floats, path, Reader(), QuantFormat.QDQ, per_channel=True)
+    flags = ["--dim=n=1..4", "--dim=h=2..16", "--device=cuda:0", "--cuda-arch=sm_90"]
+    ingot("compile", path, *flags, "-o", tmp_path / "net")
+    assert_as_close_as_onnxruntime(floats, path, tmp_path / "net")
+    kernels = [step["name"].rpartition("_")[0] for step in inspect(tmp_path / "net")["steps"]]
+    assert kernels.count("word_matmul") >= 4 and "matmul" not in kernels
+
+
 @pytest.mark.parametrize("weights", [U8, wide(I8)], ids=str)
 def test_dynamic_files(tmp_path, weights):
     floats, path = write_network(tmp_path), tmp_path / "int8.onnx"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.e2e.onnx_models.models import write
-from tests.e2e.support import attempt, ingot, inspect, normal, refusal
+from tests.e2e.support import attempt, ingot, inspect, normal
 
 RANGES = ["--dim=p=0..20", "--dim=s=0..5"]
 ROWS = "(float[2, s, 3] x, float[2, p, 3] old) => (float[2, t, 3] new, float[a, b, c] y)"
