@@ -25,7 +25,8 @@ TIMED = ["gelu-chain", "softmax", "layer-norm", "resnet50", "bert-base", "smollm
 ROUTES = {
     "generated": ([], []),
     "cudnn": (["--backend=cudnn"], []),
-    "tf32": (["--tf32"], ["--tolerance=1e-2"]),
+    # Each of up to 56 layers may lose 2^-10, since a tensor core may cut its factors off.
+    "tf32": (["--tf32"], ["--tolerance=5e-2"]),
     "bf16": (["--precision=bf16"], []),
 }
 SEEDS_OF_FEATURES, RANDOM_GRAPHS = 20, 1000

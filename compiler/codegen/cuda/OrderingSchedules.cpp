@@ -15,7 +15,7 @@ static int64_t chooseThreads(const Size &items) {
 
 Launch scheduleArgsort(ThreadBuilder &b, const KernelResults &results, ArgsortOp op) {
   Sizes shape = sizesOf(op.getKeys());
-  const Size &rows = shape[0], length = shape[1];
+  const Size &rows = shape[0], &length = shape[1];
   bool fitsShared = length.max() <= sharedKeys;
   // Each block has room for one row in the workspace, and goes on to further rows.
   constexpr int64_t mostWithWorkspace = 128;
