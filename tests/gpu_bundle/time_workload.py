@@ -22,7 +22,8 @@ import ingot  # noqa: E402
 
 def load(folder, module):
     with tempfile.NamedTemporaryFile(suffix=".safetensors") as file:
-        weights = {name: x.contiguous() for name, x in module.state_dict().items()}
+        stored = module.state_dict().items()
+        weights = {name: x.contiguous() for name, x in stored if x.is_floating_point()}
         safetensors.torch.save_file(weights, file.name)
         command = [HERE / "ingot/bin/ingot", "repack", folder, f"--params={file.name}"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

@@ -58,7 +58,8 @@ def test_case_converted_to_ingot_json(tmp_path, case):
 
 @each_case
 def test_case_on_an_emulated_gpu(tmp_path, case):
-    check(tmp_path, case, case.graph, [*case.flags(has_groups=False), "--device=cuda:0"])
+    flags = [*case.flags(has_groups=False), "--device=cuda:0", "--cuda-arch=sm_90"]
+    check(tmp_path, case, case.graph, flags)
 
 
 @each_case

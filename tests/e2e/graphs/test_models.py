@@ -57,7 +57,7 @@ def assert_tight(manifest):
     )
 
 
-@pytest.mark.parametrize("backend", ["auto", "onednn"])
+@pytest.mark.parametrize("backend", ["auto", wide("onednn")])
 @pytest.mark.parametrize("name", CHECKED_CLOSELY)
 def test_outputs(name, backend):
     assert comparison.compare(find(name), flags=[f"--backend={backend}"]) <= 1e-4

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.e2e.onnx_models import damage
-from tests.e2e.support import ROOT
+from tests.e2e.support import ROOT, wide
 from tools.compare import conformance, ranged_nodes
 
 PASSING = set(conformance.PASSING.read_text().split())
@@ -23,8 +23,14 @@ def expect(name):
     )
 
 
-def test_each_passes_or_is_refused_by_name():
-    outcomes = conformance.run_tests(conformance.list_tests())
+@pytest.mark.parametrize("are_spelt_out", [False, wide(True)])
+def test_each_passes_or_is_refused_by_name(are_spelt_out):
+    """An expanded test repeats another in simpler operators, so CI takes only some of those."""
+    tests = conformance.list_tests()
+    expanded = [name for name in tests if "_expanded" in name]
+    later = set(expanded) - set(expanded[::6])
+    chosen = {name: test for name, test in tests.items() if (name in later) == are_spelt_out}
+    outcomes = conformance.run_tests(chosen)
     unexpected = {
         name: outcome
         for name, outcome in outcomes.items()
@@ -32,16 +38,17 @@ def test_each_passes_or_is_refused_by_name():
         or (outcome.verdict == "refused" and not re.search(REASONS, outcome.detail))
     }
     assert not unexpected
-    assert set(outcomes) >= PASSING
-    assert len(PASSING) >= 0.93 * len(outcomes)
+    assert set(tests) >= PASSING
+    assert len(PASSING) >= 0.93 * len(tests)
 
 
 def test_the_table_is_current():
     assert conformance.write_page(PASSING) == (ROOT / "docs" / "onnx-operators.md").read_text()
 
 
-def test_damaged_models_compile_or_are_refused(tmp_path):
-    assert damage.find_crashes(tmp_path, range(400)) == []
+@pytest.mark.parametrize("seeds", [range(200), wide(range(200, 400))], ids=str)
+def test_damaged_models_compile_or_are_refused(tmp_path, seeds):
+    assert damage.find_crashes(tmp_path, seeds) == []
 
 
 @pytest.mark.parametrize(
