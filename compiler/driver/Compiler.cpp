@@ -56,7 +56,7 @@ Error checkCombination(const CompileOptions &options) {
     return Error::success();
   const std::pair<bool, std::string> others[] = {
       {differentiates, "gradients or training"},
-      {options.backend == stringifyEnum(Schedule::OneDnn), "--backend onednn"},
+      {options.usesOneDnn(), "--backend onednn"},
       {options.weightBits() > 0, "--weights " + options.weightType}};
   for (const auto &[isAsked, other] : others)
     if (isAsked)
@@ -257,7 +257,7 @@ Expected<std::vector<std::string>> Compiler::chooseCpus(cpu::NarrowProducts narr
   if (!cpus)
     return cpus;
   cpu::Target first = llvm::cantFail(cpu::Target::lookUp(cpus->front()));
-  bool usesOneDnn = options.backend == stringifyEnum(Schedule::OneDnn);
+  bool usesOneDnn = options.usesOneDnn();
   if (usesOneDnn && first.isArm)
     return makeError("--backend onednn is only for x86_64-linux-gnu");
   if (usesOneDnn && options.embedWeights)

@@ -17,7 +17,8 @@ struct CompileOptions {
   AddLossPassOptions loss{.kind = ""};
   ChooseTrainedPassOptions trained;
   AddUpdatesPassOptions updates;
-  std::string backend = "auto", target = "x86_64-linux-gnu", weightType = "f32", precision = "f32";
+  std::vector<std::string> backends;
+  std::string target = "x86_64-linux-gnu", weightType = "f32", precision = "f32";
   /// By default this machine's, or for another target its baseline.
   std::vector<std::string> cpus;
   std::vector<std::string> cudaArchitectures{"sm_80", "sm_90"};
@@ -31,10 +32,18 @@ struct CompileOptions {
       return entry.substr(entry.rfind('=') + 1).starts_with("cuda");
     });
   }
+  std::string cpuBackend() const { return findBackend({"onednn", "generated"}); }
+  std::string gpuBackend() const { return findBackend({"cudnn", "cublas", "generated"}); }
+  bool usesOneDnn() const { return cpuBackend() == "onednn"; }
   /// 0 unless `weightType` asks for codes in blocks.
   int64_t weightBits() const { return weightType == "int4" ? 4 : (weightType == "int8" ? 8 : 0); }
   /// Whether the loss brings an input of its own, `train::label`.
   bool addsLabel() const { return loss.kind == "cross-entropy" || loss.kind == "mse"; }
+  /// The first of `preferred` that `backends` has.
+  std::string findBackend(ArrayRef<StringRef> preferred) const {
+    const auto *found = std::ranges::find_first_of(preferred, backends);
+    return found == preferred.end() ? "auto" : found->str();
+  }
 };
 
 } // namespace ingot

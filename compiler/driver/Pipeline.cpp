@@ -125,7 +125,7 @@ private:
     // Its reshapes would hide a reduction's axis from the passes that simplify.
     onFunctions(cpu::createWidenReductionsPass());
     // oneDNN wants whole images and single products.
-    bool isGenerated = options.backend != stringifyEnum(Schedule::OneDnn);
+    bool isGenerated = !options.usesOneDnn();
     // Makes new convolutions, each of which then gets a tiling for its own size.
     if (isGenerated)
       onFunctions(cpu::createDepthFirstPass());
@@ -138,8 +138,8 @@ private:
       onFunctions(cuda::createAttentionPass());
     // Must see every reader of a weight before any of them is rewritten.
     onAllVariants(cpu::createSharePackingsPass({options.strictMath}));
-    onFunctions(cpu::createSelectPass({options.backend, options.strictMath}));
-    onFunctions(cuda::createSelectPass({options.backend, options.tf32}));
+    onFunctions(cpu::createSelectPass({options.cpuBackend(), options.strictMath}));
+    onFunctions(cuda::createSelectPass({options.gpuBackend(), options.tf32}));
     // Needs the packings, and must come before they are narrowed.
     onFunctions(cpu::createShareTablesPass());
     // Narrows the packed weights, and leaves those of libraries alone.

@@ -18,7 +18,7 @@ PLACEMENTS = {
 BACKENDS = {
     "cpu": ["auto", "generated", "generated", "onednn"],
     "cuda": ["auto", "generated", "cublas", "cudnn"],
-    "split": ["auto", "cudnn", "cublas", "onednn"],
+    "split": ["auto", "cudnn", "cublas", "onednn,cudnn"],
 }
 
 

@@ -34,7 +34,7 @@ T require(Expected<T> value) {
 class Samples {
 public:
   Samples(StringRef dtype, const std::string &backend, StringRef device = "cpu:0")
-      : compiler("samples.mlir", {.backend = backend}) {
+      : compiler("samples.mlir", {.backends = {backend}}) {
     std::string text = require(readFile("samples.mlir"))->getBuffer().str();
     text = std::regex_replace(text, std::regex("xf64"), "x" + dtype.str());
     TemporaryDirectory folder = require(TemporaryDirectory::create());

@@ -124,9 +124,7 @@ std::vector<CLI::Option *> addCompileOptions(CLI::App &command, Arguments &argum
                       "A group's device, or without GROUP= the default")
           ->type_name("GROUP=cuda:0")
           ->allow_extra_args(false),
-      command
-          .add_option("--backend", options.backend,
-                      "What computes convolutions and matrix products")
+      names("--backend", options.backends, "What computes convolutions and matrix products")
           ->check(CLI::IsMember({"auto", "generated", "onednn", "cublas", "cudnn"})),
       command.add_option("--weights", options.weightType, "Store large float weights as this type")
           ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"})),

@@ -160,10 +160,14 @@ def test_a_missing_barrier_fails(tmp_path, op, shapes, attributes):
 
 
 @pytest.mark.parametrize(
-    "backend, expected",
-    [("onednn", {"onednn", "generated"}), ("cudnn", {"generated", "cudnn"})],
+    "backend, on_cpu, on_gpu",
+    [
+        ("onednn", "onednn", "generated"),
+        ("cudnn", "generated", "cudnn"),
+        ("onednn,cudnn", "onednn", "cudnn"),
+    ],
 )
-def test_activations_behind_two_back_ends_in_one_graph(tmp_path, backend, expected):
+def test_activations_behind_two_back_ends_in_one_graph(tmp_path, backend, on_cpu, on_gpu):
     g = Graph()
     x, heads = g.variable("x", __ctx_group__="host"), []
     for group in ["host", "gpu"]:
@@ -176,7 +180,7 @@ def test_activations_behind_two_back_ends_in_one_graph(tmp_path, backend, expect
     flags = [g.save(tmp_path / "g.json", *heads), "--shape=x=2,4,9,9", "--grad=x,w_host,w_gpu"]
     flags += ["--device=host=cpu:0", "--device=gpu=cuda:0", f"--backend={backend}"]
     products = {(s["device"], s["implementation"]) for s in inspect(*flags)["steps"] if s["flops"]}
-    assert len(products) == 2 and {name for _, name in products} == expected
+    assert products == {("cpu:0", on_cpu), ("cuda:0", on_gpu)}
     assert "ok:" in ingot("check", *flags)
 
 
