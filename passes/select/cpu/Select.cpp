@@ -1,6 +1,6 @@
 #include "ops/dialect/Ops.h"
 #include "passes/analysis/WeightAnalysis.h"
-#include "passes/select/common/Libraries.h"
+#include "passes/select/cpu/OneDnn.h"
 #include "passes/select/cpu/Packing.h"
 #include "passes/select/cpu/Passes.h"
 #include "passes/select/cpu/Strassen.h"
@@ -135,7 +135,7 @@ struct SelectPass final : impl::SelectPassBase<SelectPass> {
     ExprBuilder b(builder, op->getLoc());
     GeneratedForm form(b, op, hasFixedWeights, !strictMath);
     attr::packing.remove(op);
-    if (backend == stringifyEnum(Schedule::OneDnn) && suitsLibrary(op)) {
+    if (backend == stringifyEnum(Schedule::OneDnn) && suitsOneDnn(op)) {
       setTiling(op, Schedule::OneDnn);
       return success();
     }

@@ -1,12 +1,12 @@
-#include "passes/select/common/Libraries.h"
+#include "passes/select/cpu/OneDnn.h"
 
 #include "ops/dialect/Ops.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
-namespace ingot {
+namespace ingot::cpu {
 
-static bool suitsLibrary(const ConvGeometry &g) {
+static bool suitsOneDnn(const ConvGeometry &g) {
   for (size_t axis = 0; axis < g.spatialRank(); ++axis) {
     // oneDNN refuses, or runs reference code on, windows that lie wholly in the padding.
     int64_t span = (g.taps()[axis] - 1) * g.dilations[axis] + 1;
@@ -16,7 +16,7 @@ static bool suitsLibrary(const ConvGeometry &g) {
   return g.spatialRank() <= 3;
 }
 
-bool suitsLibrary(Operation *op) {
+bool suitsOneDnn(Operation *op) {
   // Their kernels count bytes in 32 bits.
   auto fits = [](Value value) {
     int64_t bytes = mostBytesOf(value.getType());
@@ -25,8 +25,8 @@ bool suitsLibrary(Operation *op) {
   return llvm::all_of(op->getOperands(), fits) && fits(op->getResult(0)) &&
          llvm::TypeSwitch<Operation *, bool>(op)
              .Case<ConvOp, ConvTransposeOp, ConvFilterOp>(
-                 [](auto conv) { return suitsLibrary(conv.getGeometry()); })
+                 [](auto conv) { return suitsOneDnn(conv.getGeometry()); })
              .Default(isa<MatmulOp>(op));
 }
 
-} // namespace ingot
+} // namespace ingot::cpu
