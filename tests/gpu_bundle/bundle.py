@@ -3,6 +3,7 @@
 import json
 import lzma
 import os
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -63,7 +64,9 @@ class Bundle:
                 return flag
             return f"{option}={Path(shutil.copyfile(value, folder / Path(value).name)).name}"
 
-        params = [flag for flag in arguments if str(flag).startswith("--params")]
+        # `ingot check` refuses a file of which the artifact reads nothing.
+        has_weights = re.search(r"role<weight>|ingot\.stored", (folder / "graph.mlir").read_text())
+        params = [flag for flag in arguments if has_weights and str(flag).startswith("--params")]
         flags = list(map(take_along, [*params, *checking]))
         (folder / "check.json").write_text(json.dumps({"flags": flags, "tolerances": tolerances}))
         if expected:
