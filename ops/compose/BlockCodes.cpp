@@ -27,7 +27,11 @@ Expr packCodes(Expr codes, int64_t bits) {
 }
 
 Expr padRows(Expr matrix, const Size &length) {
-  return matrix.builder().failed() ? matrix : matrix.pad({0, 0}, {0, length - matrix.sizes()[1]});
+  if (matrix.builder().failed())
+    return matrix;
+  Sizes none(matrix.rank(), 0), after = none;
+  after.back() = length - matrix.sizes().back();
+  return matrix.pad(none, after);
 }
 
 Expr splitBlocks(Expr matrix, int64_t length) {

@@ -3,6 +3,7 @@
 
 #include "passes/select/cuda/Contractions.h"
 
+#include "ops/compose/BlockCodes.h"
 #include "ops/compose/ConvViews.h"
 #include "ops/compose/Quantized.h"
 #include "passes/select/cuda/Factors.h"
@@ -28,11 +29,7 @@ struct Matrices {
 };
 
 /// With zeros after each row, up to a multiple of `unit`.
-Expr padDepth(Expr rows, int64_t unit) {
-  Sizes none(rows.rank(), 0), after = none;
-  after.back() = roundUp(rows.sizes().back(), unit) - rows.sizes().back();
-  return rows.pad(none, after);
-}
+Expr padDepth(Expr rows, int64_t unit) { return padRows(rows, roundUp(rows.sizes().back(), unit)); }
 
 Expr toWords(Expr bytes) { return bytes.builder().createAs<WordsOp>(DType::I32, {}, bytes); }
 
